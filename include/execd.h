@@ -1,0 +1,314 @@
+/* libexecd runs shell lines confined, and always comes back. See libexecd(3).
+ *
+ * A call that can fail returns 0, or -errno with `error` filled in; `error` may be NULL. A command
+ * that fails is a successful call. Options structs start with their own size and take zero as the
+ * default of every field, so they can grow; the library allocates results, which grow at the end.
+ *
+ * The library installs no signal handler, has no mutable global, and never exits, prints, changes
+ * directory or reaps a child that is not its own. Threads may share a sandbox but not a job. */
+#ifndef EXECD_H
+#define EXECD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* Statuses that are not the command's own. */
+#define EXECD_STATUS_FAILURE 1 /* the interpreter failed */
+#define EXECD_STATUS_SYNTAX 2
+#define EXECD_STATUS_TIMEOUT 124
+#define EXECD_STATUS_FAULT 125      /* the executor's own fault */
+#define EXECD_STATUS_CANNOT_RUN 126 /* exec or wiring failure, or denied by policy */
+#define EXECD_STATUS_NOT_FOUND 127
+#define EXECD_STATUS_SIGNAL 128 /* plus the signal's number */
+
+#define EXECD_DRAIN_GRACE_MS 2000
+#define EXECD_TERMINATE_GRACE_MS 200
+#define EXECD_NO_GRACE (-1) /* asks for a grace of zero, since 0 asks for the default */
+
+/* Paced launches: this many at once, then one each interval. */
+#define EXECD_LAUNCH_BURST 4
+#define EXECD_LAUNCH_INTERVAL_MS 500
+
+#define EXECD_CAPTURE_BYTES ((uint64_t)16 << 20) /* default cap on a captured stream */
+#define EXECD_LOG_BYTES ((uint64_t)8 << 20)      /* cap on a job's log */
+#define EXECD_UNLIMITED UINT64_MAX
+#define EXECD_MAX_LINE_BYTES ((size_t)1 << 20)
+#define EXECD_MAX_STAGES 128 /* in a result */
+
+struct execd_error {
+    int code; /* an errno value */
+    char message[1020];
+};
+
+const char *execd_version(void);
+
+/* Returns `text` as one shell word, to be released with free(), or NULL when memory runs out. */
+char *execd_quote(const char *text);
+
+/* ---- Sandboxes ---- */
+
+struct execd_sandbox;
+
+enum execd_isolation {
+    EXECD_ISOLATION_DEFAULT, /* what the profile says, else namespaces */
+    EXECD_ISOLATION_NAMESPACES,
+    EXECD_ISOLATION_LANDLOCK,
+};
+
+/* Lists of strings end with NULL, and lists of ports with 0. */
+struct execd_sandbox_options {
+    size_t size;         /* sizeof(struct execd_sandbox_options) */
+    const char *profile; /* a file; NULL is the built-in `workspace` */
+    const char *workdir; /* NULL is the enclosing git checkout, else the current directory */
+    const char *const *allow;
+    const char *const *read;
+    const char *const *env; /* NAME passes the host's value through, NAME=VALUE sets one */
+    const char *const *allow_domains;
+    const uint16_t *open_ports;
+    const uint16_t *connect_ports;
+    const char *const *closed; /* paths that no job may reach, whatever is granted */
+    const char *audit;         /* a file that gets a JSON line for each job and each decision */
+    const char *helper_dir;    /* where execd-supervisor is; NULL finds it */
+    enum execd_isolation isolation;
+    bool unconfined;
+    bool single_job; /* a hint that only one job will run: nothing is prepared for a second */
+};
+
+/* Makes the profile real. `options` may be NULL. If anything cannot be enforced, the call fails. */
+int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd_sandbox **sandbox,
+                       struct execd_error *error);
+
+/* Stops kept leftovers and returns when no process of the sandbox is left. Free its jobs first.
+ * NULL is ignored. */
+void execd_sandbox_close(struct execd_sandbox *sandbox);
+
+/* ---- Results ---- */
+
+enum execd_outcome {
+    EXECD_EXITED,
+    EXECD_SIGNALED,
+    EXECD_TIMED_OUT,
+    EXECD_SYNTAX_ERROR,
+    EXECD_CANCELLED,
+};
+
+/* "exited", "signaled", "timed_out", "syntax_error" or "cancelled". */
+const char *execd_outcome_name(enum execd_outcome outcome);
+
+/* Past the cap, `data` is the head and then the tail, and `dropped` bytes are missing after the
+ * first `head_length`. Cuts fall between UTF-8 characters. A NUL follows the data. */
+struct execd_output {
+    const char *data;
+    size_t length;
+    size_t head_length;
+    uint64_t dropped;
+};
+
+struct execd_stage {
+    const char *const *argv; /* long lists and long words are cut */
+    const char *policy;      /* the policy-controlled command's name, or "floor" */
+    int status;              /* -1 if nothing saw it end */
+    bool interposed;         /* its output went through a pipe that the executor owns */
+    uint64_t duration_us;
+};
+
+struct execd_denial {
+    const char *kind;    /* "command" or "domain" */
+    const char *subject; /* the command's name, or the host */
+    const char *reason;
+};
+
+/* A process that outlived the line. */
+struct execd_leftover {
+    const char *command;
+    pid_t pid; /* as jobs see it */
+};
+
+/* Lists end with NULL. */
+struct execd_result {
+    int status;
+    int signal; /* what ended a signaled or cancelled job, else 0 */
+    enum execd_outcome outcome;
+    bool truncated; /* a stream was ended after the drain grace, or passed its cap */
+    struct execd_output out, err;
+    const char *const *notes;
+    const struct execd_denial *const *denials;
+    const struct execd_leftover *const *leftovers;
+    const char *kept_job; /* the name under which leftovers run on, or NULL */
+    const char *cwd;      /* where the shell ended */
+    uint64_t started_us;  /* since the epoch */
+    uint64_t duration_us;
+    uint64_t user_us;
+    uint64_t system_us;
+    uint64_t peak_memory_bytes; /* of the largest process */
+    const struct execd_stage *const *stages;
+    uint64_t stage_count; /* all that ran; `stages` holds at most EXECD_MAX_STAGES */
+};
+
+void execd_result_free(struct execd_result *result);
+
+/* Returns all but the output as JSON, to be released with free(), or NULL when memory runs out. */
+char *execd_result_json(const struct execd_result *result);
+
+/* ---- Jobs ---- */
+
+struct execd_job;
+
+enum execd_stream_kind {
+    EXECD_STREAM_DEFAULT,  /* input: `input`, or nothing. Output: captured into the result */
+    EXECD_STREAM_FD,       /* `fd`, which stays the caller's */
+    EXECD_STREAM_CALLBACK, /* output goes to `on_output`; the job waits while nobody reads */
+    EXECD_STREAM_LOG,      /* output goes to the job's log: see execd_job_read_log */
+};
+
+struct execd_stream {
+    enum execd_stream_kind kind;
+    int fd;
+};
+
+enum execd_notes {
+    EXECD_NOTES_STDERR, /* in the result and on the job's stderr */
+    EXECD_NOTES_REPORT, /* in the result only */
+};
+
+enum execd_wiring {
+    EXECD_WIRING_PASS,
+    EXECD_WIRING_INTERPOSE,
+};
+
+enum execd_leftovers {
+    EXECD_LEFTOVERS_STOP,
+    EXECD_LEFTOVERS_KEEP,
+};
+
+/* What becomes of a job whose caller goes away. */
+enum execd_disconnect {
+    EXECD_DISCONNECT_CANCEL,
+    EXECD_DISCONNECT_KEEP,
+    EXECD_DISCONNECT_RECONNECT, /* with a daemon only */
+};
+
+/* Runs a job of an unconfined sandbox in another mount namespace, or not at all (status 125). */
+struct execd_namespace {
+    int mount_fd;
+    int user_fd; /* a user namespace to join first, or -1 */
+    bool set_ids;
+    uid_t uid;
+    gid_t gid;
+};
+
+struct execd_job_options {
+    size_t size;            /* sizeof(struct execd_job_options) */
+    const char *cwd;        /* NULL is the host's current directory, or the workdir if it differs */
+    const char *const *env; /* NAME=VALUE additions, ending with NULL */
+    uint64_t timeout_ms;    /* 0 is none */
+    int64_t drain_grace_ms;
+    int64_t terminate_grace_ms;
+    uint64_t max_output_bytes; /* for each stream; 0 caps capture at EXECD_CAPTURE_BYTES */
+
+    struct execd_stream in, out, err;
+    const void *input;
+    size_t input_length;
+    /* Called from execd_job_wait, with 1 for stdout or 2 for stderr. */
+    void (*on_output)(void *context, int stream, const char *data, size_t length);
+    void *context;
+
+    enum execd_notes notes;
+    enum execd_wiring wiring;
+    enum execd_leftovers leftovers;
+    enum execd_disconnect on_disconnect;
+    const char *name;      /* for notes and the audit file; NULL makes one up */
+    const char *kept_hint; /* ends the note on kept leftovers: how to read and stop them */
+    const char *cgroup;    /* a cgroup v2 directory for the job's processes */
+    const struct execd_namespace *mount_namespace;
+
+    uint16_t rows, columns; /* of the terminal; 0 is 24 by 80 */
+    bool tty;               /* a pseudo-terminal of its own: `in` types, `out` gets the screen */
+    bool background;        /* with a daemon: the job is listed as a background job */
+    bool announce;          /* learn the pid: see execd_job_started */
+};
+
+/* Runs `line` to its end. The caller frees the result. `options` may be NULL. */
+int execd_run(struct execd_sandbox *sandbox, const char *line,
+              const struct execd_job_options *options, struct execd_result **result,
+              struct execd_error *error);
+
+/* These start a job and return at once. The options are copied. A script is opened by the caller,
+ * so it need not be within the grants; `args` may be NULL. */
+int execd_job_start(struct execd_sandbox *sandbox, const char *line,
+                    const struct execd_job_options *options, struct execd_job **job,
+                    struct execd_error *error);
+int execd_job_start_argv(struct execd_sandbox *sandbox, const char *const *argv,
+                         const struct execd_job_options *options, struct execd_job **job,
+                         struct execd_error *error);
+int execd_job_start_script(struct execd_sandbox *sandbox, const char *path, const char *const *args,
+                           const struct execd_job_options *options, struct execd_job **job,
+                           struct execd_error *error);
+/* The same for a script that is already open. `path` becomes $0; `fd` stays the caller's. */
+int execd_job_start_script_fd(struct execd_sandbox *sandbox, int fd, const char *path,
+                              const char *const *args, const struct execd_job_options *options,
+                              struct execd_job **job, struct execd_error *error);
+
+/* Returns a descriptor that is readable when execd_job_wait has work to do, or -errno. It belongs
+ * to the job: take it out of the event loop before execd_job_free. */
+int execd_job_fd(struct execd_job *job);
+
+/* Waits up to `timeout_ms` (-1 is forever, 0 not at all) for the job's end. Returns 0 with a result
+ * that the caller frees, -EAGAIN while the job runs, or another -errno if the executor failed, and
+ * the job is then over too. */
+int execd_job_wait(struct execd_job *job, int timeout_ms, struct execd_result **result,
+                   struct execd_error *error);
+
+/* Sends a signal to every process of the job. */
+int execd_job_signal(struct execd_job *job, int signal);
+
+/* Sends SIGTERM, and SIGKILL after the job's terminate grace, or after `grace_ms`. */
+int execd_job_cancel(struct execd_job *job);
+int execd_job_stop(struct execd_job *job, uint64_t grace_ms);
+
+int execd_job_resize(struct execd_job *job, uint16_t rows, uint16_t columns);
+
+struct execd_started {
+    pid_t pid, pgid;     /* the shell's, as the host sees them */
+    uint64_t started_us; /* since the epoch */
+};
+
+/* For a job with `announce`. Returns -EAGAIN until execd_job_wait has seen the job start. */
+int execd_job_started(const struct execd_job *job, struct execd_started *started);
+
+/* Returns the job's name, which lasts as long as the job. */
+const char *execd_job_name(const struct execd_job *job);
+
+/* After a result with `kept_job`, the handle stands for the leftovers: their output goes to the
+ * log, they can be signalled and stopped, and a second execd_job_wait gives their end. */
+
+struct execd_log_chunk {
+    uint64_t offset; /* of the first byte given: past the one asked for if bytes were dropped */
+    size_t length;
+    uint64_t total; /* bytes written to the log so far */
+};
+
+/* Reads the log, which keeps a head and a tail within EXECD_LOG_BYTES, and lasts until
+ * execd_job_free. Once a read has reached the end, more output makes execd_job_fd readable. */
+int execd_job_read_log(struct execd_job *job, uint64_t offset, void *data, size_t size,
+                       struct execd_log_chunk *chunk);
+
+/* A job that still runs is cancelled and waited for. Kept leftovers, and a job started with
+ * EXECD_DISCONNECT_KEEP, run on until the sandbox is closed. NULL is ignored. */
+void execd_job_free(struct execd_job *job);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

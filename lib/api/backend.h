@@ -1,0 +1,78 @@
+/* What stands behind the public sandbox and job calls: a supervisor of our own, or a daemon. The
+ * public calls check their arguments and fill in the options, so a backend sees whole structs. */
+#ifndef API_BACKEND_H
+#define API_BACKEND_H
+
+#include <execd.h>
+
+#include "base/arena.h"
+
+enum work_kind {
+    WORK_LINE,
+    WORK_ARGV,
+    WORK_SCRIPT,
+};
+
+struct work {
+    enum work_kind kind;
+    const char *text;         /* the line, or the script's name */
+    const char *const *words; /* the argv, or the script's arguments */
+    int script_fd;            /* stays the caller's */
+};
+
+/* A backend embeds these two first in structs of its own. */
+struct execd_sandbox {
+    const struct backend *backend;
+};
+
+struct job_streams;
+
+struct execd_job {
+    const struct backend *backend;
+    int fd;                      /* readable when `step` has work to do; the backend's */
+    struct job_streams *streams; /* the public layer's; the backend starts it as NULL */
+    int poll_fd;                 /* the public layer's too */
+    bool over;                   /* set by the public layer after a last result or a failure */
+};
+
+struct backend {
+    /* The public layer has turned a buffer of input and callback streams into EXECD_STREAM_FD. */
+    int (*start)(struct execd_sandbox *sandbox, const struct work *work,
+                 const struct execd_job_options *options, struct execd_job **job,
+                 struct execd_error *error);
+    /* As execd_job_wait. It blocks only if `block`, and may return -EAGAIN even then. */
+    int (*step)(struct execd_job *job, bool block, struct execd_result **result,
+                struct execd_error *error);
+    int (*signal)(struct execd_job *job, int signal);
+    int (*stop)(struct execd_job *job, int64_t grace_ms); /* negative: the job's own grace */
+    int (*resize)(struct execd_job *job, uint16_t rows, uint16_t columns);
+    int (*started)(const struct execd_job *job, struct execd_started *started);
+    const char *(*name)(const struct execd_job *job);
+    int (*read_log)(struct execd_job *job, uint64_t offset, void *data, size_t size,
+                    struct execd_log_chunk *chunk);
+    void (*free_job)(struct execd_job *job);
+    void (*close)(struct execd_sandbox *sandbox);
+};
+
+/* What execd_result_free releases: the arena, and the mappings that hold large captures. */
+struct result_storage {
+    struct execd_result result;
+    struct arena arena;
+    struct {
+        void *address;
+        size_t size;
+    } mappings[2];
+};
+
+/* An empty result: lists with no items, and empty strings. NULL when memory runs out. */
+struct result_storage *result_create(void);
+
+/* Copies a caller's options, of whatever size it was built with, over a zeroed struct of ours.
+ * `given` may be NULL. Fields that we do not know must be zero. */
+int options_import(void *ours, size_t our_size, const void *given, struct execd_error *error);
+
+/* Finds the directory of the helper programs. `given` is the option, or NULL. */
+int helpers_locate(const char *given, struct arena *arena, const char **directory,
+                   struct execd_error *error);
+
+#endif

@@ -1,0 +1,23 @@
+#ifndef BASE_SPAWN_H
+#define BASE_SPAWN_H
+
+#include <sys/types.h>
+
+/* Starts a child that shares the caller's memory, so that the cost does not depend on its size, and
+ * returns when the child has exec'ed or failed. `body` runs with every signal blocked and may make
+ * only system calls. It returns, with -errno, only if it failed; the child is then reaped.
+ * `clone_flags` may add namespaces. `pidfd` may be NULL. Returns the pid, or -errno. */
+pid_t spawn_child(int (*body)(void *context), void *context, int clone_flags, int *pidfd);
+
+/* Resets every signal to its default, and then unblocks them all. */
+void spawn_reset_signals(void);
+
+/* For a `body`: execs one of our helper programs from `program_fd`, in a session of its own, with
+ * `channel_fd` as SPAWN_CHANNEL_FD, /dev/null for the standard streams and nothing else open.
+ * Both descriptors are above 2. */
+enum {
+    SPAWN_CHANNEL_FD = 3
+};
+int spawn_exec_helper(int program_fd, const char *name, int channel_fd, const char *const *envp);
+
+#endif

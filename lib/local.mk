@@ -1,0 +1,23 @@
+include lib/base/local.mk
+include lib/syntax/local.mk
+include lib/process/local.mk
+include lib/shell/local.mk
+include lib/policy/local.mk
+include lib/sandbox/local.mk
+include lib/net/local.mk
+include lib/keeper/local.mk
+include lib/supervisor/local.mk
+include lib/protocol/local.mk
+include lib/api/local.mk
+
+noinst_LTLIBRARIES = lib/libhost.la lib/libhelper.la
+lib_libhost_la_SOURCES = $(host_sources)
+lib_libhelper_la_SOURCES = $(helper_sources)
+HOST_LIBS = lib/libhost.la $(DEPENDENCY_LIBS)
+HELPER_LIBS = lib/libhelper.la $(HOST_LIBS)
+
+lib_LTLIBRARIES = lib/libexecd.la
+lib_libexecd_la_SOURCES =
+lib_libexecd_la_LIBADD = $(HOST_LIBS)
+lib_libexecd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -no-undefined -Wl,--as-needed
+pkgconfig_DATA = lib/libexecd.pc

@@ -1,0 +1,87 @@
+/* The shell's line to its keeper: what an interpreter must do for the wiring and lifetime rules to
+ * hold. Forked subshells go on using their copy of the link. Descriptors are close-on-exec.
+ * Calls that can fail return -errno. */
+#ifndef PROCESS_LINK_H
+#define PROCESS_LINK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct link;
+
+/* The one descriptor that the link keeps open. The shell hides it from scripts, and may move it. */
+int *link_descriptor(struct link *link);
+
+/* ---- Interposed pipes ---- */
+
+/* The writer gets `write_fd` and the reader `read_fd`; closing those two is the caller's job. The
+ * keeper joins `source` to `sink`. A writer that can start no program may use a plain pipe. */
+struct link_pipe {
+    int read_fd, write_fd;
+    int source, sink;
+};
+
+int link_pipe_open(struct link_pipe *pipe);
+
+/* Hands the pipe to the keeper once the writer runs. `ended_fd`, which stays the caller's, becomes
+ * readable when the writer has ended: a pidfd, or a descriptor from link_launch. `label` names the
+ * writer in a note. Closes `source` and `sink`, also on failure. */
+int link_pipe_start(struct link *link, struct link_pipe *pipe, int ended_fd, const char *label);
+
+/* The same for a writer that is a forked shell, which calls it before it runs anything, so that its
+ * `&` commands count as part of it. The parent calls link_pipe_leave. */
+int link_pipe_adopt(struct link *link, struct link_pipe *pipe, const char *label);
+
+/* Closes `source` and `sink`. */
+void link_pipe_leave(struct link_pipe *pipe);
+
+/* Call for each `&` command and each process substitution, before the child can be reaped. */
+void link_background(struct link *link, pid_t pid, bool substitution);
+
+/* ---- Policy-controlled commands ---- */
+
+/* Whether `path` is the shim. It costs nothing where the profile names no command. Exec'ing the
+ * shim is always correct; these calls spare that process. */
+bool link_is_controlled(const struct link *link, const char *path);
+
+struct link_command {
+    const char *path;
+    char *const *argv;
+    char *const *envp;
+    /* Every descriptor without close-on-exec is passed, but these stand in for 0 and 1 unless -1.
+     */
+    int stdin_fd, stdout_fd;
+    uint64_t ignored_signals; /* bit n - 1 for signal n */
+    int stage;                /* from link_stage_begin; the keeper ends the record */
+};
+
+/* Asks the broker to run the command. Returns a descriptor for link_launch_wait. */
+int link_launch(struct link *link, const struct link_command *command);
+
+/* Waits for the command, closes `fd`, and returns a status as wait() gives it. A refusal is exit
+ * status 126, and the broker has written the reason. */
+int link_launch_wait(int fd);
+
+/* In place of execve: stands in for the command, relaying signals, and ends as it does. Returns
+ * only if the broker could not be asked. */
+int link_launch_instead(struct link *link, const struct link_command *command);
+
+/* ---- The report ---- */
+
+/* Records the start of a simple command. `piped` says that its output is an interposed pipe.
+ * Returns a number for the calls below, or -1, which they ignore, once the report is full. No
+ * system call. */
+int link_stage_begin(struct link *link, char *const *argv, bool piped);
+void link_stage_end(struct link *link, int stage, int status);
+
+/* For a shell about to exec the stage in its own place: whoever reaps `pid` ends the record, the
+ * shell by link_stage_reaped (cheap; call it for every reaped subshell) or else the keeper. */
+void link_stage_exec(struct link *link, int stage, pid_t pid);
+void link_stage_reaped(struct link *link, pid_t pid, int status);
+
+/* Call from the top shell, not from subshells, whenever it has changed directory. */
+void link_set_cwd(struct link *link, const char *path);
+
+#endif

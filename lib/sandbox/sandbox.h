@@ -1,0 +1,95 @@
+/* Makes a policy real. Each call says which process makes it. Under POLICY_UNCONFINED the host's
+ * calls work as usual and the others succeed at once, with views whose descriptors are all -1. */
+#ifndef SANDBOX_SANDBOX_H
+#define SANDBOX_SANDBOX_H
+
+#include "policy/policy.h"
+
+/* In each view of a policy with commands: a SOCK_SEQPACKET socket that is that view's alone, so the
+ * listener tells the broker whose grants a caller has. */
+#define SANDBOX_BROKER_PATH "/dev/.agent-sandbox/broker"
+
+/* In each view: an empty directory, for a command whose grants do not reach its caller's. */
+#define SANDBOX_NOWHERE_PATH "/dev/.agent-sandbox/nowhere"
+
+/* ---- The host ---- */
+
+/* Starts the supervisor by spawn_exec_helper with an empty environment: under POLICY_NAMESPACES as
+ * PID 1 of new user, mount and PID namespaces, with ids mapped and every capability there. It also
+ * creates the lasting directories. A failure names the cause and the cure. */
+int sandbox_start(const struct policy *policy, int program_fd, int channel_fd, int *pidfd,
+                  struct execd_error *error);
+
+/* ---- The supervisor, which keeps the host's network and an unmasked view of the files ---- */
+
+struct sandbox;
+
+/* Descriptors that stand for one set of grants; any may be -1. Keepers get them by message. */
+struct sandbox_view {
+    int mount_fd;
+    int net_fd;
+    int ruleset_fd;
+};
+
+/* Gives the supervisor a /proc of its PID namespace, and installs what all its descendants inherit.
+ * `shim_path` is the program to mount over policy-controlled commands. */
+int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **sandbox,
+                 struct execd_error *error);
+
+/* Builds the view on first use. The descriptors stay the sandbox's. `broker_fd` gets the view's
+ * non-blocking listener, the same each time, or -1 where there are no commands. The floor is built
+ * before any keeper is forked. */
+int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *view, int *broker_fd,
+                 struct execd_error *error);
+
+/* Readable when a protected path may have been replaced, or -1. Then call sandbox_refresh. */
+int sandbox_watch_fd(const struct sandbox *sandbox);
+
+/* Restores the protection. After a failure no job may start until a later call succeeds. */
+int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error);
+
+/* ---- Keepers: forks of the supervisor, with its capabilities ---- */
+
+/* Call first. Lists the sandbox's descriptors that a keeper must leave open; it closes the rest. */
+enum {
+    SANDBOX_MAX_KEPT_FDS = 8
+};
+size_t sandbox_kept_fds(const struct sandbox *sandbox, int fds[SANDBOX_MAX_KEPT_FDS]);
+
+/* Asked before each job and each launch, so it must be quick. If true, the keeper has the
+ * supervisor refresh first. */
+bool sandbox_is_stale(const struct sandbox *sandbox);
+
+/* Changes, as every process sees it, when views handed out earlier must be fetched again. A view's
+ * network namespace never changes. */
+uint64_t sandbox_generation(const struct sandbox *sandbox);
+
+/* Opens a pseudo-terminal that has a name in every view. Returns the master, or -errno. */
+int sandbox_open_terminal(const struct sandbox *sandbox);
+
+/* Watches the guarded files for one keeper's jobs. The supervisor creates it before it forks that
+ * keeper, and calls sandbox_guard_end itself if the keeper dies; that does nothing between jobs.
+ * The keeper ends it when the job's processes are dead, and checks it when a line leaves some
+ * running. `note` is told of each thing that is set aside. */
+struct sandbox_guard;
+typedef void sandbox_note_fn(void *context, const char *text);
+int sandbox_guard_create(struct sandbox *sandbox, struct sandbox_guard **guard);
+int sandbox_guard_begin(struct sandbox_guard *guard, struct execd_error *error);
+void sandbox_guard_check(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);
+void sandbox_guard_end(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);
+void sandbox_guard_destroy(struct sandbox_guard *guard);
+
+/* ---- A keeper's child, on its way to running a job's code. It may share the keeper's memory, so
+ * these allocate nothing and write only to the stack. They return 0 or -errno. ---- */
+
+/* Joins the view and drops capabilities. A shell does this ahead of its request. The working
+ * directory is then the view's root, unless there is no mount namespace. */
+int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view);
+
+/* Applies Landlock. Each of `fds` that is a file grants that file, in the direction in which it is
+ * open; a directory gives -EISDIR. `covered` may be NULL; it is set if no extra grant was needed.
+ */
+int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
+                     const int *fds, size_t fd_count, bool *covered);
+
+#endif

@@ -1,0 +1,44 @@
+/* The interpreter's entry point. It owns the process that it runs in. */
+#ifndef SHELL_RUN_H
+#define SHELL_RUN_H
+
+#include <stdbool.h>
+
+struct link;
+struct shell;
+
+enum shell_input {
+    SHELL_LINE,   /* `text`, checked whole before any of it runs */
+    SHELL_ARGV,   /* `words`, as one simple command that needs no expansion */
+    SHELL_SCRIPT, /* `script_fd`, which the shell takes over; `text` is $0, `words` the arguments */
+};
+
+struct shell_request {
+    enum shell_input input;
+    const char *text;
+    const char *const *words;
+    int script_fd;
+    const char *const *env; /* NAME=VALUE, on top of what shell_create got */
+    const char *cwd;        /* already entered: the value for PWD */
+};
+
+struct shell_outcome {
+    int status;
+    int signal; /* if the status is that of a command which died from this signal, else 0 */
+    bool syntax_error;
+    /* The job started no process and changed nothing about this one (descriptors, signals, limits,
+     * umask; its directory aside), so after shell_destroy the process can take another job. */
+    bool pristine;
+};
+
+/* Does all that can be done before the request is known. `envp` outlives the shell. Every signal
+ * is at its default and unblocked. NULL when memory runs out. */
+struct shell *shell_create(struct link *link, const char *const *envp);
+
+/* Runs the request on descriptors 0, 1 and 2, then the EXIT trap, and returns with all output
+ * written. It does not return in a subshell, or if the shell execs or dies from a signal. */
+struct shell_outcome shell_run(struct shell *shell, const struct shell_request *request);
+
+void shell_destroy(struct shell *shell);
+
+#endif

@@ -1,0 +1,3 @@
+include src/daemon/local.mk
+include src/agent/local.mk
+include src/explain/local.mk

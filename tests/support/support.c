@@ -1,0 +1,219 @@
+#include "support.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/spawn.h"
+
+enum {
+    PATIENCE_MS = 120000
+};
+
+static struct arena memory;
+static const char *root;
+
+static char *keep(struct buffer *text)
+{
+    char *kept = arena_copy(&memory, text->data, text->length);
+
+    assert_false(text->failed);
+    buffer_free(text);
+    return kept;
+}
+
+char *format(const char *pattern, ...)
+{
+    struct buffer text = {0};
+    va_list args;
+
+    va_start(args, pattern);
+    buffer_vprintf(&text, pattern, args);
+    va_end(args);
+    return keep(&text);
+}
+
+const char *program_path(void)
+{
+    static char path[PATH_MAX];
+
+    if (!path[0]) {
+        char directory[PATH_MAX] = "";
+
+        assert_true(readlink("/proc/self/exe", directory, sizeof(directory) - 1) > 0);
+        for (char *slash; (slash = strrchr(directory, '/'));) {
+            *slash = '\0';
+            if (realpath(format("%s/src/agent-sandbox", directory), path))
+                return path;
+        }
+        fail_msg("src/agent-sandbox is not built");
+    }
+    return path;
+}
+
+const char *scratch_root(void)
+{
+    return root;
+}
+
+int scratch_setup(void **state)
+{
+    static const char *const unset[] = {"XDG_CACHE_HOME",  "XDG_CONFIG_HOME",
+                                        "XDG_STATE_HOME",  "XDG_DATA_HOME",
+                                        "XDG_RUNTIME_DIR", "AGENT_SANDBOX_EXECD_SOCKET"};
+
+    (void)state;
+    root = mkdtemp(format("/var/tmp/execd-test.XXXXXX"));
+    if (!root || mkdir(format("%s/home", root), 0700) || mkdir(format("%s/work", root), 0755))
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(unset); i++)
+        unsetenv(unset[i]);
+    setenv("HOME", format("%s/home", root), 1);
+    setenv("PWD", format("%s/work", root), 1);
+    setenv("PATH", "/usr/local/bin:/usr/bin:/bin:/usr/sbin", 1);
+    setenv("LANG", "C.UTF-8", 1);
+    return chdir(format("%s/work", root));
+}
+
+int scratch_teardown(void **state)
+{
+    (void)state;
+    if (chdir("/") < 0)
+        return -1;
+    int status = RUN("sh", "-c", "chmod -R u+rwX \"$0\"; rm -rf \"$0\"", root).status;
+    arena_free(&memory);
+    return status;
+}
+
+void write_file(const char *path, const char *text)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+
+    assert_true(fd >= 0);
+    assert_int_equal(io_write_all(fd, text, strlen(text)), 0);
+    close(fd);
+}
+
+char *read_file(const char *path)
+{
+    struct buffer text = {0};
+
+    if (buffer_read_file(&text, AT_FDCWD, path, SIZE_MAX) == 0)
+        return keep(&text);
+    buffer_free(&text);
+    return NULL;
+}
+
+pid_t start_argv(const char *const *argv, int in, int out, int err)
+{
+    int streams[] = {in, out, err};
+    pid_t pid = fork();
+
+    assert_true(pid >= 0);
+    if (pid > 0)
+        return pid;
+    for (int i = 0; i < 3; i++)
+        dup2(streams[i] < 0 ? open("/dev/null", O_RDWR) : streams[i], i);
+    io_close_others(NULL, 0);
+    spawn_reset_signals();
+    execvp(argv[0], (char *const *)argv);
+    perror(argv[0]);
+    _exit(127);
+}
+
+int finish(pid_t pid)
+{
+    int status;
+
+    assert_int_equal(waitpid(pid, &status, 0), pid);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+struct run run_argv(const char *const *argv)
+{
+    int out[2], err[2];
+    struct buffer texts[2] = {{0}, {0}};
+    uint64_t started_us = clock_now_us(), deadline_us = clock_after_ms(PATIENCE_MS);
+
+    assert_int_equal(io_pipe(out), 0);
+    assert_int_equal(io_pipe(err), 0);
+    pid_t pid = start_argv(argv, -1, out[1], err[1]);
+    close(out[1]);
+    close(err[1]);
+
+    struct pollfd pipes[] = {{.fd = out[0], .events = POLLIN}, {.fd = err[0], .events = POLLIN}};
+    while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
+        if (poll(pipes, 2, clock_timeout_ms(deadline_us)) == 0) {
+            kill(pid, SIGKILL);
+            fail_msg("%s hung; stderr: %s", argv[0], buffer_string(&texts[1]));
+        }
+        for (int i = 0; i < 2; i++) {
+            char chunk[65536];
+            ssize_t got = pipes[i].revents ? read(pipes[i].fd, chunk, sizeof(chunk)) : -1;
+
+            if (got > 0)
+                buffer_append(&texts[i], chunk, (size_t)got);
+            else if (got == 0)
+                io_close(&pipes[i].fd);
+        }
+    }
+    struct run run = {.status = finish(pid), .out_length = texts[0].length};
+    run.elapsed_ms = (clock_now_us() - started_us) / 1000;
+    run.out = keep(&texts[0]);
+    run.err = keep(&texts[1]);
+    return run;
+}
+
+struct run run_host(const char *script)
+{
+    return RUN("env", format("AS=%s", program_path()), "bash", "-c", script);
+}
+
+bool process_exists(const char *text)
+{
+    glob_t found;
+    bool exists = false;
+
+    assert_int_equal(glob("/proc/[0-9]*/cmdline", GLOB_NOSORT, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc && !exists; i++) {
+        struct buffer line = {0};
+
+        buffer_read_file(&line, AT_FDCWD, found.gl_pathv[i], SIZE_MAX);
+        for (size_t at = 0; at < line.length; at++) {
+            if (!line.data[at])
+                line.data[at] = ' ';
+        }
+        exists = strstr(buffer_string(&line), text) != NULL;
+        buffer_free(&line);
+    }
+    globfree(&found);
+    return exists;
+}
+
+void check_contains(const char *text, const char *part, const char *file, int line)
+{
+    if (text && strstr(text, part))
+        return;
+    print_error("expected to find: %s\nin: %s\n", part, text ? text : "(nothing)");
+    _fail(file, line);
+}
+
+void check_run(struct run run, int status, const char *out, const char *file, int line)
+{
+    if (run.status == status && strcmp(run.out, out) == 0)
+        return;
+    print_error("expected status %d and: %s\ngot status %d and: %s\nstderr: %s\n", status, out,
+                run.status, run.out, run.err);
+    _fail(file, line);
+}
