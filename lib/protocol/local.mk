@@ -1,0 +1,1 @@
+execdinclude_HEADERS += include/execd/daemon.h

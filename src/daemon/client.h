@@ -1,0 +1,38 @@
+/* What other subcommands need of the daemon. Each call returns 0, or an exit status after printing
+ * why not. */
+#ifndef DAEMON_CLIENT_H
+#define DAEMON_CLIENT_H
+
+#include <execd/daemon.h>
+#include <limits.h>
+
+#include "../cli.h"
+
+/* Stores the token of a job of the daemon at CLI_SOCKET_VARIABLE, for `logs`, `stop` and the rest.
+ * A job whose token cannot be stored is cancelled, since nothing could stop it later. */
+int daemon_remember_job(struct execd_job *job);
+
+struct daemon_private {
+    char socket_path[PATH_MAX];
+    pid_t pid;
+};
+
+/* Forks a daemon, in a session of its own, and returns once it serves. When the calling process
+ * ends, in whatever way and even after an exec, the daemon stops every job and removes its files.
+ * daemon_stop_private does the same sooner, and waits for it. */
+int daemon_start_private(const struct cli_sandbox *sandbox, struct daemon_private *daemon);
+void daemon_stop_private(struct daemon_private *daemon);
+
+int cli_serve(int argc, char **argv);
+int cli_up(int argc, char **argv);
+int cli_down(int argc, char **argv);
+int cli_jobs(int argc, char **argv);
+int cli_status(int argc, char **argv);
+int cli_wait(int argc, char **argv);
+int cli_logs(int argc, char **argv);
+int cli_attach(int argc, char **argv);
+int cli_signal(int argc, char **argv);
+int cli_stop(int argc, char **argv);
+int cli_ns_exec(int argc, char **argv);
+
+#endif
