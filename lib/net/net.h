@@ -10,8 +10,8 @@ struct net;
 /* Starts nothing. `audit_fd`, or -1, stays the caller's. NULL when memory runs out. */
 struct net *net_create(const struct policy *policy, const char *proxy_path, int audit_fd);
 
-/* Serves the network grants of a view, if it has any, starting the proxy on first need. It returns
- * when every port listens. A repeated call does nothing. `net_fd` stays the caller's. */
+/* Serves the network grants of a view, if it has any and a network of its own. It returns when
+ * every port listens. A repeated call does nothing. `net_fd` stays the caller's. */
 int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *error);
 
 /* The supervisor kills every child that it does not know, and reaps them all. It asks which are the
@@ -28,11 +28,13 @@ struct net_denial {
     const char *reason; /* the note, with the flag that would allow it */
 };
 
-/* Reports refusals. The client hears of its refusal only after `denied` has returned. */
+/* Starts the proxy when a client waits for it, and reports refusals. A client hears of its refusal
+ * only after `denied` has returned. */
 void net_dispatch(struct net *net, void (*denied)(void *context, const struct net_denial *denial),
                   void *context);
 
-/* Stops the proxy and waits for it. */
+/* Lets the proxy deliver what jobs have sent, stops it and waits for it. Call it once the jobs are
+ * dead. NULL is ignored. */
 void net_destroy(struct net *net);
 
 #endif

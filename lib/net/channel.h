@@ -1,0 +1,26 @@
+/* What the supervisor and execd-proxy say to each other. The host's own proxy variables are the
+ * proxy's environment. At end of file the proxy delivers what jobs have sent, and exits. */
+#ifndef NET_CHANNEL_H
+#define NET_CHANNEL_H
+
+enum channel_type {
+    /* To the proxy. */
+    CHANNEL_AUDIT,    /* the audit file's descriptor */
+    CHANNEL_VIEW,     /* command, allow_domains, open_ports, connect_ports; its network namespace */
+    CHANNEL_LISTENER, /* service, port; the socket. It belongs to the latest view. */
+    CHANNEL_NOTED,    /* answers CHANNEL_DENIED, of which one at a time is under way */
+    /* To the supervisor. */
+    CHANNEL_READY,
+    CHANNEL_DENIED, /* pid, host, reason */
+};
+
+enum channel_service {
+    SERVICE_PROXY,
+    SERVICE_CONNECT_PORT,
+    SERVICE_OPEN_PORT, /* listens on the host, for every view that opens the port */
+};
+
+/* How long either side waits for the other, and the proxy for its last bytes to leave. */
+#define CHANNEL_PATIENCE_MS 2000
+
+#endif
