@@ -66,7 +66,7 @@ static bool same_prefix(const struct in6_addr *a, const struct in6_addr *b, unsi
            (rest == 0 || (a->s6_addr[whole] ^ b->s6_addr[whole]) >> (8 - rest) == 0);
 }
 
-static struct in6_addr mapped(const void *ipv4)
+struct in6_addr net_address_mapped(const void *ipv4)
 {
     struct in6_addr address = {.s6_addr = {[10] = 0xff, 0xff}};
 
@@ -80,7 +80,7 @@ const char *net_address_class(const struct in6_addr *address)
 
     for (size_t i = 0; i < COUNT_OF(carriers); i++) {
         if (same_prefix(address, &carriers[i].start, carriers[i].bits))
-            target = mapped(address->s6_addr + carriers[i].bits / 8);
+            target = net_address_mapped(address->s6_addr + carriers[i].bits / 8);
     }
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
         if (same_prefix(&target, &ranges[i].start, ranges[i].bits))
@@ -165,7 +165,7 @@ const char *net_host_parse(const char *text, size_t length, struct net_host *hos
         if (inet_pton(AF_INET6, bare, &address) != 1)
             return "that is not an IPv6 address";
     } else if (inet_pton(AF_INET, bare, &address) == 1) {
-        address = mapped(&address);
+        address = net_address_mapped(&address);
     } else {
         return parse_name(bare, host);
     }

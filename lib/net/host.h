@@ -23,6 +23,9 @@ struct net_host {
  * brackets). Returns NULL, or what is wrong with it. */
 const char *net_host_parse(const char *text, size_t length, struct net_host *host);
 
+/* The IPv6 form of the four bytes at `ipv4`. */
+struct in6_addr net_address_mapped(const void *ipv4);
+
 void net_host_from_address(const struct in6_addr *address, uint16_t port, struct net_host *host);
 
 /* Writes the host as a URL has it, and returns `text`. */

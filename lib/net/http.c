@@ -1,0 +1,226 @@
+#include "net/http.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+/* Fields that concern one connection only. */
+static const char *const hop_fields[] = {
+    "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authorization", "Upgrade",
+};
+
+static const char closing_lines[] = "Connection: close\r\n\r\n";
+
+static bool equals(struct http_span span, const char *text)
+{
+    return span.length == strlen(text) && strncasecmp(span.text, text, span.length) == 0;
+}
+
+static void skip(struct http_span *span, size_t count)
+{
+    span->text += count;
+    span->length -= count;
+}
+
+/* Takes what comes before `separator`, or everything, and drops the separator. */
+static struct http_span take(struct http_span *rest, char separator)
+{
+    const char *end = memchr(rest->text, separator, rest->length);
+    struct http_span part = {rest->text, end ? (size_t)(end - rest->text) : rest->length};
+
+    skip(rest, part.length + (end != NULL));
+    return part;
+}
+
+static struct http_span take_line(struct http_span *rest)
+{
+    struct http_span line = take(rest, '\n');
+
+    line.length -= line.length && line.text[line.length - 1] == '\r';
+    return line;
+}
+
+static struct http_span trimmed(struct http_span span)
+{
+    while (span.length && isblank((unsigned char)span.text[0]))
+        skip(&span, 1);
+    while (span.length && isblank((unsigned char)span.text[span.length - 1]))
+        span.length--;
+    return span;
+}
+
+static bool is_token(struct http_span span)
+{
+    for (size_t i = 0; i < span.length; i++) {
+        if (!isalnum((unsigned char)span.text[i]) &&
+            (!span.text[i] || !strchr("!#$%&'*+-.^_`|~", span.text[i])))
+            return false;
+    }
+    return span.length > 0;
+}
+
+static bool has_control(struct http_span span)
+{
+    for (size_t i = 0; i < span.length; i++) {
+        if (iscntrl((unsigned char)span.text[i]) && span.text[i] != '\t')
+            return true;
+    }
+    return false;
+}
+
+static bool parse_size(struct http_span span, unsigned base, uint64_t *size)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    *size = 0;
+    for (size_t i = 0; i < span.length; i++) {
+        const char *digit = memchr(digits, tolower((unsigned char)span.text[i]), base);
+
+        if (!digit || *size >> 56)
+            return false;
+        *size = *size * base + (uint64_t)(digit - digits);
+    }
+    return span.length > 0;
+}
+
+static const char *parse_target(struct http_span target, struct http_request *request)
+{
+    static const char scheme[] = "http://";
+    size_t length = 0;
+
+    if (!request->connect) {
+        if (!equals((struct http_span){target.text, MIN(target.length, strlen(scheme))}, scheme))
+            return "this is a proxy: ask for a whole http:// URL, or use CONNECT";
+        skip(&target, strlen(scheme));
+    }
+    while (length < target.length && (request->connect || !strchr("/?", target.text[length])))
+        length++;
+    request->authority = (struct http_span){target.text, length};
+    skip(&target, length);
+    request->path = target;
+
+    const char *problem = net_host_parse(request->authority.text, length, &request->host);
+    if (problem || request->host.port)
+        return problem;
+    request->host.port = 80;
+    return request->connect ? "CONNECT needs a port" : NULL;
+}
+
+static const char *parse_fields(struct http_span rest, struct http_request *request)
+{
+    unsigned framings = 0;
+
+    for (struct http_span line; (line = take_line(&rest)).length;) {
+        if (has_control(line) || !memchr(line.text, ':', line.length))
+            return "a header line is malformed";
+        struct http_span name = take(&line, ':'), value = trimmed(line);
+        if (!is_token(name))
+            return "a header's name is malformed";
+        if (equals(name, "Content-Length")) {
+            framings++;
+            if (!parse_size(value, 10, &request->content_length))
+                return "Content-Length is not a number";
+        } else if (equals(name, "Transfer-Encoding")) {
+            framings++;
+            request->chunked = true;
+            if (!equals(value, "chunked") || !equals(request->version, "HTTP/1.1"))
+                return "the only Transfer-Encoding is HTTP/1.1's chunked";
+        }
+    }
+    return framings > 1 ? "the body's length is given twice" : NULL;
+}
+
+const char *http_parse_request(const char *head, size_t length, struct http_request *request)
+{
+    struct http_span rest = {head, length};
+    struct http_span line = take_line(&rest);
+
+    *request = (struct http_request){.fields = rest};
+    if (has_control(line) || memchr(line.text, '\t', line.length))
+        return "this is not an HTTP request";
+    request->method = take(&line, ' ');
+    struct http_span target = take(&line, ' ');
+    request->version = line;
+    if (!is_token(request->method) || !(equals(line, "HTTP/1.1") || equals(line, "HTTP/1.0")))
+        return "this is not an HTTP/1.1 request";
+    request->connect = equals(request->method, "CONNECT");
+    const char *problem = parse_target(target, request);
+    return problem ? problem : parse_fields(rest, request);
+}
+
+static void append(struct buffer *out, struct http_span span, const char *after)
+{
+    buffer_append(out, span.text, span.length);
+    buffer_append_string(out, after);
+}
+
+static void copy_fields(struct http_span rest, struct buffer *out)
+{
+    for (struct http_span line; (line = take_line(&rest)).length;) {
+        struct http_span value = line, name = take(&value, ':');
+        bool dropped = equals(name, "Host");
+
+        for (size_t i = 0; i < COUNT_OF(hop_fields); i++)
+            dropped |= equals(name, hop_fields[i]);
+        if (!dropped)
+            append(out, line, "\r\n");
+    }
+}
+
+void http_write_request(const struct http_request *request, const char *proxy_fields,
+                        struct buffer *out)
+{
+    char host[NET_HOST_TEXT_SIZE];
+
+    if (request->connect) {
+        buffer_printf(out, "CONNECT %s HTTP/1.1\r\n", net_host_format(&request->host, host));
+        buffer_printf(out, "Host: %s\r\n%s\r\n", host, proxy_fields ? proxy_fields : "");
+        return;
+    }
+    append(out, request->method, " ");
+    if (proxy_fields) {
+        buffer_append_string(out, "http://");
+        append(out, request->authority, "");
+    }
+    if (request->path.length == 0 || request->path.text[0] != '/')
+        buffer_append_byte(out, '/');
+    append(out, request->path, " ");
+    /* The client's own Host could name another site at the same address. */
+    append(out, request->version, "\r\nHost: ");
+    append(out, request->authority, "\r\n");
+    copy_fields(request->fields, out);
+    buffer_printf(out, "%s%s", proxy_fields ? proxy_fields : "", closing_lines);
+}
+
+unsigned http_response_status(const char *head, size_t length)
+{
+    struct http_span rest = {head, length};
+    struct http_span line = take_line(&rest), version = take(&line, ' ');
+    uint64_t status;
+
+    if (!(equals(version, "HTTP/1.1") || equals(version, "HTTP/1.0")) ||
+        !parse_size(take(&line, ' '), 10, &status) || status < 100 || status > 999)
+        return 0;
+    return (unsigned)status;
+}
+
+void http_write_response(const char *head, size_t length, struct buffer *out)
+{
+    struct http_span rest = {head, length};
+
+    append(out, take_line(&rest), "\r\n");
+    copy_fields(rest, out);
+    buffer_append_string(out, closing_lines);
+}
+
+bool http_parse_chunk(const char *line, size_t length, uint64_t *size)
+{
+    struct http_span rest = {line, length};
+    struct http_span content = take_line(&rest);
+
+    return parse_size(trimmed(take(&content, ';')), 16, size);
+}
+
+bool http_line_is_empty(const char *line, size_t length)
+{
+    return take_line(&(struct http_span){line, length}).length == 0;
+}

@@ -1,0 +1,250 @@
+/* execd-proxy. If it cannot go on it exits, and the supervisor starts another. */
+#include "net/proxy.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/message.h"
+#include "base/spawn.h"
+#include "net/peer.h"
+
+/* Clients beyond the limit that are being told so. Any more wait in the listener's backlog. */
+enum {
+    MAX_TURNED_AWAY = 64
+};
+
+static const struct timeval accept_pause = {.tv_usec = 50000};
+
+static void require(bool condition)
+{
+    if (!condition)
+        _exit(1);
+}
+
+int proxy_audit(const struct connection *connection, bool allowed, const char *reason, pid_t pid)
+{
+    const struct proxy_listener *listener = connection->listener;
+    const char *command = listener->view->command;
+
+    if (connection->proxy->audit_fd < 0)
+        return 0;
+    struct json_object *record = json_object_new_object();
+    if (json_put(record, "host", json_text(connection->request.host.name)) &&
+        json_put(record, "port", json_object_new_int(connection->request.host.port)) &&
+        json_put(record, "policy", json_text(command ? command : "floor")) &&
+        json_put(record, "allowed", json_object_new_boolean(allowed)) &&
+        json_put(record, "reason", json_text(reason)) &&
+        (!pid || json_put(record, "pid", json_object_new_int(pid))))
+        return json_audit(connection->proxy->audit_fd,
+                          listener->service == SERVICE_PROXY ? "domain" : "port", record);
+    json_object_put(record);
+    return -ENOMEM;
+}
+
+/* ---- Refusals. Until the supervisor has noted one, its connection waits for no event. ---- */
+
+static void report_denial(struct connection *connection)
+{
+    const char *reason = buffer_string(&connection->denial);
+    pid_t pid = peer_find(connection->listener->view->net_fd, connection->client);
+    struct buffer body = {0};
+
+    proxy_audit(connection, false, reason, pid); /* recorded or not, it is refused */
+    pack_number(&body, (uint64_t)pid);
+    pack_string(&body, connection->request.host.name);
+    pack_string(&body, reason);
+    require(message_send(SPAWN_CHANNEL_FD, CHANNEL_DENIED, &body, NULL, 0) == 0);
+    buffer_free(&body);
+}
+
+void proxy_deny(struct connection *connection)
+{
+    struct proxy *proxy = connection->proxy;
+
+    STAILQ_INSERT_TAIL(&proxy->denied, connection, denied_link);
+    if (STAILQ_FIRST(&proxy->denied) == connection)
+        report_denial(connection);
+}
+
+static void on_noted(struct proxy *proxy)
+{
+    struct connection *connection = STAILQ_FIRST(&proxy->denied);
+
+    require(connection);
+    STAILQ_REMOVE_HEAD(&proxy->denied, denied_link);
+    connection_refuse(connection, "403 Forbidden", "%s", buffer_string(&connection->denial));
+    if (!STAILQ_EMPTY(&proxy->denied))
+        report_denial(STAILQ_FIRST(&proxy->denied));
+}
+
+/* ---- Listeners ---- */
+
+/* Returns 0 or -errno. */
+static int accept_client(struct proxy_listener *listener)
+{
+    if (listener->connection_count >= PROXY_MAX_CONNECTIONS + MAX_TURNED_AWAY)
+        return -EMFILE;
+    int fd = accept4(event_get_fd(listener->event), NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    struct connection *connection = connection_create(listener, fd);
+    if (!connection)
+        return -ENOMEM;
+    if (listener->service == SERVICE_PROXY)
+        request_serve(connection);
+    else
+        forward_serve(connection);
+    return 0;
+}
+
+static void on_client(evutil_socket_t fd, short what, void *context)
+{
+    struct proxy_listener *listener = context;
+    int rc = accept_client(listener);
+
+    (void)fd, (void)what;
+    if (rc < 0 && rc != -EAGAIN && rc != -ECONNABORTED)
+        require(event_del(listener->event) == 0 && event_add(listener->pause, &accept_pause) == 0);
+}
+
+static void on_pause_over(evutil_socket_t fd, short what, void *context)
+{
+    struct proxy_listener *listener = context;
+
+    (void)fd, (void)what;
+    require(event_add(listener->event, NULL) == 0);
+}
+
+static void add_listener(struct proxy *proxy, struct unpack *in, int fd)
+{
+    struct proxy_listener *listener = ARENA_NEW(&proxy->arena, struct proxy_listener);
+
+    require(listener && !SLIST_EMPTY(&proxy->views));
+    listener->proxy = proxy;
+    listener->view = SLIST_FIRST(&proxy->views);
+    listener->service = (enum channel_service)unpack_number(in);
+    listener->port = (uint16_t)unpack_number(in);
+    listener->event = event_new(proxy->base, fd, EV_READ | EV_PERSIST, on_client, listener);
+    listener->pause = evtimer_new(proxy->base, on_pause_over, listener);
+    require(listener->event && listener->pause && event_add(listener->event, NULL) == 0);
+    SLIST_INSERT_HEAD(&proxy->listeners, listener, link);
+}
+
+/* ---- The supervisor ---- */
+
+static const uint16_t *unpack_ports(struct unpack *in, struct arena *arena)
+{
+    size_t size;
+    const char *bytes = unpack_bytes(in, &size);
+    uint16_t *ports = arena_array(arena, size / sizeof(*ports) + 1, sizeof(*ports));
+
+    require(ports);
+    return memcpy(ports, bytes, size);
+}
+
+static void add_view(struct proxy *proxy, struct unpack *in, int net_fd)
+{
+    struct proxy_view *view = ARENA_NEW(&proxy->arena, struct proxy_view);
+
+    require(view);
+    view->net_fd = net_fd;
+    view->command = unpack_optional(in);
+    view->network.allow_domains = unpack_strings(in, &proxy->arena);
+    view->network.open_ports = unpack_ports(in, &proxy->arena);
+    view->network.connect_ports = unpack_ports(in, &proxy->arena);
+    SLIST_INSERT_HEAD(&proxy->views, view, link);
+}
+
+/* What a job wrote before it died still belongs to whoever it was talking to. */
+static bool owes_bytes(const struct connection *connection)
+{
+    if (connection->listener->service == SERVICE_OPEN_PORT)
+        return connection->server >= 0 && !connection->down_ended;
+    return !connection->up_ended &&
+           (connection->server >= 0 || connection->listener->service == SERVICE_CONNECT_PORT);
+}
+
+void proxy_check_done(struct proxy *proxy)
+{
+    const struct connection *connection;
+
+    if (!proxy->stopping)
+        return;
+    LIST_FOREACH (connection, &proxy->connections, link) {
+        if (owes_bytes(connection))
+            return;
+    }
+    _exit(0);
+}
+
+static void stop(struct proxy *proxy)
+{
+    struct proxy_listener *listener;
+
+    SLIST_FOREACH (listener, &proxy->listeners, link) {
+        event_del(listener->event);
+        event_del(listener->pause);
+        while (listener->service == SERVICE_CONNECT_PORT && accept_client(listener) == 0)
+            continue;
+    }
+    proxy->stopping = true;
+    proxy_check_done(proxy);
+}
+
+static void on_message(evutil_socket_t fd, short what, void *context)
+{
+    struct proxy *proxy = context;
+    struct message message;
+    int rc = message_receive(fd, &proxy->arena, &message, 0);
+
+    (void)what;
+    if (rc == -EPIPE) {
+        event_del(event_base_get_running_event(proxy->base));
+        stop(proxy);
+        return;
+    }
+    require(rc == 0 && message.fd_count == (message.type != CHANNEL_NOTED));
+    if (message.type == CHANNEL_AUDIT)
+        proxy->audit_fd = message.fds[0];
+    else if (message.type == CHANNEL_VIEW)
+        add_view(proxy, &message.body, message.fds[0]);
+    else if (message.type == CHANNEL_LISTENER)
+        add_listener(proxy, &message.body, message.fds[0]);
+    else
+        on_noted(proxy);
+    require(!message.body.failed);
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int main(void)
+{
+    static struct proxy proxy = {.audit_fd = -1};
+
+    /* The environment may hold the password of the user's proxy. */
+    require(prctl(PR_SET_DUMPABLE, 0) == 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    raise_descriptor_limit();
+    STAILQ_INIT(&proxy.denied);
+    proxy.base = event_base_new();
+    require(proxy.base && flow_pipe_open(&proxy.pipe) == 0 &&
+            upstream_load(&proxy.upstream, &proxy.arena));
+    proxy.resolver = resolver_create(proxy.base);
+    struct event *channel =
+        event_new(proxy.base, SPAWN_CHANNEL_FD, EV_READ | EV_PERSIST, on_message, &proxy);
+    require(proxy.resolver && channel && event_add(channel, NULL) == 0 &&
+            message_send(SPAWN_CHANNEL_FD, CHANNEL_READY, NULL, NULL, 0) == 0);
+    event_base_dispatch(proxy.base);
+    return 1;
+}

@@ -1,0 +1,296 @@
+/* A client of the proxy's port, from its request to the server's response.
+ *
+ * A connection carries one tunnel or one plain request. That request's body is measured and nothing
+ * after it is passed on, since the user's own proxy would serve a second request unchecked. */
+#include <errno.h>
+
+#include "net/proxy.h"
+
+/* Behind the user's own proxy, the host's resolver may never answer for outside names. */
+enum {
+    CHAINED_LOOKUP_SECONDS = 1
+};
+
+static const char bad_request[] = "400 Bad Request";
+static const char bad_gateway[] = "502 Bad Gateway";
+static const char unavailable[] = "503 Service Unavailable";
+
+static void read_next(struct flow *flow, enum flow_unit unit)
+{
+    buffer_free(&flow->text);
+    flow->unit = unit;
+    flow_resume(flow);
+}
+
+/* ---- A plain exchange ---- */
+
+static void on_chunk_start(struct connection *connection);
+
+static void expect_line(struct connection *connection, connection_fn *next)
+{
+    connection->on_up_text = next;
+    read_next(&connection->up, FLOW_LINE);
+}
+
+static void on_chunk_end(struct connection *connection)
+{
+    struct flow *up = &connection->up;
+
+    if (!http_line_is_empty(up->text.data, up->text.length)) {
+        connection_refuse(connection, bad_request, "a chunk is longer than it says");
+        return;
+    }
+    buffer_append_string(&up->out, "\r\n");
+    expect_line(connection, on_chunk_start);
+}
+
+static void on_chunk_start(struct connection *connection)
+{
+    struct flow *up = &connection->up;
+    uint64_t size;
+
+    if (!http_parse_chunk(up->text.data, up->text.length, &size)) {
+        connection_refuse(connection, bad_request, "a chunk's size is malformed");
+    } else if (size == 0) {
+        buffer_append_string(&up->out, "0\r\n\r\n"); /* a proxy may drop trailers */
+        read_next(up, FLOW_DISCARD);
+    } else {
+        buffer_printf(&up->out, "%jx\r\n", (uintmax_t)size);
+        up->raw = size;
+        expect_line(connection, on_chunk_end);
+    }
+}
+
+static void on_response(struct connection *connection)
+{
+    struct flow *down = &connection->down;
+    unsigned status = http_response_status(down->text.data, down->text.length);
+
+    if (status == 0) {
+        connection_refuse(connection, bad_gateway, "%s did not answer in HTTP/1.1",
+                          connection->request.host.name);
+    } else if (status < 200) {
+        buffer_append(&down->out, down->text.data, down->text.length);
+        read_next(down, FLOW_HEAD);
+    } else {
+        http_write_response(down->text.data, down->text.length, &down->out);
+        connection->unanswered = false;
+        down->raw = FLOW_ALL;
+        read_next(down, FLOW_NOTHING);
+    }
+}
+
+static void start_exchange(struct connection *connection)
+{
+    const struct http_request *request = &connection->request;
+
+    connection_clear_deadline(connection);
+    connection->one_exchange = true;
+    http_write_request(request, connection->hop ? connection->hop->fields : NULL,
+                       &connection->up.out);
+    connection->up.raw = request->content_length;
+    if (request->chunked)
+        expect_line(connection, on_chunk_start);
+    else
+        read_next(&connection->up, FLOW_DISCARD);
+    connection->on_down_text = on_response;
+    read_next(&connection->down, FLOW_HEAD);
+}
+
+/* ---- A tunnel ---- */
+
+static void open_tunnel(struct connection *connection)
+{
+    buffer_free(&connection->up.text);
+    buffer_free(&connection->down.text);
+    buffer_append_string(&connection->down.out, "HTTP/1.1 200 Connection established\r\n\r\n");
+    connection_tunnel(connection);
+}
+
+static void on_hop_response(struct connection *connection)
+{
+    const struct buffer *head = &connection->down.text;
+    unsigned status = http_response_status(head->data, head->length);
+
+    if (status / 100 == 2)
+        open_tunnel(connection);
+    else
+        connection_refuse(connection, bad_gateway, "the proxy in %s answered %u for %s",
+                          connection->hop->variable, status, connection->request.host.name);
+}
+
+static void ask_for_tunnel(struct connection *connection)
+{
+    http_write_request(&connection->request, connection->hop->fields, &connection->up.out);
+    read_next(&connection->up, FLOW_NOTHING);
+    connection->on_down_text = on_hop_response;
+    read_next(&connection->down, FLOW_HEAD);
+}
+
+/* ---- Finding the next hop ---- */
+
+static void refuse_unreachable(struct connection *connection, const char *status, const char *cause)
+{
+    const struct upstream_hop *hop = connection->hop;
+    char host[NET_HOST_TEXT_SIZE];
+
+    if (hop)
+        connection_refuse(connection, status, "cannot use the proxy in %s: %s", hop->variable,
+                          cause);
+    else
+        connection_refuse(connection, status, "cannot reach %s: %s",
+                          net_host_format(&connection->request.host, host), cause);
+}
+
+static void on_too_slow(struct connection *connection)
+{
+    refuse_unreachable(connection, "504 Gateway Timeout", strerror(ETIMEDOUT));
+}
+
+static void on_dialled(struct connection *connection, int failure)
+{
+    if (failure)
+        refuse_unreachable(connection, bad_gateway, strerror(-failure));
+    else if (!connection->request.connect)
+        start_exchange(connection);
+    else if (connection->hop)
+        ask_for_tunnel(connection);
+    else
+        open_tunnel(connection);
+}
+
+static void dial(struct connection *connection, const struct resolve_answer *answer, uint16_t port)
+{
+    struct endpoint endpoints[RESOLVE_MAX_ADDRESSES];
+
+    for (size_t i = 0; i < answer->count; i++)
+        endpoints[i] = (struct endpoint){-1, answer->addresses[i], port};
+    if (answer->count)
+        connection_dial(connection, endpoints, answer->count, on_dialled);
+    else
+        refuse_unreachable(connection, bad_gateway, answer->problem);
+}
+
+static void look_up(struct connection *connection, const struct net_host *host,
+                    void (*done)(struct resolve_wait *wait, const struct resolve_answer *answer))
+{
+    connection->wait.done = done;
+    int rc = resolve_start(connection->proxy->resolver, host, &connection->wait);
+
+    if (rc == -EBUSY)
+        connection_refuse(connection, unavailable, "at most %d names are looked up at once",
+                          RESOLVE_MAX_NAMES);
+    else if (rc < 0)
+        refuse_unreachable(connection, unavailable, strerror(-rc));
+}
+
+static void on_hop_resolved(struct resolve_wait *wait, const struct resolve_answer *answer)
+{
+    struct connection *connection = CONTAINER_OF(wait, struct connection, wait);
+
+    dial(connection, answer, connection->hop->host.port);
+}
+
+/* ---- Deciding ---- */
+
+/* `lacking` is the host itself, or the address that it resolved to. */
+static void deny(struct connection *connection, const struct net_host *lacking)
+{
+    const struct net_host *host = &connection->request.host;
+    char text[NET_HOST_TEXT_SIZE];
+
+    buffer_printf(&connection->denial, "connection to %s refused", net_host_format(host, text));
+    if (lacking != host)
+        buffer_printf(&connection->denial, ": it resolves to the %s address %s",
+                      net_address_class(&lacking->address), lacking->name);
+    buffer_append_string(&connection->denial, "; ");
+    net_host_cure(lacking, connection->listener->view->command, &connection->denial);
+    connection_clear_deadline(connection);
+    proxy_deny(connection);
+}
+
+/* `answer` has the addresses to dial, unless there is a hop. */
+static void admit(struct connection *connection, const struct resolve_answer *answer)
+{
+    int rc = proxy_audit(connection, true, connection->rule, 0);
+
+    if (rc < 0)
+        connection_refuse(connection, unavailable, "cannot write the audit file: %s",
+                          strerror(-rc));
+    else if (!connection->hop)
+        dial(connection, answer, connection->request.host.port);
+    else if (connection->hop->problem)
+        refuse_unreachable(connection, bad_gateway, connection->hop->problem);
+    else if (connection_set_deadline(connection, PROXY_CONNECT_SECONDS, on_too_slow))
+        look_up(connection, &connection->hop->host, on_hop_resolved);
+}
+
+static void leave_name_to_hop(struct connection *connection)
+{
+    resolve_cancel(&connection->wait);
+    admit(connection, &(struct resolve_answer){0});
+}
+
+/* The addresses that are checked are the ones dialled, so a second answer cannot differ. */
+static void on_resolved(struct resolve_wait *wait, const struct resolve_answer *answer)
+{
+    struct connection *connection = CONTAINER_OF(wait, struct connection, wait);
+    struct resolve_answer granted = {.problem = answer->problem};
+    struct net_host address, lacking = {0};
+
+    for (size_t i = 0; i < answer->count; i++) {
+        net_host_from_address(&answer->addresses[i], connection->request.host.port, &address);
+        if (!net_address_class(&address.address) ||
+            net_host_rule(&connection->listener->view->network, &address))
+            granted.addresses[granted.count++] = address.address;
+        else if (!lacking.is_address)
+            lacking = address;
+    }
+    /* Another proxy may pick any of the addresses. */
+    if (lacking.is_address && (granted.count == 0 || connection->hop))
+        deny(connection, &lacking);
+    else
+        admit(connection, &granted);
+}
+
+static void on_request(struct connection *connection)
+{
+    struct http_request *request = &connection->request;
+    const struct buffer *head = &connection->up.text;
+    const char *problem = http_parse_request(head->data, head->length, request);
+
+    if (problem) {
+        connection_refuse(connection, bad_request, "%s", problem);
+        return;
+    }
+    /* A refused name is never looked up: the query itself would carry data out. */
+    connection->rule = net_host_rule(&connection->listener->view->network, &request->host);
+    if (!connection->rule) {
+        deny(connection, &request->host);
+        return;
+    }
+    connection->hop =
+        upstream_choose(&connection->proxy->upstream, &request->host, request->connect);
+    if (connection->hop
+            ? connection_set_deadline(connection, CHAINED_LOOKUP_SECONDS, leave_name_to_hop)
+            : connection_set_deadline(connection, PROXY_CONNECT_SECONDS, on_too_slow))
+        look_up(connection, &request->host, on_resolved);
+}
+
+static void on_silent(struct connection *connection)
+{
+    connection_refuse(connection, "408 Request Timeout", "a request's head must arrive within %ds",
+                      PROXY_HEAD_SECONDS);
+}
+
+void request_serve(struct connection *connection)
+{
+    connection->unanswered = true;
+    if (connection->listener->connection_count > PROXY_MAX_CONNECTIONS) {
+        connection_refuse(connection, unavailable, "the proxy carries at most %d connections",
+                          PROXY_MAX_CONNECTIONS);
+    } else if (connection_set_deadline(connection, PROXY_HEAD_SECONDS, on_silent)) {
+        connection->on_up_text = on_request;
+        read_next(&connection->up, FLOW_HEAD);
+    }
+}
