@@ -14,6 +14,9 @@ struct link;
 /* The one descriptor that the link keeps open. The shell hides it from scripts, and may move it. */
 int *link_descriptor(struct link *link);
 
+/* Call just before every fork, vfork and execve. No system call. */
+void link_forking(struct link *link);
+
 /* ---- Interposed pipes ---- */
 
 /* The writer gets `write_fd` and the reader `read_fd`; closing those two is the caller's job. The

@@ -1,0 +1,179 @@
+#include "process/launch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/io.h"
+
+static int add_descriptor(struct launch_request *request, int fd, int target)
+{
+    if (request->fd_count == LAUNCH_MAX_FDS)
+        return -EMFILE;
+    request->fds[request->fd_count] = fd;
+    request->targets[request->fd_count++] = target;
+    return 0;
+}
+
+static int gather_descriptors(struct launch_request *request, int stdin_fd, int stdout_fd)
+{
+    _Alignas(8) char entries[2048];
+    int directory = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int rc = directory < 0 ? -errno : 0;
+    ssize_t got = 0;
+
+    request->fd_count = 0;
+    if (stdin_fd >= 0)
+        add_descriptor(request, stdin_fd, STDIN_FILENO);
+    if (stdout_fd >= 0)
+        add_descriptor(request, stdout_fd, STDOUT_FILENO);
+    while (rc == 0 && (got = getdents64(directory, entries, sizeof(entries))) > 0) {
+        const struct dirent64 *entry;
+
+        for (ssize_t at = 0; rc == 0 && at < got; at += entry->d_reclen) {
+            entry = (const void *)(entries + at);
+            int fd = (int)strtol(entry->d_name, NULL, 10);
+            bool replaced =
+                fd == STDIN_FILENO ? stdin_fd >= 0 : fd == STDOUT_FILENO && stdout_fd >= 0;
+
+            if (entry->d_name[0] != '.' && !replaced && fcntl(fd, F_GETFD) == 0)
+                rc = add_descriptor(request, fd, fd);
+        }
+    }
+    io_close(&directory);
+    return got < 0 ? -errno : rc;
+}
+
+int launch_send(int connection, struct launch_request *request, int stdin_fd, int stdout_fd)
+{
+    char cwd[PATH_MAX];
+    struct buffer body = {0};
+    int rc = gather_descriptors(request, stdin_fd, stdout_fd);
+
+    if (rc < 0)
+        return rc;
+    request->facts.umask = umask(0);
+    umask(request->facts.umask);
+    request->facts.pgid = getpgrp();
+
+    pack_bytes(&body, &request->facts, sizeof(request->facts));
+    pack_string(&body, request->executable);
+    pack_string(&body, getcwd(cwd, sizeof(cwd)));
+    pack_strings(&body, request->argv);
+    pack_strings(&body, request->envp);
+    for (size_t i = 0; i < request->fd_count; i++)
+        pack_number(&body, (uint64_t)request->targets[i]);
+    rc = message_send(connection, WIRE_LAUNCH, &body, request->fds, request->fd_count);
+    buffer_free(&body);
+    return rc;
+}
+
+int launch_unpack(struct message *message, struct arena *arena, struct launch_request *request)
+{
+    struct unpack *in = &message->body;
+
+    if (message->type != WIRE_LAUNCH || message->fd_count > LAUNCH_MAX_FDS)
+        return -EPROTO;
+    unpack_struct(in, &request->facts, sizeof(request->facts));
+    request->executable = unpack_string(in);
+    request->cwd = unpack_string(in);
+    request->argv = unpack_strings(in, arena);
+    request->envp = unpack_strings(in, arena);
+    request->fd_count = message->fd_count;
+    for (size_t i = 0; i < request->fd_count; i++) {
+        uint64_t target = unpack_number(in);
+
+        in->failed |= target >= INT_MAX;
+        request->fds[i] = message->fds[i];
+        request->targets[i] = (int)target;
+    }
+    return in->failed || !request->argv[0] ? -EPROTO : 0;
+}
+
+int launch_wait(int connection)
+{
+    static const char lost[] = "agent-sandbox: the broker did not answer\n";
+    struct arena arena = {0};
+    struct message message;
+    int status = W_EXITCODE(EXECD_STATUS_FAULT, 0);
+
+    if (message_receive(connection, &arena, &message, 0) == 0 && message.type == WIRE_ENDED)
+        status = (int)unpack_number(&message.body);
+    else
+        io_write_all(STDERR_FILENO, lost, sizeof(lost) - 1);
+    arena_free(&arena);
+    return status;
+}
+
+static void take_default_action(int number)
+{
+    sigset_t one;
+
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+static _Noreturn void relay_signals(int connection, int signals)
+{
+    struct pollfd watched[] = {{.fd = connection, .events = POLLIN},
+                               {.fd = signals, .events = POLLIN}};
+
+    while (!watched[0].revents) {
+        struct signalfd_siginfo info;
+
+        if (poll(watched, 2, -1) < 0 && errno != EINTR)
+            break;
+        if (!watched[1].revents || read(signals, &info, sizeof(info)) != sizeof(info))
+            continue;
+        int number = (int)info.ssi_signo;
+        wire_send_numbers(connection, WIRE_RELAYED_SIGNAL, info.ssi_signo,
+                          info.ssi_code == SI_KERNEL ? 0 : info.ssi_pid);
+        if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
+            take_default_action(number);
+    }
+    int status = launch_wait(connection);
+    if (WIFSIGNALED(status)) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        take_default_action(WTERMSIG(status));
+    }
+    _exit(WEXITSTATUS(status));
+}
+
+int launch_stand_in(int connection, struct launch_request *request, int stdin_fd, int stdout_fd)
+{
+    sigset_t all, saved;
+
+    sigfillset(&all);
+    sigdelset(&all, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &all, &saved);
+    for (int number = 1; number < NSIG; number++) {
+        if (sigismember(&saved, number) == 1)
+            request->facts.blocked_signals |= (uint64_t)1 << (number - 1);
+    }
+    request->facts.stands_in = true;
+
+    int signals = io_own(signalfd(-1, &all, SFD_CLOEXEC));
+    int rc = signals < 0 ? signals : launch_send(connection, request, stdin_fd, stdout_fd);
+    if (rc < 0) {
+        io_close(&signals);
+        sigprocmask(SIG_SETMASK, &saved, NULL);
+        return rc;
+    }
+    /* A command that closes a pipe must be heard at the other end. */
+    io_close_others((int[]){connection, signals}, 2);
+    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    relay_signals(connection, signals);
+}

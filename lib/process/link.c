@@ -1,0 +1,184 @@
+#include "process/link_state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "process/launch.h"
+
+enum {
+    LABEL_BYTES = 120
+};
+
+int *link_descriptor(struct link *link)
+{
+    return &link->fd;
+}
+
+void link_forking(struct link *link)
+{
+    link->ledger->token = 0;
+}
+
+int link_pipe_open(struct link_pipe *pipe)
+{
+    int upstream[2], downstream[2] = {-1, -1};
+    int rc = io_pipe(upstream);
+
+    if (rc == 0)
+        rc = io_pipe(downstream);
+    if (rc < 0)
+        io_close_all(upstream, 2);
+    *pipe = (struct link_pipe){.write_fd = upstream[1],
+                               .source = upstream[0],
+                               .sink = downstream[1],
+                               .read_fd = downstream[0]};
+    return rc;
+}
+
+void link_pipe_leave(struct link_pipe *pipe)
+{
+    io_close(&pipe->source);
+    io_close(&pipe->sink);
+}
+
+static int send_bridge(struct link *link, struct link_pipe *pipe, int ended_fd, pid_t id,
+                       const char *label)
+{
+    char bytes[LABEL_BYTES + 32];
+    struct buffer body = {.data = bytes, .capacity = sizeof(bytes)};
+    int rc = ended_fd;
+
+    pack_number(&body, (uint64_t)id);
+    pack_bytes(&body, label, strnlen(label, LABEL_BYTES));
+    if (ended_fd >= 0)
+        rc = message_send(link->fd, WIRE_BRIDGE, &body, (int[]){pipe->source, pipe->sink, ended_fd},
+                          3);
+    link_pipe_leave(pipe);
+    return rc;
+}
+
+int link_pipe_start(struct link *link, struct link_pipe *pipe, int ended_fd, const char *label)
+{
+    return send_bridge(link, pipe, ended_fd, 0, label);
+}
+
+int link_pipe_adopt(struct link *link, struct link_pipe *pipe, const char *label)
+{
+    pid_t self = getpid();
+    int pidfd = io_own(pidfd_open(self, 0));
+    int rc = send_bridge(link, pipe, pidfd, self, label);
+
+    io_close(&pidfd);
+    link->enclosing[link->depth++ % COUNT_OF(link->enclosing)] = self;
+    return rc;
+}
+
+void link_background(struct link *link, pid_t pid, bool substitution)
+{
+    char bytes[WIRE_MAX_ENCLOSING_BRIDGES * 5 + 16];
+    struct buffer body = {.data = bytes, .capacity = sizeof(bytes)};
+    size_t count = MIN(link->depth, COUNT_OF(link->enclosing));
+
+    if (count == 0 && !(substitution && link->reports_substitutions))
+        return;
+    /* Without the hold the drain clock starts early, and any output that it cuts earns a note. */
+    int pidfd = pidfd_open(pid, 0);
+    if (pidfd < 0)
+        return;
+    pack_number(&body, substitution);
+    pack_number(&body, count);
+    for (size_t i = 0; i < count; i++)
+        pack_number(&body, (uint64_t)link->enclosing[i]);
+    message_send(link->fd, WIRE_HOLD, &body, &pidfd, 1);
+    close(pidfd);
+}
+
+bool link_is_controlled(const struct link *link, const char *path)
+{
+    struct stat file;
+
+    return link->has_shim && stat(path, &file) == 0 && file.st_dev == link->shim_device &&
+           file.st_ino == link->shim_inode;
+}
+
+/* The request is queued before the keeper gets the connection, so that it wakes only once. */
+static int launch(struct link *link, const struct link_command *command, bool stand_in)
+{
+    char executable[PATH_MAX];
+    struct launch_request request = {
+        .facts = {.ignored_signals = command->ignored_signals, .stage = command->stage},
+        .executable = executable,
+        .argv = (const char *const *)command->argv,
+        .envp = (const char *const *)command->envp};
+    int ends[2];
+
+    link_forking(link);
+    if (!realpath(command->path, executable))
+        return -errno;
+    int rc = io_socket_pair(SOCK_SEQPACKET, ends);
+    if (rc == 0 && !stand_in)
+        rc = launch_send(ends[0], &request, command->stdin_fd, command->stdout_fd);
+    if (rc == 0)
+        rc = message_send(link->fd, WIRE_CALLER, NULL, &ends[1], 1);
+    io_close(&ends[1]);
+    if (rc == 0 && stand_in)
+        rc = launch_stand_in(ends[0], &request, command->stdin_fd, command->stdout_fd);
+    if (rc == 0)
+        return ends[0];
+    io_close(&ends[0]);
+    return rc;
+}
+
+int link_launch(struct link *link, const struct link_command *command)
+{
+    return launch(link, command, false);
+}
+
+int link_launch_instead(struct link *link, const struct link_command *command)
+{
+    return launch(link, command, true);
+}
+
+int link_launch_wait(int fd)
+{
+    int status = launch_wait(fd);
+
+    close(fd);
+    return status;
+}
+
+int link_stage_begin(struct link *link, char *const *argv, bool piped)
+{
+    return ledger_begin(link->ledger, (const char *const *)argv, piped);
+}
+
+void link_stage_end(struct link *link, int stage, int status)
+{
+    ledger_end(link->ledger, stage, status);
+}
+
+void link_stage_exec(struct link *link, int stage, pid_t pid)
+{
+    struct ledger_stage *record = ledger_stage(link->ledger, stage);
+
+    if (record)
+        record->pid = pid;
+}
+
+void link_stage_reaped(struct link *link, pid_t pid, int status)
+{
+    ledger_reaped(link->ledger, pid, status);
+}
+
+void link_set_cwd(struct link *link, const char *path)
+{
+    snprintf(link->ledger->cwd, sizeof(link->ledger->cwd), "%s", path);
+    link->ledger->moved = true;
+}

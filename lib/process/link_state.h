@@ -1,0 +1,21 @@
+/* The inside of a link, for the process that sets one up. */
+#ifndef PROCESS_LINK_STATE_H
+#define PROCESS_LINK_STATE_H
+
+#include "process/ledger.h"
+#include "process/link.h"
+#include "process/wire.h"
+
+struct link {
+    int fd;
+    struct ledger *ledger;
+    bool has_shim;
+    dev_t shim_device;
+    ino_t shim_inode;
+    bool reports_substitutions;
+    /* The stages that this process is inside, by the pids that adopted their pipes. */
+    size_t depth;
+    pid_t enclosing[WIRE_MAX_ENCLOSING_BRIDGES];
+};
+
+#endif

@@ -1,0 +1,37 @@
+/* Finds and signals descendants through /proc. The caller is a subreaper, so that a process can
+ * move within its tree but never out of it. */
+#ifndef PROCESS_TREE_H
+#define PROCESS_TREE_H
+
+#include <execd.h>
+
+#include "base/buffer.h"
+
+struct tree_process {
+    pid_t pid, parent, pgid;
+    char state;
+    uint64_t start_ticks; /* tells it from a later process with the same pid */
+};
+
+/* Fails, with the cause, unless /proc is this PID namespace's and lists children. */
+int tree_check(struct execd_error *error);
+
+int tree_describe(pid_t pid, struct tree_process *process);
+
+/* Appends the pid_t of each of the caller's own children. Until it reaps one, its pid is safe. */
+int tree_children(struct buffer *pids);
+
+/* Appends a struct tree_process for each live descendant of `root`, parents first. */
+void tree_collect(pid_t root, struct buffer *processes);
+
+/* Signals every descendant of `root` once. `group` is a process group among them whose leader the
+ * caller has not reaped, or 0: the kernel signals a group in one step, which no fork outruns. */
+void tree_signal(pid_t root, pid_t group, int signal);
+
+/* One round of SIGKILL for the caller's descendants. Repeat until it has no child left. */
+void tree_kill(pid_t group);
+
+/* Appends the process's command line, shortened. */
+void tree_name(pid_t pid, struct buffer *name);
+
+#endif

@@ -1,0 +1,94 @@
+/* The messages between a host, its supervisor, keepers, shells and shims. */
+#ifndef PROCESS_WIRE_H
+#define PROCESS_WIRE_H
+
+#include <execd.h>
+
+#include "base/message.h"
+
+/* Guards against a library that finds the helpers of another release. */
+#define WIRE_VERSION PACKAGE_VERSION
+
+/* Each comment gives the body, and then the descriptors. */
+enum wire_type {
+    /* host to supervisor */
+    WIRE_OPEN = 1,   /* version, helper directory, policy; the host's pidfd, any audit file */
+    WIRE_NEW_KEEPER, /* enum keeper_tenure; the keeper's end of a lane */
+    WIRE_CLOSE,      /* also supervisor to keeper: stop every job */
+
+    /* host to keeper, over a lane */
+    WIRE_START,     /* see request.h; also keeper to shell */
+    WIRE_SIGNAL,    /* the signal */
+    WIRE_STOP,      /* grace in ms plus 1, or 0 for the job's own */
+    WIRE_RESIZE,    /* rows, columns */
+    WIRE_WATCH_LOG, /* the length that the host has seen */
+
+    /* replies */
+    WIRE_OK,
+    WIRE_FAULT,   /* a struct execd_error */
+    WIRE_STARTED, /* pid, start time */
+    WIRE_LOG_GREW,
+    WIRE_RESULT, /* see struct result_facts */
+
+    /* keeper to supervisor; both carry a socket for the reply */
+    WIRE_GET_VIEW, /* grants */
+    WIRE_REFRESH,
+
+    /* supervisor to keeper */
+    WIRE_CALLER, /* grants; a connection that will bring WIRE_LAUNCH. Also shell to keeper */
+    WIRE_DENIAL, /* host, reason */
+    WIRE_HOST_GONE,
+
+    /* shell to keeper */
+    WIRE_BRIDGE, /* id or 0, label; source, sink, what tells of the writer's end */
+    WIRE_HOLD,   /* whether a process substitution, ids of bridges; a pidfd */
+    WIRE_READY,  /* the ledger's token: the job is done and the shell can take another */
+
+    /* shim or shell to keeper, over a connection */
+    WIRE_LAUNCH,         /* see launch.h */
+    WIRE_RELAYED_SIGNAL, /* the signal, its sender's pid or 0 for the kernel */
+    WIRE_ENDED,          /* the reply: a wait status */
+};
+
+enum {
+    WIRE_MAX_ENCLOSING_BRIDGES = 32
+};
+
+enum keeper_tenure {
+    KEEPER_ONE_JOB,
+    KEEPER_WHILE_BUSY,
+    KEEPER_PERMANENT,
+};
+
+/* What a keeper can do after a result. */
+enum lane_state {
+    LANE_RETIRED,
+    LANE_PREPARING, /* it is forking its next shell */
+    LANE_READY,
+    LANE_KEPT, /* it is tending leftovers, and will send a second result */
+};
+
+/* A result is this struct; the cwd; counted lists of notes, denials, leftovers and stages; and the
+ * spools of stdout and stderr. Its descriptors are those of the spools, then a new log. */
+struct result_facts {
+    int32_t status, signal, outcome, truncated, lane, has_log;
+    uint64_t started_us, duration_us, user_us, system_us, peak_memory_bytes, stage_count;
+};
+
+int wire_send_numbers(int socket, enum wire_type type, uint64_t first, uint64_t second);
+int wire_send_fault(int socket, const struct execd_error *error);
+
+/* Turns a WIRE_FAULT into `error` and returns its negative code. */
+int wire_read_fault(struct message *message, struct execd_error *error);
+
+/* Sends those of `fds` that are not negative, with a mask of them in the type's upper bits. */
+int wire_send_slots(int socket, enum wire_type type, const void *data, size_t length,
+                    const int *fds, size_t slot_count);
+void wire_take_slots(struct message *message, int *fds, size_t slot_count);
+
+static inline enum wire_type wire_type(const struct message *message)
+{
+    return (enum wire_type)(message->type & 0xff);
+}
+
+#endif
