@@ -53,7 +53,7 @@ int ledger_begin(struct ledger *ledger, const char *const *argv, bool piped)
     if (stage >= EXECD_MAX_STAGES)
         return -1;
     size_t length = copy_words(text, argv);
-    uint32_t size = (uint32_t)roundup(sizeof(struct ledger_stage) + length, 8);
+    uint32_t size = (uint32_t)(sizeof(struct ledger_stage) + length + 7) / 8 * 8;
     uint32_t offset = atomic_fetch_add(&ledger->stage_bytes, size);
     if (offset > sizeof(ledger->stages) - LEDGER_STAGE_BYTES || offset % 8)
         return -1;
