@@ -5,8 +5,9 @@
  *   the id that the daemon issued.
  * - A `background` job runs on after execd_job_free. Its caller goes away when the sandbox is
  *   closed or the process ends, and `on_disconnect` applies then.
- * - Kept leftovers and EXECD_DISCONNECT_KEEP jobs are the daemon's: closing the sandbox leaves them
- *   running. */
+ * - An EXECD_DISCONNECT_KEEP job, and the kept leftovers of a foreground job, are the daemon's:
+ *   closing the sandbox leaves them running. A background job's leftovers follow its
+ *   `on_disconnect`. */
 #ifndef EXECD_DAEMON_H
 #define EXECD_DAEMON_H
 

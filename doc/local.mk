@@ -1,0 +1,1 @@
+dist_doc_DATA += doc/daemon.md doc/protocol.md

@@ -1,0 +1,58 @@
+/* The first message on a connection. */
+#ifndef PROTOCOL_REQUEST_H
+#define PROTOCOL_REQUEST_H
+
+#include "protocol/fields.h"
+#include "protocol/frame.h"
+
+enum {
+    PROTOCOL_VERSION = 2
+};
+
+enum operation {
+    OP_RUN,
+    OP_ATTACH,
+    OP_STATUS,
+    OP_LOG,
+    OP_INPUT,
+    OP_JOBS,
+    OP_LEASE,
+    OP_INFO,
+    OP_DOWN,
+};
+
+/* A stream with VIA_FD takes the next of the request's descriptors, and a script the last. */
+enum via {
+    VIA_FD,
+    VIA_DEFAULT, /* no input, or captured output */
+    VIA_LOG,
+};
+
+struct request {
+    int version; /* below PROTOCOL_VERSION, a plain client's */
+    enum operation op;
+    const char *lease;
+
+    const char *command; /* one of these three */
+    const char *const *argv;
+    const char *script;
+    const char *const *args;
+    int script_fd;
+    enum via via[3];
+    struct execd_job_options options;
+
+    const char *id, *token;
+    bool reclaim;
+    uint64_t offset, size;
+    bool force;
+};
+
+/* Appends the request as a frame. Returns 0, or -E2BIG past the limit. */
+int request_append(struct buffer *out, const struct request *request, struct execd_error *error);
+
+/* Checks the request and its descriptors, which stay the frame's, and sets the streams in `options`
+ * and `script_fd`. Strings come from `arena`. `version` is set even on failure, if it was given. */
+int request_read(const struct frame *frame, struct arena *arena, struct request *request,
+                 struct execd_error *error);
+
+#endif

@@ -1,0 +1,253 @@
+#include "command.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <execd/policy.h>
+
+#include "store.h"
+
+#define UNAVAILABLE                                                                                \
+    "exec daemon is not available: %s; start one with `agent-sandbox up`, or run "                 \
+    "`agent-sandbox claude`"
+
+int command_help(const char *usage, bool sandbox_options)
+{
+    printf("usage: agent-sandbox %s%s%s", usage, sandbox_options ? "\n" : "",
+           sandbox_options ? cli_sandbox_help : "");
+    return command_flush();
+}
+
+int command_flush(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    return cli_fail("cannot write to standard output: %s", strerror(errno));
+}
+
+/* ---- Finding the daemon ---- */
+
+/* The built-in profile decides, so that `down` finds a daemon whose own has since been broken. */
+static int hash_directory(const char *workdir, uint64_t *hash, struct execd_error *error)
+{
+    struct execd_policy *policy = NULL;
+    char path[PATH_MAX];
+    int rc = workdir ? 0 : execd_policy_load(NULL, &policy, error);
+
+    if (policy)
+        workdir = execd_policy_workdir(policy);
+    if (rc == 0 && !realpath(workdir ? workdir : ".", path))
+        rc = error_system(error, errno, "%s", workdir ? workdir : "the current directory");
+    if (rc == 0)
+        *hash = store_hash(path);
+    execd_policy_free(policy);
+    return rc;
+}
+
+static uint64_t hash_profile(const struct execd_sandbox_options *options)
+{
+    char path[PATH_MAX];
+
+    if (!options->profile)
+        return store_hash(options->unconfined ? "--unconfined" : "");
+    return store_hash(realpath(options->profile, path) ? path : options->profile);
+}
+
+int command_socket_path(const struct execd_sandbox_options *options, bool any_profile,
+                        char path[PATH_MAX])
+{
+    struct execd_error error;
+    uint64_t directory = 0;
+    char profile[16] = "*";
+
+    if (store_root(path, &error) < 0 || hash_directory(options->workdir, &directory, &error) < 0)
+        return cli_fail("%s", error.message);
+    if (!any_profile)
+        snprintf(profile, sizeof(profile), "%08" PRIx32, (uint32_t)hash_profile(options));
+    size_t length = strlen(path);
+    snprintf(path + length, PATH_MAX - length, "/%016" PRIx64 "-%s.sock", directory, profile);
+    return 0;
+}
+
+static int connect_to(const char *path, struct execd_sandbox **sandbox)
+{
+    struct execd_error error;
+
+    return execd_sandbox_connect(path, sandbox, &error) < 0 ? cli_fail(UNAVAILABLE, error.message)
+                                                            : 0;
+}
+
+/* A daemon that was killed leaves its socket, so only those that answer count. */
+static int connect_to_only(const char *pattern, struct execd_sandbox **sandbox)
+{
+    glob_t found = {0};
+    const char *first = NULL;
+    int status = 0;
+
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; status == 0 && i < found.gl_pathc; i++) {
+        struct execd_sandbox *other = NULL;
+
+        if (execd_sandbox_connect(found.gl_pathv[i], first ? &other : sandbox, NULL) < 0)
+            continue;
+        if (first)
+            status =
+                cli_fail("several daemons serve this directory; name one with --socket: %s, %s",
+                         first, found.gl_pathv[i]);
+        first = found.gl_pathv[i];
+        execd_sandbox_close(other);
+    }
+    if (!first)
+        status = cli_fail(UNAVAILABLE, CLI_SOCKET_VARIABLE " is unset, and none serves this "
+                                                           "directory");
+    globfree(&found);
+    return status;
+}
+
+int command_connect(const char *socket_path, const struct cli_sandbox *options,
+                    struct execd_sandbox **sandbox)
+{
+    const char *variable = getenv(CLI_SOCKET_VARIABLE);
+    bool any_profile = !options->options.profile && !options->options.unconfined;
+    char path[PATH_MAX];
+
+    *sandbox = NULL;
+    if (!socket_path && !options->given && variable && variable[0])
+        socket_path = variable;
+    if (socket_path)
+        return connect_to(socket_path, sandbox);
+    int status = command_socket_path(&options->options, any_profile, path);
+    if (status)
+        return status;
+    return any_profile ? connect_to_only(path, sandbox) : connect_to(path, sandbox);
+}
+
+/* ---- Tokens ---- */
+
+int daemon_remember_job(struct execd_job *job)
+{
+    struct execd_sandbox *sandbox = NULL;
+    struct execd_daemon_info *info = NULL;
+    struct execd_error error;
+
+    if (!execd_job_token(job))
+        return 0;
+    int rc = execd_sandbox_connect(getenv(CLI_SOCKET_VARIABLE), &sandbox, &error);
+    if (rc == 0)
+        rc = execd_daemon_describe(sandbox, &info, &error);
+    if (rc == 0)
+        rc = store_write(info->state_directory, execd_job_name(job), STORE_TOKEN_SUFFIX,
+                         execd_job_token(job), json_object_new_object(), &error);
+    execd_daemon_info_free(info);
+    execd_sandbox_close(sandbox);
+    if (rc == 0)
+        return 0;
+    execd_job_cancel(job);
+    return cli_fail("job %s is cancelled, since its token cannot be kept: %s", execd_job_name(job),
+                    error.message);
+}
+
+/* Without a file the daemon is asked anyway, since it knows whether there is such a job. */
+static int recall_token(struct command *command)
+{
+    struct execd_daemon_info *info;
+    struct json_object *object = NULL;
+    struct execd_error error;
+
+    if (execd_daemon_describe(command->sandbox, &info, &error) < 0)
+        return cli_fail("%s", error.message);
+    int rc = store_read(info->state_directory, command->operands[0], STORE_TOKEN_SUFFIX,
+                        &command->arena, &command->token, &object, &error);
+    json_object_put(object);
+    execd_daemon_info_free(info);
+    if (rc == -ENOENT)
+        command->token = "";
+    return rc < 0 && rc != -ENOENT ? cli_fail("%s", error.message) : 0;
+}
+
+/* ---- Commands ---- */
+
+int command_attach(const struct command *command, unsigned flags, struct execd_job **job)
+{
+    struct execd_error error;
+
+    if (execd_job_attach(command->sandbox, command->operands[0], command->token, flags, job,
+                         &error) < 0)
+        return cli_fail("%s", error.message);
+    return 0;
+}
+
+int command_await(struct execd_job *job, int timeout_ms, struct execd_result **result,
+                  struct execd_error *error)
+{
+    int rc;
+
+    while ((rc = execd_job_wait(job, timeout_ms, result, error)) == 0 && (*result)->kept_job) {
+        execd_result_free(*result);
+        *result = NULL;
+    }
+    return rc;
+}
+
+static int parse(struct command *command, int argc, char **argv, const char **socket_path)
+{
+    static const struct option known[] = {
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"follow", no_argument, NULL, OPTION_FOLLOW},
+        {"grace", required_argument, NULL, OPTION_GRACE},
+        {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+        {"input-only", no_argument, NULL, OPTION_INPUT_ONLY},
+    };
+    struct option options[COUNT_OF(known) + 3] = {
+        {"socket", required_argument, NULL, OPTION_SOCKET},
+        {"help", no_argument, NULL, OPTION_HELP},
+    };
+    size_t count = 2;
+
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (command->options & (unsigned)known[i].val)
+            options[count++] = known[i];
+    }
+    optind = 0; /* options may follow the id, whatever an earlier getopt was told */
+    const char *letters = command->options & OPTION_FOLLOW ? ":hf" : ":h";
+    for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
+        if (code == '?' || code == ':')
+            return cli_bad_option(code, argv);
+        if (code == OPTION_HELP)
+            return -1;
+        if (code == OPTION_SOCKET)
+            *socket_path = optarg;
+        else
+            command->given |= code == 'f' ? OPTION_FOLLOW : (unsigned)code;
+        if ((code == OPTION_GRACE || code == OPTION_TIMEOUT) &&
+            !cli_duration(code == OPTION_GRACE ? "--grace" : "--timeout", optarg,
+                          &command->duration_ms))
+            return EXECD_STATUS_FAULT;
+    }
+    command->operands = argv + optind;
+    if (argc - optind != command->operand_count)
+        return cli_fail("usage: agent-sandbox %.*s", (int)strcspn(command->usage, "\n"),
+                        command->usage);
+    return 0;
+}
+
+int command_main(struct command *command, int argc, char **argv)
+{
+    const char *socket_path = NULL;
+    int status = parse(command, argc, argv, &socket_path);
+
+    if (status < 0)
+        return command_help(command->usage, false);
+    if (status == 0)
+        status = command_connect(socket_path, &(struct cli_sandbox){0}, &command->sandbox);
+    if (status == 0 && command->operand_count)
+        status = recall_token(command);
+    if (status == 0)
+        status = command->run(command);
+    execd_sandbox_close(command->sandbox);
+    arena_free(&command->arena);
+    return status;
+}

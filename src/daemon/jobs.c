@@ -1,0 +1,246 @@
+/* `jobs`, `status`, `wait`, `signal` and `stop`. */
+#include <bsd/stdlib.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "command.h"
+#include "protocol/messages.h"
+
+#define JOB_ROW "%-9s %-11s %-7s %-11s "
+
+/* A command is its starter's text, and must not drive the reader's terminal or add a row. */
+static void print_command(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            printf("\\u%04x", *++at);
+        else if (*at == '\n')
+            fputs("\\n", stdout);
+        else if (*at < ' ' || *at == 0x7f)
+            printf("\\x%02x", *at);
+        else
+            putchar(*at);
+    }
+    putchar('\n');
+}
+
+static const char *mode_name(const struct execd_snapshot *job)
+{
+    return job->background ? "background" : "foreground";
+}
+
+static void print_row(const struct execd_snapshot *job)
+{
+    char status[16] = "-";
+
+    if (job->state == EXECD_JOB_FINISHED)
+        snprintf(status, sizeof(status), "%d", job->status);
+    printf(JOB_ROW, job->id, execd_job_state_name(job->state), status, mode_name(job));
+    print_command(job->command);
+}
+
+static int list(struct command *command)
+{
+    bool json = command->given & OPTION_JSON;
+    struct execd_snapshot *jobs;
+    struct execd_error error;
+
+    if (execd_daemon_jobs(command->sandbox, &jobs, &error) < 0)
+        return cli_fail("%s", error.message);
+    if (json)
+        putchar('[');
+    else if (jobs)
+        printf(JOB_ROW "COMMAND\n", "ID", "STATE", "STATUS", "MODE");
+    for (const struct execd_snapshot *job = jobs; job; job = job->next) {
+        if (json)
+            printf("%s%s", job->json, job->next ? "," : "");
+        else
+            print_row(job);
+    }
+    if (json)
+        puts("]");
+    execd_snapshot_free(jobs);
+    return command_flush();
+}
+
+int cli_jobs(int argc, char **argv)
+{
+    static const char usage[] = "jobs [--json] [--socket PATH]\n"
+                                "Lists the daemon's jobs, oldest first.\n";
+
+    return command_main(&(struct command){.usage = usage, .options = OPTION_JSON, .run = list},
+                        argc, argv);
+}
+
+static void print_details(const struct execd_snapshot *job)
+{
+    time_t started = (time_t)(job->started.started_us / 1000000);
+    char when[64] = "";
+    struct tm parts;
+
+    if (localtime_r(&started, &parts))
+        strftime(when, sizeof(when), "%F %T %z", &parts);
+    printf("id: %s\nstate: %s\n", job->id, execd_job_state_name(job->state));
+    if (job->state == EXECD_JOB_FINISHED)
+        printf("status: %d\noutcome: %s\n", job->status,
+               job->failure ? job->failure : execd_outcome_name(job->outcome));
+    printf("mode: %s\non-disconnect: %s\n", mode_name(job), disconnect_names[job->on_disconnect]);
+    if (job->started.pid)
+        printf("pid: %d\n", job->started.pid);
+    printf("started: %s\nlog: %" PRIu64 " bytes\ncommand: ", when, job->log_bytes);
+    print_command(job->command);
+}
+
+static int show(struct command *command)
+{
+    struct execd_snapshot *job;
+    struct execd_error error;
+
+    if (execd_daemon_status(command->sandbox, command->operands[0], command->token, &job, &error) <
+        0)
+        return cli_fail("%s", error.message);
+    if (command->given & OPTION_JSON)
+        puts(job->json);
+    else
+        print_details(job);
+    execd_snapshot_free(job);
+    return command_flush();
+}
+
+int cli_status(int argc, char **argv)
+{
+    static const char usage[] = "status ID [--json] [--socket PATH]\n"
+                                "Shows a job's state and, once it has finished, its status.\n";
+
+    return command_main(
+        &(struct command){.usage = usage, .options = OPTION_JSON, .operand_count = 1, .run = show},
+        argc, argv);
+}
+
+static int print_result(const struct execd_result *result)
+{
+    char *json = execd_result_json(result);
+
+    if (!json)
+        return cli_fail("out of memory");
+    printf("%.*s\n", (int)strcspn(json, "\n"), json);
+    free(json);
+    return command_flush();
+}
+
+static int wait_for(struct command *command)
+{
+    int timeout_ms = command->given & OPTION_TIMEOUT ? (int)MIN(command->duration_ms, INT_MAX) : -1;
+    struct execd_result *result = NULL;
+    struct execd_error error;
+    struct execd_job *job;
+    int status = command_attach(command, 0, &job);
+
+    if (status)
+        return status;
+    int rc = command_await(job, timeout_ms, &result, &error);
+    if (rc == -EAGAIN) {
+        cli_fail("job %s is still running", command->operands[0]);
+        status = EXECD_STATUS_TIMEOUT;
+    } else if (rc < 0) {
+        status = cli_fail("%s", error.message);
+    } else {
+        status = command->given & OPTION_JSON ? print_result(result) : 0;
+        status = status ? status : result->status;
+    }
+    execd_result_free(result);
+    execd_job_free(job);
+    return status;
+}
+
+int cli_wait(int argc, char **argv)
+{
+    static const char usage[] = "wait ID [--timeout D] [--json] [--socket PATH]\n"
+                                "Waits for a job, and exits with its status.\n"
+                                "\n"
+                                "  --timeout D   give up with status 124; the job runs on\n"
+                                "  --json        print the result, as `exec --report` writes it\n";
+
+    return command_main(&(struct command){.usage = usage,
+                                          .options = OPTION_TIMEOUT | OPTION_JSON,
+                                          .operand_count = 1,
+                                          .run = wait_for},
+                        argc, argv);
+}
+
+/* "TERM", "SIGTERM", "term" or "15". Returns 0 for anything else. */
+static int signal_number(const char *text)
+{
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+
+    for (int number = 1; number < NSIG; number++) {
+        if (sigabbrev_np(number) && strcasecmp(sigabbrev_np(number), name) == 0)
+            return number;
+    }
+    return (int)strtonum(text, 1, NSIG - 1, NULL);
+}
+
+static int send_signal(struct command *command)
+{
+    int number = signal_number(command->operands[1]);
+    struct execd_result *result = NULL;
+    struct execd_job *job;
+
+    if (!number)
+        return cli_fail("'%s' is not a signal: give a name such as TERM, or a number",
+                        command->operands[1]);
+    int status = command_attach(command, 0, &job);
+    if (status)
+        return status;
+    if (command_await(job, 0, &result, NULL) != -EAGAIN || execd_job_signal(job, number) < 0)
+        status = cli_fail("job %s has finished", command->operands[0]);
+    execd_result_free(result);
+    execd_job_free(job);
+    return status;
+}
+
+int cli_signal(int argc, char **argv)
+{
+    static const char usage[] = "signal ID SIG [--socket PATH]\n"
+                                "Sends a signal, by name or number, to every process of a job.\n";
+
+    return command_main(&(struct command){.usage = usage, .operand_count = 2, .run = send_signal},
+                        argc, argv);
+}
+
+static int stop(struct command *command)
+{
+    struct execd_result *result = NULL;
+    struct execd_error error;
+    struct execd_job *job;
+    int status = command_attach(command, 0, &job);
+
+    if (status)
+        return status;
+    int rc = command->given & OPTION_GRACE ? execd_job_stop(job, command->duration_ms)
+                                           : execd_job_cancel(job);
+    if (rc < 0 && rc != -ESRCH)
+        status = cli_fail("cannot stop job %s: %s", command->operands[0], strerror(-rc));
+    else if (command_await(job, -1, &result, &error) < 0)
+        status = cli_fail("%s", error.message);
+    execd_result_free(result);
+    execd_job_free(job);
+    return status;
+}
+
+int cli_stop(int argc, char **argv)
+{
+    static const char usage[] =
+        "stop ID [--grace D] [--socket PATH]\n"
+        "Sends a job SIGTERM, and SIGKILL after the grace, and returns when it has ended.\n"
+        "\n"
+        "  --grace D   by default, the job's --terminate-grace\n";
+
+    return command_main(
+        &(struct command){.usage = usage, .options = OPTION_GRACE, .operand_count = 1, .run = stop},
+        argc, argv);
+}

@@ -1,0 +1,69 @@
+#include "logs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+
+int logs_copy(struct log_reader *reader)
+{
+    static char bytes[256 * 1024];
+
+    /* Up to where the log stood at first, since the job may write faster than we do. */
+    for (uint64_t end = UINT64_MAX; reader->offset < end;) {
+        struct execd_log_chunk chunk;
+        int rc = execd_job_read_log(reader->job, reader->offset, bytes, sizeof(bytes), &chunk);
+
+        if (rc < 0)
+            return cli_fail("cannot read the log of job %s: %s", execd_job_name(reader->job),
+                            strerror(-rc));
+        if (chunk.offset > reader->offset)
+            fprintf(stderr, "\nagent-sandbox: %" PRIu64 " bytes were dropped from the log here\n",
+                    chunk.offset - reader->offset);
+        rc = io_write_all(STDOUT_FILENO, bytes, chunk.length);
+        if (rc < 0)
+            return cli_fail("cannot write to standard output: %s", strerror(-rc));
+        reader->offset = MAX(reader->offset, chunk.offset + chunk.length);
+        reader->behind = reader->offset < chunk.total;
+        end = chunk.length ? MIN(end, chunk.total) : 0;
+    }
+    return 0;
+}
+
+static int print_log(struct command *command)
+{
+    struct log_reader reader = {0};
+    struct execd_result *result = NULL;
+    struct execd_error error;
+    int status = command_attach(command, 0, &reader.job);
+
+    if (status == 0)
+        status = logs_copy(&reader);
+    while (status == 0 && command->given & OPTION_FOLLOW && !result) {
+        io_wait(execd_job_fd(reader.job), POLLIN, reader.behind ? 0 : CLOCK_NEVER);
+        int rc = command_await(reader.job, 0, &result, &error);
+
+        status = rc < 0 && rc != -EAGAIN ? cli_fail("%s", error.message) : logs_copy(&reader);
+    }
+    execd_result_free(result);
+    execd_job_free(reader.job);
+    return status;
+}
+
+int cli_logs(int argc, char **argv)
+{
+    static const char usage[] = "logs ID [--follow] [--socket PATH]\n"
+                                "Prints what a background job has written to stdout and stderr.\n"
+                                "\n"
+                                "  -f, --follow   go on until the job has ended\n";
+
+    return command_main(
+        &(struct command){
+            .usage = usage, .options = OPTION_FOLLOW, .operand_count = 1, .run = print_log},
+        argc, argv);
+}

@@ -1,0 +1,277 @@
+/* The daemon from start to end. */
+#include <execd/policy.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "../cli.h"
+#include "base/io.h"
+#include "namespace.h"
+#include "server.h"
+
+enum {
+    SHUTDOWN_PATIENCE_S = 10
+};
+
+void server_shut_down(struct server *server)
+{
+    static const struct timeval patience = {.tv_sec = SHUTDOWN_PATIENCE_S};
+    struct job *job;
+
+    server->closing = true;
+    TAILQ_FOREACH (job, &server->jobs, in_server) {
+        if (job->snapshot.state < EXECD_JOB_FINISHED)
+            job_stop(job, EXECD_TERMINATE_GRACE_MS);
+    }
+    event_base_loopexit(server->base, server->running_count ? &patience : NULL);
+}
+
+static void on_stop(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    server_shut_down(context);
+}
+
+/* ---- Opening ---- */
+
+static int check_cgroup(struct server *server, const char *given, struct arena *arena,
+                        struct execd_error *error)
+{
+    char path[PATH_MAX];
+    struct statfs system;
+
+    if (!realpath(given, path) || statfs(path, &system) < 0)
+        return error_system(error, errno, "--cgroup %s", given);
+    if (system.f_type != CGROUP2_SUPER_MAGIC)
+        return error_set(error, EINVAL, "--cgroup %s is not a cgroup v2 directory", given);
+    if (access(path, W_OK) < 0)
+        return error_system(error, errno, "--cgroup %s is not delegated to you", given);
+    server->cgroup = arena_strdup(arena, path);
+    return server->cgroup ? 0 : error_no_memory(error);
+}
+
+static int open_sockets(struct server *server, const struct server_options *options,
+                        struct execd_error *error)
+{
+    const char *second = options->namespace_socket_path;
+    int rc = listener_inherit(&server->listener, error);
+    bool inherited = server->listener.fd >= 0;
+
+    if (rc == 0 && !inherited && !options->socket_path)
+        rc = error_set(error, EINVAL, "serve needs --socket PATH, or a socket from systemd");
+    if (rc == 0 && !inherited)
+        rc = listener_name(&server->listener, options->socket_path, error);
+    /* The lock comes first: two daemons must not both find one socket stale. */
+    if (rc == 0)
+        rc = store_open(&server->store, server->listener.path, error);
+    if (rc == 0 && options->private_mount_namespace)
+        rc = namespace_take(server, error);
+    if (rc == 0 && second)
+        rc = listener_name(&server->namespace_listener, second, error);
+    if (rc == 0 && second)
+        rc = listener_create(&server->namespace_listener, second, error);
+    if (rc == 0 && !inherited)
+        rc = listener_create(&server->listener, options->socket_path, error);
+    return rc;
+}
+
+/* Clients load the same options from other directories, and must get the same policy. */
+static const char *absolute(struct arena *arena, const char *directory, const char *path)
+{
+    return !path || path[0] == '/' || path[0] == '~' || path[0] == '$'
+               ? path
+               : arena_printf(arena, "%s/%s", directory, path);
+}
+
+static const char *const *all_absolute(struct arena *arena, const char *directory,
+                                       const char *const *paths)
+{
+    size_t count = 0;
+
+    while (paths && paths[count])
+        count++;
+    const char **list = arena_array(arena, count + 1, sizeof(*list));
+    for (size_t i = 0; list && i < count; i++)
+        list[i] = absolute(arena, directory, paths[i]);
+    return list;
+}
+
+static int describe(struct server *server, const struct server_options *given, struct arena *arena,
+                    struct execd_error *error)
+{
+    struct execd_sandbox_options *options = &server->description.options;
+    struct execd_daemon_info *info = &server->description.info;
+    const char *second = given->namespace_socket_path ? server->namespace_listener.path : NULL;
+    const char *closed[] = {server->store.root, server->listener.path, second, NULL};
+    struct execd_policy *policy;
+    char here[PATH_MAX];
+
+    if (!getcwd(here, sizeof(here)))
+        return error_system(error, errno, "cannot name the current directory");
+    *options = given->sandbox;
+    options->size = sizeof(*options);
+    options->profile = absolute(arena, here, options->profile);
+    options->workdir = absolute(arena, here, options->workdir);
+    options->audit = absolute(arena, here, options->audit);
+    options->allow = options->allow ? all_absolute(arena, here, options->allow) : NULL;
+    options->read = options->read ? all_absolute(arena, here, options->read) : NULL;
+    options->closed = options->unconfined ? NULL : all_absolute(arena, here, closed);
+    int rc = arena->failed ? error_no_memory(error) : execd_policy_load(options, &policy, error);
+    if (rc < 0)
+        return rc;
+    if (!options->unconfined && execd_policy_workdir(policy))
+        options->workdir = arena_strdup(arena, execd_policy_workdir(policy));
+    *info = (struct execd_daemon_info){.directory = arena_strdup(arena, here),
+                                       .digest = arena_strdup(arena, execd_policy_digest(policy)),
+                                       .state_directory = server->store.path,
+                                       .pid = getpid(),
+                                       .max_jobs = given->max_jobs};
+    execd_policy_free(policy);
+    return arena->failed ? error_no_memory(error) : 0;
+}
+
+/* Call once the sandbox is open, so that jobs keep the limit that they would have had. The shares
+ * leave most descriptors to running jobs; an idle connection may hold FRAME_MAX_FDS more. */
+static void share_out_descriptors(struct server *server)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    size_t share = MAX(limit.rlim_cur / 4, FRAME_MAX_FDS + 1);
+    server->max_idle = MIN(SERVER_MAX_IDLE_CONNECTIONS, share / (FRAME_MAX_FDS + 1));
+    server->max_watchers = MIN(SERVER_MAX_WATCHERS, share);
+    server->max_finished = MIN(SERVER_MAX_FINISHED_JOBS, share / 4);
+    server->reserve_fd = open("/", O_PATH | O_CLOEXEC);
+}
+
+static bool watch(struct server *server, struct event *event, int fd, short events,
+                  event_callback_fn callback)
+{
+    return fd < 0 || (event_assign(event, server->base, fd, events, callback, server) == 0 &&
+                      event_add(event, NULL) == 0);
+}
+
+static int open_loop(struct server *server, int parent_fd, struct execd_error *error)
+{
+    static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
+    struct sigaction hangup = {0};
+
+    sigaction(SIGHUP, NULL, &hangup);
+    server->base = event_base_new();
+    bool ok = server->base && watch(server, &server->parent_gone, parent_fd, EV_READ, on_stop);
+    /* Under nohup, a hangup stays ignored. */
+    for (size_t i = 0; ok && i < COUNT_OF(stop_signals) - (hangup.sa_handler == SIG_IGN); i++)
+        ok = watch(server, &server->stop_signals[i], stop_signals[i], EV_SIGNAL | EV_PERSIST,
+                   on_stop);
+    return ok ? 0 : error_system(error, errno, "cannot set up the event loop");
+}
+
+static int open_server(struct server *server, const struct server_options *options,
+                       struct arena *arena, struct execd_error *error)
+{
+    int rc = options->cgroup ? check_cgroup(server, options->cgroup, arena, error) : 0;
+
+    if (rc == 0)
+        rc = open_sockets(server, options, error);
+    if (rc == 0)
+        rc = open_loop(server, options->parent_fd, error);
+    if (rc == 0)
+        rc = describe(server, options, arena, error);
+    if (rc == 0)
+        rc = execd_sandbox_open(&server->description.options, &server->sandbox, error);
+    if (rc < 0)
+        return rc;
+    share_out_descriptors(server);
+    record_load_lost(server);
+    /* A working directory would keep its mount busy. */
+    if (chdir("/") < 0 ||
+        !watch(server, &server->accepting, server->listener.fd, EV_READ | EV_PERSIST,
+               connection_accept) ||
+        !watch(server, &server->serving_namespace, server->namespace_listener.fd,
+               EV_READ | EV_PERSIST, namespace_serve))
+        return error_system(error, errno, "cannot start serving");
+    return 0;
+}
+
+static void announce(const struct server *server, int ready_fd)
+{
+    if (ready_fd < 0) {
+        fprintf(stderr, "agent-sandbox: serving on %s\n", server->listener.path);
+        return;
+    }
+    int null_fd = io_own(open("/dev/null", O_RDWR | O_CLOEXEC));
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null_fd, fd);
+    io_close(&null_fd);
+    io_write_all(ready_fd, "", 1);
+    close(ready_fd);
+}
+
+/* ---- Closing ---- */
+
+/* `down` returns when its connection closes, so connections go last. */
+static void close_server(struct server *server, bool served)
+{
+    struct event *listening[] = {&server->accepting, &server->serving_namespace};
+
+    for (size_t i = 0; i < COUNT_OF(listening); i++) {
+        if (event_initialized(listening[i]))
+            event_del(listening[i]);
+    }
+    listener_close(&server->listener);
+    listener_close(&server->namespace_listener);
+    /* Jobs that outlast our patience are left to the supervisor, and to the next daemon as lost. */
+    if (server->running_count) {
+        store_close(&server->store, false);
+        return;
+    }
+    record_free_finished(server);
+    execd_sandbox_close(server->sandbox);
+    store_close(&server->store, served);
+    while (server->idle_count)
+        connection_close(TAILQ_FIRST(&server->idle));
+    while (server->busy_count)
+        connection_close(TAILQ_FIRST(&server->busy));
+    if (server->base)
+        event_base_free(server->base);
+    io_close_all(server->namespace_fds, COUNT_OF(server->namespace_fds));
+    io_close(&server->reserve_fd);
+    arena_free(&server->scratch);
+}
+
+int server_run(const struct server_options *options)
+{
+    struct server server = {.store.fd = -1,
+                            .listener.fd = -1,
+                            .namespace_listener.fd = -1,
+                            .namespace_fds = {-1, -1},
+                            .reserve_fd = -1,
+                            .idle = TAILQ_HEAD_INITIALIZER(server.idle),
+                            .busy = TAILQ_HEAD_INITIALIZER(server.busy),
+                            .jobs = TAILQ_HEAD_INITIALIZER(server.jobs),
+                            .finished = TAILQ_HEAD_INITIALIZER(server.finished)};
+    struct arena arena = {0};
+    struct execd_error error;
+
+    signal(SIGPIPE, SIG_IGN);
+    unsetenv(CLI_SOCKET_VARIABLE);
+    int rc = open_server(&server, options, &arena, &error);
+    if (rc == 0) {
+        announce(&server, options->ready_fd);
+        if (event_base_dispatch(server.base) < 0)
+            rc = error_system(&error, errno, "the event loop failed");
+        else if (server.running_count)
+            rc = error_set(&error, ETIMEDOUT, "%zu jobs did not end within %d s",
+                           server.running_count, SHUTDOWN_PATIENCE_S);
+    }
+    close_server(&server, rc == 0);
+    arena_free(&arena);
+    return rc < 0 ? cli_fail("%s", error.message) : 0;
+}

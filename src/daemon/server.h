@@ -1,0 +1,192 @@
+/* The daemon: a libevent host of one embedded sandbox. Nothing in it blocks on a client. */
+#ifndef DAEMON_SERVER_H
+#define DAEMON_SERVER_H
+
+#include <bsd/sys/queue.h>
+#include <event2/event.h>
+#include <event2/event_struct.h>
+
+#include "listener.h"
+#include "protocol/messages.h"
+#include "protocol/request.h"
+#include "store.h"
+
+enum {
+    SERVER_DEFAULT_MAX_JOBS = 1024,
+    SERVER_MAX_FINISHED_JOBS = 256,
+    SERVER_MAX_FINISHED_LOG_BYTES = 256 << 20,
+    SERVER_MAX_IDLE_CONNECTIONS = 1024,
+    SERVER_MAX_WATCHERS = 2048, /* leases and attached callers */
+    SERVER_REQUEST_PATIENCE_S = 10,
+    JOB_ID_BYTES = 9,
+    JOB_TOKEN_BYTES = 33,
+    JOB_COMMAND_BYTES = 256,
+};
+
+TAILQ_HEAD(connection_list, connection);
+TAILQ_HEAD(job_list, job);
+
+struct server {
+    struct event_base *base;
+    struct execd_sandbox *sandbox;
+    struct description description;
+    struct store store;
+    struct listener listener, namespace_listener;
+    struct event accepting, serving_namespace;
+    int namespace_fds[2]; /* mount, and user or -1 */
+    int reserve_fd;       /* given up to turn a client away when descriptors have run out */
+    const char *cgroup;
+
+    struct connection_list idle, busy; /* oldest first */
+    size_t idle_count, max_idle;
+    size_t busy_count, watcher_count, max_watchers;
+
+    struct job_list jobs, finished; /* oldest first */
+    size_t running_count, finished_count, max_finished;
+    uint64_t finished_log_bytes;
+
+    struct arena scratch; /* for one request */
+    struct event stop_signals[3], parent_gone;
+    bool closing;
+};
+
+struct server_options {
+    struct execd_sandbox_options sandbox;
+    const char *socket_path; /* NULL with socket activation */
+    const char *namespace_socket_path;
+    const char *cgroup;
+    uint64_t max_jobs;
+    bool private_mount_namespace;
+    int parent_fd; /* a pidfd: the daemon ends with that process. Or -1 */
+    int ready_fd;  /* gets a byte once the daemon serves, and has let go of its streams. Or -1 */
+};
+
+/* Runs the daemon to its end. Returns an exit status, after printing why if that is not 0. */
+int server_run(const struct server_options *options);
+
+/* Stops every job, and ends the event loop after the last. */
+void server_shut_down(struct server *server);
+
+/* ---- Connections ---- */
+
+enum role {
+    ROLE_IDLE,     /* it owes a request */
+    ROLE_STARTER,  /* it gets the events of the job that it started, and the captured output */
+    ROLE_WATCHER,  /* it gets the events of a job that it attached to */
+    ROLE_LEASE,    /* it shows a client's presence */
+    ROLE_DRAINING, /* it has the end of a job still to read, and is idle after that */
+    ROLE_MOURNER,  /* it waits for the daemon's end */
+};
+
+struct connection {
+    struct server *server;
+    int fd;
+    enum role role;
+    bool plain; /* it knows only the exit, error and signal channels */
+    struct event readable, writable, patience;
+    struct frame frame;
+    struct buffer out;
+    size_t out_sent;
+    TAILQ_ENTRY(connection) in_server, in_job;
+
+    struct job *job;
+    bool awaits_output;
+    uint64_t seen_log_bytes;
+
+    struct job_list owned; /* the jobs that lose their client when it closes */
+    char lease[JOB_TOKEN_BYTES];
+};
+
+/* A listener's event callback. */
+void connection_accept(evutil_socket_t fd, short events, void *context);
+
+/* Returns the next admitted peer of either listener, or -1. */
+int connection_next_peer(struct server *server, const struct listener *listener);
+
+/* Sends a peer an error frame, and closes `fd`. */
+void connection_turn_away(int fd, const char *reason);
+
+/* Sends what has been appended to `out`, now or when the client has room. It never closes the
+ * connection, so it is safe while walking a list. */
+void connection_flush(struct connection *connection);
+
+void connection_set_role(struct connection *connection, enum role role);
+void connection_append_failure(struct connection *connection, const struct execd_error *error);
+void connection_close(struct connection *connection);
+
+/* Acts on the connection's frame. On failure the caller reports `error` and closes it. */
+int dispatch_frame(struct connection *connection, struct execd_error *error);
+
+/* ---- Jobs ---- */
+
+/* What stays of a job once it has finished. */
+enum keeping {
+    KEEP_NOT,     /* its caller is there to get the result */
+    KEEP_BRIEFLY, /* the record, which is among the first to make room */
+    KEEP_DURABLY, /* the record and the log; while it runs, it is noted on disk too */
+};
+
+struct job {
+    struct server *server;
+    struct execd_snapshot snapshot;
+    char id[JOB_ID_BYTES], token[JOB_TOKEN_BYTES], command[JOB_COMMAND_BYTES];
+    struct execd_job *handle; /* NULL once there is neither a process nor a log */
+    struct event progress, reconnect_window;
+    struct connection *owner;
+    struct connection_list watchers;
+    TAILQ_ENTRY(job) in_server, in_finished, in_owner;
+    int input_fd; /* types on a background job's terminal */
+    bool has_log;
+    enum keeping keeping;
+    bool stored; /* it has a file in the store */
+    bool in_cgroup;
+    struct buffer end;           /* the CHANNEL_EXITED frame of a finished job */
+    struct execd_error *failure; /* or what the executor said instead */
+};
+
+enum job_event {
+    EVENT_CLIENT_LOST,
+    EVENT_CLIENT_BACK,
+    EVENT_WINDOW_CLOSED,
+    EVENT_STOP,
+    EVENT_LEFTOVERS_KEPT,
+};
+
+int job_start(struct server *server, struct request *request, struct job **started,
+              struct execd_error *error);
+
+/* `owner` may be NULL. */
+void job_set_owner(struct job *job, struct connection *owner);
+void job_client_gone(struct job *job);
+void job_handle(struct job *job, enum job_event event);
+void job_stop(struct job *job, int64_t grace_ms); /* negative: the job's own grace */
+
+/* The connection gets the job's events from now on; for a finished job, its end at once. */
+void job_watch(struct job *job, struct connection *connection, enum role role);
+void job_unwatch(struct connection *connection);
+
+/* Tells the watchers who asked that the log has grown, or has the job wake us when it does. */
+void job_report_output(struct job *job);
+
+/* ---- The table of jobs ---- */
+
+/* Fills `text` with random hexadecimal digits and a NUL. */
+void record_secret(char *text, size_t size);
+bool record_secret_matches(const char *secret, const char *given);
+
+/* A running job with a fresh id and token, or NULL when memory runs out. */
+struct job *record_create(struct server *server, const struct request *request);
+struct job *record_find(struct server *server, const char *id);
+
+/* Brings `snapshot` up to date. */
+const struct execd_snapshot *record_snapshot(struct job *job);
+
+/* Notes a running job on disk, so that the next daemon can say that it is lost. */
+int record_store(struct job *job, struct execd_error *error);
+void record_load_lost(struct server *server);
+
+/* For a job that has finished: frees it, or keeps it and makes room by dropping the oldest. */
+void record_retire(struct job *job);
+void record_free_finished(struct server *server);
+
+#endif

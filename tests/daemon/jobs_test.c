@@ -1,0 +1,322 @@
+/* Job control through the program. */
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "fixture.h"
+
+#define UNTIL_GO "until [ -e go ]; do sleep 0.05; done"
+
+/* The id of the newest job, once its token is stored. */
+static char *newest_job(void)
+{
+    const char *script = "set -e; id=$($AS jobs | tail -n 1 | cut -c 1-8); $AS status $id >&2; "
+                         "echo $id";
+
+    EVENTUALLY(run_host(script).status == 0);
+    return line_of(run_host(script));
+}
+
+static void kill_client(pid_t pid)
+{
+    kill(pid, SIGKILL);
+    assert_int_equal(finish(pid), 128 + SIGKILL);
+}
+
+static void test_background_job_from_start_to_end(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND("echo one; " UNTIL_GO "; echo two >&2; exit 3");
+    assert_int_equal(strlen(id), 8);
+    EVENTUALLY(log_holds(id, "one\n"));
+    assert_true(in_state(id, "running"));
+    assert_contains(SANDBOX("jobs").out,
+                    format("%s  running     -       background  echo one", id));
+    assert_int_equal(SANDBOX("wait", id, "--timeout", "50ms").status, 124);
+    assert_run(run_host(format("$AS logs %s --follow | { head -n 1; touch go; cat; }", id)), 0,
+               "one\ntwo\n");
+
+    assert_run(SANDBOX("wait", id), 3, "");
+    assert_contains(SANDBOX("wait", "--json", id).out, "\"outcome\":\"exited\"");
+    assert_contains(SANDBOX("status", id).out, "state: finished\nstatus: 3\noutcome: exited\n");
+    assert_contains(SANDBOX("jobs", "--json").out, "\"log_bytes\":8,\"end\":{\"status\":3,");
+    assert_run(SANDBOX("attach", id), 3, "one\ntwo\n");
+    assert_run(SANDBOX("stop", id), 0, "");
+    assert_fault(SANDBOX("signal", id, "TERM"), "has finished");
+}
+
+static void test_wrong_arguments_are_named(void **state)
+{
+    (void)state;
+    assert_fault(SANDBOX("jobs"), "exec daemon is not available");
+    serve();
+    const char *id = BACKGROUND(sleeper(1));
+    assert_fault(SANDBOX("status"), "usage: agent-sandbox status ID");
+    assert_fault(SANDBOX("status", "abc"), "has no job abc");
+    assert_fault(SANDBOX("logs", "../x"), "not a job's id");
+    assert_fault(SANDBOX("signal", id, "NOPE"), "not a signal");
+    assert_fault(SANDBOX("stop", id, "--grace", "soon"), "--grace");
+    assert_fault(SANDBOX("wait", id, "--follow"), "--follow");
+    assert_fault(SANDBOX("attach", id, "--input-only"), "takes no input");
+}
+
+static void test_a_command_stays_text_in_listings(void **state)
+{
+    (void)state;
+    serve();
+    BACKGROUND(format(": '\033[2J\n\xff' %0300d", 0));
+    assert_contains(SANDBOX("jobs").out, ": '\\x1b[2J\\n\xef\xbf\xbd' 000");
+    assert_contains(SANDBOX("jobs").out, "000...\n");
+}
+
+static void test_signal_reaches_only_its_job(void **state)
+{
+    (void)state;
+    serve();
+    const char *other = BACKGROUND(sleeper(1));
+    const char *id = BACKGROUND("trap 'exit 9' USR1; echo ready; " UNTIL_GO);
+    EVENTUALLY(log_holds(id, "ready"));
+    assert_run(SANDBOX("signal", id, "sigusr1"), 0, "");
+    assert_int_equal(SANDBOX("wait", id).status, 9);
+    assert_true(in_state(other, "running"));
+    assert_run(SANDBOX("signal", other, "9"), 0, "");
+    assert_int_equal(SANDBOX("wait", other).status, 137);
+}
+
+static void test_stop_escalates_and_cannot_be_undone(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND(format("trap '' TERM; %s", sleeper(1)));
+    EVENTUALLY(process_exists(sleeper(1)));
+    pid_t patient = START("stop", id, "--grace", "1m");
+    EVENTUALLY(in_state(id, "cancelling"));
+    assert_fault(SANDBOX("attach", id), "cannot be undone");
+    assert_true(process_exists(sleeper(1)));
+
+    struct run run = SANDBOX("stop", id, "--grace", "300ms");
+    assert_run(run, 0, "");
+    assert_in_range(run.elapsed_ms, 300, 20000);
+    assert_false(process_exists(sleeper(1)));
+    assert_int_equal(finish(patient), 0);
+    assert_contains(SANDBOX("status", id).out, "status: 137\noutcome: cancelled\n");
+}
+
+static void test_disconnection_cancels_or_keeps(void **state)
+{
+    (void)state;
+    serve();
+    write_file("line", sleeper(1));
+    pid_t client = START("exec", "-f", "line");
+    EVENTUALLY(process_exists(sleeper(1)));
+    kill_client(client);
+    EVENTUALLY(!process_exists(sleeper(1)));
+
+    client = START("exec", "--on-disconnect", "keep", UNTIL_GO "; exit 4");
+    const char *id = newest_job();
+    kill_client(client);
+    assert_contains(SANDBOX("status", id).out, "state: running\nmode: foreground\n");
+    write_file("go", "");
+    assert_int_equal(SANDBOX("wait", id).status, 4);
+
+    id = BACKGROUND("--on-disconnect", "cancel", sleeper(2));
+    assert_int_equal(SANDBOX("wait", id).status, 143);
+}
+
+static void test_orphans_are_reclaimed_stopped_or_cancelled(void **state)
+{
+    (void)state;
+    serve();
+    pid_t client = START("exec", "--on-disconnect", "reconnect", UNTIL_GO "; exit 4");
+    const char *reclaimed = newest_job();
+    assert_true(in_state(reclaimed, "running"));
+    for (int round = 0; round < 2; round++) {
+        kill_client(client);
+        EVENTUALLY(in_state(reclaimed, "orphaned"));
+        client = START("attach", reclaimed);
+        EVENTUALLY(in_state(reclaimed, "running"));
+    }
+
+    const char *stopped = BACKGROUND("--on-disconnect", "reconnect", sleeper(1));
+    EVENTUALLY(in_state(stopped, "orphaned"));
+    assert_run(SANDBOX("stop", stopped), 0, "");
+    const char *ending = BACKGROUND("--on-disconnect", "reconnect", "sleep 0.3; exit 6");
+    assert_int_equal(SANDBOX("wait", ending).status, 6);
+
+    uint64_t began_us = clock_now_us();
+    const char *abandoned = BACKGROUND("--on-disconnect", "reconnect", sleeper(2));
+    assert_int_equal(SANDBOX("wait", abandoned).status, 143);
+    assert_in_range((clock_now_us() - began_us) / 1000, EXECD_RECONNECT_WINDOW_MS - 50, 30000);
+
+    write_file("go", "");
+    assert_int_equal(finish(client), 4);
+}
+
+static void test_leftovers_become_a_job(void **state)
+{
+    (void)state;
+    serve();
+    struct run run = SANDBOX("exec", "--leftovers", "keep",
+                             format("(" UNTIL_GO "; echo late; %s) & echo early", sleeper(1)));
+    assert_run(run, 0, "early\n");
+    const char *id = newest_job();
+    assert_contains(run.err, format("`agent-sandbox logs %s`", id));
+    assert_contains(run.err, format("`agent-sandbox stop %s`", id));
+    assert_contains(SANDBOX("status", id).out, "state: running\nmode: background\n");
+    write_file("go", "");
+    EVENTUALLY(log_holds(id, "late\n") && process_exists(sleeper(1)));
+    assert_run(SANDBOX("stop", id), 0, "");
+    assert_false(process_exists(sleeper(1)));
+    assert_run(SANDBOX("logs", id), 0, "late\n");
+}
+
+static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **state)
+{
+    (void)state;
+    serve();
+    const char *kept = BACKGROUND("--on-disconnect", "keep", UNTIL_GO "; echo hi; touch done");
+    const char *orphan = BACKGROUND("--on-disconnect", "reconnect", sleeper(1));
+    write_file("line", sleeper(2));
+    pid_t client = START("exec", "-f", "line");
+    assert_run(SANDBOX("exec", "--leftovers", "keep", format("%s &", sleeper(3))), 0, "");
+    for (int i = 1; i <= 3; i++)
+        EVENTUALLY(process_exists(sleeper(i)));
+
+    assert_int_equal(end_daemon(SIGKILL), 128 + SIGKILL);
+    assert_int_equal(finish(client), 125);
+    for (int i = 1; i <= 3; i++)
+        EVENTUALLY(!process_exists(sleeper(i)));
+
+    serve();
+    assert_true(in_state(kept, "lost") && in_state(orphan, "lost"));
+    assert_run(run_host("$AS jobs | grep -c ' lost '"), 0, "3\n");
+    assert_fault(SANDBOX("wait", kept), "is lost");
+    assert_fault(SANDBOX("stop", kept), "is lost");
+    write_file("go", "");
+    EVENTUALLY(file_exists("done"));
+}
+
+static void test_tokens_are_private_versioned_files(void **state)
+{
+    struct stat status;
+    glob_t found;
+
+    (void)state;
+    serve();
+    const char *id = BACKGROUND(sleeper(1));
+    assert_int_equal(glob(format("../run/*/*/%s.token", id), 0, NULL, &found), 0);
+    const char *path = format("%s", found.gl_pathv[0]);
+    globfree(&found);
+    assert_int_equal(stat(path, &status), 0);
+    assert_int_equal(status.st_mode & 0777, 0600);
+    assert_contains(read_file(path), "\"format\":1");
+
+    write_file(path, "{\"format\":2,\"token\":\"x\"}");
+    assert_fault(SANDBOX("stop", id), "format 1");
+    unlink(path);
+    assert_fault(SANDBOX("stop", id), "needs the token");
+}
+
+static void test_a_flood_keeps_a_head_and_a_tail(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND("echo first; yes | head -c 30000000; echo last");
+    assert_int_equal(SANDBOX("wait", id).status, 0);
+    struct run run = SANDBOX("logs", id);
+    assert_in_range(run.out_length, EXECD_LOG_BYTES / 2, EXECD_LOG_BYTES);
+    assert_memory_equal(run.out, "first\n", 6);
+    assert_string_equal(run.out + run.out_length - 5, "last\n");
+    assert_contains(run.err, format(" %zu bytes were dropped", 30000011 - run.out_length));
+}
+
+static void test_a_script_drives_a_prompt(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND("--tty", "while read x </dev/tty; do echo =$((x * 2)); done");
+    for (int i = 21; i <= 22; i++) {
+        assert_run(run_host(format("echo %d | $AS attach %s --input-only", i, id)), 0, "");
+        EVENTUALLY(log_holds(id, format("=%d\r\n", 2 * i)));
+    }
+    assert_int_equal(run_host(format("printf '\\4' | $AS attach %s", id)).status, 0);
+}
+
+static bool is_raw(int terminal)
+{
+    struct termios modes;
+
+    assert_int_equal(tcgetattr(terminal, &modes), 0);
+    return !(modes.c_lflag & ICANON);
+}
+
+static void test_attach_types_resizes_and_detaches(void **state)
+{
+    int master, slave;
+
+    (void)state;
+    serve();
+    const char *id = BACKGROUND("--tty", "while read x; do stty size; done");
+    assert_int_equal(openpty(&master, &slave, NULL, NULL, &(struct winsize){33, 77, 0, 0}), 0);
+    pid_t client =
+        start_argv((const char *const[]){program_path(), "attach", id, NULL}, slave, slave, slave);
+    EVENTUALLY(is_raw(slave));
+    EVENTUALLY(write(master, "\r", 1) == 1 && log_holds(id, "33 77"));
+    assert_int_equal(ioctl(master, TIOCSWINSZ, &(struct winsize){50, 120, 0, 0}), 0);
+    kill(client, SIGWINCH);
+    EVENTUALLY(write(master, "\r", 1) == 1 && log_holds(id, "50 120"));
+
+    assert_int_equal(write(master, "\x1d", 1), 1);
+    assert_int_equal(finish(client), 0);
+    assert_false(is_raw(slave));
+    assert_true(in_state(id, "running"));
+    close(master);
+    close(slave);
+}
+
+static void test_attach_relays_one_interrupt_and_cancels_at_the_second(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND("trap 'echo caught' INT; echo ready; " UNTIL_GO);
+    int out = open("out", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    pid_t client =
+        start_argv((const char *const[]){program_path(), "attach", id, NULL}, -1, out, -1);
+    EVENTUALLY(strstr(read_file("out"), "ready"));
+    kill(client, SIGINT);
+    EVENTUALLY(strstr(read_file("out"), "caught"));
+    kill(client, SIGINT);
+    assert_int_equal(finish(client), 143);
+    close(out);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        DAEMON_TEST(test_background_job_from_start_to_end),
+        DAEMON_TEST(test_wrong_arguments_are_named),
+        DAEMON_TEST(test_a_command_stays_text_in_listings),
+        DAEMON_TEST(test_signal_reaches_only_its_job),
+        DAEMON_TEST(test_stop_escalates_and_cannot_be_undone),
+        DAEMON_TEST(test_disconnection_cancels_or_keeps),
+        DAEMON_TEST(test_orphans_are_reclaimed_stopped_or_cancelled),
+        DAEMON_TEST(test_leftovers_become_a_job),
+        DAEMON_TEST(test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost),
+        DAEMON_TEST(test_tokens_are_private_versioned_files),
+        DAEMON_TEST(test_a_flood_keeps_a_head_and_a_tail),
+        DAEMON_TEST(test_a_script_drives_a_prompt),
+        DAEMON_TEST(test_attach_types_resizes_and_detaches),
+        DAEMON_TEST(test_attach_relays_one_interrupt_and_cancels_at_the_second),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

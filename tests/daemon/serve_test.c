@@ -1,0 +1,272 @@
+/* `serve`, `up`, `down` and `ns-exec`. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "fixture.h"
+
+#define AS_NOBODY "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
+#define NS_EXEC(...) SANDBOX("ns-exec", "--socket", "../ns.sock", __VA_ARGS__)
+
+static unsigned mode_of(const char *path)
+{
+    struct stat status;
+
+    assert_int_equal(stat(path, &status), 0);
+    return status.st_mode & 0777;
+}
+
+static int listen_at(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    strncpy(address.sun_path, path, sizeof(address.sun_path) - 1);
+    assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+    assert_int_equal(listen(fd, 8), 0);
+    return fd;
+}
+
+static void test_only_a_stale_socket_is_replaced(void **state)
+{
+    (void)state;
+    write_file(socket_path(), "mine");
+    assert_fault(SANDBOX("serve", "--socket", socket_path()), "is not a socket");
+    assert_string_equal(read_file(socket_path()), "mine");
+    unlink(socket_path());
+
+    int live = listen_at(socket_path());
+    assert_fault(SANDBOX("serve", "--socket", socket_path()), "already listens");
+    close(live);
+    mode_t mask = umask(0);
+    serve();
+    umask(mask);
+    assert_int_equal(mode_of(socket_path()), 0600);
+    assert_fault(SANDBOX("serve", "--socket", "../d.sock"), "already serves");
+    assert_run(SANDBOX("exec", "echo still"), 0, "still\n");
+
+    assert_int_equal(end_daemon(SIGTERM), 0);
+    assert_false(file_exists(socket_path()));
+    assert_run(run_host("ls ../run/*"), 0, "");
+}
+
+static void test_serve_names_what_is_wrong(void **state)
+{
+    (void)state;
+    assert_fault(SANDBOX("serve"), "--socket");
+    assert_fault(SANDBOX("serve", "--socket", "nowhere/s"), "nowhere/s");
+    assert_fault(SANDBOX("serve", "--socket", format("%0200d", 0)), "107 bytes");
+    assert_fault(SANDBOX("serve", "--socket", "s", "--ns-socket", "n"), "--private-mount-ns");
+    assert_fault(SANDBOX("serve", "--socket", "s", "--cgroup", "."), "not a cgroup v2");
+    assert_fault(SANDBOX("serve", "--socket", "s", "--profile", "absent.json"), "absent.json");
+    assert_false(file_exists("s"));
+    assert_int_equal(chmod("../run/agent-sandbox-daemons", 0777), 0);
+    assert_fault(SANDBOX("serve", "--socket", "s"), "only you");
+}
+
+static void test_other_users_are_turned_away(void **state)
+{
+    (void)state;
+    if (getuid() != 0)
+        skip();
+    serve();
+    assert_int_equal(RUN("cp", program_path(), "../as").status, 0);
+    assert_int_equal(chmod(scratch_root(), 0755), 0);
+    assert_fault(RUN(AS_NOBODY, "../as", "exec", "touch ran"), "Permission denied");
+    assert_int_equal(chmod(socket_path(), 0666), 0);
+    assert_fault(RUN(AS_NOBODY, "../as", "exec", "touch ran"), "only its own user");
+    assert_false(file_exists("ran"));
+}
+
+static void test_jobs_cannot_reach_the_daemon(void **state)
+{
+    const char *connect = "python3 -c 'import socket; socket.socket(1).connect(\"in.sock\")'";
+
+    (void)state;
+    setenv("AGENT_SANDBOX_EXECD_SOCKET", format("%s/work/in.sock", scratch_root()), 1);
+    start_daemon("in.sock",
+                 (const char *const[]){program_path(), "serve", "--socket", "in.sock", "--allow",
+                                       "../run", "--env", "AGENT_SANDBOX_EXECD_SOCKET", NULL});
+    BACKGROUND(sleeper(1));
+    const char *token = line_of(run_host("ls $XDG_RUNTIME_DIR/*/*/*.token"));
+    assert_int_equal(run_host(connect).status, 0);
+    assert_contains(SANDBOX("exec", connect).err, "Error: [Errno");
+    assert_run(SANDBOX("exec", format("touch ../run/granted && echo ok; cat %s", token)), 1,
+               "ok\n");
+    assert_int_not_equal(SANDBOX("exec", "rm -f in.sock || mv in.sock other").status, 0);
+    assert_run(SANDBOX("exec", "env | grep -c EXECD_SOCKET"), 1, "0\n");
+}
+
+static void test_a_cwd_grants_nothing(void **state)
+{
+    (void)state;
+    write_file("../home/secret", "mock");
+    serve();
+    struct run run = SANDBOX("exec", "--cwd", getenv("HOME"), "cat secret; touch new");
+    assert_int_not_equal(run.status, 0);
+    assert_string_equal(run.out, "");
+    assert_false(file_exists("../home/new"));
+}
+
+static void test_socket_activation(void **state)
+{
+    const char *script =
+        "LISTEN_PID=$$ LISTEN_FDS=1 exec \"$0\" serve --unconfined 3<&0 </dev/null";
+    int fd = listen_at(socket_path());
+
+    (void)state;
+    for (int round = 0; round < 2; round++) {
+        pid_t pid =
+            start_argv((const char *const[]){"sh", "-c", script, program_path(), NULL}, fd, -1, -1);
+
+        assert_run(SANDBOX("exec", "env | grep -c -e LISTEN_ -e EXECD_SOCKET"), 1, "0\n");
+        assert_run(SANDBOX("down"), 0, "");
+        assert_int_equal(finish(pid), 0);
+    }
+    close(fd);
+    assert_fault(RUN("sh", "-c", script, program_path()), "listening unix stream socket");
+}
+
+static void test_up_reuses_until_the_profile_changes(void **state)
+{
+    (void)state;
+    unsetenv("AGENT_SANDBOX_EXECD_SOCKET");
+    write_file("p.json", "{\"extends\": \"workspace\"}");
+    assert_run(run_host("for i in 1 2 3 4; do $AS up --profile p.json & done | uniq | wc -l"), 0,
+               "1\n");
+    const char *path = line_of(SANDBOX("up", "--profile", "./p.json"));
+    assert_run(RUN("env", format("AGENT_SANDBOX_EXECD_SOCKET=%s", path), program_path(), "exec",
+                   "echo hi"),
+               0, "hi\n");
+    assert_fault(SANDBOX("up", "--profile", "p.json", "--read", "../home"), "changed");
+    write_file("p.json", "{\"extends\": \"default\"}");
+    assert_fault(SANDBOX("up", "--profile", "p.json"), "changed");
+
+    assert_string_not_equal(line_of(SANDBOX("up")), path);
+    assert_fault(SANDBOX("down"), "several daemons");
+    assert_run(SANDBOX("down", "--profile", "p.json"), 0, "");
+    assert_run(SANDBOX("down"), 0, "");
+    assert_run(run_host("ls ../run/*"), 0, "");
+    assert_fault(SANDBOX("down"), "exec daemon is not available");
+
+    write_file("p.json", "{\"colour\": 1}");
+    assert_fault(SANDBOX("up", "--profile", "p.json"), "colour");
+}
+
+static void test_down_needs_force_while_jobs_run(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND(format("trap '' TERM; %s", sleeper(1)));
+    BACKGROUND("--on-disconnect", "reconnect", sleeper(2));
+    EVENTUALLY(process_exists(sleeper(1)));
+    assert_fault(SANDBOX("down"), "2 jobs are still running");
+    assert_true(in_state(id, "running"));
+    assert_run(SANDBOX("down", "--force"), 0, "");
+    assert_false(process_exists(sleeper(1)) || process_exists(sleeper(2)));
+    assert_false(file_exists(socket_path()));
+    assert_int_equal(end_daemon(0), 0);
+}
+
+static void test_each_job_gets_a_cgroup(void **state)
+{
+    const char *root = run_host("findmnt -n -t cgroup2 -o TARGET | head -n 1 | tr -d '\\n'").out;
+    const char *ours = format("%s/execd-test-%d", root, getpid());
+
+    (void)state;
+    if (!root[0] || mkdir(ours, 0755) < 0)
+        skip();
+    SERVE("--cgroup", ours);
+    const char *id = BACKGROUND(format("trap '' TERM; setsid %s & wait", sleeper(1)));
+    const char *child = format("%s/job-%s", ours, id);
+    EVENTUALLY(process_exists(sleeper(1)));
+    assert_run(run_host(format("grep -cx $(pgrep -xf '%s') %s/cgroup.procs", sleeper(1), child)), 0,
+               "1\n");
+    assert_run(SANDBOX("stop", id), 0, "");
+    assert_false(process_exists(sleeper(1)));
+    assert_run(SANDBOX("exec", "echo next | cat"), 0, "next\n");
+    assert_int_equal(rmdir(ours), 0);
+}
+
+static pid_t serve_namespace(void)
+{
+    return SERVE("--private-mount-ns", "--ns-socket", "../ns.sock");
+}
+
+static void test_ns_exec_joins_and_drops_ids(void **state)
+{
+    const char *inside = format("%s/work/m", scratch_root());
+
+    (void)state;
+    if (getuid() != 0)
+        skip();
+    serve_namespace();
+    assert_int_equal(mkdir("m", 0755), 0);
+    assert_run(NS_EXEC("--", "sh", "-c", "mount -t tmpfs none $0 && echo here >$0/marker", inside),
+               0, "");
+    assert_false(file_exists("m/marker"));
+    assert_run(NS_EXEC("--directory", inside, "--uid", "65534", "--gid", "65534", "--", "sh", "-c",
+                       "cat marker; id -u; id -G; [ $(ps -o sid= $$) = $$ ]"),
+               0, "here\n65534\n65534\n");
+
+    /* Once the program has moved on, nothing of ours holds the mount. */
+    assert_run(NS_EXEC("--directory", inside, "--", "sh", "-c", "cd / && umount $0", inside), 0,
+               "");
+}
+
+static void test_ns_exec_runs_in_the_served_namespace_or_not_at_all(void **state)
+{
+    const char *ran = format("%s/work/ran", scratch_root());
+
+    (void)state;
+    assert_fault(NS_EXEC("--", "touch", ran), "ns.sock");
+    pid_t pid = serve_namespace();
+    assert_int_equal(mode_of("../ns.sock"), 0600);
+    const char *served = line_of(NS_EXEC("--", "readlink", "/proc/self/ns/mnt"));
+    assert_string_not_equal(served, line_of(RUN("readlink", "/proc/self/ns/mnt")));
+    assert_string_equal(served, line_of(RUN("readlink", format("/proc/%d/ns/mnt", pid))));
+    assert_null(strstr(read_file(format("/proc/%d/mountinfo", pid)), " shared:"));
+    assert_run(NS_EXEC("--", "sh", "-c", "pwd; exit 3"), 3, "/\n");
+    assert_run(SANDBOX("exec", "echo confined"), 0, "confined\n");
+
+    assert_fault(NS_EXEC("--directory", "/no/such", "--", "touch", ran), "/no/such");
+    assert_fault(NS_EXEC("--uid", "1", "--", "touch", ran), "--gid");
+    assert_fault(RUN("unshare", "-Urpf", program_path(), "ns-exec", "--socket", "../ns.sock", "--",
+                     "touch", ran),
+                 "PID namespace");
+    if (getuid() != 0)
+        assert_int_equal(NS_EXEC("--uid", "1", "--gid", "1", "--", "touch", ran).status, 125);
+    assert_false(file_exists(ran));
+
+    write_file("line", format("exec %s", sleeper(1)));
+    pid_t client = START("ns-exec", "--socket", "../ns.sock", "--", "sh",
+                         format("%s/work/line", scratch_root()));
+    EVENTUALLY(process_exists(sleeper(1)));
+    kill(client, SIGKILL);
+    finish(client);
+    EVENTUALLY(!process_exists(sleeper(1)));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        DAEMON_TEST(test_only_a_stale_socket_is_replaced),
+        DAEMON_TEST(test_serve_names_what_is_wrong),
+        DAEMON_TEST(test_other_users_are_turned_away),
+        DAEMON_TEST(test_jobs_cannot_reach_the_daemon),
+        DAEMON_TEST(test_a_cwd_grants_nothing),
+        DAEMON_TEST(test_socket_activation),
+        DAEMON_TEST(test_up_reuses_until_the_profile_changes),
+        DAEMON_TEST(test_down_needs_force_while_jobs_run),
+        DAEMON_TEST(test_each_job_gets_a_cgroup),
+        DAEMON_TEST(test_ns_exec_joins_and_drops_ids),
+        DAEMON_TEST(test_ns_exec_runs_in_the_served_namespace_or_not_at_all),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
