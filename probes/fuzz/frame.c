@@ -1,0 +1,110 @@
+/* Feeds bytes through a socket to the frame reader, and each frame to the parser of its channel.
+ * A request that is accepted must still be accepted, and mean the same, once written out again. */
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "protocol/client.h"
+
+enum {
+    MAX_INPUT_BYTES = 64 * 1024 /* a socket takes this much without a reader */
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_round_trip(struct frame frame, const struct request *request, struct arena *arena)
+{
+    struct buffer first = {0}, second = {0};
+    struct request again;
+
+    if (request_append(&first, request, NULL) < 0)
+        abort();
+    frame.payload = (struct buffer){.data = first.data + FRAME_HEADER_BYTES,
+                                    .length = first.length - FRAME_HEADER_BYTES};
+    if (request_read(&frame, arena, &again, NULL) < 0 ||
+        request_append(&second, &again, NULL) < 0 || first.length != second.length ||
+        memcmp(first.data, second.data, first.length) != 0)
+        abort();
+    buffer_free(&first);
+    buffer_free(&second);
+}
+
+static void parse_request(struct frame frame, struct arena *arena)
+{
+    struct execd_error error;
+    struct request request;
+
+    /* The parser only counts the descriptors. */
+    for (frame.fd_count = 0; frame.fd_count <= FRAME_MAX_FDS; frame.fd_count++) {
+        if (request_read(&frame, arena, &request, &error) == 0)
+            check_round_trip(frame, &request, arena);
+    }
+}
+
+static void parse(const struct frame *frame)
+{
+    const struct buffer *payload = &frame->payload;
+    struct arena arena = {0};
+    struct execd_error error;
+
+    switch (frame_channel(frame)) {
+    case CHANNEL_REQUEST:
+        parse_request(*frame, &arena);
+        break;
+    case CHANNEL_REPLY:
+        fields_read(ticket_fields, payload, &(struct ticket){0}, &arena, &error);
+        fields_read(description_fields, payload, &(struct description){0}, &arena, &error);
+        break;
+    case CHANNEL_STARTED:
+        fields_read(started_fields, payload, &(struct execd_started){0}, NULL, &error);
+        break;
+    case CHANNEL_EXITED:
+        exited_read(payload, &(struct execd_result){0}, &arena, &error);
+        break;
+    case CHANNEL_STOP:
+        fields_read(stop_fields, payload, &(int64_t){0}, NULL, &error);
+        break;
+    case CHANNEL_RESIZE:
+        fields_read(window_fields, payload, &(struct window){0}, NULL, &error);
+        break;
+    case CHANNEL_DATA:
+        frame_parse_data(frame, &(struct frame_data){0});
+        break;
+    case CHANNEL_OUTPUT:
+        fields_read(total_fields, payload, &(uint64_t){0}, NULL, &error);
+        break;
+    case CHANNEL_JOB:
+        client_snapshot(frame, &(struct execd_snapshot){0}, &arena, &error);
+        break;
+    default:
+        client_check(0, frame, &error);
+    }
+    arena_free(&arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct frame frame = {0};
+    int ends[2];
+
+    if (size == 0 || size > MAX_INPUT_BYTES || io_socket_pair(SOCK_STREAM, ends) < 0)
+        return 0;
+    io_write_all(ends[1], data, size);
+    close(ends[1]);
+    while (frame_read(ends[0], &frame, 0) == 0) {
+        parse(&frame);
+        frame_reset(&frame);
+    }
+    close(ends[0]);
+
+    /* Once more as a channel and a payload, since most mutations break a length. */
+    frame_reset(&frame);
+    frame.header[0] = data[0];
+    buffer_append(&frame.payload, data + 1, size - 1);
+    buffer_string(&frame.payload);
+    if (frame.payload.data)
+        parse(&frame);
+    frame_free(&frame);
+    return 0;
+}

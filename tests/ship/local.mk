@@ -1,0 +1,2 @@
+TESTS += tests/ship/install.sh
+EXTRA_DIST += tests/ship/install.sh tests/ship/check-installed
