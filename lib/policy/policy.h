@@ -38,14 +38,90 @@ struct policy_limits {
     uint64_t cpu_seconds;
     uint64_t memory_bytes;
     uint64_t file_size_bytes;
-    uint64_t processes;
+};
+
+enum {
+    POLICY_READ = 1,
+    POLICY_WRITE = 2,
+    POLICY_EXECUTE = 4,
+    POLICY_CONNECT = 8, /* to unix sockets */
+};
+
+/* Rules on one path apply in this order. */
+enum policy_rule_kind {
+    POLICY_HOLLOW,    /* an empty directory in place of the host's */
+    POLICY_PRIVATE,   /* the sandbox's own directory in place of the host's */
+    POLICY_LINK,      /* a symbolic link on the way to a grant */
+    POLICY_PASSAGE,   /* a directory that can be entered, though nothing in it is granted */
+    POLICY_GRANT,     /* adds to the access that the rules above it give */
+    POLICY_PIN,       /* cannot be renamed or removed */
+    POLICY_READ_ONLY, /* takes writing away */
+    POLICY_COPY,      /* shown as a copy that the caller owns */
+    POLICY_DENY,      /* takes everything away */
+};
+
+struct policy_rule {
+    enum policy_rule_kind kind;
+    const char *path;
+    const char *source; /* a link's text, or the host's directory behind a private one, or NULL */
+    const char *origin; /* for people: the key, flag or built-in row that made the rule */
+    unsigned access;
+    bool fixed;     /* the host does not replace it, so nothing watches it */
+    bool when_idle; /* once missing, it applies again only if it appears while no job runs */
+    /* From policy_rules_settle. */
+    bool mounts; /* it changes what a view shows */
+    bool writable;
+};
+
+struct policy_env_match {
+    const char *name;
+    const char *const *values; /* empty: any value */
+};
+
+enum policy_argv_match {
+    POLICY_ARGV_ANY,
+    POLICY_ARGV_EXACT,
+    POLICY_ARGV_PREFIX,
+    POLICY_ARGV_CONTAINS,
+};
+
+struct policy_invocation_rule {
+    bool allows;
+    enum policy_argv_match match;
+    const char *const *words;
+    struct policy_env_match *env;
+    size_t env_count;
+    const char *reason;
+};
+
+/* How a command is started. It may hold secrets. */
+struct policy_launch {
+    struct policy_invocation_rule *rules; /* the first that matches decides; the last always does */
+    size_t rule_count;
+    const char *const *allow_vars; /* patterns */
+    const char *const *set_vars;   /* NAME=VALUE */
+    const char *const *argv_prepend;
+    const char *const *wrapper;
 };
 
 /* One set of grants: the floor's, or a command's for one caller. */
 struct policy_grants {
     const char *command; /* NULL for the floor */
+    const char *caller;  /* a command, or NULL for the floor */
     struct policy_network network;
     struct policy_limits limits;
+    struct policy_rule *rules; /* each path before those beneath it */
+    size_t rule_count;
+    bool wrapped;
+    bool paced;
+    struct policy_launch *launch; /* in `secrets`; NULL for the floor */
+};
+
+struct policy_command {
+    const char *name;
+    const char *executable; /* NULL if it is not installed */
+    const char *const *can_use;
+    const char *const *denied_callers; /* "session" stands for the floor */
 };
 
 enum {
@@ -68,8 +144,18 @@ struct policy {
     const char *const *upstream_proxy;
     struct policy_grants *grants; /* POLICY_FLOOR first */
     size_t grants_count;
+    struct policy_command *commands;
     size_t command_count;
     struct policy_pacing pacing;
+    bool single_job;
+    const char *profile;          /* its file, or the built-in one's name */
+    const char *state_dir;        /* holds the lasting directories and the guard's records */
+    const char *tmp_dir;          /* the host's directory that jobs use for temporary files */
+    const char *cache_dir;        /* or NULL */
+    const char *const *checkouts; /* where the guard looks for git repositories */
+    const char *const *guarded;   /* files and directories whose contents the host runs or trusts */
+    const char *const *passed_vars; /* the floor's patterns; not packed */
+    const char *const *set_vars;    /* the floor's NAME=VALUE that are not the host's; not packed */
 };
 
 /* Everything comes from `arena`. `helper_dir` holds our helper programs, which become read-only.

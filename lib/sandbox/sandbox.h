@@ -87,7 +87,8 @@ void sandbox_guard_destroy(struct sandbox_guard *guard);
 int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view);
 
 /* Applies Landlock. Each of `fds` that is a file grants that file, in the direction in which it is
- * open; a directory gives -EISDIR. `covered` may be NULL; it is set if no extra grant was needed.
+ * open; a directory or an O_PATH descriptor gives -EISDIR. `covered` may be NULL; it is set if no
+ * extra grant was needed.
  */
 int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
                      const int *fds, size_t fd_count, bool *covered);

@@ -1,0 +1,273 @@
+/* The built-in profiles: `default`, which every profile starts from, and `workspace`. */
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/hash.h"
+#include "policy/loader.h"
+#include "policy/variables.h"
+
+#define CLOSED_ROW "default: credentials are closed"
+
+static const char *const system_directories[] = {
+    "/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", NULL,
+};
+
+static const char *const devices[] = {
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", NULL,
+};
+
+static const char *const host_secrets[] = {
+    "/etc/shadow",      "/etc/shadow-",
+    "/etc/gshadow",     "/etc/gshadow-",
+    "/etc/krb5.keytab", "/etc/security/opasswd",
+    "/etc/ssl/private", "/etc/wireguard",
+    "/etc/letsencrypt", "/etc/pki/tls/private",
+    "/etc/dropbear",    "/etc/NetworkManager/system-connections",
+    "/etc/credstore",   NULL,
+};
+
+/* Closed even where a wider grant takes in the home directory, or a toolchain's. */
+static const char *const user_secrets[] = {
+    "~/.ssh",
+    "~/.gnupg",
+    "~/.aws",
+    "~/.azure",
+    "~/.kube",
+    "~/.docker",
+    "~/.netrc",
+    "~/.npmrc",
+    "~/.pypirc",
+    "~/.pki",
+    "~/.git-credentials",
+    "~/.vault-token",
+    "~/.terraform.d",
+    "~/.password-store",
+    "~/.mozilla",
+    "~/.bash_history",
+    "~/.zsh_history",
+    "~/.bashrc",
+    "~/.bash_profile",
+    "~/.profile",
+    "~/.zshrc",
+    "~/.zshenv",
+    "~/.zprofile",
+    "~/.claude.json",
+    "~/.claude/.credentials.json",
+    "~/.cargo/credentials",
+    "~/.cargo/credentials.toml",
+    "$XDG_CONFIG_HOME/gcloud",
+    "$XDG_CONFIG_HOME/gh",
+    "$XDG_CONFIG_HOME/git/credentials",
+    "$XDG_CONFIG_HOME/google-chrome",
+    "$XDG_CONFIG_HOME/chromium",
+    "$XDG_CONFIG_HOME/mise/age.txt",
+    "$XDG_DATA_HOME/keyrings",
+    "$XDG_DATA_HOME/uv/credentials",
+    NULL,
+};
+
+static void close_host_secret(struct loader *loader, const char *path)
+{
+    /* What the caller cannot read needs no mount. */
+    if (access(path, R_OK) == 0 || (errno == EACCES && access(path, X_OK) == 0))
+        loader_add(loader, &loader->denied, (struct wish){.path = path, .origin = CLOSED_ROW});
+}
+
+static void close_secrets(struct loader *loader)
+{
+    const char *cargo_home = loader_path_variable("CARGO_HOME");
+    struct wish wish = {.origin = CLOSED_ROW};
+    struct list keys = {0};
+
+    for (const char *const *path = host_secrets; *path; path++)
+        close_host_secret(loader, *path);
+    path_glob(loader->arena, "/etc/ssh", "ssh_host_*_key", &keys);
+    for (size_t i = 0; i < keys.count; i++)
+        close_host_secret(loader, keys.items[i]);
+    for (const char *const *path = user_secrets; *path; path++) {
+        wish.path = loader_expand(loader, *path, NULL, EXPAND_DENIAL);
+        loader_add(loader, &loader->denied, wish);
+    }
+    for (int i = 0; cargo_home && i < 2; i++) {
+        wish.path = path_join(loader->arena, cargo_home, i ? "credentials.toml" : "credentials");
+        loader_add(loader, &loader->denied, wish);
+    }
+}
+
+/* In a user namespace root's files seem to be nobody's, and ssh refuses such configuration. */
+static void copy_ssh_configuration(struct loader *loader)
+{
+    struct list files = {0};
+
+    list_add(loader->arena, &files, "/etc/ssh/ssh_config");
+    list_add(loader->arena, &files, "/etc/crypto-policies/back-ends/openssh.config");
+    path_glob(loader->arena, "/etc/ssh/ssh_config.d", "*", &files);
+    for (size_t i = 0; i < files.count; i++) {
+        if (path_type(files.items[i]) == S_IFREG && access(files.items[i], R_OK) == 0)
+            loader_add(loader, &loader->copied,
+                       (struct wish){.path = files.items[i], .origin = "default: ssh's settings"});
+    }
+}
+
+static bool is_ours_to_fill(struct arena *arena, const char *path)
+{
+    struct stat status;
+
+    while (stat(path, &status) < 0) {
+        if (errno != ENOENT || strcmp(path, "/") == 0)
+            return false;
+        path = path_parent(arena, path);
+    }
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && access(path, W_OK) == 0;
+}
+
+static void name_lasting_directories(struct loader *loader)
+{
+    struct arena *arena = loader->arena;
+    struct policy *policy = loader->policy;
+    const char *caches = loader_expand(loader, "$XDG_CACHE_HOME/agent-sandbox", NULL, EXPAND_PATH);
+    const char *key = policy->workdir ? policy->workdir : "/none";
+    struct list links = {0};
+
+    caches = caches ? path_resolve(arena, caches, &links) : NULL;
+    for (size_t i = 0; i < links.count; i += 2) {
+        if (path_within(links.items[i], key) && !path_within(text_or_empty(caches), key))
+            caches = NULL;
+    }
+    if (!caches || !is_ours_to_fill(arena, caches))
+        caches =
+            text_printf(arena, "%s/agent-sandbox-%u",
+                        text_or_empty(path_resolve(arena, "/var/tmp", NULL)), (unsigned)geteuid());
+    /* Toolchains put this path into scripts, where a space or a quote would break them. */
+    const char *name = path_name(key);
+    int plain =
+        (int)strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    policy->state_dir = text_printf(arena, "%s/%.*s-%016jx", caches, MIN(plain, 24), name,
+                                    (uintmax_t)hash_text(HASH_START, key));
+    policy->tmp_dir = path_join(arena, policy->state_dir, "tmp");
+    loader_add(loader, &loader->denied,
+               (struct wish){.path = caches,
+                             .source = WISH_CLOSED,
+                             .origin = "default: the sandboxes' own state is closed",
+                             .lasting = true});
+}
+
+static void add_own_programs(struct loader *loader, const char *helper_dir)
+{
+    static const char *const helpers[] = {"execd-supervisor", "execd-shim", "execd-proxy"};
+    struct wish wish = {.access = LOADER_READ, .origin = "default: this program", .fixed = true};
+    struct wishes *floor = &loader->sets[POLICY_FLOOR];
+    char self[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", self, sizeof(self));
+
+    if (length > 0 && *self == '/') {
+        wish.path = text_copy(loader->arena, self, (size_t)length);
+        loader_add(loader, &loader->protected, wish);
+        if (strcmp(path_name(wish.path), "agent-sandbox") == 0)
+            loader_add(loader, floor, wish);
+    }
+    if (!helper_dir || (*helper_dir != '/' && !loader->cwd))
+        return;
+    const char *directory = path_join(loader->arena, loader->cwd, helper_dir);
+    for (size_t i = 0; i < COUNT_OF(helpers); i++) {
+        wish.path = path_join(loader->arena, directory, helpers[i]);
+        loader_add(loader, &loader->protected, wish);
+    }
+    wish.path = text_printf(loader->arena, "%s", directory);
+    if (strcmp(path_name(directory), "agent-sandbox") == 0)
+        loader_add(loader, floor, wish);
+}
+
+void loader_add_default(struct loader *loader, const char *helper_dir)
+{
+    struct wish wish = {
+        .access = LOADER_READ, .origin = "default: system directories", .fixed = true};
+
+    for (const char *const *path = system_directories; *path; path++) {
+        wish.path = path_exists(*path) ? *path : NULL;
+        loader_add(loader, &loader->common, wish);
+    }
+    /* It is often a link into /run. */
+    wish.path = "/etc/resolv.conf";
+    wish.fixed = false;
+    loader_add(loader, &loader->common, wish);
+    for (const char *const *path = devices; *path; path++)
+        LIST_PUSH(loader->arena, loader->common.items, loader->common.count,
+                  {*path, POLICY_READ | POLICY_WRITE, .origin = "default: devices", .fixed = true,
+                   .lasting = true});
+    name_lasting_directories(loader);
+    close_secrets(loader);
+    add_own_programs(loader, helper_dir);
+    if (geteuid() != 0 && loader->policy->isolation == POLICY_NAMESPACES)
+        copy_ssh_configuration(loader);
+}
+
+static void add_cache(struct loader *loader)
+{
+    static const char *const variables[] = {
+        "XDG_CACHE_HOME=",
+        "npm_config_cache=/npm",
+        "YARN_CACHE_FOLDER=/yarn",
+        "PIP_CACHE_DIR=/pip",
+        "UV_CACHE_DIR=/uv",
+        "GOCACHE=/go-build",
+        "GOPATH=/go",
+        "GOMODCACHE=/go/pkg/mod",
+        "BUN_INSTALL_CACHE_DIR=/bun",
+        "GRADLE_USER_HOME=/gradle",
+        NULL,
+    };
+    struct arena *arena = loader->arena;
+    struct policy *policy = loader->policy;
+    const struct policy_network *network = &policy->grants[POLICY_FLOOR].network;
+    struct wishes *floor = &loader->sets[POLICY_FLOOR];
+
+    policy->cache_dir = path_join(arena, policy->state_dir, "cache");
+    LIST_PUSH(arena, floor->items, floor->count,
+              {policy->cache_dir, LOADER_ALL, .origin = "workspace: the cache", .lasting = true});
+    for (const char *const *entry = variables; *entry; entry++) {
+        const char *value = strchr(*entry, '=') + 1;
+
+        list_add(arena, &loader->set_vars,
+                 text_printf(arena, "%.*s%s%s", (int)(value - *entry), *entry, policy->cache_dir,
+                             value));
+    }
+    /* Cargo has no variable for its cache alone. Offline, the crates in the user's own serve best.
+     */
+    if (network->allow_all || *network->allow_domains || *network->tcp_connect_ports)
+        list_add(arena, &loader->set_vars,
+                 text_printf(arena, "CARGO_HOME=%s/cargo", policy->cache_dir));
+}
+
+void loader_add_workspace(struct loader *loader)
+{
+    const struct git_checkout *checkout = &loader->checkout;
+    const char *workdir = loader->policy->workdir;
+    struct wishes *floor = &loader->sets[POLICY_FLOOR];
+
+    /* A profile's own workdir.access stands in for this row. */
+    if (!node_text(node_get(loader->profile.root, "workdir"), "access")) {
+        struct wish wish = {.access = LOADER_ALL, .origin = "workspace: the workdir"};
+
+        wish.path = loader_expand(loader, "$WORKDIR", NULL, EXPAND_PATH);
+        loader_add(loader, floor, wish);
+        if (workdir && checkout->common && strcmp(checkout->top, workdir) == 0 &&
+            !path_within(checkout->common, workdir)) {
+            wish.path = checkout->common;
+            wish.origin = "workspace: the checkout's git directory";
+            loader_add(loader, floor, wish);
+        }
+    }
+    add_cache(loader);
+    loader_add_git_files(
+        loader, floor,
+        (struct wish){.access = POLICY_READ, .origin = "workspace: the user's git configuration"},
+        false);
+    loader_add_git_files(
+        loader, floor,
+        (struct wish){.access = LOADER_READ, .origin = "workspace: the user's git hooks"}, true);
+    loader_add_toolchains(loader);
+    list_add_all(loader->arena, &loader->passed_vars, variables_usual);
+}

@@ -1,0 +1,123 @@
+/* The floor's environment. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/loader.h"
+#include "policy/variables.h"
+
+static void check_name(struct loader *loader, const struct node *node, const char *name)
+{
+    const char *flag = node ? "" : "--env ";
+
+    if (!*name || strchr(name, '='))
+        loader_fail(loader, node, "%s\"%.100s\" is not a variable's name", flag, name);
+    if (variables_is_reserved(name))
+        loader_fail(loader, node, "%s%s would let a job reach the daemon, so it never passes", flag,
+                    name);
+}
+
+void loader_add_patterns(struct loader *loader, const struct node *patterns, struct list *to)
+{
+    for (struct node *pattern = node_first(patterns); pattern; pattern = pattern->next) {
+        check_name(loader, pattern, pattern->text);
+        if (strpbrk(pattern->text, "?[\\"))
+            loader_fail(loader, pattern, "the only wildcard is *");
+        list_add(loader->arena, to, pattern->text);
+    }
+}
+
+void loader_add_settings(struct loader *loader, const struct node *environment, struct list *to)
+{
+    for (struct node *setting = node_items(environment, "set_vars"); setting;
+         setting = setting->next) {
+        const char *value = loader_expand(loader, setting->text, setting, EXPAND_VALUE);
+
+        check_name(loader, setting, setting->key);
+        if (!value)
+            loader_fail(loader, setting, "needs the home directory, and HOME is not set");
+        list_add(loader->arena, to,
+                 text_printf(loader->arena, "%s=%s", setting->key, text_or_empty(value)));
+    }
+}
+
+static void pass_through(struct loader *loader, const struct node *environment,
+                         struct list *entries)
+{
+    struct arena *arena = loader->arena;
+    int flags = node_number(environment, "case_insensitive_vars") ? FNM_CASEFOLD : 0;
+    const char *const *denied = node_texts(arena, node_get(environment, "deny_vars"));
+
+    if (!node_get(environment, "allow_vars") && !loader->profile.workspace)
+        list_add_all(arena, &loader->passed_vars, variables_usual);
+    loader_add_patterns(loader, node_get(environment, "allow_vars"), &loader->passed_vars);
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *name = variables_name(arena, *entry);
+
+        if (strchr(*entry, '=') && !variables_is_reserved(name) &&
+            (loader->options->unconfined || texts_match(loader->passed_vars.items, name, flags)) &&
+            !texts_match(denied, name, flags))
+            list_add(arena, entries, text_copy(arena, *entry, strlen(*entry)));
+    }
+}
+
+static void add_options(struct loader *loader, struct list *entries)
+{
+    struct arena *arena = loader->arena;
+
+    for (const char *const *given = loader->options->env; given && *given; given++) {
+        const char *name = variables_name(arena, *given), *value = strchr(*given, '=');
+
+        check_name(loader, NULL, name);
+        if (value)
+            variables_set(arena, &loader->set_vars, text_printf(arena, "%s", *given));
+        else
+            list_add(arena, &loader->passed_vars, name);
+        if ((value = value ? value + 1 : getenv(name)))
+            variables_set(arena, entries, text_printf(arena, "%s=%s", name, value));
+    }
+}
+
+static const char *const *find_upstream_proxy(const struct loader *loader)
+{
+    static const char *const names[][2] = {
+        {"http_proxy", "HTTP_PROXY"}, {"https_proxy", "HTTPS_PROXY"}, {"no_proxy", "NO_PROXY"}};
+    struct list found = {0};
+    bool needed = false;
+
+    for (size_t i = 0; i < loader->policy->grants_count; i++)
+        needed |= *loader->policy->grants[i].network.allow_domains != NULL;
+    for (size_t i = 0; needed && i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i][0]);
+
+        if (!value || !*value)
+            value = getenv(names[i][1]);
+        if (value && *value)
+            list_add(loader->arena, &found,
+                     text_printf(loader->arena, "%s=%s", names[i][0], value));
+    }
+    return list_texts(&found);
+}
+
+void loader_make_environment(struct loader *loader)
+{
+    const struct node *environment = node_get(loader->profile.root, "environment");
+    struct arena *arena = loader->arena;
+    struct policy *policy = loader->policy;
+    struct list entries = {0};
+
+    if (loader->rc < 0)
+        return;
+    pass_through(loader, environment, &entries);
+    if (policy->isolation == POLICY_LANDLOCK)
+        list_add(arena, &loader->set_vars, text_printf(arena, "TMPDIR=%s", policy->tmp_dir));
+    loader_add_settings(loader, environment, &loader->set_vars);
+    variables_set_network(arena, &loader->set_vars, &policy->grants[POLICY_FLOOR].network);
+    for (size_t i = 0; i < loader->set_vars.count; i++)
+        variables_set(arena, &entries, loader->set_vars.items[i]);
+    add_options(loader, &entries);
+    policy->environment = list_texts(&entries);
+    policy->passed_vars = list_texts(&loader->passed_vars);
+    policy->set_vars = list_texts(&loader->set_vars);
+    policy->upstream_proxy = find_upstream_proxy(loader);
+}

@@ -1,0 +1,213 @@
+/* Turns the paths that a profile writes into the host's. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/loader.h"
+
+#define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+static const char *const known_variables[] = {
+    "WORKDIR",         "HOME",
+    "TMPDIR",          "UID",
+    "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+    "XDG_STATE_HOME",  "XDG_CACHE_HOME",
+    "XDG_RUNTIME_DIR", NULL,
+};
+
+const char *loader_path_variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value == '/' ? value : NULL;
+}
+
+static const char *workdir(struct loader *loader, enum expansion expansion)
+{
+    if (loader->policy->workdir || expansion == EXPAND_DENIAL || expansion == EXPAND_VALUE)
+        return loader->policy->workdir ? loader->policy->workdir : loader->cwd;
+    /* An option may grant this directory after all; the floor's come first. */
+    if (loader->cwd && !(wishes_access(&loader->sets[POLICY_FLOOR], loader->cwd) & POLICY_READ))
+        list_add_new(loader->arena, &loader->notes,
+                     text_printf(loader->arena,
+                                 "no workdir is granted, since %s holds more than a project; run "
+                                 "in a project's directory, or grant this one with --workdir %s",
+                                 loader->cwd, loader->cwd));
+    return NULL;
+}
+
+static const char *known_value(struct loader *loader, const char *name, enum expansion expansion)
+{
+    static const char *const under_home[] = {
+        "XDG_CONFIG_HOME=.config",
+        "XDG_DATA_HOME=.local/share",
+        "XDG_STATE_HOME=.local/state",
+        "XDG_CACHE_HOME=.cache",
+        NULL,
+    };
+    struct arena *arena = loader->arena;
+
+    if (strcmp(name, "WORKDIR") == 0)
+        return workdir(loader, expansion);
+    if (strcmp(name, "HOME") == 0)
+        return loader->home;
+    if (strcmp(name, "UID") == 0)
+        return text_printf(arena, "%u", (unsigned)geteuid());
+    if (loader_path_variable(name))
+        return loader_path_variable(name);
+    if (strcmp(name, "TMPDIR") == 0)
+        return "/tmp";
+    const char *usual = texts_value(under_home, name);
+    if (usual)
+        return loader->home ? path_join(arena, loader->home, usual) : NULL;
+    return text_printf(arena, "/run/user/%u", (unsigned)geteuid());
+}
+
+/* The value of the variable that `*text` starts with, which is moved past it. */
+static const char *take_variable(struct loader *loader, const char **text, const struct node *node,
+                                 enum expansion expansion)
+{
+    const char *start = *text;
+    bool braced = start[1] == '{';
+    size_t length = strspn(start + 1 + braced, NAME_BYTES);
+
+    if (length == 0 || (braced && start[length + 2] != '}')) {
+        ++*text;
+        return "$";
+    }
+    const char *name = text_copy(loader->arena, start + 1 + braced, length);
+    *text += length + (braced ? 3 : 1);
+    if (texts_have(known_variables, name))
+        return known_value(loader, name, expansion);
+    if (expansion == EXPAND_VALUE)
+        return text_copy(loader->arena, start, (size_t)(*text - start));
+    if (expansion != EXPAND_ANY)
+        loader_fail(loader, node, "unknown variable $%s%s", name,
+                    schema_suggest(loader->arena, name, known_variables));
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+const char *loader_expand(struct loader *loader, const char *text, const struct node *node,
+                          enum expansion expansion)
+{
+    struct arena *arena = loader->arena;
+    struct list parts = {0};
+
+    if (text[0] == '~' && (!text[1] || text[1] == '/')) {
+        if (!loader->home)
+            return NULL;
+        list_add(arena, &parts, loader->home);
+        text++;
+    } else if (expansion != EXPAND_VALUE && (!*text || *text == '~')) {
+        loader_fail(loader, node,
+                    *text ? "only ~ and ~/ expand; write the path out" : "a path cannot be empty");
+    }
+    while (*text) {
+        size_t length = strcspn(text, "$");
+        const char *part =
+            length ? text_copy(arena, text, length) : take_variable(loader, &text, node, expansion);
+
+        if (!part)
+            return NULL;
+        list_add(arena, &parts, part);
+        text += length;
+    }
+    text = texts_join(arena, list_texts(&parts), "");
+    if (*text == '/' || expansion == EXPAND_VALUE)
+        return text;
+    const char *base = workdir(loader, expansion);
+    return base ? path_join(arena, base, text) : NULL;
+}
+
+static void add_git_token(struct loader *loader, struct wishes *to, const char *token,
+                          struct wish wish)
+{
+    static const char *const tokens[] = {"@git:config-files",
+                                         "@git:hooks-path",
+                                         "@git:common-dir",
+                                         "@git:worktree",
+                                         "@git:toplevel",
+                                         "@git:toplevel-parent",
+                                         NULL};
+    const struct git_checkout *checkout = &loader->checkout;
+    const char *name = text_or_empty(text_after(token, "@git:"));
+    bool linked = checkout->common && checkout->common != checkout->dir &&
+                  strcmp(path_name(checkout->common), ".git") == 0;
+
+    if (!texts_have(tokens, token))
+        loader_fail(loader, wish.node, "unknown token %.100s%s", token,
+                    schema_suggest(loader->arena, token, tokens));
+    else if (strcmp(name, "config-files") == 0 || strcmp(name, "hooks-path") == 0)
+        loader_add_git_files(loader, to, wish, *name == 'h');
+    else if (strcmp(name, "common-dir") == 0)
+        wish.path = checkout->common;
+    else if (strcmp(name, "worktree") == 0)
+        wish.path = linked ? path_parent(loader->arena, checkout->common) : NULL;
+    else if (strcmp(name, "toplevel") == 0)
+        wish.path = checkout->top;
+    else
+        wish.path = checkout->top ? path_parent(loader->arena, checkout->top) : NULL;
+    loader_add(loader, to, wish);
+}
+
+static void add_matches(struct loader *loader, struct wishes *to, const char *text,
+                        struct wish wish, enum expansion expansion)
+{
+    const char *pattern = strchr(text, '*');
+    struct list found = {0};
+    size_t depth = 0;
+
+    while (pattern > text && pattern[-1] != '/')
+        pattern--;
+    for (const char *at = pattern; (at = strstr(at, "**")); at += 2)
+        depth++;
+    if (depth > 1)
+        loader_fail(loader, wish.node, "a pattern can hold ** only once");
+    const char *base = loader_expand(
+        loader, pattern == text ? "." : text_copy(loader->arena, text, (size_t)(pattern - text)),
+        wish.node, expansion);
+    if (base && loader->rc == 0)
+        path_glob(loader->arena, base, pattern, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        wish.path = found.items[i];
+        loader_add(loader, to, wish);
+    }
+}
+
+static bool is_linux(const char *platform)
+{
+    return *platform == '!' ? strcmp(platform, "!linux") != 0 : strcmp(platform, "linux") == 0;
+}
+
+const char *loader_entry_text(const struct node *entry, const char *key)
+{
+    const struct node *when = node_get(entry, "when");
+    bool applies = !when || (when->text && is_linux(when->text));
+
+    for (struct node *platform = node_first(when); platform; platform = platform->next)
+        applies |= is_linux(platform->text);
+    return !applies ? NULL : entry->text ? entry->text : node_text(entry, key);
+}
+
+void loader_add_paths(struct loader *loader, struct wishes *to, const struct node *list,
+                      struct wish model, enum expansion expansion)
+{
+    model.source = WISH_PROFILE;
+    model.origin = node_path(loader->arena, list);
+    for (struct node *entry = node_first(list); entry; entry = entry->next) {
+        const char *text = loader_entry_text(entry, "path");
+        struct wish wish = model;
+
+        wish.node = entry;
+        if (!text || loader->rc < 0)
+            continue;
+        if (*text == '@') {
+            add_git_token(loader, to, text, wish);
+        } else if (strchr(text, '*')) {
+            add_matches(loader, to, text, wish, expansion);
+        } else {
+            wish.path = loader_expand(loader, text, entry, expansion);
+            loader_add(loader, to, wish);
+        }
+    }
+}

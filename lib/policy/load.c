@@ -1,0 +1,192 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/loader.h"
+#include "policy/rules.h"
+
+enum {
+    MAX_WISHES = 4096
+};
+
+void loader_fail(struct loader *loader, const struct node *node, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list args;
+
+    if (loader->rc < 0)
+        return;
+    va_start(args, format);
+    buffer_vprintf(&text, format, args);
+    va_end(args);
+    if (loader->arena->failed || text.failed)
+        loader->rc = error_no_memory(loader->error);
+    else if (node)
+        loader->rc = node_error(loader->arena, node, buffer_string(&text), loader->error);
+    else
+        loader->rc = error_set(loader->error, EINVAL, "%s", buffer_string(&text));
+    buffer_free(&text);
+}
+
+struct wish *loader_add(struct loader *loader, struct wishes *list, struct wish wish)
+{
+    struct list named_by = wish.links;
+    const char *given = wish.path;
+
+    if (!given || loader->rc < 0)
+        return NULL;
+    wish.links = (struct list){0};
+    list_add_all(loader->arena, &wish.links, named_by.items);
+    if (!(wish.path = path_resolve(loader->arena, given, &wish.links))) {
+        if (wish.source != WISH_BUILT_IN)
+            loader_fail(loader, wish.node, "%.500s is too long, or its links form a loop", given);
+        return NULL;
+    }
+    if (list->count >= MAX_WISHES)
+        loader_fail(loader, wish.node, "more than the limit of %d paths of one kind", MAX_WISHES);
+    LIST_PUSH(loader->arena, list->items, list->count, wish);
+    return loader->arena->failed ? NULL : &list->items[list->count - 1];
+}
+
+size_t loader_add_grants(struct loader *loader, const char *command, const char *caller)
+{
+    static const uint16_t no_ports[] = {0};
+    struct policy *policy = loader->policy;
+    struct policy_network network = {false, list_texts(&(struct list){0}), no_ports, no_ports,
+                                     no_ports};
+    size_t number = policy->grants_count, set_count = number;
+
+    LIST_PUSH(loader->arena, loader->sets, set_count, {0});
+    if (set_count > number)
+        LIST_PUSH(loader->arena, policy->grants, policy->grants_count,
+                  {.command = command, .caller = caller, .network = network});
+    return policy->grants_count > number ? number : POLICY_FLOOR;
+}
+
+unsigned wishes_access(const struct wishes *list, const char *path)
+{
+    unsigned access = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i].access & ~access && path_within(path, list->items[i].path))
+            access |= list->items[i].access;
+    }
+    return access;
+}
+
+bool loader_writable(const struct loader *loader, const char *path)
+{
+    for (size_t i = 0; i < loader->policy->grants_count; i++) {
+        if (wishes_access(&loader->sets[i], path) & POLICY_WRITE)
+            return true;
+    }
+    return path_within(path, loader->policy->tmp_dir);
+}
+
+static bool any(const char *const *list)
+{
+    return list && *list;
+}
+
+static void refuse_contradictions(struct loader *loader)
+{
+    const struct execd_sandbox_options *options = loader->options;
+    const struct {
+        bool given;
+        const char *flag;
+    } flags[] = {
+        {options->profile, "--profile"},
+        {any(options->allow), "--allow"},
+        {any(options->read), "--read"},
+        {any(options->allow_domains), "--allow-domain"},
+        {options->open_ports && *options->open_ports, "--open-port"},
+        {options->connect_ports && *options->connect_ports, "--connect-port"},
+        {options->isolation != EXECD_ISOLATION_DEFAULT, "--isolation"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (flags[i].given)
+            loader_fail(loader, NULL, "--unconfined enforces nothing, so it cannot go with %s",
+                        flags[i].flag);
+    }
+}
+
+static void read_profile(struct loader *loader)
+{
+    const char *name = loader->options->profile;
+    struct policy *policy = loader->policy;
+
+    /* The built-in names never mean a file in the current directory. */
+    if (!name || strcmp(name, "workspace") == 0 || strcmp(name, "default") == 0) {
+        loader->profile.workspace = !name || strcmp(name, "workspace") == 0;
+        policy->profile = loader->profile.workspace ? "workspace" : "default";
+        return;
+    }
+    if (!*name || (!loader->cwd && *name != '/')) {
+        loader_fail(loader, NULL, "cannot find the profile \"%s\"", name);
+        return;
+    }
+    policy->profile = path_join(loader->arena, loader->cwd, text_printf(loader->arena, "%s", name));
+    loader->rc = profile_read(loader->arena, policy->profile,
+                              loader_expand(loader, "$XDG_CONFIG_HOME", NULL, EXPAND_PATH),
+                              &loader->profile, loader->error);
+}
+
+static enum policy_isolation choose_isolation(const struct loader *loader)
+{
+    const char *named = text_or_empty(node_text(loader->profile.root, "isolation"));
+
+    if (loader->options->isolation == EXECD_ISOLATION_DEFAULT)
+        return strcmp(named, "landlock") == 0 ? POLICY_LANDLOCK : POLICY_NAMESPACES;
+    return loader->options->isolation == EXECD_ISOLATION_LANDLOCK ? POLICY_LANDLOCK
+                                                                  : POLICY_NAMESPACES;
+}
+
+static void confine(struct loader *loader, const char *helper_dir)
+{
+    if ((unsigned)loader->options->isolation > EXECD_ISOLATION_LANDLOCK)
+        loader_fail(loader, NULL, "unknown isolation mode");
+    if (loader->rc == 0)
+        read_profile(loader);
+    if (loader->rc < 0)
+        return;
+    loader->policy->isolation = choose_isolation(loader);
+    loader_add_default(loader, helper_dir);
+    loader_add_floor(loader);
+    if (loader->profile.workspace)
+        loader_add_workspace(loader);
+    loader_add_groups(loader);
+    loader_add_commands(loader);
+    loader_add_protections(loader);
+    if (loader->rc == 0 && !loader->arena->failed)
+        loader_compose(loader);
+}
+
+int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
+                struct arena *arena, struct policy **policy, struct execd_error *error)
+{
+    struct loader loader = {.arena = arena, .options = options, .error = error};
+    const char *const *none = list_texts(&(struct list){0});
+
+    if (!(loader.policy = ARENA_NEW(arena, struct policy)))
+        return error_no_memory(error);
+    *loader.policy = (struct policy){
+        .pacing = {EXECD_LAUNCH_BURST, EXECD_LAUNCH_INTERVAL_MS},
+        .single_job = options->single_job,
+        .checkouts = none,
+        .guarded = none,
+    };
+    loader_add_grants(&loader, NULL, NULL);
+    if (arena->failed)
+        return error_no_memory(error);
+    loader_find_workdir(&loader);
+    if (options->unconfined)
+        refuse_contradictions(&loader);
+    else
+        confine(&loader, helper_dir);
+    loader_make_environment(&loader);
+    loader.policy->notes = list_texts(&loader.notes);
+    if (arena->failed)
+        return error_no_memory(error);
+    *policy = loader.rc < 0 ? NULL : loader.policy;
+    return loader.rc;
+}

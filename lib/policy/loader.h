@@ -1,0 +1,124 @@
+/* The state of policy_load. Its steps collect what the built-in rows, the profile and the options
+ * ask for; `loader_compose` then weighs those wishes against each other and makes the rules. The
+ * first failure is kept in `rc`, and the steps after it are harmless. */
+#ifndef POLICY_LOADER_H
+#define POLICY_LOADER_H
+
+#include "policy/git.h"
+#include "policy/policy.h"
+#include "policy/profile.h"
+
+enum {
+    LOADER_READ = POLICY_READ | POLICY_EXECUTE,
+    LOADER_WRITE = POLICY_WRITE | POLICY_CONNECT,
+    LOADER_ALL = LOADER_READ | LOADER_WRITE,
+};
+
+enum wish_source {
+    WISH_BUILT_IN,
+    WISH_OPTION,
+    WISH_PROFILE,
+    WISH_CLOSED,     /* a denial that nothing lifts */
+    WISH_CREDENTIAL, /* a denial for whoever is not granted this very path */
+};
+
+/* A path to grant, deny or protect. */
+struct wish {
+    const char *path; /* canonical, once it is in a list */
+    unsigned access;
+    enum wish_source source;
+    const char *origin;
+    const struct node *node; /* where the profile asks for it, or NULL */
+    /* As from path_resolve. A file that named the path is listed too, with "" for a text. Whoever
+     * can write to one of these chooses the path. */
+    struct list links;
+    bool fixed;
+    bool lasting; /* one of our own directories, or a device */
+    bool when_idle;
+};
+
+struct wishes {
+    struct wish *items;
+    size_t count;
+};
+
+struct loader {
+    struct arena *arena;
+    const struct execd_sandbox_options *options;
+    struct execd_error *error;
+    int rc;
+
+    struct policy *policy;
+    struct profile profile;
+    const char *cwd, *home; /* canonical; either may be NULL */
+    struct list home_links;
+    struct git_checkout checkout;
+    struct list notes, passed_vars, set_vars;
+
+    struct wishes *sets; /* what each of policy->grants is granted */
+    struct wishes common, denied, bypassed, protected, copied;
+    struct wishes trusted; /* executables that no job may be able to replace */
+};
+
+/* `node` may be NULL. */
+void loader_fail(struct loader *loader, const struct node *node, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Resolves the path and adds the wish. Returns it as it was added, or NULL. */
+struct wish *loader_add(struct loader *loader, struct wishes *list, struct wish wish);
+
+/* Starts another set of grants, and returns its number; POLICY_FLOOR when memory runs out. */
+size_t loader_add_grants(struct loader *loader, const char *command, const char *caller);
+
+/* The access that the wishes give to `path`. */
+unsigned wishes_access(const struct wishes *list, const char *path);
+
+/* Whether some set of grants can write there. */
+bool loader_writable(const struct loader *loader, const char *path);
+
+/* ---- expand.c ---- */
+
+/* A variable of the host's that holds an absolute path, or NULL. */
+const char *loader_path_variable(const char *name);
+
+enum expansion {
+    EXPAND_PATH,   /* an unknown variable is an error */
+    EXPAND_DENIAL, /* the same, but with no workdir, $WORKDIR is the current directory */
+    EXPAND_ANY,    /* any variable of the host's */
+    EXPAND_VALUE,  /* not a path: an unknown variable stays as it is */
+};
+
+/* Expands `~` and variables. A path becomes absolute. NULL if something in it has no value. */
+const char *loader_expand(struct loader *loader, const char *text, const struct node *node,
+                          enum expansion expansion);
+
+/* Adds a wish like `model` for each path that a profile's list stands for. `list` may be NULL. */
+void loader_add_paths(struct loader *loader, struct wishes *to, const struct node *list,
+                      struct wish model, enum expansion expansion);
+
+/* The text of a list's entry, which may be an object with `key` and "when"; NULL if it is for
+ * another platform. */
+const char *loader_entry_text(const struct node *entry, const char *key);
+
+/* ---- The steps ---- */
+
+/* The user's git configuration, with the files that it names; or else its hooks directories. */
+void loader_add_git_files(struct loader *loader, struct wishes *to, struct wish model, bool hooks);
+
+void loader_find_workdir(struct loader *loader);
+void loader_add_default(struct loader *loader, const char *helper_dir);
+void loader_add_workspace(struct loader *loader);
+void loader_add_groups(struct loader *loader);
+void loader_add_toolchains(struct loader *loader);
+void loader_add_floor(struct loader *loader);
+void loader_add_network(struct loader *loader, const struct node *node, size_t grants);
+void loader_add_commands(struct loader *loader);
+void loader_add_protections(struct loader *loader);
+void loader_compose(struct loader *loader);
+void loader_make_environment(struct loader *loader);
+
+/* Checks and expands an "environment" object's lists. */
+void loader_add_patterns(struct loader *loader, const struct node *patterns, struct list *to);
+void loader_add_settings(struct loader *loader, const struct node *environment, struct list *to);
+
+#endif

@@ -1,0 +1,24 @@
+/* A profile's text, checked against the schema and merged with what it extends. */
+#ifndef POLICY_PROFILE_H
+#define POLICY_PROFILE_H
+
+#include "policy/document.h"
+#include "policy/list.h"
+
+struct profile {
+    struct node *root;
+    bool workspace;    /* it extends the built-in `workspace` */
+    struct list files; /* every file that was read, as it was named */
+};
+
+/* `path` is absolute. A base that is given by name alone is looked for under `config_home`. */
+int profile_read(struct arena *arena, const char *path, const char *config_home,
+                 struct profile *profile, struct execd_error *error);
+
+/* Checks the keys and the types of the values. Touches no file. */
+int schema_check(struct arena *arena, const struct node *root, struct execd_error *error);
+
+/* Returns "; did you mean ...?" with the choice nearest to `given`, or else lists the choices. */
+const char *schema_suggest(struct arena *arena, const char *given, const char *const *choices);
+
+#endif

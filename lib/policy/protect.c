@@ -1,0 +1,116 @@
+/* The read-only and guarded rows: what lies in a writable grant, but the host runs or trusts. */
+#include <sys/stat.h>
+
+#include "policy/loader.h"
+
+static void protect(struct loader *loader, const char *path, const char *origin)
+{
+    loader_add(loader, &loader->protected, (struct wish){.path = path, .origin = origin});
+}
+
+static void protect_hooks(struct loader *loader, const char *directory)
+{
+    static const char origin[] = "default: git hooks are read-only";
+    struct list names = {0};
+    struct stat status;
+
+    if (!directory)
+        return;
+    protect(loader, directory, origin);
+    path_list(loader->arena, directory, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *hook = path_join(loader->arena, directory, names.items[i]);
+
+        if (!strchr(names.items[i], '.') && lstat(hook, &status) == 0 && S_ISLNK(status.st_mode))
+            protect(loader, hook, origin);
+    }
+}
+
+static void protect_repository(struct loader *loader, const char *top, const char *common)
+{
+    struct arena *arena = loader->arena;
+    struct git_config config;
+
+    protect_hooks(loader, path_join(arena, common, "hooks"));
+    git_config_read(arena, path_join(arena, common, "config"), &config);
+    const char *hooks =
+        git_config_path(arena, git_config_get(&config, "core.hookspath"), loader->home, top);
+    const char *resolved = hooks ? path_resolve(arena, hooks, NULL) : NULL;
+    if (resolved && !path_within(top, resolved))
+        protect_hooks(loader, hooks);
+}
+
+static void protect_root(struct loader *loader, const char *root)
+{
+    static const char agent[] = "default: agent settings are read-only";
+    static const char link[] = "default: git's links between directories are read-only";
+    struct arena *arena = loader->arena;
+    struct git_checkout checkout = git_checkout_at(arena, root);
+    const char *entry = path_join(arena, root, ".git");
+
+    if (!checkout.top && path_exists(path_join(arena, root, "HEAD")) &&
+        path_exists(path_join(arena, root, "objects"))) {
+        protect_repository(loader, root, root);
+        return;
+    }
+    protect(loader, path_join(arena, root, ".claude"), agent);
+    protect(loader, path_join(arena, root, ".mcp.json"), agent);
+    protect_repository(loader, root, checkout.common ? checkout.common : entry);
+    if (checkout.top && path_type(entry) == S_IFREG)
+        protect(loader, entry, link);
+    if (checkout.dir != checkout.common) {
+        protect(loader, path_join(arena, checkout.dir, "commondir"), link);
+        protect(loader, path_join(arena, checkout.dir, "gitdir"), link);
+    }
+}
+
+static const char *const *find_roots(struct loader *loader)
+{
+    struct list roots = {0};
+
+    for (size_t i = 0; i < loader->policy->grants_count; i++) {
+        for (size_t j = 0; j < loader->sets[i].count; j++) {
+            const struct wish *wish = &loader->sets[i].items[j];
+
+            if (wish->access & POLICY_WRITE && !wish->lasting && path_type(wish->path) == S_IFDIR)
+                list_add_new(loader->arena, &roots, wish->path);
+        }
+    }
+    /* It may be writable only as part of a wider grant. */
+    if (loader->policy->workdir && loader_writable(loader, loader->policy->workdir))
+        list_add_new(loader->arena, &roots, loader->policy->workdir);
+    return list_texts(&roots);
+}
+
+void loader_add_protections(struct loader *loader)
+{
+    struct wish user_files = {.origin = "default: the user's git configuration is read-only"};
+    struct list guarded = {0};
+
+    if (loader->rc < 0)
+        return;
+    loader->policy->checkouts = find_roots(loader);
+    for (const char *const *root = loader->policy->checkouts; *root; root++)
+        protect_root(loader, *root);
+    for (size_t i = 0; i < loader->profile.files.count; i++)
+        protect(loader, loader->profile.files.items[i], "default: the profile is read-only");
+    loader_add_git_files(loader, &loader->protected, user_files, false);
+    loader_add_git_files(loader, &loader->protected, user_files, true);
+
+    for (size_t i = 0; i < loader->protected.count; i++) {
+        struct wish *wish = &loader->protected.items[i];
+
+        /* The audit file is made later, by us, and changes with every job. */
+        if (wish->source == WISH_OPTION)
+            continue;
+        for (size_t j = 0; j < wish->links.count; j += 2) {
+            if (*wish->links.items[j + 1] && loader_writable(loader, wish->links.items[j]))
+                list_add_new(loader->arena, &guarded, wish->links.items[j]);
+        }
+        if (loader_writable(loader, wish->path)) {
+            wish->when_idle = true;
+            list_add_new(loader->arena, &guarded, wish->path);
+        }
+    }
+    loader->policy->guarded = list_texts(&guarded);
+}

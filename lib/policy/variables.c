@@ -1,0 +1,103 @@
+#include "policy/variables.h"
+
+#define QUOTE(number) #number
+#define PROXY_URL(port) "http://127.0.0.1:" QUOTE(port)
+#define OWN_LOOPBACK "localhost,127.0.0.1,::1"
+
+const char *const variables_usual[] = {
+    "PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TERM", "TZ", NULL,
+};
+
+static const char *const proxy_settings[] = {
+    "http_proxy=" PROXY_URL(POLICY_PROXY_PORT),
+    "https_proxy=" PROXY_URL(POLICY_PROXY_PORT),
+    "HTTP_PROXY=" PROXY_URL(POLICY_PROXY_PORT),
+    "HTTPS_PROXY=" PROXY_URL(POLICY_PROXY_PORT),
+    "no_proxy=" OWN_LOOPBACK,
+    "NO_PROXY=" OWN_LOOPBACK,
+    "NODE_USE_ENV_PROXY=1",
+    NULL,
+};
+
+/* These make the C library load code or data of the caller's choice, and never pass. */
+static const char *const loader_variables[] = {
+    "LD_*",    "GCONV_PATH",  "GLIBC_TUNABLES", "GETCONF_DIR", "LOCPATH",
+    "NLSPATH", "HOSTALIASES", "MALLOC_TRACE",   NULL,
+};
+
+/* These do the same to interpreters and libraries, and pass only by their exact names. */
+static const char *const startup_variables[] = {
+    "BASH_ENV",          "ENV",
+    "BASH_FUNC_*",       "SHELLOPTS",
+    "BASHOPTS",          "PS4",
+    "ZDOTDIR",           "PYTHONPATH",
+    "PYTHONHOME",        "PYTHONSTARTUP",
+    "PYTHONUSERBASE",    "NODE_OPTIONS",
+    "NODE_PATH",         "PERL5OPT",
+    "PERL5LIB",          "PERLLIB",
+    "RUBYOPT",           "RUBYLIB",
+    "CLASSPATH",         "JDK_JAVA_OPTIONS",
+    "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS",
+    "OPENSSL_CONF",      "OPENSSL_MODULES",
+    "OPENSSL_ENGINES",   NULL,
+};
+
+bool variables_is_reserved(const char *entry)
+{
+    const char *rest = text_after(entry, "AGENT_SANDBOX_EXECD_SOCKET");
+
+    return rest && (!*rest || *rest == '=');
+}
+
+const char *variables_name(struct arena *arena, const char *entry)
+{
+    return text_copy(arena, entry, strcspn(entry, "="));
+}
+
+void variables_set(struct arena *arena, struct list *entries, const char *entry)
+{
+    size_t length = strcspn(entry, "=") + 1;
+    bool found = false;
+
+    for (size_t i = 0; i < entries->count; i++) {
+        if (strncmp(entries->items[i], entry, length) == 0) {
+            entries->items[i] = entry;
+            found = true;
+        }
+    }
+    if (!found)
+        list_add(arena, entries, entry);
+}
+
+void variables_set_network(struct arena *arena, struct list *entries,
+                           const struct policy_network *network)
+{
+    for (size_t i = 0; *network->allow_domains && proxy_settings[i]; i++)
+        variables_set(arena, entries, proxy_settings[i]);
+    /* There is no UDP, so the resolver must use TCP. */
+    if (*network->tcp_connect_ports)
+        variables_set(arena, entries, "RES_OPTIONS=use-vc");
+}
+
+const char *const *variables_for_command(struct arena *arena, const struct policy_launch *launch,
+                                         const struct policy_network *callers,
+                                         const char *const *envp)
+{
+    struct list entries = {0};
+
+    for (; *envp; envp++) {
+        const char *name = variables_name(arena, *envp);
+
+        if (!strchr(*envp, '=') || !texts_match(launch->allow_vars, name, 0) ||
+            variables_is_reserved(name) || texts_match(loader_variables, name, 0))
+            continue;
+        if (texts_match(startup_variables, name, 0) && !texts_have(launch->allow_vars, name))
+            continue;
+        /* The caller's proxy is on the caller's loopback. */
+        if (!*callers->allow_domains || !texts_have(proxy_settings, *envp))
+            list_add(arena, &entries, *envp);
+    }
+    for (const char *const *entry = launch->set_vars; *entry; entry++)
+        variables_set(arena, &entries, text_copy(arena, *entry, strlen(*entry)));
+    return list_texts(&entries);
+}

@@ -1,0 +1,89 @@
+/* What a process does to itself before it runs a job's code. */
+#include <linux/seccomp.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "sandbox/host.h"
+#include "sandbox/landlock.h"
+
+/* libcap's capset, since its cap_t lives on the heap. With none inheritable, none stay ambient. */
+static int drop_capabilities(uint32_t kept)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct held[2], wanted[2] = {{0}};
+
+    if (capget(&header, held) < 0)
+        return -errno;
+    wanted[0].effective = wanted[0].permitted = held[0].permitted & kept;
+    return capset(&header, wanted) < 0 ? -errno : 0;
+}
+
+/* A wrapper must be able to mount, which Landlock forbids. In a user namespace of its own it can
+ * neither undo the view's mounts nor trace another process of the sandbox. */
+static int enter_own_user_namespace(void)
+{
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+
+    return unshare(CLONE_NEWUSER) < 0 ? -errno : host_map_ids(0, uid, gid);
+}
+
+int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view)
+{
+    enum policy_isolation isolation = sandbox->policy->isolation;
+
+    if (isolation == POLICY_UNCONFINED)
+        return 0;
+    if (isolation == POLICY_NAMESPACES) {
+        if (setns(view->mount_fd, CLONE_NEWNS) < 0 ||
+            (view->net_fd >= 0 && setns(view->net_fd, CLONE_NEWNET) < 0))
+            return -errno;
+        if (view->ruleset_fd < 0)
+            return enter_own_user_namespace();
+    }
+    return drop_capabilities(sandbox->kept_capabilities);
+}
+
+/* A rule that is added to the view's own ruleset would last for every later job. */
+static int apply_own_ruleset(const struct sandbox *sandbox, size_t grants, const int *fds,
+                             size_t fd_count)
+{
+    bool wrapped = sandbox->policy->grants[grants].wrapped;
+    int ruleset_fd = landlock_ruleset(sandbox, grants), rc = 0;
+
+    if (ruleset_fd < 0)
+        return wrapped && ruleset_fd == -ENOMSG ? 0 : ruleset_fd;
+    for (size_t i = 0; !wrapped && rc == 0 && i < fd_count; i++) {
+        if (fds[i] != ruleset_fd && (rc = landlock_needs_rule(fds[i])) > 0)
+            rc = landlock_allow_passed(sandbox, ruleset_fd, fds[i]);
+    }
+    if (rc == 0)
+        rc = landlock_apply(ruleset_fd);
+    io_close(&ruleset_fd);
+    return rc;
+}
+
+int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
+                     const int *fds, size_t fd_count, bool *covered)
+{
+    bool confined = sandbox->policy->isolation != POLICY_UNCONFINED, extra = false;
+    int rc = 0;
+
+    for (size_t i = 0; confined && i < fd_count; i++) {
+        if ((rc = landlock_needs_rule(fds[i])) < 0)
+            return rc;
+        extra |= rc;
+    }
+    if (covered)
+        *covered = !extra;
+    if (!confined)
+        return 0;
+    rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
+                                       : landlock_apply(view->ruleset_fd);
+    if (rc == 0 && filter_is_needed(sandbox->policy, grants) &&
+        prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &sandbox->narrow_filter) < 0)
+        rc = -errno;
+    return rc;
+}

@@ -1,0 +1,433 @@
+#include "sandbox/layout.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "policy/path.h"
+#include "policy/rules.h"
+#include "sandbox/mounts.h"
+#include "sandbox/watch.h"
+
+enum {
+    MAX_COPIED_BYTES = 1 << 20
+};
+
+/* A mount on the way to the rule in hand. */
+struct level {
+    const char *path;
+    const char *backing; /* where mount points are made for it; NULL if it shows the host's files */
+    bool shared;         /* jobs can write there */
+    struct level *above;
+};
+
+struct layout {
+    struct sandbox *sandbox;
+    const struct policy_grants *grants;
+    size_t number;
+    struct arena arena;
+    int root_fd;
+    int mended_fd; /* the namespace, if this is not its first layout */
+    struct level *level;
+    const char *path; /* for the error */
+};
+
+static const char *stage_name(struct layout *layout)
+{
+    return text_printf(&layout->arena, STAGE_PATH "/%u", layout->sandbox->staged++);
+}
+
+static int descend(struct layout *layout, const char *path, const char *backing, bool shared)
+{
+    struct level *level = ARENA_NEW(&layout->arena, struct level);
+
+    if (!level)
+        return -ENOMEM;
+    *level = (struct level){path, backing, shared, layout->level};
+    layout->level = level;
+    return 0;
+}
+
+static void move_to(struct layout *layout, const char *path)
+{
+    while (layout->level->above && !path_within(path, layout->level->path))
+        layout->level = layout->level->above;
+    layout->path = path;
+}
+
+/* Where `path` is made, or NULL if the host's own file is there. */
+static const char *backing_of(struct layout *layout, const char *path)
+{
+    const struct level *level = layout->level;
+    const char *rest = path + (level->path[1] ? strlen(level->path) : 0);
+
+    if (!level->backing || (level->shared && (!*rest || strchr(rest + 1, '/'))))
+        return NULL;
+    return text_printf(&layout->arena, "%s%s", level->backing, rest);
+}
+
+static int create(const char *path, mode_t type, const char *link_text)
+{
+    int rc = link_text         ? symlink(link_text, path)
+             : type == S_IFDIR ? mkdir(path, 0755)
+                               : mknod(path, S_IFREG, 0);
+
+    return rc < 0 && errno != EEXIST ? -errno : 0;
+}
+
+/* Makes a mount point of that type, or a link. */
+static int make_place(struct layout *layout, const char *path, mode_t type, const char *link_text)
+{
+    const char *place = backing_of(layout, path);
+    struct stat status;
+
+    if (!place)
+        return 0;
+    /* A job may have left something else under that name. */
+    if (layout->level->shared && lstat(place, &status) == 0 &&
+        (status.st_mode & S_IFMT) != (link_text         ? S_IFLNK
+                                      : type == S_IFDIR ? S_IFDIR
+                                                        : S_IFREG) &&
+        rename(place, text_printf(&layout->arena, "%s.%ju", place, (uintmax_t)status.st_ino)) < 0)
+        return -errno;
+    int rc = create(place, type, link_text);
+    if (rc == -ENOENT && (rc = path_make(AT_FDCWD, path_parent(&layout->arena, place), 0755)) == 0)
+        rc = create(place, type, link_text);
+    return rc;
+}
+
+static int open_target(const struct layout *layout, const char *path)
+{
+    return path_open(layout->root_fd, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW);
+}
+
+/* Takes over `copy`, which may be an error. */
+static int attach(struct layout *layout, int copy, int target)
+{
+    int rc = copy < 0 ? copy : target < 0 ? target : 0;
+
+    /* Copies are made in the supervisor's namespace, which alone has their sources. */
+    if (rc == 0 && layout->mended_fd >= 0 && setns(layout->mended_fd, CLONE_NEWNS) < 0)
+        rc = -errno;
+    if (rc == 0)
+        rc = mounts_attach(copy, target);
+    if (layout->mended_fd >= 0 && setns(layout->sandbox->own_mount_fd, CLONE_NEWNS) < 0)
+        rc = -errno;
+    io_close(&copy);
+    return rc;
+}
+
+static int place(struct layout *layout, int copy, mode_t type, const char *path)
+{
+    int rc = copy < 0 ? copy : make_place(layout, path, type, NULL);
+    int target = rc < 0 ? rc : open_target(layout, path);
+
+    rc = attach(layout, copy, target);
+    io_close(&target);
+    return rc;
+}
+
+static int show(struct layout *layout, const char *source, const char *path, unsigned flags)
+{
+    mode_t type = 0;
+    int copy = mounts_copy(AT_FDCWD, source, flags, &type);
+
+    return place(layout, copy, type, path);
+}
+
+/* A new directory in the stage, which becomes the current level. */
+static int copy_hollow(struct layout *layout, const char *path, mode_t mode)
+{
+    const char *backing = stage_name(layout);
+    int rc = mkdir(backing, mode) < 0 ? -errno : descend(layout, path, backing, false);
+
+    return rc < 0 ? rc : mounts_copy(AT_FDCWD, backing, MOUNTS_SHALLOW, &(mode_t){0});
+}
+
+static int copy_file(struct layout *layout, const char *path)
+{
+    const char *name = stage_name(layout);
+    struct buffer text = {0};
+    int rc = path_read(path, MAX_COPIED_BYTES, &text);
+    int fd = rc < 0 ? rc : io_own(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
+
+    rc = fd < 0 ? fd : io_write_all(fd, text.data, text.length);
+    io_close(&fd);
+    buffer_free(&text);
+    return rc < 0 ? rc : mounts_copy(AT_FDCWD, name, MOUNTS_SHALLOW, &(mode_t){0});
+}
+
+/* What goes over `target` for a rule that takes something away. */
+static int copy_cover(struct layout *layout, const struct policy_rule *rule, int target)
+{
+    struct stat status;
+
+    if (rule->kind == POLICY_COPY)
+        return copy_file(layout, rule->path);
+    if (rule->kind != POLICY_DENY)
+        return mounts_copy(AT_FDCWD, rule->path,
+                           MOUNTS_LINK | (rule->kind == POLICY_PIN ? MOUNTS_WRITABLE : 0),
+                           &(mode_t){0});
+    if (fstat(target, &status) < 0)
+        return -errno;
+    /* Not even root can open a device on a mount that forbids devices. */
+    return S_ISDIR(status.st_mode) ? copy_hollow(layout, rule->path, 0111)
+                                   : mounts_copy(AT_FDCWD, "/dev/null", 0, &(mode_t){0});
+}
+
+static int cover(struct layout *layout, const struct policy_rule *rule)
+{
+    int target = open_target(layout, rule->path), rc = 0;
+
+    if (target < 0)
+        return path_is_missing(target) ? 0 : target;
+    if (layout->mended_fd < 0 || !mounts_is_root(target))
+        rc = attach(layout, copy_cover(layout, rule, target), target);
+    io_close(&target);
+    /* If it has just gone, the watch sees to whatever takes its place. */
+    return rc == -ENOENT ? 0 : rc;
+}
+
+static bool applies(const struct layout *layout, const struct policy_rule *rule)
+{
+    return rule->mounts &&
+           (!rule->when_idle || watch_is_adopted(layout->sandbox->watch, rule->path));
+}
+
+/* A mount point cannot be renamed, through whichever mount it is reached. So the pins go on one
+ * copy of the grant and a second copy hides them, where they would make every rename across them
+ * fail. */
+static int pin_beneath(struct layout *layout, const struct policy_rule *grant, bool *pinned)
+{
+    const struct policy_rule *end = layout->grants->rules + layout->grants->rule_count;
+    const struct policy_rule *rule = grant;
+    int rc = 0;
+
+    while (rule + 1 < end && path_within(rule[1].path, grant->path))
+        rule++;
+    for (; rc == 0 && rule > grant; rule--) {
+        if (rule->kind != POLICY_PIN || !applies(layout, rule))
+            continue;
+        int target = path_open(layout->root_fd, rule->path + 1, O_PATH | O_DIRECTORY);
+        if (path_is_missing(target))
+            continue;
+        rc = attach(layout, mounts_copy(AT_FDCWD, STAGE_PATH "/shm", MOUNTS_SHALLOW, &(mode_t){0}),
+                    target);
+        io_close(&target);
+        *pinned = true;
+    }
+    return rc;
+}
+
+static int show_grant(struct layout *layout, const struct policy_rule *rule)
+{
+    unsigned flags = (rule->writable ? MOUNTS_WRITABLE : 0) |
+                     (path_within(rule->path, "/dev") ? MOUNTS_DEVICES : 0);
+    bool pinned = false;
+    mode_t type = 0;
+    int copy = mounts_copy(AT_FDCWD, rule->path, flags, &type);
+
+    if (path_is_missing(copy))
+        return 0;
+    int rc = place(layout, copy, type, rule->path);
+    if (rc == 0)
+        rc = descend(layout, rule->path, NULL, false);
+    if (rc == 0 && rule->writable)
+        rc = pin_beneath(layout, rule, &pinned);
+    return rc == 0 && pinned ? show(layout, rule->path, rule->path, flags) : rc;
+}
+
+/* These files belong to the host's root, and ask for no capability. */
+static int cover_kernel_settings(struct layout *layout)
+{
+    static const char *const paths[] = {
+        "proc/sys",  "proc/sysrq-trigger", "proc/irq",  "proc/bus",    "proc/fs",
+        "proc/acpi", "proc/driver",        "proc/scsi", "proc/asound", "proc/dynamic_debug",
+    };
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < COUNT_OF(paths); i++) {
+        int target = path_open(layout->root_fd, paths[i], O_PATH);
+
+        if (target != -ENOENT)
+            rc =
+                attach(layout, mounts_copy(layout->root_fd, paths[i], MOUNTS_SHALLOW, &(mode_t){0}),
+                       target);
+        io_close(&target);
+    }
+    return rc;
+}
+
+static int show_private(struct layout *layout, const struct policy_rule *rule)
+{
+    bool kernel = !rule->source && strcmp(rule->path, "/dev/shm") != 0;
+    const char *source = kernel ? rule->path : rule->source ? rule->source : STAGE_PATH "/shm";
+    int rc =
+        show(layout, source, rule->path,
+             MOUNTS_WRITABLE | (kernel ? MOUNTS_DEVICES : 0) | (rule->source ? 0 : MOUNTS_SHALLOW));
+
+    if (rc == 0 && strcmp(rule->path, "/proc") == 0 && geteuid() == 0)
+        rc = cover_kernel_settings(layout);
+    return rc < 0 ? rc : descend(layout, rule->path, kernel ? NULL : source, true);
+}
+
+static int show_hollow(struct layout *layout, const char *path)
+{
+    int rc = make_place(layout, path, S_IFDIR, NULL);
+    int target = rc < 0 ? rc : open_target(layout, path);
+
+    rc = target == -ENOENT ? 0 : attach(layout, copy_hollow(layout, path, 0755), target);
+    io_close(&target);
+    return rc;
+}
+
+/* Whether the rule's path lies in a mount whose pins were hidden. */
+static bool is_pinned_already(const struct layout *layout, const struct policy_rule *rule)
+{
+    if (layout->mended_fd >= 0)
+        return !watch_has_changed(layout->sandbox->watch, rule->path);
+    return layout->level->above != NULL;
+}
+
+static int apply_rule(struct layout *layout, const struct policy_rule *rule)
+{
+    if (!applies(layout, rule) || !rule->path[1])
+        return 0;
+    move_to(layout, rule->path);
+    if (rule->kind >= POLICY_PIN)
+        return rule->kind == POLICY_PIN && is_pinned_already(layout, rule) ? 0
+                                                                           : cover(layout, rule);
+    if (layout->mended_fd >= 0)
+        return 0;
+    switch (rule->kind) {
+    case POLICY_HOLLOW:
+        return show_hollow(layout, rule->path);
+    case POLICY_PRIVATE:
+        return show_private(layout, rule);
+    case POLICY_GRANT:
+        return show_grant(layout, rule);
+    default:
+        return make_place(layout, rule->path, S_IFDIR, rule->source);
+    }
+}
+
+/* The broker's socket, the shim, and the directory for a command with nowhere else to stand. */
+static int add_own_files(struct layout *layout)
+{
+    char socket_name[32];
+    int rc;
+
+    move_to(layout, SANDBOX_NOWHERE_PATH);
+    if ((rc = make_place(layout, SANDBOX_NOWHERE_PATH, S_IFDIR, NULL)) < 0 ||
+        !layout->sandbox->policy->command_count)
+        return rc;
+    snprintf(socket_name, sizeof(socket_name), BROKER_NAME_FORMAT, layout->number);
+    if (linkat(layout->sandbox->stage_fd, socket_name, layout->sandbox->stage_fd,
+               text_or_empty(text_after(text_or_empty(backing_of(layout, SANDBOX_BROKER_PATH)),
+                                        STAGE_PATH "/")),
+               0) < 0)
+        return -errno;
+    return show(layout, layout->sandbox->shim_path, SHIM_PATH, 0);
+}
+
+static int add_shim(struct layout *layout, const char *path)
+{
+    const struct policy *policy = layout->sandbox->policy;
+    const char *own = layout->grants->command;
+
+    if (!path || !policy_reach(layout->grants, path).access ||
+        (own && strcmp(path, text_or_empty(policy_command(policy, own)->executable)) == 0))
+        return 0;
+    layout->path = path;
+    int target = open_target(layout, path), rc = 0;
+    if (target < 0)
+        return path_is_missing(target) ? 0 : target;
+    if (layout->mended_fd < 0 || !mounts_is_root(target))
+        rc = attach(layout, mounts_copy(AT_FDCWD, layout->sandbox->shim_path, 0, &(mode_t){0}),
+                    target);
+    io_close(&target);
+    return rc;
+}
+
+static int apply_rules(struct layout *layout)
+{
+    const struct policy *policy = layout->sandbox->policy;
+    bool own_files_due = layout->mended_fd < 0;
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < layout->grants->rule_count; i++) {
+        const struct policy_rule *rule = &layout->grants->rules[i];
+
+        if (own_files_due && path_compare(rule->path, SANDBOX_NOWHERE_PATH) > 0) {
+            own_files_due = false;
+            rc = add_own_files(layout);
+        }
+        if (rc == 0)
+            rc = apply_rule(layout, rule);
+    }
+    for (size_t i = 0; rc == 0 && i < policy->command_count; i++)
+        rc = add_shim(layout, policy->commands[i].executable);
+    return layout->arena.failed ? -ENOMEM : rc;
+}
+
+static int add_root(struct layout *layout)
+{
+    struct policy_reach reach = policy_reach(layout->grants, "/");
+    int old_root = path_open(AT_FDCWD, "/", O_PATH);
+    int rc = reach.access ? descend(layout, "/", NULL, false) : 0;
+
+    if (reach.access)
+        layout->root_fd = mounts_copy(
+            AT_FDCWD, "/", reach.access & POLICY_WRITE ? MOUNTS_WRITABLE : 0, &(mode_t){0});
+    else
+        layout->root_fd = copy_hollow(layout, "/", 0755);
+    /* Absolute paths still start beneath this mount, and so reach the host's files. */
+    if (rc == 0)
+        rc = layout->root_fd < 0 ? layout->root_fd
+             : old_root < 0      ? old_root
+                                 : mounts_attach(layout->root_fd, old_root);
+    io_close(&old_root);
+    return rc;
+}
+
+static int run(struct layout *layout, struct execd_error *error)
+{
+    mode_t mask = umask(0);
+    int rc = layout->mended_fd < 0 ? add_root(layout) : descend(layout, "/", NULL, false);
+
+    if (rc == 0)
+        rc = apply_rules(layout);
+    umask(mask);
+    if (rc < 0)
+        rc = error_system(error, rc, "cannot mount %s in the sandbox", layout->path);
+    arena_free(&layout->arena);
+    return rc;
+}
+
+int layout_build(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    struct layout layout = {sandbox,         &sandbox->policy->grants[grants],
+                            grants,          .root_fd = -1,
+                            .mended_fd = -1, .path = "/"};
+    int rc = run(&layout, error);
+
+    if (rc < 0)
+        io_close(&layout.root_fd);
+    return rc < 0 ? rc : layout.root_fd;
+}
+
+int layout_mend(struct sandbox *sandbox, size_t grants, int mount_fd, int root_fd,
+                struct execd_error *error)
+{
+    struct layout layout = {sandbox,
+                            &sandbox->policy->grants[grants],
+                            grants,
+                            .root_fd = root_fd,
+                            .mended_fd = mount_fd,
+                            .path = "/"};
+
+    return run(&layout, error);
+}

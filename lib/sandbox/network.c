@@ -1,0 +1,62 @@
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sandbox/state.h"
+
+/* A process that shares our memory and descriptors: a thread would leave the C library taking
+ * locks in every shell that is forked later. It shares errno too, but sets that only when it fails,
+ * and the view then fails whatever the reason given. */
+struct network_maker {
+    _Alignas(16) char stack[16 * 1024];
+    pid_t pid;
+    int result;
+};
+
+static int make_network(void *context)
+{
+    struct network_maker *maker = context;
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    int handle = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int fd =
+        handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0 ? -1 : ioctl(handle, SIOCGSKNS);
+
+    maker->result = fd < 0 ? error_negative(errno) : fd;
+    if (handle >= 0)
+        close(handle);
+    return 0;
+}
+
+int network_begin(struct network_maker **maker)
+{
+    struct network_maker *made = malloc(sizeof(*made));
+
+    if (!made)
+        return -ENOMEM;
+    made->result = -ECANCELED;
+    made->pid =
+        clone(make_network, made->stack + sizeof(made->stack), CLONE_VM | CLONE_FILES, made);
+    if (made->pid < 0) {
+        int rc = -errno;
+
+        free(made);
+        return rc;
+    }
+    *maker = made;
+    return 0;
+}
+
+int network_finish(struct network_maker **maker)
+{
+    while (waitpid((*maker)->pid, NULL, __WALL) < 0 && errno == EINTR)
+        continue;
+    int result = (*maker)->result;
+    free(*maker);
+    *maker = NULL;
+    return result;
+}

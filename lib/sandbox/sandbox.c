@@ -1,0 +1,221 @@
+/* The supervisor's side. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/capability.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "policy/rules.h"
+#include "sandbox/landlock.h"
+#include "sandbox/watch.h"
+
+static bool has_own_network(const struct sandbox *sandbox, size_t grants)
+{
+    return sandbox->policy->isolation == POLICY_NAMESPACES &&
+           !policy_shares_network(&sandbox->policy->grants[grants].network);
+}
+
+static int begin_network(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    struct view *view = &sandbox->views[grants];
+
+    if (!has_own_network(sandbox, grants) || view->maker || view->fds.net_fd >= 0)
+        return 0;
+    int rc = network_begin(&view->maker);
+    return rc < 0 ? error_system(error, rc, "cannot start making a network namespace") : 0;
+}
+
+static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
+{
+    unsigned long plain = MS_NOSUID | MS_NODEV;
+
+    if (mount("proc", "/proc", "proc", plain | MS_NOEXEC, NULL) < 0)
+        return namespaces_refused(error, errno, "mount a fresh /proc");
+    if (mount("agent-sandbox", STAGE_PATH, "tmpfs", plain, "mode=0755") < 0)
+        return namespaces_refused(error, errno, "mount a tmpfs");
+    if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+              "newinstance,ptmxmode=0666,mode=0620") < 0)
+        return namespaces_refused(error, errno, "mount a fresh /dev/pts");
+    if ((sandbox->stage_fd = open(STAGE_PATH, O_PATH | O_CLOEXEC)) < 0 ||
+        mkdirat(sandbox->stage_fd, "shm", 0700) < 0 ||
+        fchmodat(sandbox->stage_fd, "shm", 01777, 0) < 0 ||
+        (sandbox->own_mount_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return error_system(error, errno, "cannot prepare the sandbox's mounts");
+    int rc = watch_create(sandbox->policy, &sandbox->watch);
+    return rc < 0 ? error_system(error, rc, "cannot watch the protected paths") : 0;
+}
+
+/* The bounding set is narrowed once, here, and inherited. It takes nothing that we hold away. */
+static int limit_capabilities(struct sandbox *sandbox, struct execd_error *error)
+{
+    if (geteuid() == 0)
+        sandbox->kept_capabilities = 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_CHOWN;
+    for (cap_value_t bit = 0; bit < cap_max_bits(); bit++) {
+        if ((bit >= 32 || !(sandbox->kept_capabilities >> bit & 1)) && cap_drop_bound(bit) < 0) {
+            /* With no namespace that may not be allowed, and no_new_privs does as much. */
+            if (sandbox->policy->isolation == POLICY_LANDLOCK)
+                break;
+            return namespaces_refused(error, errno, "drop capabilities");
+        }
+    }
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
+        return error_system(error, errno, "cannot set no_new_privs");
+    return 0;
+}
+
+static int confine(struct sandbox *sandbox, struct execd_error *error)
+{
+    int rc = begin_network(sandbox, POLICY_FLOOR, error);
+
+    sandbox->abi = landlock_abi();
+    if (rc == 0)
+        rc = landlock_check(sandbox->policy, sandbox->abi, error);
+    if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
+        rc = mount_own_systems(sandbox, error);
+    if (rc == 0)
+        rc = limit_capabilities(sandbox, error);
+    if (rc == 0)
+        rc = filter_prepare(sandbox, error);
+    if (rc == 0)
+        rc = filter_install(error);
+    if (rc < 0 && sandbox->views[POLICY_FLOOR].maker)
+        sandbox->views[POLICY_FLOOR].fds.net_fd = network_finish(&sandbox->views->maker);
+    return rc;
+}
+
+int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **made,
+                 struct execd_error *error)
+{
+    struct sandbox *sandbox =
+        calloc(1, sizeof(*sandbox) + policy->grants_count * sizeof(struct view));
+
+    if (!(*made = sandbox))
+        return error_no_memory(error);
+    *sandbox = (struct sandbox){policy,          .own_mount_fd = -1,
+                                .stage_fd = -1,  .views = (struct view *)(sandbox + 1),
+                                .record_fd = -1, .latest_guard_fd = -1};
+    for (size_t i = 0; i < policy->grants_count; i++)
+        sandbox->views[i] = (struct view){{-1, -1, -1}, -1, NULL};
+    if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))
+        return error_system(error, errno, "cannot find %s", shim_path);
+    return policy->isolation == POLICY_UNCONFINED ? 0 : confine(sandbox, error);
+}
+
+static int open_broker(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int *fd = &sandbox->views[grants].broker_fd;
+
+    if (!sandbox->policy->command_count || *fd >= 0)
+        return 0;
+    snprintf(address.sun_path, sizeof(address.sun_path), STAGE_PATH "/" BROKER_NAME_FORMAT, grants);
+    unlink(address.sun_path);
+    if ((*fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) >= 0 &&
+        bind(*fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+        chmod(address.sun_path, 0600) == 0 && listen(*fd, SOMAXCONN) == 0)
+        return 0;
+    io_close(fd);
+    return error_system(error, errno, "cannot open the broker's socket");
+}
+
+static int complete_view(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    struct view *view = &sandbox->views[grants];
+    int rc = begin_network(sandbox, grants, error);
+
+    if (rc == 0)
+        rc = open_broker(sandbox, grants, error);
+    if (rc == 0 && view->fds.mount_fd < 0) {
+        rc = view_build(sandbox, grants, error);
+        watch_accept_mount_points(sandbox->watch);
+    }
+    if (view->maker && (view->fds.net_fd = network_finish(&view->maker)) < 0) {
+        if (rc == 0)
+            rc = namespaces_refused(error, view->fds.net_fd, "create a network namespace");
+        view->fds.net_fd = -1;
+    }
+    return rc;
+}
+
+int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fds, int *broker_fd,
+                 struct execd_error *error)
+{
+    if (grants >= sandbox->policy->grants_count)
+        return error_set(error, EINVAL, "no such set of grants");
+    struct view *view = &sandbox->views[grants];
+    int rc = 0;
+
+    if (sandbox->policy->isolation == POLICY_NAMESPACES)
+        rc = complete_view(sandbox, grants, error);
+    else if (sandbox->policy->isolation == POLICY_LANDLOCK && view->fds.ruleset_fd < 0 &&
+             (view->fds.ruleset_fd = landlock_ruleset(sandbox, grants)) < 0)
+        rc = error_system(error, view->fds.ruleset_fd, "cannot make the Landlock ruleset");
+    *fds = view->fds;
+    if (broker_fd)
+        *broker_fd = view->broker_fd;
+    return rc;
+}
+
+int sandbox_watch_fd(const struct sandbox *sandbox)
+{
+    return watch_fd(sandbox->watch);
+}
+
+int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error)
+{
+    struct watch_news news;
+
+    if (!sandbox->watch)
+        return 0;
+    int rc = watch_look(sandbox->watch, sandbox, &news);
+    if (rc < 0)
+        return error_system(error, rc, "cannot look at the protected paths");
+    if (news.changed && (rc = view_mend_all(sandbox, error)) < 0)
+        return rc;
+    if (news.rebuild) {
+        if ((rc = lasting_directories_make(sandbox->policy, error)) < 0)
+            return rc;
+        view_retire_all(sandbox);
+    }
+    watch_commit(sandbox->watch, news.rebuild);
+    return 0;
+}
+
+size_t sandbox_kept_fds(const struct sandbox *sandbox, int fds[SANDBOX_MAX_KEPT_FDS])
+{
+    size_t count = 0;
+
+    if (watch_fd(sandbox->watch) >= 0)
+        fds[count++] = watch_fd(sandbox->watch);
+    if (sandbox->latest_guard_fd >= 0)
+        fds[count++] = sandbox->latest_guard_fd;
+    return count;
+}
+
+bool sandbox_is_stale(const struct sandbox *sandbox)
+{
+    return watch_is_stale(sandbox->watch);
+}
+
+uint64_t sandbox_generation(const struct sandbox *sandbox)
+{
+    return watch_generation(sandbox->watch);
+}
+
+int sandbox_open_terminal(const struct sandbox *sandbox)
+{
+    const char *path =
+        sandbox->policy->isolation == POLICY_NAMESPACES ? "/dev/pts/ptmx" : "/dev/ptmx";
+    int fd = io_own(open(path, O_RDWR | O_NOCTTY | O_CLOEXEC));
+
+    if (fd < 0 || unlockpt(fd) == 0)
+        return fd;
+    io_close(&fd);
+    return -errno;
+}

@@ -1,0 +1,32 @@
+/* A number that changes when what is at a path does. */
+#ifndef SANDBOX_STAMP_H
+#define SANDBOX_STAMP_H
+
+#include <sys/stat.h>
+
+#include "policy/hash.h"
+
+#define STAMP_ABSENT UINT64_C(0)
+
+/* With `content`, any change to the file counts; without, only another file in its place. */
+static inline uint64_t stamp_of(const struct stat *status, bool content)
+{
+    uint64_t hash = hash_number(hash_number(HASH_START, status->st_dev), status->st_ino);
+
+    hash = hash_number(hash, status->st_mode & S_IFMT);
+    if (content) {
+        hash = hash_number(hash, (uint64_t)status->st_ctim.tv_sec);
+        hash = hash_number(hash, (uint64_t)status->st_ctim.tv_nsec);
+        hash = hash_number(hash, (uint64_t)status->st_size);
+    }
+    return hash | 1;
+}
+
+static inline uint64_t stamp_path(const char *path, bool content)
+{
+    struct stat status;
+
+    return lstat(path, &status) < 0 ? STAMP_ABSENT : stamp_of(&status, content);
+}
+
+#endif

@@ -1,0 +1,86 @@
+/* What the files of this layer share. */
+#ifndef SANDBOX_STATE_H
+#define SANDBOX_STATE_H
+
+#include <linux/filter.h>
+
+#include "base/error.h"
+#include "sandbox/sandbox.h"
+
+/* A tmpfs of the supervisor's, for what views are made of. The kernel keeps this directory empty
+ * for use as a mount point, so nothing is hidden by it. */
+#define STAGE_PATH "/proc/fs/nfsd"
+
+/* The broker's socket for a set of grants, in the stage. */
+#define BROKER_NAME_FORMAT "broker-%zu"
+
+/* In each view of a policy with commands. */
+#define SHIM_PATH "/dev/.agent-sandbox/shim"
+
+struct space;
+struct network_maker;
+struct watch;
+
+struct view {
+    struct sandbox_view fds;
+    int broker_fd;
+    struct network_maker *maker; /* while the network namespace is being made */
+};
+
+struct sandbox {
+    const struct policy *policy;
+    const char *shim_path;
+    int abi; /* Landlock's */
+    int own_mount_fd;
+    int stage_fd;
+    unsigned staged; /* names in the stage so far */
+    struct view *views;
+    struct space *spaces; /* mount namespaces: in use, or retired but perhaps still inhabited */
+    struct watch *watch;
+    struct sock_fprog narrow_filter; /* for the grants that filter_is_needed picks */
+    uint32_t kept_capabilities;
+    int record_fd;       /* the supervisor's own descriptor of the guard's record */
+    int latest_guard_fd; /* the guard's; it is not ours to close */
+};
+
+/* ---- start.c ---- */
+
+int lasting_directories_make(const struct policy *policy, struct execd_error *error);
+
+/* Reports a step that failed for want of a usable user namespace, with the cure. */
+int namespaces_refused(struct execd_error *error, int code, const char *step);
+
+/* ---- filter.c ---- */
+
+/* Installs the filter that every process of the sandbox inherits. */
+int filter_install(struct execd_error *error);
+
+/* Whether these grants need the narrow filter on top, which filter_prepare makes. */
+bool filter_is_needed(const struct policy *policy, size_t grants);
+int filter_prepare(struct sandbox *sandbox, struct execd_error *error);
+
+/* ---- network.c ---- */
+
+/* Making a network namespace takes as long as all else, so another core does it meanwhile. */
+int network_begin(struct network_maker **maker);
+
+/* Returns the namespace, with its loopback up, or -errno. */
+int network_finish(struct network_maker **maker);
+
+/* ---- view.c ---- */
+
+/* Sets the view's mount_fd and ruleset_fd. */
+int view_build(struct sandbox *sandbox, size_t grants, struct execd_error *error);
+
+/* Puts back the mounts that the host has detached, in every view that was ever handed out. */
+int view_mend_all(struct sandbox *sandbox, struct execd_error *error);
+
+/* Has every view built anew on its next use. Running jobs keep the old one. */
+void view_retire_all(struct sandbox *sandbox);
+
+/* ---- guard.c ---- */
+
+/* Whether no job runs in this workdir, in any sandbox. */
+bool guard_is_idle(struct sandbox *sandbox);
+
+#endif

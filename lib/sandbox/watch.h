@@ -1,0 +1,37 @@
+/* Notices when the host replaces a path that a view mounts or covers. The supervisor writes what
+ * it has seen to memory that its descendants can only read. */
+#ifndef SANDBOX_WATCH_H
+#define SANDBOX_WATCH_H
+
+#include "sandbox/state.h"
+
+struct watch_news {
+    bool changed;
+    bool rebuild; /* mending the views is not enough */
+};
+
+/* ---- The supervisor ---- */
+
+int watch_create(const struct policy *policy, struct watch **watch);
+
+/* Takes in what has changed. Keepers find the sandbox stale until watch_commit. */
+int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *news);
+bool watch_has_changed(const struct watch *watch, const char *path);
+void watch_commit(struct watch *watch, bool rebuilt);
+
+/* Call after a view is built, since that makes mount points in the lasting /tmp. */
+void watch_accept_mount_points(struct watch *watch);
+
+/* ---- Anyone. `watch` may be NULL. ---- */
+
+int watch_fd(const struct watch *watch);
+bool watch_is_stale(const struct watch *watch);
+uint64_t watch_generation(const struct watch *watch);
+
+/* Whether the rules on `path` that wait for an idle sandbox apply now. */
+bool watch_is_adopted(const struct watch *watch, const char *path);
+
+/* Changes when the files that those rules cover do. */
+uint64_t watch_coverage(const struct watch *watch);
+
+#endif
