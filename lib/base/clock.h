@@ -2,6 +2,7 @@
 #define BASE_CLOCK_H
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define CLOCK_NEVER UINT64_MAX
@@ -20,10 +21,20 @@ static inline uint64_t clock_now_us(void)
     return clock_read_us(CLOCK_MONOTONIC);
 }
 
-/* The deadline `ms` from now; CLOCK_NEVER where that is too far off to count. */
+/* CLOCK_NEVER where that is too far off to count. */
+static inline uint64_t clock_add_ms(uint64_t time_us, uint64_t ms)
+{
+    return ms >= (CLOCK_NEVER - time_us) / 1000 ? CLOCK_NEVER : time_us + ms * 1000;
+}
+
 static inline uint64_t clock_after_ms(uint64_t ms)
 {
-    return ms > CLOCK_NEVER / 2000 ? CLOCK_NEVER : clock_now_us() + ms * 1000;
+    return clock_add_ms(clock_now_us(), ms);
+}
+
+static inline uint64_t clock_timeval_us(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
 
 /* The timeout that makes poll() return no sooner than the deadline. */

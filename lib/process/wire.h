@@ -26,7 +26,7 @@ enum wire_type {
     /* replies */
     WIRE_OK,
     WIRE_FAULT,   /* a struct execd_error */
-    WIRE_STARTED, /* pid, start time */
+    WIRE_STARTED, /* a struct execd_started */
     WIRE_LOG_GREW,
     WIRE_RESULT, /* see struct result_facts */
 

@@ -1,0 +1,183 @@
+#include "keeper/bridge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "keeper/report.h"
+
+struct bridge {
+    TAILQ_ENTRY(bridge) entry;
+    struct relay relay;
+    uint64_t id;
+    int ended_fd; /* -1 once the writer has ended */
+    short ended_events;
+    size_t holds; /* running `&` commands inside the writer */
+    uint64_t drain_ends_us;
+    char label[];
+};
+
+/* A process that the line itself started in the background. */
+struct hold {
+    TAILQ_ENTRY(hold) entry;
+    int pidfd;
+    short events;
+    bool substitution;
+    size_t count;
+    uint64_t ids[WIRE_MAX_ENCLOSING_BRIDGES]; /* of the bridges that it holds */
+};
+
+int bridges_add(struct keeper *keeper, struct message *message)
+{
+    uint64_t id = unpack_number(&message->body);
+    size_t length;
+    const char *label = unpack_bytes(&message->body, &length);
+
+    if (message->body.failed || message->fd_count != 3)
+        return -EPROTO;
+    struct bridge *bridge = malloc(sizeof(*bridge) + length + 1);
+    if (!bridge)
+        return -ENOMEM;
+    *bridge = (struct bridge){
+        .id = id, .ended_fd = io_take(&message->fds[2]), .drain_ends_us = CLOCK_NEVER};
+    memcpy(bridge->label, label, length + 1);
+    relay_init(&bridge->relay, io_take(&message->fds[0]), RELAY_PIPE, io_take(&message->fds[1]),
+               S_IFIFO);
+    bridge->relay.sink_is_ours = true;
+    TAILQ_INSERT_HEAD(&keeper->bridges, bridge, entry);
+    return 0;
+}
+
+static struct bridge *find(struct keeper *keeper, uint64_t id)
+{
+    struct bridge *bridge;
+
+    TAILQ_FOREACH (bridge, &keeper->bridges, entry) {
+        if (bridge->id == id)
+            return bridge;
+    }
+    return NULL;
+}
+
+int bridges_hold(struct keeper *keeper, struct message *message)
+{
+    bool substitution = unpack_number(&message->body);
+    size_t count = unpack_count(&message->body);
+
+    if (count > WIRE_MAX_ENCLOSING_BRIDGES || message->fd_count != 1)
+        return -EPROTO;
+    struct hold *hold = malloc(sizeof(*hold));
+    if (!hold)
+        return -ENOMEM;
+    *hold = (struct hold){.pidfd = io_take(&message->fds[0]), .substitution = substitution};
+    for (size_t i = 0; i < count; i++) {
+        struct bridge *bridge = find(keeper, unpack_number(&message->body));
+
+        if (bridge) {
+            bridge->holds++;
+            bridge->drain_ends_us = CLOCK_NEVER;
+            hold->ids[hold->count++] = bridge->id;
+        }
+    }
+    TAILQ_INSERT_HEAD(&keeper->holds, hold, entry);
+    return 0;
+}
+
+void bridges_watch(struct keeper *keeper)
+{
+    struct bridge *bridge;
+    struct hold *hold;
+
+    TAILQ_FOREACH (bridge, &keeper->bridges, entry) {
+        relay_watch(&bridge->relay, &keeper->poller);
+        poller_add(&keeper->poller, bridge->ended_fd, POLLIN, &bridge->ended_events);
+        if (relay_is_uncut(&bridge->relay))
+            poller_wake_at(&keeper->poller, bridge->drain_ends_us);
+    }
+    TAILQ_FOREACH (hold, &keeper->holds, entry)
+        poller_add(&keeper->poller, hold->pidfd, POLLIN, &hold->events);
+}
+
+void bridge_drain(struct job *job, struct relay *relay, uint64_t *ends_us, const char *label)
+{
+    uint64_t grace_ms = job->request.settings.drain_grace_ms;
+    char grace[REPORT_DURATION_BYTES];
+
+    if (*ends_us == CLOCK_NEVER)
+        *ends_us = clock_after_ms(grace_ms);
+    if (!relay_is_uncut(relay) || clock_now_us() < *ends_us)
+        return;
+    if (relay_is_held(relay)) {
+        job->report.facts.truncated = true;
+        report_note(job, "output truncated: %s left a process holding its output after %s", label,
+                    report_duration(grace, grace_ms));
+    }
+    relay_cut(relay);
+}
+
+static void release(struct keeper *keeper, struct hold *hold)
+{
+    for (size_t i = 0; i < hold->count; i++) {
+        struct bridge *bridge = find(keeper, hold->ids[i]);
+
+        if (bridge && bridge->holds)
+            bridge->holds--;
+    }
+    TAILQ_REMOVE(&keeper->holds, hold, entry);
+    io_close(&hold->pidfd);
+    free(hold);
+}
+
+static void dismantle(struct keeper *keeper, struct bridge *bridge)
+{
+    if (bridge->relay.failure)
+        report_fault(&keeper->job, bridge->relay.failure, "cannot relay between two stages");
+    TAILQ_REMOVE(&keeper->bridges, bridge, entry);
+    relay_close(&bridge->relay);
+    io_close(&bridge->ended_fd);
+    free(bridge);
+}
+
+void bridges_step(struct keeper *keeper)
+{
+    struct bridge *bridge, *next_bridge;
+    struct hold *hold, *next_hold;
+
+    TAILQ_FOREACH_SAFE (hold, &keeper->holds, entry, next_hold) {
+        if (hold->events)
+            release(keeper, hold);
+    }
+    /* Oldest first, which is upstream first. */
+    TAILQ_FOREACH_REVERSE_SAFE (bridge, &keeper->bridges, bridge_list, entry, next_bridge) {
+        relay_step(&bridge->relay);
+        if (bridge->ended_events)
+            io_close(&bridge->ended_fd);
+        if (bridge->ended_fd < 0 && bridge->holds == 0 && bridge->relay.source >= 0)
+            bridge_drain(&keeper->job, &bridge->relay, &bridge->drain_ends_us, bridge->label);
+        if (relay_is_drained(&bridge->relay))
+            dismantle(keeper, bridge);
+    }
+}
+
+bool bridges_have_substitution(const struct keeper *keeper)
+{
+    const struct hold *hold;
+
+    TAILQ_FOREACH (hold, &keeper->holds, entry) {
+        if (hold->substitution)
+            return true;
+    }
+    return false;
+}
+
+void bridges_close(struct keeper *keeper)
+{
+    struct bridge *bridge, *next_bridge;
+    struct hold *hold, *next_hold;
+
+    TAILQ_FOREACH_SAFE (hold, &keeper->holds, entry, next_hold)
+        release(keeper, hold);
+    TAILQ_FOREACH_SAFE (bridge, &keeper->bridges, entry, next_bridge)
+        dismantle(keeper, bridge);
+}

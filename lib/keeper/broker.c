@@ -1,0 +1,434 @@
+#include "keeper/broker.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/io.h"
+#include "keeper/bridge.h"
+#include "keeper/command.h"
+#include "keeper/report.h"
+#include "keeper/sink.h"
+#include "process/tree.h"
+
+enum command_state {
+    COMMAND_CONNECTED,
+    COMMAND_PACED, /* allowed, and waiting for a token */
+    COMMAND_RUNNING,
+    COMMAND_ENDED, /* its limited streams are draining */
+    COMMAND_ANSWERED,
+};
+
+struct command {
+    TAILQ_ENTRY(command) entry;
+    enum command_state state;
+    size_t caller;
+    int connection;
+    short events;
+    struct arena arena; /* secret: the request and the decision, until the launch */
+    struct message message;
+    struct launch_request request;
+    struct policy_decision decision;
+    const struct policy_grants *grants;
+    pid_t pid;
+    int wait_status;
+    bool stopped;     /* for passing a limit, which has set `wait_status` */
+    uint64_t wake_us; /* for a token, the wall-time limit or the drain grace, by state */
+    struct relay limited[2]; /* stdout and stderr, where the grants cap them */
+};
+
+int broker_accept(struct keeper *keeper, int connection, size_t caller)
+{
+    struct command *command = malloc(sizeof(*command));
+
+    if (!command) {
+        close(connection);
+        return -ENOMEM;
+    }
+    *command = (struct command){.caller = caller,
+                                .connection = connection,
+                                .events = POLLIN,
+                                .arena.secret = true,
+                                .request.facts.stage = -1,
+                                .wake_us = CLOCK_NEVER};
+    relay_init(&command->limited[0], -1, RELAY_PIPE, -1, 0);
+    relay_init(&command->limited[1], -1, RELAY_PIPE, -1, 0);
+    TAILQ_INSERT_TAIL(&keeper->commands, command, entry);
+    return 0;
+}
+
+static int *descriptor(struct command *command, int target)
+{
+    for (size_t i = 0; i < command->request.fd_count; i++) {
+        if (command->request.targets[i] == target)
+            return &command->request.fds[i];
+    }
+    return NULL;
+}
+
+static void forget_request(struct command *command)
+{
+    message_close(&command->message);
+    command->request.fd_count = 0;
+    arena_free(&command->arena);
+}
+
+static void answer(struct keeper *keeper, struct command *command, int wait_status)
+{
+    forget_request(command);
+    relay_close(&command->limited[0]);
+    relay_close(&command->limited[1]);
+    ledger_end(keeper->ledger, command->request.facts.stage, ledger_status(wait_status));
+    if (command->connection >= 0)
+        wire_send_numbers(command->connection, WIRE_ENDED, (uint64_t)wait_status, 0);
+    io_close(&command->connection);
+    command->state = COMMAND_ANSWERED;
+}
+
+/* The reason goes to the command's own stderr, as any failure to exec would. */
+static void refuse(struct keeper *keeper, struct command *command, const char *reason)
+{
+    const char *name = command->decision.command ? command->decision.command : command->request.argv[0];
+    const int *fd = descriptor(command, STDERR_FILENO);
+    struct buffer line = {0};
+    struct stat file;
+
+    buffer_printf(&line, "agent-sandbox: %s: %s\n", name, reason);
+    if (fd && fstat(*fd, &file) == 0)
+        sink_write(*fd, file.st_mode & S_IFMT, line.data, line.length);
+    buffer_free(&line);
+    answer(keeper, command, W_EXITCODE(EXECD_STATUS_CANNOT_RUN, 0));
+}
+
+/* Puts a pipe in place of the stream. Its write end is closed with the request's descriptors. */
+static int limit_stream(struct command *command, int target, uint64_t max_bytes)
+{
+    uint64_t shared_bytes = command->grants->limits.output_bytes;
+    struct relay *relay = &command->limited[target - STDOUT_FILENO];
+    int *fd = descriptor(command, target);
+    struct stat file;
+    int ends[2];
+
+    if (!fd || (!max_bytes && !shared_bytes))
+        return 0;
+    int rc = fstat(*fd, &file) < 0 ? -errno : io_pipe(ends);
+    if (rc < 0)
+        return rc;
+    relay_init(relay, ends[0], RELAY_PIPE, *fd, file.st_mode & S_IFMT);
+    relay->allowance = max_bytes ? max_bytes : RELAY_UNLIMITED;
+    *fd = command->message.fds[fd - command->request.fds] = ends[1];
+    return fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+/* What is left of the limit on both streams together bounds each. */
+static void share_allowance(struct command *command, struct relay *relay)
+{
+    uint64_t most = command->grants->limits.output_bytes;
+    uint64_t moved = command->limited[0].moved + command->limited[1].moved;
+
+    if (most)
+        relay->allowance = MIN(relay->allowance, most - MIN(most, moved));
+}
+
+static void launch(struct keeper *keeper, struct command *command)
+{
+    const struct launch_facts *facts = &command->request.facts;
+    const struct policy_limits *limits = &command->grants->limits;
+    struct execd_error error;
+
+    command->wake_us = command->decision.paced ? command_take_token(keeper) : 0;
+    if (command->wake_us) {
+        command->state = COMMAND_PACED;
+        return;
+    }
+    /* In the caller's group a stand-in's signals would arrive twice, but a terminal needs it. */
+    bool joins = !facts->stands_in || job_has(&keeper->job, REQUEST_TTY);
+    int rc = limit_stream(command, STDOUT_FILENO, limits->out.max_bytes);
+    if (rc == 0)
+        rc = limit_stream(command, STDERR_FILENO, limits->err.max_bytes);
+    pid_t pid = rc < 0 ? error_system(&error, rc, "cannot limit its output")
+                       : command_spawn(keeper, &command->request, &command->decision,
+                                       joins ? facts->pgid : 0, &error);
+    if (pid < 0) {
+        struct relay *err = &command->limited[1];
+
+        if (err->sink >= 0)
+            *descriptor(command, STDERR_FILENO) = err->sink;
+        refuse(keeper, command, error.message);
+        return;
+    }
+    command->pid = pid;
+    command->state = COMMAND_RUNNING;
+    command->wake_us = limits->wall_time_ms ? clock_after_ms(limits->wall_time_ms) : CLOCK_NEVER;
+    keeper->job.alive = true;
+    forget_request(command);
+}
+
+/* The supervisor's copy has no secrets here, where shells are forked. */
+static const struct policy *full_policy(struct keeper *keeper)
+{
+    int fd = keeper->setup->policy_fd;
+    struct stat file;
+
+    if (keeper->full_policy || fstat(fd, &file) < 0)
+        return keeper->full_policy;
+    size_t size = (size_t)file.st_size;
+    char *packed = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (packed == MAP_FAILED)
+        return NULL;
+    keeper->full_policy = policy_unpack(&(struct unpack){.next = packed, .left = size},
+                                        &keeper->policy_arena, &keeper->policy_arena);
+    munmap(packed, size);
+    return keeper->full_policy;
+}
+
+static void record_stage(struct keeper *keeper, struct command *command)
+{
+    int32_t *stage = &command->request.facts.stage;
+
+    if (*stage < 0)
+        *stage = ledger_begin(keeper->ledger, command->request.argv, false);
+    struct ledger_stage *record = ledger_stage(keeper->ledger, *stage);
+    if (record && command->decision.allowed)
+        record->grants = (uint32_t)command->decision.grants;
+}
+
+static void decide(struct keeper *keeper, struct command *command)
+{
+    const struct launch_request *request = &command->request;
+    struct policy_decision *decision = &command->decision;
+    const struct policy *policy = full_policy(keeper);
+    int rc = policy ? policy_decide(policy, command->caller, request->executable, request->argv,
+                                    request->envp, &command->arena, decision)
+                    : -ENOMEM;
+
+    if (rc < 0) {
+        *decision = (struct policy_decision){0};
+        refuse(keeper, command, rc == -ENOENT ? "not a command of the profile" : strerror(-rc));
+        return;
+    }
+    record_stage(keeper, command);
+    if (report_audit_command(keeper, command->caller, request->argv, decision) < 0) {
+        refuse(keeper, command, "cannot write the audit file");
+    } else if (!decision->allowed) {
+        const char *text = arena_printf(&command->arena, "denied: %s", decision->reason);
+
+        report_denial(&keeper->job, "command", decision->command, decision->reason);
+        refuse(keeper, command, text ? text : decision->reason);
+    } else {
+        command->grants = &policy->grants[decision->grants];
+        launch(keeper, command);
+    }
+}
+
+static void read_request(struct keeper *keeper, struct command *command)
+{
+    int rc = message_receive(command->connection, &command->arena, &command->message, MSG_DONTWAIT);
+
+    if (rc == -EAGAIN)
+        return;
+    if (rc == 0)
+        rc = launch_unpack(&command->message, &command->arena, &command->request);
+    /* A caller that has gone may have been an earlier job's. */
+    if (rc < 0 || io_wait(command->connection, 0, 0) != 0) {
+        io_close(&command->connection);
+        answer(keeper, command, W_EXITCODE(EXECD_STATUS_FAULT, 0));
+    } else if (keeper->job.state == JOB_KILLING) {
+        answer(keeper, command, SIGKILL);
+    } else {
+        decide(keeper, command);
+    }
+}
+
+static bool is_fatal(const struct command *command, int number)
+{
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+
+    for (size_t i = 0; i < COUNT_OF(harmless); i++) {
+        if (harmless[i] == number)
+            return false;
+    }
+    return !(command->request.facts.ignored_signals >> (number - 1) & 1);
+}
+
+static void pass_signal(struct keeper *keeper, struct command *command, int number, pid_t sender)
+{
+    /* What the keeper or the job's terminal sent has reached the command too. */
+    bool has_it = sender == getpid() || (sender == 0 && job_has(&keeper->job, REQUEST_TTY) &&
+                                         number != SIGALRM);
+
+    if (command->state == COMMAND_PACED && is_fatal(command, number))
+        answer(keeper, command, number);
+    else if (command->state == COMMAND_RUNNING && !has_it)
+        kill(command->pid, number);
+}
+
+static void read_signal(struct keeper *keeper, struct command *command)
+{
+    struct arena_mark mark = arena_mark(&keeper->scratch);
+    struct message message;
+    int rc = message_receive(command->connection, &keeper->scratch, &message, MSG_DONTWAIT);
+
+    if (rc == 0) {
+        uint64_t number = unpack_number(&message.body), sender = unpack_number(&message.body);
+
+        if (message.type == WIRE_RELAYED_SIGNAL && number > 0 && number < NSIG)
+            pass_signal(keeper, command, (int)number, (pid_t)sender);
+        message_close(&message);
+    } else if (rc != -EAGAIN) {
+        io_close(&command->connection);
+        if (command->state == COMMAND_PACED)
+            answer(keeper, command, SIGKILL);
+        else if (command->state == COMMAND_RUNNING && command->request.facts.stands_in)
+            kill(command->pid, SIGKILL);
+    }
+    arena_release(&keeper->scratch, mark);
+}
+
+static void stop(struct keeper *keeper, struct command *command, int status, const char *reason)
+{
+    if (command->stopped)
+        return;
+    command->stopped = true;
+    command->wait_status = W_EXITCODE(status, 0);
+    report_denial(&keeper->job, "command", command->grants->command, reason);
+    report_note(&keeper->job, "%s was stopped: %s", command->grants->command, reason);
+    if (command->state == COMMAND_RUNNING) {
+        kill(command->pid, SIGSTOP);
+        tree_signal(command->pid, 0, SIGKILL);
+        kill(command->pid, SIGKILL);
+        command->wake_us = CLOCK_NEVER;
+    }
+}
+
+static void enforce_limits(struct keeper *keeper, struct command *command)
+{
+    const struct policy_limits *limits = &command->grants->limits;
+    const struct policy_stream_limit *streams[] = {&limits->out, &limits->err};
+
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        struct relay *relay = &command->limited[i];
+
+        share_allowance(command, relay);
+        relay_step(relay);
+        if (command->state == COMMAND_ENDED && relay->source >= 0)
+            bridge_drain(&keeper->job, relay, &command->wake_us, command->grants->command);
+        if (streams[i]->terminate && streams[i]->max_bytes && relay->moved > streams[i]->max_bytes)
+            stop(keeper, command, EXECD_STATUS_CANNOT_RUN, "it passed its stdio limit");
+    }
+    if (limits->output_bytes &&
+        command->limited[0].moved + command->limited[1].moved > limits->output_bytes)
+        stop(keeper, command, EXECD_STATUS_CANNOT_RUN, "it passed max_output_bytes");
+    if (command->state == COMMAND_RUNNING && clock_now_us() >= command->wake_us)
+        stop(keeper, command, EXECD_STATUS_TIMEOUT, "it passed wall_time_seconds");
+}
+
+static void conclude(struct keeper *keeper, struct command *command)
+{
+    const struct policy_limits *limits = &command->grants->limits;
+    const struct policy_stream_limit *streams[] = {&limits->out, &limits->err};
+
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        const struct relay *relay = &command->limited[i];
+        const char *name = i ? "stderr" : "stdout";
+
+        if (relay->failure) {
+            report_note(&keeper->job, "output lost: cannot write the %s of %s: %s", name,
+                        command->grants->command, strerror(relay->failure));
+            command->wait_status = W_EXITCODE(EXECD_STATUS_CANNOT_RUN, 0);
+        } else if (streams[i]->max_bytes && relay->moved > streams[i]->max_bytes) {
+            report_note(&keeper->job, "output capped: %ju bytes dropped from the %s of %s",
+                        (uintmax_t)(relay->moved - streams[i]->max_bytes), name,
+                        command->grants->command);
+        } else {
+            continue;
+        }
+        keeper->job.report.facts.truncated = true;
+    }
+    answer(keeper, command, command->wait_status);
+}
+
+static void step(struct keeper *keeper, struct command *command)
+{
+    if (command->events && command->state == COMMAND_CONNECTED)
+        read_request(keeper, command);
+    else if (command->events && command->connection >= 0)
+        read_signal(keeper, command);
+    command->events = 0;
+    if (command->state == COMMAND_PACED && clock_now_us() >= command->wake_us)
+        launch(keeper, command);
+    if (command->state == COMMAND_RUNNING || command->state == COMMAND_ENDED)
+        enforce_limits(keeper, command);
+    if (command->state == COMMAND_ENDED && relay_is_drained(&command->limited[0]) &&
+        relay_is_drained(&command->limited[1]))
+        conclude(keeper, command);
+}
+
+void broker_step(struct keeper *keeper)
+{
+    struct command *command, *next;
+
+    TAILQ_FOREACH_SAFE (command, &keeper->commands, entry, next) {
+        step(keeper, command);
+        if (command->state == COMMAND_ANSWERED) {
+            TAILQ_REMOVE(&keeper->commands, command, entry);
+            free(command);
+        }
+    }
+}
+
+void broker_watch(struct keeper *keeper)
+{
+    struct command *command;
+
+    TAILQ_FOREACH (command, &keeper->commands, entry) {
+        poller_add(&keeper->poller, command->connection, POLLIN, &command->events);
+        relay_watch(&command->limited[0], &keeper->poller);
+        relay_watch(&command->limited[1], &keeper->poller);
+        /* Once the drain grace is over, only a slow reader is waited for. */
+        if (command->state != COMMAND_ENDED || relay_is_uncut(&command->limited[0]) ||
+            relay_is_uncut(&command->limited[1]))
+            poller_wake_at(&keeper->poller, command->wake_us);
+    }
+}
+
+bool broker_reaped(struct keeper *keeper, pid_t pid, int wait_status)
+{
+    struct command *command;
+
+    TAILQ_FOREACH (command, &keeper->commands, entry) {
+        if (command->state == COMMAND_RUNNING && command->pid == pid) {
+            command->state = COMMAND_ENDED;
+            command->wake_us = CLOCK_NEVER;
+            if (!command->stopped)
+                command->wait_status = wait_status;
+            return true;
+        }
+    }
+    return false;
+}
+
+void broker_cancel_waiting(struct keeper *keeper)
+{
+    struct command *command;
+
+    TAILQ_FOREACH (command, &keeper->commands, entry) {
+        if (command->state == COMMAND_PACED)
+            answer(keeper, command, SIGTERM);
+    }
+}
+
+void broker_close(struct keeper *keeper)
+{
+    struct command *command;
+
+    TAILQ_FOREACH (command, &keeper->commands, entry)
+        answer(keeper, command, command->state == COMMAND_ENDED ? command->wait_status : SIGKILL);
+    broker_step(keeper);
+}

@@ -1,0 +1,268 @@
+#include "keeper/job.h"
+
+#include <bsd/stdlib.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/io.h"
+#include "keeper/broker.h"
+#include "keeper/report.h"
+#include "keeper/shell_process.h"
+#include "keeper/streams.h"
+#include "keeper/views.h"
+#include "process/tree.h"
+
+enum { WATCHDOG_MARGIN_S = 6 };
+
+void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct itimerspec when = {0};
+
+    if (deadline_us == CLOCK_NEVER && !keeper->watchdog_armed)
+        return;
+    if (!keeper->has_watchdog)
+        keeper->has_watchdog = timer_create(CLOCK_MONOTONIC, &event, &keeper->watchdog) == 0;
+    if (deadline_us != CLOCK_NEVER)
+        when.it_value.tv_sec = (time_t)(deadline_us / 1000000 + WATCHDOG_MARGIN_S + 1);
+    keeper->watchdog_armed = keeper->has_watchdog &&
+                             timer_settime(keeper->watchdog, TIMER_ABSTIME, &when, NULL) == 0 &&
+                             deadline_us != CLOCK_NEVER;
+}
+
+static int write_cgroup(const struct job *job, const char *file, const char *text)
+{
+    if (job->request.fds[REQUEST_CGROUP] < 0)
+        return 0;
+    int fd = openat(job->request.fds[REQUEST_CGROUP], file, O_WRONLY | O_CLOEXEC);
+    int rc = fd < 0 ? -errno : io_write_all(fd, text, strlen(text));
+    io_close(&fd);
+    return rc;
+}
+
+int job_join_cgroup(const struct job *job, const char *pid)
+{
+    return write_cgroup(job, "cgroup.procs", pid);
+}
+
+static void announce(struct keeper *keeper)
+{
+    struct execd_started started = {keeper->shell.pid, keeper->shell.pid,
+                                    keeper->job.report.facts.started_us};
+    bool translate = keeper->setup->policy->isolation == POLICY_NAMESPACES;
+
+    message_post(keeper->lane, &(struct message_out){.type = WIRE_STARTED,
+                                                     .data = &started,
+                                                     .length = sizeof(started),
+                                                     .vouch_pid = translate ? started.pid : 0});
+}
+
+static int place_shell(struct keeper *keeper, struct execd_error *error)
+{
+    struct job *job = &keeper->job;
+
+    if (job->request.fds[REQUEST_CGROUP] >= 0) {
+        char pid[16];
+
+        snprintf(pid, sizeof(pid), "%d", keeper->shell.pid);
+        int rc = job_join_cgroup(job, pid);
+        if (rc < 0)
+            return error_system(error, rc, "cannot move the job into its cgroup");
+    }
+    if (job->streams.slave >= 0 && tcsetpgrp(job->streams.slave, keeper->shell.pid) < 0)
+        return error_system(error, errno, "cannot give the job its terminal");
+    return 0;
+}
+
+static int hand_to_shell(struct keeper *keeper, const struct unpack *body, bool only_pipes,
+                         struct execd_error *error)
+{
+    struct job *job = &keeper->job;
+    int *fds = job->request.fds;
+    bool plain = only_pipes && fds[REQUEST_CGROUP] < 0 && fds[REQUEST_MOUNT_NAMESPACE] < 0;
+    int rc = views_refresh(keeper, error);
+
+    if (rc > 0 || (keeper->shell.used && !plain))
+        shell_process_discard(keeper);
+    if (rc < 0 || (rc = shell_process_prepare(keeper, error)) < 0 ||
+        (rc = sandbox_guard_begin(keeper->setup->guard, error)) < 0 ||
+        (rc = place_shell(keeper, error)) < 0)
+        return rc;
+
+    /* Additions to the environment may be secrets, which a used shell would still have in memory. */
+    if (plain && !job->request.env[0] && !keeper->retiring) {
+        arc4random_buf(&job->token, sizeof(job->token));
+        keeper->ledger->token = job->token;
+    }
+    if (job_has(job, REQUEST_ANNOUNCE))
+        announce(keeper);
+    rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds, REQUEST_CGROUP);
+    if (rc < 0)
+        return error_system(error, rc, "cannot reach the shell");
+    keeper->shell.used = true;
+    job->line_ended = false;
+    job->alive = true;
+    return 0;
+}
+
+void job_start(struct keeper *keeper, struct message *message)
+{
+    struct job *job = &keeper->job;
+    bool only_pipes = false;
+
+    *job = (struct job){.state = JOB_RUNNING,
+                        .line_ended = true,
+                        .started_us = clock_now_us(),
+                        .give_up_us = CLOCK_NEVER,
+                        .report.facts.started_us = clock_read_us(CLOCK_REALTIME)};
+    streams_init(&job->streams);
+    ledger_reset(keeper->ledger);
+
+    int rc = request_unpack(message, &keeper->job_arena, &job->request);
+    const struct request_settings *settings = &job->request.settings;
+    keeper->retiring |= keeper->setup->tenure == KEEPER_ONE_JOB;
+    job->deadline_us = settings->deadline_us;
+    job->stop_grace_ms = settings->terminate_grace_ms;
+    job_set_watchdog(keeper, clock_add_ms(job->deadline_us, settings->terminate_grace_ms));
+
+    if (rc == 0)
+        rc = streams_open(keeper, &only_pipes);
+    for (const char *const *note = keeper->setup->policy->notes; rc == 0 && *note; note++)
+        report_note(job, "%s", *note);
+    if (rc == -EISDIR) {
+        job->report.facts.status = EXECD_STATUS_CANNOT_RUN;
+        report_note(job, "a directory cannot be passed as stdin, stdout or stderr");
+    } else if (rc < 0) {
+        report_fault(job, rc, "cannot wire the job");
+    } else {
+        hand_to_shell(keeper, &message->body, only_pipes, &job->fault);
+    }
+    io_close_all(job->request.fds, REQUEST_CGROUP);
+    if (!job->alive)
+        shell_process_discard(keeper);
+}
+
+static void end_line(struct keeper *keeper, int status, int signal)
+{
+    struct job *job = &keeper->job;
+    struct result_facts *facts = &job->report.facts;
+    const struct ledger *ledger = keeper->ledger;
+
+    job->line_ended = true;
+    if (ledger->failed && !job->fault.code)
+        error_set(&job->fault, ledger->failure.code, "%.*s",
+                  (int)sizeof(ledger->failure.message) - 1, ledger->failure.message);
+    if (job->outcome_fixed)
+        return;
+    if (!signal && ledger->signal > 0 && status == EXECD_STATUS_SIGNAL + ledger->signal)
+        signal = status - EXECD_STATUS_SIGNAL;
+    facts->status = status;
+    facts->signal = signal;
+    facts->outcome = signal ? EXECD_SIGNALED : ledger->syntax_error ? EXECD_SYNTAX_ERROR : EXECD_EXITED;
+}
+
+static void add_usage(struct result_facts *facts, uint64_t user_us, uint64_t system_us,
+                      uint64_t peak_bytes)
+{
+    facts->user_us += user_us;
+    facts->system_us += system_us;
+    facts->peak_memory_bytes = MAX(facts->peak_memory_bytes, peak_bytes);
+}
+
+static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const struct rusage *usage)
+{
+    struct job *job = &keeper->job;
+    int status = ledger_status(wait_status);
+    bool is_shell = pid == keeper->shell.pid;
+
+    if (is_shell)
+        keeper->shell.pid = 0;
+    if (job->state == JOB_NONE)
+        return;
+    add_usage(&job->report.facts, clock_timeval_us(usage->ru_utime), clock_timeval_us(usage->ru_stime),
+              (uint64_t)usage->ru_maxrss * 1024);
+    if (broker_reaped(keeper, pid, wait_status))
+        return;
+    ledger_reaped(keeper->ledger, pid, status);
+    /* Kept leftovers have no shell: their status is that of the last to end. */
+    if ((is_shell && !job->line_ended) || job->state == JOB_KEPT)
+        end_line(keeper, status, WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0);
+}
+
+void job_reap(struct keeper *keeper)
+{
+    /* Bounded, so that a storm of orphans cannot keep the keeper from its deadlines. */
+    enum { MOST_AT_ONCE = 1024 };
+    bool idle = keeper->job.state == JOB_NONE;
+    struct rusage usage;
+    int wait_status, count = 0;
+    pid_t pid;
+
+    while ((pid = wait4(-1, &wait_status, WNOHANG | __WALL | (idle ? WUNTRACED : 0), &usage)) > 0) {
+        if (WIFSTOPPED(wait_status))
+            kill(pid, SIGCONT);
+        else
+            reaped(keeper, pid, wait_status, &usage);
+        if (++count == MOST_AT_ONCE) {
+            raise(SIGCHLD);
+            break;
+        }
+    }
+    if (pid < 0) {
+        keeper->job.alive = false;
+        /* A request that the shell never read holds the job's descriptors open. */
+        io_close(&keeper->shell.link_peer);
+    }
+}
+
+void job_shell_ready(struct keeper *keeper, uint64_t token)
+{
+    struct job *job = &keeper->job;
+    const struct ledger *ledger = keeper->ledger;
+
+    if (job->line_ended)
+        return;
+    if (!token || token != job->token) {
+        report_fault(job, EPROTO, "the shell has been tampered with");
+        return;
+    }
+    add_usage(&job->report.facts, ledger->user_us, ledger->system_us, ledger->peak_memory_bytes);
+    end_line(keeper, (uint8_t)ledger->status, 0);
+    job->alive = false;
+    /* A signal on its way would hit the next job. */
+    if (job->signalled || ledger->peak_memory_bytes > SHELL_PROCESS_REUSE_BYTES)
+        shell_process_discard(keeper);
+}
+
+void job_signal(struct keeper *keeper, int signal)
+{
+    if (!keeper->job.alive)
+        return;
+    keeper->job.signalled = true;
+    tree_signal(getpid(), keeper->shell.pid, signal);
+}
+
+void job_cancel(struct keeper *keeper, uint64_t grace_ms)
+{
+    struct job *job = &keeper->job;
+
+    if (job->state == JOB_NONE)
+        return;
+    job->stop_grace_ms = job->cancelled ? MIN(job->stop_grace_ms, grace_ms) : grace_ms;
+    job->cancelled = true;
+    if (job->state == JOB_TERMINATING)
+        job->grace_ends_us = MIN(job->grace_ends_us, clock_after_ms(grace_ms));
+}
+
+void job_kill(struct keeper *keeper)
+{
+    keeper->job.signalled = true;
+    write_cgroup(&keeper->job, "cgroup.kill", "1");
+    tree_kill(keeper->shell.pid);
+}

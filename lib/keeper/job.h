@@ -1,0 +1,29 @@
+/* A job's start, and the events that bear on it. What follows from them is in lifecycle.h. */
+#ifndef KEEPER_JOB_H
+#define KEEPER_JOB_H
+
+#include "keeper/state.h"
+
+/* For WIRE_START, whose body is in the job's arena. A failure becomes the job's result. */
+void job_start(struct keeper *keeper, struct message *message);
+
+/* Reaps children, and learns whether any is left. */
+void job_reap(struct keeper *keeper);
+
+/* For WIRE_READY. */
+void job_shell_ready(struct keeper *keeper, uint64_t token);
+
+void job_signal(struct keeper *keeper, int signal);
+void job_cancel(struct keeper *keeper, uint64_t grace_ms);
+
+/* One round of SIGKILL. */
+void job_kill(struct keeper *keeper);
+
+/* Has the kernel kill this keeper if it is still on the job well after `deadline_us`, stuck in a
+ * system call or stopped. The supervisor then ends the job's processes. CLOCK_NEVER disarms it. */
+void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us);
+
+/* Moves `pid`, or with "0" the caller, into the job's cgroup, if it has one. System calls only. */
+int job_join_cgroup(const struct job *job, const char *pid);
+
+#endif

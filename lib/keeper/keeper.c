@@ -1,0 +1,276 @@
+/* The keeper's loop, and the messages that it takes. */
+#include "keeper/keeper.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/io.h"
+#include "keeper/bridge.h"
+#include "keeper/broker.h"
+#include "keeper/job.h"
+#include "keeper/lifecycle.h"
+#include "keeper/report.h"
+#include "keeper/shell_process.h"
+#include "keeper/sink.h"
+#include "keeper/streams.h"
+#include "keeper/views.h"
+
+enum {
+    IDLE_MS = 5000,
+    ORPHAN_GRACE_MS = 500, /* the most that a job gets once nobody waits for it */
+    MESSAGES_AT_ONCE = 64,
+};
+
+static bool has_job(const struct keeper *keeper)
+{
+    return keeper->job.state != JOB_NONE;
+}
+
+static void cancel_orphan(struct keeper *keeper)
+{
+    job_cancel(keeper, MIN(keeper->job.request.settings.terminate_grace_ms, ORPHAN_GRACE_MS));
+}
+
+/* ---- From the host ---- */
+
+static void lane_closed(struct keeper *keeper)
+{
+    io_close(&keeper->lane);
+    keeper->retiring = true;
+    if (!keeper->job.was_kept && !job_has(&keeper->job, REQUEST_SURVIVE_HOST))
+        cancel_orphan(keeper);
+}
+
+static void on_lane(struct keeper *keeper, struct message *message)
+{
+    struct job *job = &keeper->job;
+
+    if (wire_type(message) == WIRE_START && !has_job(keeper)) {
+        job_start(keeper, message);
+        return;
+    }
+    /* What was meant for a job that has ended comes before the next one's start. */
+    if (!has_job(keeper))
+        return;
+    uint64_t first = unpack_number(&message->body), second = unpack_number(&message->body);
+    if (message->type == WIRE_SIGNAL)
+        job_signal(keeper, (int)first);
+    else if (message->type == WIRE_STOP)
+        job_cancel(keeper, first ? first - 1 : job->request.settings.terminate_grace_ms);
+    else if (message->type == WIRE_RESIZE)
+        streams_resize(&job->streams, (uint16_t)first, (uint16_t)second);
+    else if (message->type == WIRE_WATCH_LOG)
+        job->streams.log_seen = first;
+}
+
+static void read_lane(struct keeper *keeper)
+{
+    struct arena *arena = has_job(keeper) ? &keeper->scratch : &keeper->job_arena;
+    struct message message;
+    struct execd_error error;
+
+    arena_release(arena, (struct arena_mark){0});
+    int rc = message_receive(keeper->lane, arena, &message, MSG_DONTWAIT);
+    if (rc == 0) {
+        on_lane(keeper, &message);
+        message_close(&message);
+    } else if (rc != -EAGAIN) {
+        error_system(&error, rc, "cannot read the request");
+        if (rc != -EPIPE && !has_job(keeper))
+            wire_send_fault(keeper->lane, &error);
+        lane_closed(keeper);
+    }
+}
+
+/* ---- From the supervisor and the shell ---- */
+
+static int on_supervisor(struct keeper *keeper, struct message *message)
+{
+    struct job *job = &keeper->job;
+
+    if (message->type == WIRE_CLOSE || message->type == WIRE_HOST_GONE) {
+        keeper->retiring = true;
+        job->request.settings.flags &= ~(uint32_t)REQUEST_KEEP_LEFTOVERS;
+        if (message->type == WIRE_CLOSE || job->was_kept || !job_has(job, REQUEST_SURVIVE_HOST))
+            cancel_orphan(keeper);
+    } else if (message->type == WIRE_CALLER && job->alive) {
+        return broker_accept(keeper, io_take(&message->fds[0]), (size_t)unpack_number(&message->body));
+    } else if (message->type == WIRE_DENIAL && has_job(keeper)) {
+        const char *host = unpack_string(&message->body), *reason = unpack_string(&message->body);
+
+        if (report_denial(job, "domain", host, reason))
+            report_note(job, "%s", reason);
+    }
+    return 0;
+}
+
+static int on_link(struct keeper *keeper, struct message *message)
+{
+    if (message->type == WIRE_READY)
+        job_shell_ready(keeper, unpack_number(&message->body));
+    else if (message->type == WIRE_BRIDGE)
+        return bridges_add(keeper, message);
+    else if (message->type == WIRE_HOLD)
+        return bridges_hold(keeper, message);
+    else if (message->type == WIRE_CALLER && message->fd_count == 1)
+        return broker_accept(keeper, io_take(&message->fds[0]), POLICY_FLOOR);
+    return 0;
+}
+
+/* Returns false at end of file. A lost message may have held a pipe, whose reader would take the
+ * loss for the end of its input, so that fails the job. */
+static bool read_messages(struct keeper *keeper, const int *fd,
+                          int (*handle)(struct keeper *keeper, struct message *message))
+{
+    for (int count = 0; count < MESSAGES_AT_ONCE && *fd >= 0; count++) {
+        struct message message;
+
+        arena_release(&keeper->scratch, (struct arena_mark){0});
+        int rc = message_receive(*fd, &keeper->scratch, &message, MSG_DONTWAIT);
+        if (rc == -EAGAIN || rc == -EPIPE)
+            return rc == -EAGAIN;
+        if (rc == 0) {
+            rc = handle(keeper, &message);
+            message_close(&message);
+        }
+        if (rc < 0 && has_job(keeper))
+            report_fault(&keeper->job, rc, "cannot wire a stage");
+        if (!keeper->job.alive)
+            break;
+    }
+    return true;
+}
+
+static void read_supervisor(struct keeper *keeper)
+{
+    if (read_messages(keeper, &keeper->supervisor, on_supervisor))
+        return;
+    io_close(&keeper->supervisor);
+    keeper->retiring = true;
+    cancel_orphan(keeper);
+}
+
+static void read_link(struct keeper *keeper)
+{
+    if (!read_messages(keeper, &keeper->shell.link, on_link))
+        io_close(&keeper->shell.link);
+}
+
+/* ---- The loop ---- */
+
+static void become_idle(struct keeper *keeper)
+{
+    bool expires = keeper->setup->tenure == KEEPER_WHILE_BUSY;
+
+    keeper->idle_ends_us = expires ? clock_after_ms(IDLE_MS) : CLOCK_NEVER;
+    /* A failure here is met again, and reported, when a job needs the shell. */
+    if (!keeper->retiring)
+        shell_process_prepare(keeper, NULL);
+}
+
+static int wait_for_events(struct keeper *keeper)
+{
+    struct poller *poller = &keeper->poller;
+
+    poller_begin(poller);
+    poller_add(poller, keeper->lane, POLLIN, &keeper->lane_events);
+    poller_add(poller, keeper->supervisor, POLLIN, &keeper->supervisor_events);
+    poller_add(poller, keeper->signals, POLLIN, &keeper->signal_events);
+    poller_add(poller, keeper->job.alive ? keeper->shell.link : -1, POLLIN, &keeper->shell.link_events);
+    poller_wake_at(poller, has_job(keeper) ? lifecycle_next_us(&keeper->job) : keeper->idle_ends_us);
+    if (has_job(keeper)) {
+        streams_watch(&keeper->job.streams, poller);
+        bridges_watch(keeper);
+        broker_watch(keeper);
+    }
+    return poller_wait(poller);
+}
+
+static void handle_events(struct keeper *keeper)
+{
+    struct signalfd_siginfo info;
+
+    if (keeper->signal_events && read(keeper->signals, &info, sizeof(info)) > 0)
+        job_reap(keeper);
+    /* After reaping: all that a dead process sent is there to be read. */
+    if (keeper->shell.link_events || (keeper->signal_events && keeper->job.alive))
+        read_link(keeper);
+    if (keeper->lane_events)
+        read_lane(keeper);
+    if (keeper->supervisor_events)
+        read_supervisor(keeper);
+    if (has_job(keeper)) {
+        streams_step(keeper);
+        bridges_step(keeper);
+        broker_step(keeper);
+        lifecycle_advance(keeper);
+        if (!has_job(keeper))
+            become_idle(keeper);
+    } else if (clock_now_us() >= keeper->idle_ends_us) {
+        /* From here the host's send fails and it takes another lane; one that beat us is served. */
+        shutdown(keeper->lane, SHUT_RD);
+        keeper->idle_ends_us = CLOCK_NEVER;
+    }
+}
+
+static int prepare(struct keeper *keeper)
+{
+    const struct keeper_setup *setup = keeper->setup;
+    int kept[SANDBOX_MAX_KEPT_FDS + 7] = {setup->lane,
+                                          setup->supervisor,
+                                          setup->policy_fd,
+                                          setup->audit_fd,
+                                          setup->floor.mount_fd,
+                                          setup->floor.net_fd,
+                                          setup->floor.ruleset_fd};
+    sigset_t child;
+
+    io_close_others(kept, 7 + sandbox_kept_fds(setup->sandbox, kept + 7));
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sink_prepare();
+    prctl(PR_SET_NAME, "execd-keeper");
+    if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        madvise(setup->commons, sizeof(*setup->commons), MADV_DONTFORK) < 0 ||
+        (keeper->signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
+        !(keeper->ledger = ledger_create()))
+        return -errno;
+    return views_init(keeper);
+}
+
+void keeper_main(const struct keeper_setup *setup)
+{
+    struct keeper keeper = {.setup = setup,
+                            .lane = setup->lane,
+                            .supervisor = setup->supervisor,
+                            .job_arena.secret = true,
+                            .scratch.secret = true,
+                            .policy_arena.secret = true,
+                            .shell = {.link = -1, .link_peer = -1},
+                            .bridges = TAILQ_HEAD_INITIALIZER(keeper.bridges),
+                            .holds = TAILQ_HEAD_INITIALIZER(keeper.holds),
+                            .commands = TAILQ_HEAD_INITIALIZER(keeper.commands)};
+    struct execd_error error;
+    int rc = prepare(&keeper);
+
+    if (rc < 0) {
+        error_system(&error, rc, "cannot set up a keeper");
+        wire_send_fault(keeper.lane, &error);
+        _exit(0);
+    }
+    become_idle(&keeper);
+    while (has_job(&keeper) || !keeper.retiring) {
+        /* The supervisor ends what a dead keeper leaves, and the host hears of it. */
+        if (wait_for_events(&keeper) < 0)
+            _exit(EXECD_STATUS_FAULT);
+        handle_events(&keeper);
+    }
+    shell_process_discard(&keeper);
+    _exit(0);
+}

@@ -1,0 +1,38 @@
+/* A keeper runs one job at a time for the host at the other end of its lane. It is the subreaper of
+ * all the job's processes, and owns the job's deadlines and relays. It runs no user code. */
+#ifndef KEEPER_KEEPER_H
+#define KEEPER_KEEPER_H
+
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "process/wire.h"
+#include "sandbox/sandbox.h"
+
+/* Shared by all the keepers of a sandbox. */
+struct keeper_commons {
+    _Atomic uint64_t bucket_full_us; /* when the bucket of launch tokens will be full again */
+};
+
+/* Inherited from the supervisor. */
+struct keeper_setup {
+    const struct policy *policy; /* without its secrets */
+    int policy_fd;               /* the packed policy, with them; -1 if it has no commands */
+    int audit_fd;
+    struct sandbox *sandbox;
+    struct sandbox_view floor;
+    uint64_t generation; /* of `floor` */
+    struct keeper_commons *commons;
+    struct stat shim;
+    struct rlimit file_limit; /* the host's, for the jobs */
+
+    struct sandbox_guard *guard;
+    enum keeper_tenure tenure;
+    int lane, supervisor;
+};
+
+/* Every signal is blocked on entry. */
+_Noreturn void keeper_main(const struct keeper_setup *setup);
+
+#endif

@@ -1,0 +1,347 @@
+#include "keeper/lifecycle.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "keeper/bridge.h"
+#include "keeper/broker.h"
+#include "keeper/job.h"
+#include "keeper/report.h"
+#include "keeper/streams.h"
+
+enum {
+    KILL_ROUND_MS = 2,
+    KILL_PATIENCE_MS = 5000, /* for a process that we may not kill, or that is stuck in the kernel */
+};
+
+/* ---- Conditions ---- */
+
+static bool is_dead(struct keeper *keeper)
+{
+    return !keeper->job.alive;
+}
+
+static bool is_dead_but_held(struct keeper *keeper)
+{
+    return is_dead(keeper) && !keeper->job.fault.code && streams_are_held(&keeper->job.streams);
+}
+
+static bool is_released(struct keeper *keeper)
+{
+    return !streams_are_held(&keeper->job.streams);
+}
+
+static bool line_ended(struct keeper *keeper)
+{
+    return keeper->job.line_ended;
+}
+
+static bool line_ended_to_keep(struct keeper *keeper)
+{
+    return line_ended(keeper) && job_has(&keeper->job, REQUEST_KEEP_LEFTOVERS);
+}
+
+static bool is_cancelled(struct keeper *keeper)
+{
+    return keeper->job.cancelled;
+}
+
+static bool deadline_passed(struct keeper *keeper)
+{
+    return clock_now_us() >= keeper->job.deadline_us;
+}
+
+static bool grace_passed(struct keeper *keeper)
+{
+    return clock_now_us() >= keeper->job.grace_ends_us;
+}
+
+static bool grace_cut_or_passed(struct keeper *keeper)
+{
+    return is_cancelled(keeper) || deadline_passed(keeper) || grace_passed(keeper);
+}
+
+static bool is_settled(struct keeper *keeper)
+{
+    return !bridges_have_substitution(keeper) || grace_cut_or_passed(keeper);
+}
+
+static bool patience_ended(struct keeper *keeper)
+{
+    return clock_now_us() >= keeper->job.give_up_us;
+}
+
+static bool is_delivered(struct keeper *keeper)
+{
+    return streams_conclude(&keeper->job);
+}
+
+/* Output that is not delivered makes the job unfinished, though its line has ended. */
+static bool flush_timed_out(struct keeper *keeper)
+{
+    return keeper->job.give_up_us == CLOCK_NEVER && deadline_passed(keeper);
+}
+
+static bool flush_cancelled(struct keeper *keeper)
+{
+    return keeper->job.give_up_us == CLOCK_NEVER && is_cancelled(keeper);
+}
+
+/* ---- Actions ---- */
+
+static void start_drain_grace(struct keeper *keeper)
+{
+    keeper->job.grace_ends_us = clock_after_ms(keeper->job.request.settings.drain_grace_ms);
+}
+
+static void terminate(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    job->grace_ends_us = clock_after_ms(job->stop_grace_ms);
+    job_set_watchdog(keeper, job->grace_ends_us);
+    broker_cancel_waiting(keeper);
+    job_signal(keeper, SIGTERM);
+    job_signal(keeper, SIGCONT);
+}
+
+static void fix_outcome(struct job *job, enum execd_outcome outcome, int status, int signal)
+{
+    job->outcome_fixed = true;
+    job->report.facts.outcome = (int32_t)outcome;
+    job->report.facts.status = status;
+    job->report.facts.signal = signal;
+}
+
+static void time_out(struct keeper *keeper)
+{
+    fix_outcome(&keeper->job, EXECD_TIMED_OUT, EXECD_STATUS_TIMEOUT, 0);
+    terminate(keeper);
+}
+
+static void cancel(struct keeper *keeper)
+{
+    fix_outcome(&keeper->job, EXECD_CANCELLED, EXECD_STATUS_SIGNAL + SIGTERM, SIGTERM);
+    terminate(keeper);
+}
+
+static void stop_leftovers(struct keeper *keeper)
+{
+    struct buffer names = {0};
+    size_t count = report_leftovers(&keeper->job, &names);
+
+    if (count)
+        report_note(&keeper->job, "stopped %zu leftover process%s: %s", count,
+                    count == 1 ? "" : "es", buffer_string(&names));
+    buffer_free(&names);
+    terminate(keeper);
+}
+
+static void kill_again(struct keeper *keeper)
+{
+    job_kill(keeper);
+    keeper->job.grace_ends_us = clock_after_ms(KILL_ROUND_MS);
+}
+
+static void start_killing(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    if (job->report.facts.outcome == EXECD_CANCELLED && (!job->line_ended || job->was_kept))
+        fix_outcome(job, EXECD_CANCELLED, EXECD_STATUS_SIGNAL + SIGKILL, SIGKILL);
+    job->give_up_us = clock_after_ms(KILL_PATIENCE_MS);
+    kill_again(keeper);
+}
+
+static void flush(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    job->give_up_us = CLOCK_NEVER;
+    job_set_watchdog(keeper, MAX(job->deadline_us, clock_now_us()));
+    broker_close(keeper);
+    bridges_close(keeper);
+    sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
+    streams_cut(&job->streams);
+}
+
+/* A reader that is slow gets what is left of the terminate grace, and no more. */
+static void flush_after_stop(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+    uint64_t ends_us = job->state_before == JOB_TERMINATING ? job->grace_ends_us : clock_after_ms(10);
+
+    flush(keeper);
+    if (job->outcome_fixed)
+        job->give_up_us = ends_us;
+}
+
+static void cut_outside_holder(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+    char waited[REPORT_DURATION_BYTES];
+
+    job->report.facts.truncated = true;
+    report_note(job, "output truncated: the line left a process holding its output after %s",
+                report_duration(waited, job->request.settings.drain_grace_ms));
+    flush(keeper);
+}
+
+static void abandon_processes(struct keeper *keeper)
+{
+    struct buffer names = {0};
+
+    report_leftovers(&keeper->job, &names);
+    report_note(&keeper->job, "SIGKILL did not end: %s", buffer_string(&names));
+    buffer_free(&names);
+    keeper->retiring = true;
+    keeper->job.alive = false;
+    keeper->shell.pid = 0;
+    flush_after_stop(keeper);
+}
+
+static void abandon_output(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    if (streams_abandon(&job->streams)) {
+        job->report.facts.truncated = true;
+        report_note(job, "output truncated: the reader did not take it in time");
+    }
+}
+
+static void cut_for_log(struct keeper *keeper)
+{
+    streams_cut(&keeper->job.streams);
+}
+
+static void audit(struct keeper *keeper)
+{
+    int rc = report_audit_job(keeper);
+
+    if (rc < 0)
+        report_note(&keeper->job, "cannot write the audit file: %s", strerror(-rc));
+}
+
+static void keep_leftovers(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+    const char *hint = job->request.kept_hint;
+    struct buffer names = {0};
+
+    sandbox_guard_check(keeper->setup->guard, report_guard_note, job);
+    report_leftovers(job, &names);
+    report_note(job, "left running as job %s: %s%s%s", job->request.name, buffer_string(&names),
+                hint ? "; " : "", hint ? hint : "");
+    buffer_free(&names);
+    audit(keeper);
+    int rc = streams_divert(&job->streams);
+    if (rc < 0)
+        report_fault(job, rc, "cannot make a log for the leftovers");
+    report_send(keeper, LANE_KEPT);
+
+    job->was_kept = true;
+    job->deadline_us = CLOCK_NEVER;
+    job->report.facts = (struct result_facts){.started_us = job->report.facts.started_us};
+    job_set_watchdog(keeper, CLOCK_NEVER);
+}
+
+static void finish(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    if (job->report.facts.outcome == EXECD_TIMED_OUT)
+        report_note(job, "command timed out after %jums", (uintmax_t)job->request.settings.timeout_ms);
+    audit(keeper);
+    /* Before the result, so that the caller's pipes are at end of file when it comes. */
+    streams_close(&job->streams);
+    io_close_all(job->request.fds, REQUEST_SLOTS);
+    keeper->retiring |= job->fault.code != 0;
+    report_send(keeper, keeper->retiring    ? LANE_RETIRED
+                        : keeper->shell.pid ? LANE_READY
+                                            : LANE_PREPARING);
+    job_set_watchdog(keeper, CLOCK_NEVER);
+}
+
+static const struct transition {
+    enum job_state from;
+    enum job_state to;
+    bool (*is_due)(struct keeper *keeper);
+    void (*act)(struct keeper *keeper);
+} transitions[] = {
+    /* clang-format off */
+    {JOB_RUNNING,      JOB_LINGERING,    is_dead_but_held,    start_drain_grace},
+    {JOB_RUNNING,      JOB_FLUSHING,     is_dead,             flush},
+    {JOB_RUNNING,      JOB_SETTLING,     line_ended_to_keep,  start_drain_grace},
+    {JOB_RUNNING,      JOB_DRAINING,     line_ended,          start_drain_grace},
+    {JOB_RUNNING,      JOB_TERMINATING,  is_cancelled,        cancel},
+    {JOB_RUNNING,      JOB_TERMINATING,  deadline_passed,     time_out},
+
+    {JOB_DRAINING,     JOB_LINGERING,    is_dead,             NULL},
+    {JOB_DRAINING,     JOB_TERMINATING,  grace_cut_or_passed, stop_leftovers},
+
+    {JOB_SETTLING,     JOB_LINGERING,    is_dead,             NULL},
+    {JOB_SETTLING,     JOB_TERMINATING,  is_cancelled,        stop_leftovers},
+    {JOB_SETTLING,     JOB_HANDING_OVER, is_settled,          cut_for_log},
+
+    {JOB_HANDING_OVER, JOB_TERMINATING,  is_cancelled,        cancel},
+    {JOB_HANDING_OVER, JOB_KEPT,         is_delivered,        keep_leftovers},
+    {JOB_HANDING_OVER, JOB_TERMINATING,  deadline_passed,     time_out},
+
+    {JOB_KEPT,         JOB_FLUSHING,     is_dead,             flush},
+    {JOB_KEPT,         JOB_TERMINATING,  is_cancelled,        cancel},
+
+    {JOB_TERMINATING,  JOB_FLUSHING,     is_dead,             flush_after_stop},
+    {JOB_TERMINATING,  JOB_KILLING,      grace_passed,        start_killing},
+
+    {JOB_KILLING,      JOB_FLUSHING,     is_dead,             flush_after_stop},
+    {JOB_KILLING,      JOB_FLUSHING,     patience_ended,      abandon_processes},
+    {JOB_KILLING,      JOB_KILLING,      grace_passed,        kill_again},
+
+    {JOB_LINGERING,    JOB_FLUSHING,     is_released,         flush},
+    {JOB_LINGERING,    JOB_FLUSHING,     grace_cut_or_passed, cut_outside_holder},
+
+    {JOB_FLUSHING,     JOB_NONE,         is_delivered,        finish},
+    {JOB_FLUSHING,     JOB_FLUSHING,     patience_ended,      abandon_output},
+    {JOB_FLUSHING,     JOB_TERMINATING,  flush_cancelled,     cancel},
+    {JOB_FLUSHING,     JOB_TERMINATING,  flush_timed_out,     time_out},
+    /* clang-format on */
+};
+
+void lifecycle_advance(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    for (size_t i = 0; i < COUNT_OF(transitions);) {
+        const struct transition *row = &transitions[i++];
+
+        if (row->from != job->state || !row->is_due(keeper))
+            continue;
+        job->state_before = job->state;
+        job->state = row->to;
+        if (row->act)
+            row->act(keeper);
+        i = 0;
+    }
+}
+
+uint64_t lifecycle_next_us(const struct job *job)
+{
+    switch (job->state) {
+    case JOB_RUNNING:
+    case JOB_HANDING_OVER:
+        return job->deadline_us;
+    case JOB_DRAINING:
+    case JOB_SETTLING:
+    case JOB_LINGERING:
+        return MIN(job->deadline_us, job->grace_ends_us);
+    case JOB_TERMINATING:
+    case JOB_KILLING:
+        return job->grace_ends_us;
+    case JOB_FLUSHING:
+        return job->give_up_us == CLOCK_NEVER ? job->deadline_us : job->give_up_us;
+    default:
+        return CLOCK_NEVER;
+    }
+}

@@ -1,0 +1,210 @@
+#include "keeper/shell_process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/io.h"
+#include "keeper/views.h"
+#include "process/link_state.h"
+#include "process/namespace.h"
+#include "shell/run.h"
+
+/* The child's side. The keeper's secret arenas are not mapped here. */
+struct child {
+    const struct keeper_setup *setup;
+    struct sandbox_view view;
+    pid_t keeper;
+    struct link link;
+    struct arena arena;
+    bool restricted;
+    struct rusage usage; /* at the end of the last job */
+};
+
+static _Noreturn void give_up(struct child *child)
+{
+    child->link.ledger->failed = true;
+    _exit(EXECD_STATUS_FAULT);
+}
+
+/* The null device comes from the shell's own view, and replaces the last job's descriptors. */
+static int open_null_streams(void)
+{
+    int null = io_own(open("/dev/null", O_RDWR | O_CLOEXEC | O_NOCTTY));
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && null >= 0; fd++) {
+        if (dup2(null, fd) < 0)
+            return -errno;
+    }
+    return null < 0 ? null : close(null);
+}
+
+static int confine(struct child *child, const struct request *request, struct execd_error *error)
+{
+    int passed[3];
+    size_t count = 0;
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (request->fds[fd] >= 0)
+            passed[count++] = fd;
+    }
+    int rc = sandbox_restrict(child->setup->sandbox, POLICY_FLOOR, &child->view, passed, count, NULL);
+    io_close(&child->view.ruleset_fd);
+    child->restricted = true;
+    return rc < 0 ? error_system(error, rc, "cannot confine the shell") : 0;
+}
+
+static int take_place(struct child *child, struct request *request, struct execd_error *error)
+{
+    int rc = 0;
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (request->fds[fd] >= 0 && dup2(request->fds[fd], fd) < 0)
+            return error_system(error, errno, "cannot wire the shell");
+    }
+    if (!child->restricted)
+        rc = confine(child, request, error);
+    if (rc == 0 && request->fds[REQUEST_MOUNT_NAMESPACE] >= 0)
+        rc = namespace_enter(request, child->keeper, error);
+    else if (rc == 0 && chdir(request->cwd) < 0)
+        rc = error_system(error, errno, "cannot enter %s%s", request->cwd,
+                          child->setup->policy->isolation ? " in the sandbox" : "");
+    io_close_all(request->fds, REQUEST_SLOTS);
+    return rc;
+}
+
+/* Tells the keeper that the job is over although this process lives on. */
+static int stand_by(struct child *child)
+{
+    struct ledger *ledger = child->link.ledger;
+    struct rusage before = child->usage;
+
+    if (open_null_streams() < 0 || chdir("/") < 0 || getrusage(RUSAGE_SELF, &child->usage) < 0)
+        return -1;
+    ledger->user_us = clock_timeval_us(child->usage.ru_utime) - clock_timeval_us(before.ru_utime);
+    ledger->system_us = clock_timeval_us(child->usage.ru_stime) - clock_timeval_us(before.ru_stime);
+    ledger->peak_memory_bytes = (uint64_t)child->usage.ru_maxrss * 1024;
+    return wire_send_numbers(child->link.fd, WIRE_READY, ledger->token, 0);
+}
+
+/* `prepared` is how getting ready went: a failure is told to the job that it stops. */
+static void run_job(struct child *child, int prepared)
+{
+    struct ledger *ledger = child->link.ledger;
+    struct shell *shell =
+        prepared < 0 ? NULL : shell_create(&child->link, child->setup->policy->environment);
+    struct message message;
+    struct request request;
+    int rc = message_receive(child->link.fd, &child->arena, &message, 0);
+
+    if (rc == -EPIPE)
+        _exit(0);
+    if (rc == 0)
+        rc = request_unpack(&message, &child->arena, &request);
+    if (rc < 0 || !shell) {
+        error_system(&ledger->failure, rc < 0 ? rc : prepared < 0 ? prepared : ENOMEM,
+                     "cannot prepare the shell");
+        give_up(child);
+    }
+    int script_fd = io_take(&request.fds[REQUEST_SCRIPT]);
+    if (take_place(child, &request, &ledger->failure) < 0)
+        give_up(child);
+
+    uint32_t flags = request.settings.flags;
+    child->link.reports_substitutions = flags & REQUEST_KEEP_LEFTOVERS;
+    struct shell_outcome outcome = shell_run(
+        shell, &(struct shell_request){.input = script_fd >= 0            ? SHELL_SCRIPT
+                                                : flags & REQUEST_IS_ARGV ? SHELL_ARGV
+                                                                          : SHELL_LINE,
+                                       .text = request.text,
+                                       .words = request.words,
+                                       .script_fd = script_fd,
+                                       .env = request.env,
+                                       .cwd = request.cwd});
+    ledger->status = outcome.status;
+    ledger->signal = outcome.signal;
+    ledger->syntax_error = outcome.syntax_error;
+    if (!outcome.pristine || !ledger->token || stand_by(child) < 0)
+        _exit(outcome.status);
+    shell_destroy(shell);
+}
+
+static _Noreturn void child_main(struct child *child)
+{
+    struct sandbox_view *view = &child->view;
+    sigset_t none;
+
+    io_close_others((int[]){child->link.fd, view->mount_fd, view->net_fd, view->ruleset_fd}, 4);
+    prctl(PR_SET_NAME, "execd-shell");
+    int rc = sandbox_enter(child->setup->sandbox, view);
+    io_close(&view->mount_fd);
+    io_close(&view->net_fd);
+    if (rc == 0)
+        rc = open_null_streams();
+    if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
+        rc = -errno;
+    signal(SIGALRM, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+
+    for (;;) {
+        run_job(child, rc);
+        arena_release(&child->arena, (struct arena_mark){0});
+    }
+}
+
+int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
+{
+    const struct keeper_setup *setup = keeper->setup;
+    const struct sandbox_view *floor;
+    pid_t self = getpid();
+    int ends[2];
+
+    if (keeper->shell.pid)
+        return 0;
+    shell_process_discard(keeper);
+    int rc = views_get(keeper, POLICY_FLOOR, &floor, error);
+    if (rc < 0)
+        return rc;
+    rc = io_socket_pair(SOCK_SEQPACKET, ends);
+    pid_t pid = rc < 0 ? -1 : fork();
+    if (pid == 0)
+        child_main(&(struct child){.setup = setup,
+                                   .view = *floor,
+                                   .keeper = self,
+                                   .link = {.fd = ends[1],
+                                            .ledger = keeper->ledger,
+                                            .has_shim = setup->policy->command_count > 0,
+                                            .shim_device = setup->shim.st_dev,
+                                            .shim_inode = setup->shim.st_ino}});
+    if (pid < 0) {
+        io_close_all(ends, 2);
+        return error_system(error, rc < 0 ? rc : errno, "cannot start a shell");
+    }
+    keeper->shell = (struct shell_process){.pid = pid, .link = ends[0], .link_peer = ends[1]};
+    /* The child does nothing that depends on its group before it has a request. */
+    if (setpgid(pid, pid) < 0) {
+        rc = error_system(error, errno, "cannot give the shell a process group");
+        shell_process_discard(keeper);
+    }
+    return rc;
+}
+
+void shell_process_discard(struct keeper *keeper)
+{
+    struct shell_process *shell = &keeper->shell;
+
+    if (shell->pid) {
+        kill(shell->pid, SIGKILL);
+        while (waitpid(shell->pid, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    io_close(&shell->link);
+    io_close(&shell->link_peer);
+    *shell = (struct shell_process){.link = -1, .link_peer = -1};
+}

@@ -1,0 +1,16 @@
+/* The shell, forked ahead of its request. */
+#ifndef KEEPER_SHELL_PROCESS_H
+#define KEEPER_SHELL_PROCESS_H
+
+#include "keeper/state.h"
+
+/* A shell that has grown past this is not kept for another job. */
+enum { SHELL_PROCESS_REUSE_BYTES = 4 * 1024 * 1024 };
+
+/* Forks one, unless there is one. */
+int shell_process_prepare(struct keeper *keeper, struct execd_error *error);
+
+/* Kills and reaps a shell that has no job, and closes its link. */
+void shell_process_discard(struct keeper *keeper);
+
+#endif

@@ -1,0 +1,120 @@
+/* What the parts of a keeper share. */
+#ifndef KEEPER_STATE_H
+#define KEEPER_STATE_H
+
+#include <bsd/sys/queue.h>
+#include <time.h>
+
+#include "keeper/keeper.h"
+#include "keeper/relay.h"
+#include "process/ledger.h"
+#include "process/request.h"
+
+enum job_state {
+    JOB_NONE,
+    JOB_RUNNING,
+    JOB_DRAINING,     /* the line has ended, and its leftovers have the drain grace */
+    JOB_SETTLING,     /* the same when they are to be kept: only process substitutions have it */
+    JOB_HANDING_OVER, /* the line's output is being delivered, before the log takes over */
+    JOB_KEPT,
+    JOB_TERMINATING,
+    JOB_KILLING,
+    JOB_LINGERING, /* every process is dead, but one outside the job holds its output */
+    JOB_FLUSHING,
+};
+
+/* Packed items, ready for a result. */
+struct tally {
+    struct buffer items;
+    size_t count;
+};
+
+struct report {
+    struct result_facts facts;
+    struct tally notes, denials, leftovers;
+};
+
+/* The job's stdout or stderr. */
+struct outlet {
+    struct relay relay;
+    struct spool spool;
+    bool interposed;
+    bool captured;
+    bool concluded; /* its notes are written and its tail released */
+};
+
+struct streams {
+    struct outlet out, err;
+    bool merged;        /* `out` carries both */
+    struct relay input; /* to the job's terminal, or from the caller's */
+    int master, slave;  /* of the job's terminal */
+    struct spool log;
+    uint64_t log_seen; /* the host wants to hear when the log is longer than this */
+    bool log_is_new;   /* the host does not have it yet */
+};
+
+struct job {
+    enum job_state state, state_before;
+    struct request request;
+    struct streams streams;
+    struct report report;
+    uint64_t started_us;
+    uint64_t deadline_us;
+    uint64_t grace_ends_us; /* in the current state */
+    uint64_t give_up_us;    /* on a process that SIGKILL does not end, or on a slow reader */
+    uint64_t stop_grace_ms;
+    uint64_t token;
+    bool line_ended;
+    bool alive; /* it has processes */
+    bool cancelled;
+    bool signalled;
+    bool was_kept;
+    bool outcome_fixed; /* by a timeout or a cancellation, whatever the shell's status */
+    struct execd_error fault; /* `code` is set if the executor failed */
+};
+
+struct shell_process {
+    pid_t pid; /* 0 once reaped */
+    int link;
+    int link_peer; /* held, so that the shell's exec does not wake the keeper */
+    short link_events;
+    bool used;     /* it has run a job, so it is confined and can gain no grant */
+};
+
+TAILQ_HEAD(bridge_list, bridge);
+TAILQ_HEAD(hold_list, hold);
+TAILQ_HEAD(command_list, command);
+
+struct keeper {
+    const struct keeper_setup *setup;
+    int lane; /* -1 once the host has closed it */
+    int supervisor;
+    int signals;
+    short lane_events, supervisor_events, signal_events;
+    bool retiring; /* exit after this job */
+    timer_t watchdog;
+    bool has_watchdog, watchdog_armed;
+    uint64_t idle_ends_us;
+
+    struct arena job_arena, scratch, policy_arena; /* all secret */
+    struct ledger *ledger;
+    struct poller poller;
+
+    struct sandbox_view *views; /* by grants; all -1 until fetched */
+    bool *has_view;
+    uint64_t generation;
+    const struct policy *full_policy; /* with its secrets; unpacked for the first launch */
+
+    struct shell_process shell;
+    struct job job;
+    struct bridge_list bridges;
+    struct hold_list holds;
+    struct command_list commands;
+};
+
+static inline bool job_has(const struct job *job, enum request_flag flag)
+{
+    return job->request.settings.flags & flag;
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* A keeper's copies of the sandbox's views. */
+#ifndef KEEPER_VIEWS_H
+#define KEEPER_VIEWS_H
+
+#include "keeper/state.h"
+
+int views_init(struct keeper *keeper);
+
+/* Has the protection of replaced files restored, and forgets views that are out of date. Returns 1
+ * if it forgot them, 0, or -errno. */
+int views_refresh(struct keeper *keeper, struct execd_error *error);
+
+/* Asks the supervisor on first use. The view stays the keeper's. */
+int views_get(struct keeper *keeper, size_t grants, const struct sandbox_view **view,
+              struct execd_error *error);
+
+#endif
