@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I .aux/m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/src \
+	-DHELPER_DIR='"$(helperdir)"' \
 	$(CAP_CFLAGS) $(SECCOMP_CFLAGS) $(BSD_CFLAGS) $(JSON_CFLAGS) $(EVENT_CFLAGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden -ffunction-sections -fdata-sections $(WARNING_CFLAGS)
 AM_LDFLAGS = -Wl,--gc-sections

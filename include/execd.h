@@ -207,7 +207,7 @@ struct execd_namespace {
 
 struct execd_job_options {
     size_t size;            /* sizeof(struct execd_job_options) */
-    const char *cwd;        /* NULL is the host's current directory, or the workdir if it differs */
+    const char *cwd;        /* NULL is where the host was when it opened the sandbox */
     const char *const *env; /* NAME=VALUE additions, ending with NULL */
     uint64_t timeout_ms;    /* 0 is none */
     int64_t drain_grace_ms;

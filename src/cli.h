@@ -18,6 +18,7 @@ int cli_bad_option(int code, char **argv);
 
 /* These print their own complaint, naming `option`, and return false. */
 bool cli_duration(const char *option, const char *text, uint64_t *ms);
+bool cli_size(const char *option, const char *text, uint64_t *bytes);
 bool cli_number(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool cli_choice(const char *option, const char *text, const char *const *choices, int *index);
 
@@ -65,6 +66,9 @@ struct cli_sandbox {
 int cli_sandbox_option(struct cli_sandbox *sandbox, int code, char **argv);
 void cli_sandbox_free(struct cli_sandbox *sandbox);
 
+/* The daemon's socket, from the variable, or NULL. */
+const char *cli_daemon_socket(void);
+
 /* Connects to the daemon if its variable is set or `need_daemon`, and else opens an embedded
  * sandbox. Returns 0, or an exit status after printing why not. */
 int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,
@@ -75,5 +79,7 @@ int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,
  * job starts. Returns 0, or an exit status after printing why not. */
 void cli_hold_signals(void);
 int cli_follow(struct execd_job *job, bool tty, struct execd_result **result);
+
+int cli_exec(int argc, char **argv);
 
 #endif

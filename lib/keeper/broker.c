@@ -38,8 +38,8 @@ struct command {
     const struct policy_grants *grants;
     pid_t pid;
     int wait_status;
-    bool stopped;     /* for passing a limit, which has set `wait_status` */
-    uint64_t wake_us; /* for a token, the wall-time limit or the drain grace, by state */
+    bool stopped;            /* for passing a limit, which has set `wait_status` */
+    uint64_t wake_us;        /* for a token, the wall-time limit or the drain grace, by state */
     struct relay limited[2]; /* stdout and stderr, where the grants cap them */
 };
 
@@ -94,7 +94,8 @@ static void answer(struct keeper *keeper, struct command *command, int wait_stat
 /* The reason goes to the command's own stderr, as any failure to exec would. */
 static void refuse(struct keeper *keeper, struct command *command, const char *reason)
 {
-    const char *name = command->decision.command ? command->decision.command : command->request.argv[0];
+    const char *name =
+        command->decision.command ? command->decision.command : command->request.argv[0];
     const int *fd = descriptor(command, STDERR_FILENO);
     struct buffer line = {0};
     struct stat file;
@@ -260,8 +261,8 @@ static bool is_fatal(const struct command *command, int number)
 static void pass_signal(struct keeper *keeper, struct command *command, int number, pid_t sender)
 {
     /* What the keeper or the job's terminal sent has reached the command too. */
-    bool has_it = sender == getpid() || (sender == 0 && job_has(&keeper->job, REQUEST_TTY) &&
-                                         number != SIGALRM);
+    bool has_it = sender == getpid() ||
+                  (sender == 0 && job_has(&keeper->job, REQUEST_TTY) && number != SIGALRM);
 
     if (command->state == COMMAND_PACED && is_fatal(command, number))
         answer(keeper, command, number);

@@ -18,7 +18,9 @@
 #include "keeper/views.h"
 #include "process/tree.h"
 
-enum { WATCHDOG_MARGIN_S = 6 };
+enum {
+    WATCHDOG_MARGIN_S = 6
+};
 
 void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us)
 {
@@ -95,14 +97,16 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body, bool 
         (rc = place_shell(keeper, error)) < 0)
         return rc;
 
-    /* Additions to the environment may be secrets, which a used shell would still have in memory. */
+    /* Additions to the environment may be secrets, which a used shell would still have in memory.
+     */
     if (plain && !job->request.env[0] && !keeper->retiring) {
         arc4random_buf(&job->token, sizeof(job->token));
         keeper->ledger->token = job->token;
     }
     if (job_has(job, REQUEST_ANNOUNCE))
         announce(keeper);
-    rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds, REQUEST_CGROUP);
+    rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds,
+                         REQUEST_CGROUP);
     if (rc < 0)
         return error_system(error, rc, "cannot reach the shell");
     keeper->shell.used = true;
@@ -164,7 +168,9 @@ static void end_line(struct keeper *keeper, int status, int signal)
         signal = status - EXECD_STATUS_SIGNAL;
     facts->status = status;
     facts->signal = signal;
-    facts->outcome = signal ? EXECD_SIGNALED : ledger->syntax_error ? EXECD_SYNTAX_ERROR : EXECD_EXITED;
+    facts->outcome = signal                 ? EXECD_SIGNALED
+                     : ledger->syntax_error ? EXECD_SYNTAX_ERROR
+                                            : EXECD_EXITED;
 }
 
 static void add_usage(struct result_facts *facts, uint64_t user_us, uint64_t system_us,
@@ -185,8 +191,8 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
         keeper->shell.pid = 0;
     if (job->state == JOB_NONE)
         return;
-    add_usage(&job->report.facts, clock_timeval_us(usage->ru_utime), clock_timeval_us(usage->ru_stime),
-              (uint64_t)usage->ru_maxrss * 1024);
+    add_usage(&job->report.facts, clock_timeval_us(usage->ru_utime),
+              clock_timeval_us(usage->ru_stime), (uint64_t)usage->ru_maxrss * 1024);
     if (broker_reaped(keeper, pid, wait_status))
         return;
     ledger_reaped(keeper->ledger, pid, status);
@@ -198,7 +204,9 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
 void job_reap(struct keeper *keeper)
 {
     /* Bounded, so that a storm of orphans cannot keep the keeper from its deadlines. */
-    enum { MOST_AT_ONCE = 1024 };
+    enum {
+        MOST_AT_ONCE = 1024
+    };
     bool idle = keeper->job.state == JOB_NONE;
     struct rusage usage;
     int wait_status, count = 0;

@@ -51,7 +51,7 @@ static void on_lane(struct keeper *keeper, struct message *message)
 {
     struct job *job = &keeper->job;
 
-    if (wire_type(message) == WIRE_START && !has_job(keeper)) {
+    if (wire_type(message->type) == WIRE_START && !has_job(keeper)) {
         job_start(keeper, message);
         return;
     }
@@ -100,7 +100,8 @@ static int on_supervisor(struct keeper *keeper, struct message *message)
         if (message->type == WIRE_CLOSE || job->was_kept || !job_has(job, REQUEST_SURVIVE_HOST))
             cancel_orphan(keeper);
     } else if (message->type == WIRE_CALLER && job->alive) {
-        return broker_accept(keeper, io_take(&message->fds[0]), (size_t)unpack_number(&message->body));
+        return broker_accept(keeper, io_take(&message->fds[0]),
+                             (size_t)unpack_number(&message->body));
     } else if (message->type == WIRE_DENIAL && has_job(keeper)) {
         const char *host = unpack_string(&message->body), *reason = unpack_string(&message->body);
 
@@ -182,8 +183,10 @@ static int wait_for_events(struct keeper *keeper)
     poller_add(poller, keeper->lane, POLLIN, &keeper->lane_events);
     poller_add(poller, keeper->supervisor, POLLIN, &keeper->supervisor_events);
     poller_add(poller, keeper->signals, POLLIN, &keeper->signal_events);
-    poller_add(poller, keeper->job.alive ? keeper->shell.link : -1, POLLIN, &keeper->shell.link_events);
-    poller_wake_at(poller, has_job(keeper) ? lifecycle_next_us(&keeper->job) : keeper->idle_ends_us);
+    poller_add(poller, keeper->job.alive ? keeper->shell.link : -1, POLLIN,
+               &keeper->shell.link_events);
+    poller_wake_at(poller,
+                   has_job(keeper) ? lifecycle_next_us(&keeper->job) : keeper->idle_ends_us);
     if (has_job(keeper)) {
         streams_watch(&keeper->job.streams, poller);
         bridges_watch(keeper);
@@ -222,13 +225,9 @@ static void handle_events(struct keeper *keeper)
 static int prepare(struct keeper *keeper)
 {
     const struct keeper_setup *setup = keeper->setup;
-    int kept[SANDBOX_MAX_KEPT_FDS + 7] = {setup->lane,
-                                          setup->supervisor,
-                                          setup->policy_fd,
-                                          setup->audit_fd,
-                                          setup->floor.mount_fd,
-                                          setup->floor.net_fd,
-                                          setup->floor.ruleset_fd};
+    int kept[SANDBOX_MAX_KEPT_FDS + 7] = {
+        setup->lane,           setup->supervisor,   setup->policy_fd,       setup->audit_fd,
+        setup->floor.mount_fd, setup->floor.net_fd, setup->floor.ruleset_fd};
     sigset_t child;
 
     io_close_others(kept, 7 + sandbox_kept_fds(setup->sandbox, kept + 7));

@@ -12,7 +12,8 @@
 
 enum {
     KILL_ROUND_MS = 2,
-    KILL_PATIENCE_MS = 5000, /* for a process that we may not kill, or that is stuck in the kernel */
+    KILL_PATIENCE_MS =
+        5000, /* for a process that we may not kill, or that is stuck in the kernel */
 };
 
 /* ---- Conditions ---- */
@@ -170,7 +171,8 @@ static void flush(struct keeper *keeper)
 static void flush_after_stop(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
-    uint64_t ends_us = job->state_before == JOB_TERMINATING ? job->grace_ends_us : clock_after_ms(10);
+    uint64_t ends_us =
+        job->state_before == JOB_TERMINATING ? job->grace_ends_us : clock_after_ms(10);
 
     flush(keeper);
     if (job->outcome_fixed)
@@ -252,7 +254,8 @@ static void finish(struct keeper *keeper)
     struct job *job = &keeper->job;
 
     if (job->report.facts.outcome == EXECD_TIMED_OUT)
-        report_note(job, "command timed out after %jums", (uintmax_t)job->request.settings.timeout_ms);
+        report_note(job, "command timed out after %jums",
+                    (uintmax_t)job->request.settings.timeout_ms);
     audit(keeper);
     /* Before the result, so that the caller's pipes are at end of file when it comes. */
     streams_close(&job->streams);

@@ -15,7 +15,8 @@ void poller_add(struct poller *poller, int fd, short events, short *revents)
     *revents = 0;
     if (fd < 0)
         return;
-    buffer_append(&poller->fds, &(struct pollfd){.fd = fd, .events = events}, sizeof(struct pollfd));
+    buffer_append(&poller->fds, &(struct pollfd){.fd = fd, .events = events},
+                  sizeof(struct pollfd));
     buffer_append(&poller->results, &revents, sizeof(revents));
 }
 

@@ -41,7 +41,8 @@ static bool has_spooled(const struct relay *relay)
     const struct spool *spool = relay->spool;
 
     return spool && relay->sink >= 0 &&
-           relay->spool_sent < (relay->tail_released ? spool->state.total : spool->state.head_length);
+           relay->spool_sent <
+               (relay->tail_released ? spool->state.total : spool->state.head_length);
 }
 
 bool relay_is_drained(const struct relay *relay)
@@ -84,9 +85,9 @@ static void grow(struct relay *relay)
 
 static bool write_pending(struct relay *relay)
 {
-    ssize_t written = sink_write(relay->sink, relay->sink_type,
-                                 relay->pending.data + relay->pending_sent,
-                                 relay->pending.length - relay->pending_sent);
+    ssize_t written =
+        sink_write(relay->sink, relay->sink_type, relay->pending.data + relay->pending_sent,
+                   relay->pending.length - relay->pending_sent);
 
     if (written < 0 && written != -EAGAIN)
         fail(relay, (int)-written);
@@ -123,8 +124,9 @@ static ssize_t copy_in(struct relay *relay, size_t limit)
 
     if (!buffer_reserve(&relay->pending, size))
         return -ENOMEM;
-    ssize_t got = relay->source_kind == RELAY_FOREIGN ? sink_read(relay->source, relay->pending.data, size)
-                                                      : read(relay->source, relay->pending.data, size);
+    ssize_t got = relay->source_kind == RELAY_FOREIGN
+                      ? sink_read(relay->source, relay->pending.data, size)
+                      : read(relay->source, relay->pending.data, size);
     if (got < 0)
         return relay->source_kind == RELAY_FOREIGN ? got : -errno;
     relay->pending_output = relay->pending.length = (size_t)MIN((uint64_t)got, relay->allowance);
@@ -139,8 +141,8 @@ static bool can_splice(const struct relay *relay)
 /* `readable` says that poll() has just found the source so. */
 static ssize_t splice_across(struct relay *relay, size_t limit, bool readable)
 {
-    ssize_t got = splice(relay->source, NULL, relay->sink, NULL, (size_t)MIN(limit, relay->allowance),
-                         SPLICE_F_NONBLOCK);
+    ssize_t got = splice(relay->source, NULL, relay->sink, NULL,
+                         (size_t)MIN(limit, relay->allowance), SPLICE_F_NONBLOCK);
     int code = errno;
 
     /* EAGAIN does not say which end it is about. A wrong guess costs one more round. */

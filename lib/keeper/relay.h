@@ -39,7 +39,8 @@ struct relay {
 };
 
 /* Takes over both descriptors; either may be -1. */
-void relay_init(struct relay *relay, int source, enum relay_source kind, int sink, mode_t sink_type);
+void relay_init(struct relay *relay, int source, enum relay_source kind, int sink,
+                mode_t sink_type);
 
 void relay_watch(struct relay *relay, struct poller *poller);
 void relay_step(struct relay *relay);

@@ -9,7 +9,10 @@
 #include "keeper/streams.h"
 #include "process/tree.h"
 
-enum { MAX_ITEMS = 64, MAX_NAMED_LEFTOVERS = 5 };
+enum {
+    MAX_ITEMS = 64,
+    MAX_NAMED_LEFTOVERS = 5
+};
 
 static void append_printable(struct buffer *out, const char *text)
 {
@@ -67,7 +70,8 @@ bool report_denial(struct job *job, const char *kind, const char *subject, const
     pack_string(items, kind);
     pack_string(items, subject);
     pack_string(items, reason);
-    if (!items->failed && memmem(items->data, before, items->data + before, items->length - before)) {
+    if (!items->failed &&
+        memmem(items->data, before, items->data + before, items->length - before)) {
         items->length = before;
         return false;
     }
@@ -139,7 +143,8 @@ int report_audit_job(struct keeper *keeper)
         json_put(record, "cwd", json_text(request->cwd)) &&
         json_put(record, "status",
                  json_object_new_int(job->fault.code ? EXECD_STATUS_FAULT : facts->status)) &&
-        json_put(record, "outcome", json_text(execd_outcome_name((enum execd_outcome)facts->outcome))) &&
+        json_put(record, "outcome",
+                 json_text(execd_outcome_name((enum execd_outcome)facts->outcome))) &&
         json_put(record, "duration_us", json_object_new_uint64(clock_now_us() - job->started_us));
     return audit(keeper, "job", record, whole);
 }
@@ -173,7 +178,8 @@ static void pack_stage(struct keeper *keeper, const struct ledger_stage *shared,
 {
     const struct policy *policy = keeper->setup->policy;
     struct ledger_stage stage = *shared;
-    const char *command = stage.grants < policy->grants_count ? policy->grants[stage.grants].command : NULL;
+    const char *command =
+        stage.grants < policy->grants_count ? policy->grants[stage.grants].command : NULL;
     uint64_t ended_us = stage.ended_us ? stage.ended_us : clock_now_us();
 
     pack_bytes(out, shared->argv, MIN(stage.argv_length, LEDGER_ARGV_BYTES));

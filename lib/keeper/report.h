@@ -18,7 +18,9 @@ bool report_denial(struct job *job, const char *kind, const char *subject, const
 size_t report_leftovers(struct job *job, struct buffer *names);
 
 /* A grace or a timeout as notes give it. */
-enum { REPORT_DURATION_BYTES = 24 };
+enum {
+    REPORT_DURATION_BYTES = 24
+};
 const char *report_duration(char text[REPORT_DURATION_BYTES], uint64_t ms);
 
 /* Records the executor's own failure, which cancels the job and replaces its result. */

@@ -53,7 +53,8 @@ static int confine(struct child *child, const struct request *request, struct ex
         if (request->fds[fd] >= 0)
             passed[count++] = fd;
     }
-    int rc = sandbox_restrict(child->setup->sandbox, POLICY_FLOOR, &child->view, passed, count, NULL);
+    int rc =
+        sandbox_restrict(child->setup->sandbox, POLICY_FLOOR, &child->view, passed, count, NULL);
     io_close(&child->view.ruleset_fd);
     child->restricted = true;
     return rc < 0 ? error_system(error, rc, "cannot confine the shell") : 0;
@@ -107,7 +108,10 @@ static void run_job(struct child *child, int prepared)
     if (rc == 0)
         rc = request_unpack(&message, &child->arena, &request);
     if (rc < 0 || !shell) {
-        error_system(&ledger->failure, rc < 0 ? rc : prepared < 0 ? prepared : ENOMEM,
+        error_system(&ledger->failure,
+                     rc < 0         ? rc
+                     : prepared < 0 ? prepared
+                                    : ENOMEM,
                      "cannot prepare the shell");
         give_up(child);
     }
@@ -117,15 +121,15 @@ static void run_job(struct child *child, int prepared)
 
     uint32_t flags = request.settings.flags;
     child->link.reports_substitutions = flags & REQUEST_KEEP_LEFTOVERS;
-    struct shell_outcome outcome = shell_run(
-        shell, &(struct shell_request){.input = script_fd >= 0            ? SHELL_SCRIPT
-                                                : flags & REQUEST_IS_ARGV ? SHELL_ARGV
-                                                                          : SHELL_LINE,
-                                       .text = request.text,
-                                       .words = request.words,
-                                       .script_fd = script_fd,
-                                       .env = request.env,
-                                       .cwd = request.cwd});
+    struct shell_outcome outcome =
+        shell_run(shell, &(struct shell_request){.input = script_fd >= 0            ? SHELL_SCRIPT
+                                                          : flags & REQUEST_IS_ARGV ? SHELL_ARGV
+                                                                                    : SHELL_LINE,
+                                                 .text = request.text,
+                                                 .words = request.words,
+                                                 .script_fd = script_fd,
+                                                 .env = request.env,
+                                                 .cwd = request.cwd});
     ledger->status = outcome.status;
     ledger->signal = outcome.signal;
     ledger->syntax_error = outcome.syntax_error;

@@ -5,7 +5,9 @@
 #include "keeper/state.h"
 
 /* A shell that has grown past this is not kept for another job. */
-enum { SHELL_PROCESS_REUSE_BYTES = 4 * 1024 * 1024 };
+enum {
+    SHELL_PROCESS_REUSE_BYTES = 4 * 1024 * 1024
+};
 
 /* Forks one, unless there is one. */
 int shell_process_prepare(struct keeper *keeper, struct execd_error *error);

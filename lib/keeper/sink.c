@@ -9,7 +9,9 @@
 
 #include "base/io.h"
 
-enum { PATIENCE_US = 2000 };
+enum {
+    PATIENCE_US = 2000
+};
 
 static void interrupt(int number)
 {

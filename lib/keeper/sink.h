@@ -1,5 +1,5 @@
-/* Reads and writes on descriptors that are someone else's: their flags stay as they are, and yet the
- * keeper must not block. */
+/* Reads and writes on descriptors that are someone else's: their flags stay as they are, and yet
+ * the keeper must not block. */
 #ifndef KEEPER_SINK_H
 #define KEEPER_SINK_H
 

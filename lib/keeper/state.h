@@ -69,7 +69,7 @@ struct job {
     bool cancelled;
     bool signalled;
     bool was_kept;
-    bool outcome_fixed; /* by a timeout or a cancellation, whatever the shell's status */
+    bool outcome_fixed;       /* by a timeout or a cancellation, whatever the shell's status */
     struct execd_error fault; /* `code` is set if the executor failed */
 };
 
@@ -78,7 +78,7 @@ struct shell_process {
     int link;
     int link_peer; /* held, so that the shell's exec does not wake the keeper */
     short link_events;
-    bool used;     /* it has run a job, so it is confined and can gain no grant */
+    bool used; /* it has run a job, so it is confined and can gain no grant */
 };
 
 TAILQ_HEAD(bridge_list, bridge);

@@ -11,7 +11,10 @@
 #include "base/io.h"
 #include "keeper/report.h"
 
-enum { DEFAULT_ROWS = 24, DEFAULT_COLUMNS = 80 };
+enum {
+    DEFAULT_ROWS = 24,
+    DEFAULT_COLUMNS = 80
+};
 
 #define NOT_WATCHED UINT64_MAX
 
@@ -83,8 +86,8 @@ static int open_terminal(struct keeper *keeper)
     streams->out.relay.source = duplicate(master);
     streams->out.relay.source_kind = RELAY_MASTER;
     streams->out.interposed = true;
-    relay_init(&streams->input, io_take(&request->fds[REQUEST_IN]), RELAY_FOREIGN, duplicate(master),
-               S_IFCHR);
+    relay_init(&streams->input, io_take(&request->fds[REQUEST_IN]), RELAY_FOREIGN,
+               duplicate(master), S_IFCHR);
     int rc = MIN(streams->out.relay.source, streams->input.sink);
     for (int slot = REQUEST_IN; slot <= REQUEST_ERR; slot++) {
         io_close(&request->fds[slot]);
@@ -327,7 +330,8 @@ size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3])
     size_t count = 0;
 
     for (size_t i = 0; i < COUNT_OF(outlets); i++) {
-        const struct spool *spool = outlets[i]->captured ? &outlets[i]->spool : &(struct spool){.fd = -1};
+        const struct spool *spool =
+            outlets[i]->captured ? &outlets[i]->spool : &(struct spool){.fd = -1};
 
         spool_pack(spool, out);
         if (spool->fd >= 0)

@@ -44,7 +44,7 @@ static int ask(struct keeper *keeper, enum wire_type type, size_t grants, int fd
     io_close(&ends[0]);
     if (rc < 0)
         rc = error_system(error, rc, "cannot reach the supervisor");
-    else if (wire_type(&reply) != WIRE_OK)
+    else if (wire_type(reply.type) != WIRE_OK)
         rc = wire_read_fault(&reply, error);
     else
         wire_take_slots(&reply, fds, 3);

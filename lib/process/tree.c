@@ -188,24 +188,26 @@ void tree_signal(pid_t root, pid_t group, int signal)
     buffer_free(&processes);
 }
 
+/* A group cannot be recycled while an unreaped child is in it, nor be joined from another session.
+ */
+void tree_kill_child(pid_t child)
+{
+    kill(child, SIGKILL);
+    pid_t group = getpgid(child);
+    if (group > 1 && group != getpgrp())
+        kill(-group, SIGKILL);
+}
+
 void tree_kill(pid_t group)
 {
     struct buffer pids = {0};
-    pid_t own_group = getpgrp();
 
     if (group > 0)
         kill(-group, SIGKILL);
-    /* Children first, and at once, to catch a process that keeps forking and exiting. A group
-     * cannot be recycled while an unreaped child is in it, nor be joined from another session. */
+    /* Children first, and the newest of them, to catch a process that keeps forking and exiting. */
     tree_children(&pids);
-    for (size_t i = pids.length / sizeof(pid_t); i-- > 0;) {
-        pid_t child = ((const pid_t *)pids.data)[i];
-
-        kill(child, SIGKILL);
-        pid_t child_group = getpgid(child);
-        if (child_group > 1 && child_group != own_group)
-            kill(-child_group, SIGKILL);
-    }
+    for (size_t i = pids.length / sizeof(pid_t); i-- > 0;)
+        tree_kill_child(((const pid_t *)pids.data)[i]);
     buffer_free(&pids);
     tree_signal(getpid(), 0, SIGKILL);
 }

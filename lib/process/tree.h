@@ -28,6 +28,9 @@ void tree_collect(pid_t root, struct buffer *processes);
  * caller has not reaped, or 0: the kernel signals a group in one step, which no fork outruns. */
 void tree_signal(pid_t root, pid_t group, int signal);
 
+/* Kills a child of the caller's, and the child's process group unless that is the caller's too. */
+void tree_kill_child(pid_t child);
+
 /* One round of SIGKILL for the caller's descendants. Repeat until it has no child left. */
 void tree_kill(pid_t group);
 

@@ -29,7 +29,7 @@ int wire_read_fault(struct message *message, struct execd_error *error)
 {
     struct execd_error sent = {EPROTO, "a helper process sent a malformed message"};
 
-    if (wire_type(message) == WIRE_FAULT && message->body.left == sizeof(sent))
+    if (wire_type(message->type) == WIRE_FAULT && message->body.left == sizeof(sent))
         memcpy(&sent, message->body.next, sizeof(sent));
     return error_set(error, sent.code, "%.*s", (int)sizeof(sent.message) - 1, sent.message);
 }

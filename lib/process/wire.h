@@ -86,9 +86,10 @@ int wire_send_slots(int socket, enum wire_type type, const void *data, size_t le
                     const int *fds, size_t slot_count);
 void wire_take_slots(struct message *message, int *fds, size_t slot_count);
 
-static inline enum wire_type wire_type(const struct message *message)
+/* A message's type, less any mask of slots. */
+static inline enum wire_type wire_type(uint32_t type)
 {
-    return (enum wire_type)(message->type & 0xff);
+    return (enum wire_type)(type & 0xff);
 }
 
 #endif

@@ -1,0 +1,49 @@
+/* The backend with a supervisor of its own. */
+#ifndef API_EMBEDDED_H
+#define API_EMBEDDED_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "api/backend.h"
+#include "policy/policy.h"
+#include "process/wire.h"
+
+enum {
+    EMBEDDED_IDLE_LANES = 32
+};
+
+struct embedded {
+    struct execd_sandbox base;
+    struct arena arena;
+    const struct policy *policy;
+    const char *helper_dir;
+    int audit_fd;
+    bool single_job;
+    _Atomic uint64_t job_count;
+
+    pthread_mutex_t lock; /* for the rest */
+    int channel, pidfd;   /* the supervisor's */
+    size_t permanent_lanes;
+    size_t idle_count;
+    int idle[EMBEDDED_IDLE_LANES]; /* sockets to keepers that have no job; the last is used first */
+};
+
+extern const struct backend embedded_backend;
+
+/* Returns a lane for the caller to own, or -errno. Its keeper may have left since it was idle. */
+int embedded_take_lane(struct embedded *sandbox, struct execd_error *error);
+void embedded_return_lane(struct embedded *sandbox, int lane, enum lane_state state);
+
+/* After a lane has ended with no word: if the supervisor has died, waits until all its processes
+ * have, and returns true. */
+bool embedded_was_lost(struct embedded *sandbox);
+
+void embedded_close(struct execd_sandbox *base);
+
+/* Fills in the result from a WIRE_RESULT that was received into its arena. `log_fd` is set if the
+ * message has a log. Returns 0 or -errno. */
+int embedded_read_result(struct message *message, struct result_storage *storage,
+                         enum lane_state *lane, int *log_fd);
+
+#endif

@@ -1,0 +1,348 @@
+/* A job of an embedded sandbox: the host's end of a lane. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "api/embedded.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/io.h"
+#include "process/request.h"
+#include "process/spool.h"
+
+struct embedded_job {
+    struct execd_job base; /* its `fd` is the lane, or -1 once the job is over */
+    struct embedded *sandbox;
+    struct execd_started started; /* `pid` is 0 until it is announced */
+    int log_fd;
+    bool watching_log;
+    bool runs_on; /* without its handle */
+    char name[];
+};
+
+static uint64_t grace(int64_t given_ms, uint64_t default_ms)
+{
+    return given_ms < 0 ? 0 : given_ms ? (uint64_t)given_ms : default_ms;
+}
+
+static struct request_settings settings_for(const struct work *work,
+                                            const struct execd_job_options *options)
+{
+    const struct execd_namespace *space = options->mount_namespace;
+    const struct {
+        bool set;
+        enum request_flag flag;
+    } flags[] = {
+        {work->kind == WORK_ARGV, REQUEST_IS_ARGV},
+        {options->out.kind == EXECD_STREAM_LOG, REQUEST_LOG_OUT},
+        {options->err.kind == EXECD_STREAM_LOG, REQUEST_LOG_ERR},
+        {options->notes == EXECD_NOTES_REPORT, REQUEST_QUIET_NOTES},
+        {options->wiring == EXECD_WIRING_INTERPOSE, REQUEST_INTERPOSE},
+        {options->leftovers == EXECD_LEFTOVERS_KEEP, REQUEST_KEEP_LEFTOVERS},
+        {options->on_disconnect == EXECD_DISCONNECT_KEEP, REQUEST_SURVIVE_HOST},
+        {options->tty, REQUEST_TTY},
+        {options->announce, REQUEST_ANNOUNCE},
+        {space && space->set_ids, REQUEST_SET_IDS},
+    };
+    struct request_settings settings = {
+        .timeout_ms = options->timeout_ms,
+        .deadline_us = options->timeout_ms ? clock_after_ms(options->timeout_ms) : CLOCK_NEVER,
+        .drain_grace_ms = grace(options->drain_grace_ms, EXECD_DRAIN_GRACE_MS),
+        .terminate_grace_ms = grace(options->terminate_grace_ms, EXECD_TERMINATE_GRACE_MS),
+        .max_output_bytes = options->max_output_bytes,
+        .uid = space ? space->uid : 0,
+        .gid = space ? space->gid : 0,
+        .rows = options->rows,
+        .columns = options->columns,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        settings.flags |= flags[i].set ? flags[i].flag : 0;
+    return settings;
+}
+
+static int check_options(const struct embedded *sandbox, const struct execd_job_options *options,
+                         struct execd_error *error)
+{
+    const struct execd_namespace *space = options->mount_namespace;
+
+    if (options->on_disconnect == EXECD_DISCONNECT_RECONNECT)
+        return error_set(error, EINVAL, "only a daemon's jobs can be reconnected to");
+    if (space && sandbox->policy->isolation != POLICY_UNCONFINED)
+        return error_set(error, EINVAL, "only an unconfined job can join a mount namespace");
+    if (space && space->mount_fd < 0)
+        return error_set(error, EBADF, "the mount namespace's descriptor is not open");
+    if (space && options->tty)
+        return error_set(error, EINVAL, "a job in another mount namespace cannot have a terminal");
+    return 0;
+}
+
+static int resolve_cwd(const struct embedded *sandbox, const struct execd_job_options *options,
+                       char path[PATH_MAX], const char **cwd, struct execd_error *error)
+{
+    *cwd = options->cwd               ? options->cwd
+           : options->mount_namespace ? "/"
+                                      : sandbox->policy->default_cwd;
+    if ((*cwd)[0] == '/')
+        return 0;
+    if (options->mount_namespace)
+        return error_set(error, EINVAL,
+                         "a directory in another namespace must be an absolute path");
+    if (!realpath(*cwd, path))
+        return error_system(error, errno, "cannot enter %s", *cwd);
+    *cwd = path;
+    return 0;
+}
+
+static int stream_fd(const struct execd_stream *stream)
+{
+    return stream->kind == EXECD_STREAM_FD ? stream->fd : -1;
+}
+
+/* An idle keeper may have retired. It then refuses the request, so trying another is safe. */
+static int send_to_keeper(struct embedded_job *job, const struct request *request,
+                          struct execd_error *error)
+{
+    int rc = -EPIPE;
+
+    for (int tries = 0; tries < EMBEDDED_IDLE_LANES + 2 && (rc == -EPIPE || rc == -ECONNRESET);
+         tries++) {
+        int lane = embedded_take_lane(job->sandbox, error);
+
+        if (lane < 0)
+            return lane;
+        if (request->settings.flags & REQUEST_ANNOUNCE)
+            setsockopt(lane, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
+        rc = request_send(lane, request);
+        if (rc == 0)
+            job->base.fd = lane;
+        else
+            close(lane);
+    }
+    if (rc == -E2BIG)
+        return error_set(error, rc, "the job is larger than the limit of %d MiB",
+                         MESSAGE_MAX_BYTES >> 20);
+    return rc < 0 ? error_system(error, rc, "cannot send the job to a keeper") : 0;
+}
+
+static int submit(struct embedded_job *job, const struct work *work,
+                  const struct execd_job_options *options, struct execd_error *error)
+{
+    const struct execd_namespace *space = options->mount_namespace;
+    char cwd[PATH_MAX];
+    struct request request = {.settings = settings_for(work, options),
+                              .text = work->text,
+                              .words = work->words,
+                              .env = options->env,
+                              .name = job->name,
+                              .kept_hint = options->kept_hint,
+                              .fds = {[REQUEST_IN] = stream_fd(&options->in),
+                                      [REQUEST_OUT] = stream_fd(&options->out),
+                                      [REQUEST_ERR] = stream_fd(&options->err),
+                                      [REQUEST_SCRIPT] = work->script_fd,
+                                      [REQUEST_MOUNT_NAMESPACE] = space ? space->mount_fd : -1,
+                                      [REQUEST_USER_NAMESPACE] = space ? space->user_fd : -1,
+                                      [REQUEST_CGROUP] = -1,
+                                      [REQUEST_LOG] = -1}};
+    int *cgroup = &request.fds[REQUEST_CGROUP];
+    int rc = resolve_cwd(job->sandbox, options, cwd, &request.cwd, error);
+
+    if (rc < 0)
+        return rc;
+    if (request.settings.flags & (REQUEST_LOG_OUT | REQUEST_LOG_ERR) &&
+        (request.fds[REQUEST_LOG] = job->log_fd = io_memfd("log", NULL, 0)) < 0)
+        return error_system(error, job->log_fd, "cannot make the job's log");
+    if (options->cgroup &&
+        (*cgroup = io_own(open(options->cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC))) < 0)
+        return error_system(error, *cgroup, "cannot open the cgroup %s", options->cgroup);
+    rc = send_to_keeper(job, &request, error);
+    io_close(cgroup);
+    return rc;
+}
+
+static void destroy(struct embedded_job *job)
+{
+    io_close(&job->base.fd);
+    io_close(&job->log_fd);
+    free(job);
+}
+
+static int start(struct execd_sandbox *base, const struct work *work,
+                 const struct execd_job_options *options, struct execd_job **started,
+                 struct execd_error *error)
+{
+    struct embedded *sandbox = (struct embedded *)base;
+    char number[24];
+    int rc = check_options(sandbox, options, error);
+
+    if (rc < 0)
+        return rc;
+    snprintf(number, sizeof(number), "%ju", (uintmax_t)++sandbox->job_count);
+    const char *name = options->name ? options->name : number;
+    struct embedded_job *job = malloc(sizeof(*job) + strlen(name) + 1);
+    if (!job)
+        return error_no_memory(error);
+    *job = (struct embedded_job){.base = {.backend = &embedded_backend, .fd = -1},
+                                 .sandbox = sandbox,
+                                 .log_fd = -1,
+                                 .runs_on = options->on_disconnect == EXECD_DISCONNECT_KEEP};
+    memcpy(job->name, name, strlen(name) + 1);
+    rc = submit(job, work, options, error);
+    if (rc < 0)
+        destroy(job);
+    else
+        *started = &job->base;
+    return rc;
+}
+
+static int take_result(struct embedded_job *job, struct message *message,
+                       struct result_storage *storage, struct execd_error *error)
+{
+    enum lane_state lane;
+    int rc = embedded_read_result(message, storage, &lane, &job->log_fd);
+
+    if (rc == 0 && lane == LANE_KEPT &&
+        !(storage->result.kept_job = arena_strdup(&storage->arena, job->name)))
+        rc = -ENOMEM;
+    if (rc < 0)
+        return error_system(error, rc, "cannot read the job's result");
+    job->runs_on = lane == LANE_KEPT;
+    if (lane != LANE_KEPT)
+        embedded_return_lane(job->sandbox, io_take(&job->base.fd), lane);
+    return 0;
+}
+
+static int take_message(struct embedded_job *job, struct message *message,
+                        struct result_storage *storage, struct execd_error *error)
+{
+    if (message->type == WIRE_RESULT)
+        return take_result(job, message, storage, error);
+    if (message->type == WIRE_LOG_GREW) {
+        job->watching_log = false;
+    } else if (message->type == WIRE_STARTED && message->body.left == sizeof(job->started)) {
+        memcpy(&job->started, message->body.next, sizeof(job->started));
+        if (job->sandbox->policy->isolation == POLICY_NAMESPACES)
+            job->started.pid = job->started.pgid = message->pid;
+    } else {
+        int rc = wire_read_fault(message, error);
+
+        /* To the caller, EAGAIN would say that the job still runs. */
+        return rc == -EAGAIN ? -ENOMEM : rc;
+    }
+    return -EAGAIN;
+}
+
+static int stop(struct execd_job *job, int64_t grace_ms)
+{
+    return wire_send_numbers(job->fd, WIRE_STOP, grace_ms < 0 ? 0 : (uint64_t)grace_ms + 1, 0);
+}
+
+/* The job has failed here, but its processes may live. The lane ends when they are dead. */
+static void abandon(struct embedded_job *job)
+{
+    char byte;
+
+    stop(&job->base, 0);
+    shutdown(job->base.fd, SHUT_WR);
+    for (ssize_t got = 1; got > 0 || (got < 0 && (errno == EINTR || errno == ECONNRESET));)
+        got = recv(job->base.fd, &byte, sizeof(byte), 0);
+    io_close(&job->base.fd);
+}
+
+static int step(struct execd_job *base, bool block, struct execd_result **result,
+                struct execd_error *error)
+{
+    struct embedded_job *job = (struct embedded_job *)base;
+    struct result_storage *storage = result_create();
+    struct message message;
+    int rc = -ENOMEM, received = -ENOMEM;
+
+    while (storage && (received = message_receive(base->fd, &storage->arena, &message,
+                                                  block ? 0 : MSG_DONTWAIT)) == 0) {
+        rc = take_message(job, &message, storage, error);
+        message_close(&message);
+        if (rc != -EAGAIN)
+            break;
+    }
+    if (received == -EAGAIN)
+        rc = -EAGAIN;
+    else if (received == -EPIPE)
+        rc = error_set(error, ECHILD, "the job was lost with its %s",
+                       embedded_was_lost(job->sandbox) ? "supervisor" : "keeper");
+    else if (received < 0)
+        rc = error_system(error, received, "cannot hear from the job's keeper");
+
+    if (rc == 0)
+        *result = &storage->result;
+    else
+        execd_result_free(storage ? &storage->result : NULL);
+    if (rc < 0 && rc != -EAGAIN)
+        abandon(job);
+    return rc;
+}
+
+static int send_signal(struct execd_job *job, int signal)
+{
+    return wire_send_numbers(job->fd, WIRE_SIGNAL, (uint64_t)signal, 0);
+}
+
+static int resize(struct execd_job *job, uint16_t rows, uint16_t columns)
+{
+    return wire_send_numbers(job->fd, WIRE_RESIZE, rows, columns);
+}
+
+static int get_started(const struct execd_job *base, struct execd_started *started)
+{
+    *started = ((const struct embedded_job *)base)->started;
+    return started->pid ? 0 : -EAGAIN;
+}
+
+static const char *get_name(const struct execd_job *base)
+{
+    return ((const struct embedded_job *)base)->name;
+}
+
+static int read_log(struct execd_job *base, uint64_t offset, void *data, size_t size,
+                    struct execd_log_chunk *chunk)
+{
+    struct embedded_job *job = (struct embedded_job *)base;
+
+    *chunk = (struct execd_log_chunk){0};
+    int rc = job->log_fd < 0 ? 0 : spool_read_log(job->log_fd, offset, data, size, chunk);
+    if (rc == 0 && base->fd >= 0 && !job->watching_log &&
+        chunk->offset + chunk->length == chunk->total)
+        job->watching_log = wire_send_numbers(base->fd, WIRE_WATCH_LOG, chunk->total, 0) == 0;
+    return rc;
+}
+
+static void free_job(struct execd_job *base)
+{
+    struct embedded_job *job = (struct embedded_job *)base;
+
+    if (base->fd >= 0 && !job->runs_on)
+        stop(base, -1);
+    /* A line that ends just now, with leftovers, gives two results. */
+    for (bool waiting = !job->runs_on; waiting && base->fd >= 0;) {
+        struct execd_result *result = NULL;
+
+        step(base, true, &result, NULL);
+        execd_result_free(result);
+    }
+    destroy(job);
+}
+
+const struct backend embedded_backend = {
+    .start = start,
+    .step = step,
+    .signal = send_signal,
+    .stop = stop,
+    .resize = resize,
+    .started = get_started,
+    .name = get_name,
+    .read_log = read_log,
+    .free_job = free_job,
+    .close = embedded_close,
+};

@@ -1,0 +1,254 @@
+/* The public job calls, over either backend. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/job_streams.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/io.h"
+
+static int check_stream(const struct execd_stream *stream, enum execd_stream_kind last,
+                        const char *name, struct execd_error *error)
+{
+    if ((unsigned)stream->kind > last)
+        return error_set(error, EINVAL, "%s cannot be a stream of kind %d", name, stream->kind);
+    if (stream->kind == EXECD_STREAM_FD && fcntl(stream->fd, F_GETFD) < 0)
+        return error_set(error, EBADF, "descriptor %d, given for %s, is not open", stream->fd,
+                         name);
+    return 0;
+}
+
+static int check_options(const struct execd_job_options *options, struct execd_error *error)
+{
+    int rc;
+
+    if ((rc = check_stream(&options->in, EXECD_STREAM_FD, "stdin", error)) < 0 ||
+        (rc = check_stream(&options->out, EXECD_STREAM_LOG, "stdout", error)) < 0 ||
+        (rc = check_stream(&options->err, EXECD_STREAM_LOG, "stderr", error)) < 0)
+        return rc;
+    if (options->input_length && (!options->input || options->in.kind != EXECD_STREAM_DEFAULT))
+        return error_set(error, EINVAL, "input_length needs `input`, and no descriptor for stdin");
+    for (const char *const *item = options->env; item && *item; item++) {
+        if (**item == '=' || !strchr(*item, '='))
+            return error_set(error, EINVAL, "the environment entry \"%s\" is not NAME=VALUE",
+                             *item);
+    }
+    return 0;
+}
+
+static int start(struct execd_sandbox *sandbox, const struct work *work,
+                 const struct execd_job_options *given_options, struct execd_job **job,
+                 struct execd_error *error)
+{
+    struct execd_job_options options;
+    struct job_streams *streams = NULL;
+    int given[] = {-1, -1, -1};
+    int rc = options_import(&options, sizeof(options), given_options, error);
+
+    *job = NULL;
+    if (rc == 0)
+        rc = check_options(&options, error);
+    if (rc == 0)
+        rc = job_streams_open(&options, given, &streams, error);
+    if (rc == 0)
+        rc = sandbox->backend->start(sandbox, work, &options, job, error);
+    io_close_all(given, COUNT_OF(given));
+    if (rc < 0) {
+        job_streams_free(streams, -1);
+        return rc;
+    }
+    (*job)->streams = streams;
+    (*job)->poll_fd = -1;
+    (*job)->over = false;
+    return 0;
+}
+
+int execd_job_start(struct execd_sandbox *sandbox, const char *line,
+                    const struct execd_job_options *options, struct execd_job **job,
+                    struct execd_error *error)
+{
+    *job = NULL;
+    if (!line)
+        return error_set(error, EINVAL, "there is no line to run");
+    return start(sandbox, &(struct work){WORK_LINE, line, NULL, -1}, options, job, error);
+}
+
+int execd_job_start_argv(struct execd_sandbox *sandbox, const char *const *argv,
+                         const struct execd_job_options *options, struct execd_job **job,
+                         struct execd_error *error)
+{
+    *job = NULL;
+    if (!argv || !argv[0])
+        return error_set(error, EINVAL, "there is no program to run");
+    return start(sandbox, &(struct work){WORK_ARGV, "", argv, -1}, options, job, error);
+}
+
+int execd_job_start_script_fd(struct execd_sandbox *sandbox, int fd, const char *path,
+                              const char *const *args, const struct execd_job_options *options,
+                              struct execd_job **job, struct execd_error *error)
+{
+    struct stat file;
+
+    *job = NULL;
+    if (fstat(fd, &file) < 0)
+        return error_system(error, errno, "%s", path);
+    if (S_ISDIR(file.st_mode))
+        return error_system(error, EISDIR, "%s", path);
+    return start(sandbox, &(struct work){WORK_SCRIPT, path, args, fd}, options, job, error);
+}
+
+int execd_job_start_script(struct execd_sandbox *sandbox, const char *path, const char *const *args,
+                           const struct execd_job_options *options, struct execd_job **job,
+                           struct execd_error *error)
+{
+    /* Opening a FIFO would wait for its writer, with no deadline yet. */
+    int fd = io_own(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+
+    *job = NULL;
+    if (fd < 0)
+        return error_system(error, fd, "%s", path);
+    fcntl(fd, F_SETFL, 0);
+    int rc = execd_job_start_script_fd(sandbox, fd, path, args, options, job, error);
+    close(fd);
+    return rc;
+}
+
+static size_t list_descriptors(const struct execd_job *job, struct pollfd fds[3])
+{
+    size_t count = 0;
+
+    if (!job->over)
+        fds[count++] = (struct pollfd){.fd = job->fd, .events = POLLIN};
+    for (size_t i = 0; job->streams && i < JOB_STREAMS_OUTPUTS; i++) {
+        if (job->streams->outputs[i] >= 0)
+            fds[count++] = (struct pollfd){.fd = job->streams->outputs[i], .events = POLLIN};
+    }
+    return count;
+}
+
+int execd_job_fd(struct execd_job *job)
+{
+    struct pollfd fds[3];
+
+    if (job->poll_fd >= 0)
+        return job->poll_fd;
+    int set = io_own(epoll_create1(EPOLL_CLOEXEC));
+    for (size_t i = 0, count = list_descriptors(job, fds); set >= 0 && i < count; i++) {
+        if (epoll_ctl(set, EPOLL_CTL_ADD, fds[i].fd, &(struct epoll_event){.events = EPOLLIN}) <
+            0) {
+            io_close(&set);
+            return -errno;
+        }
+    }
+    if (set >= 0)
+        job->poll_fd = set;
+    return set;
+}
+
+static void wind_up(struct execd_job *job, int backend_fd, bool over)
+{
+    if (job->streams)
+        job_streams_finish(job->streams, job->poll_fd);
+    job->streams = NULL;
+    job->over = over;
+    if (over && job->poll_fd >= 0)
+        epoll_ctl(job->poll_fd, EPOLL_CTL_DEL, backend_fd, NULL);
+}
+
+int execd_job_wait(struct execd_job *job, int timeout_ms, struct execd_result **result,
+                   struct execd_error *error)
+{
+    uint64_t deadline_us = timeout_ms < 0 ? CLOCK_NEVER : clock_after_ms((uint64_t)timeout_ms);
+
+    *result = NULL;
+    if (job->over)
+        return error_set(error, ESRCH, "the job is over, and its result has been taken");
+    do {
+        bool block = timeout_ms < 0 && !job->streams;
+        int backend_fd = job->fd;
+        struct pollfd fds[3];
+
+        if (!block && timeout_ms != 0)
+            poll(fds, list_descriptors(job, fds), clock_timeout_ms(deadline_us));
+        if (job->streams)
+            job_streams_pump(job->streams, job->poll_fd);
+        int rc = job->backend->step(job, block, result, error);
+        if (rc != -EAGAIN) {
+            wind_up(job, backend_fd, rc < 0 || !(*result)->kept_job);
+            return rc;
+        }
+    } while (clock_now_us() < deadline_us);
+    return error_set(error, EAGAIN, "the job is still running");
+}
+
+int execd_run(struct execd_sandbox *sandbox, const char *line,
+              const struct execd_job_options *options, struct execd_result **result,
+              struct execd_error *error)
+{
+    struct execd_job *job;
+    int rc = execd_job_start(sandbox, line, options, &job, error);
+
+    *result = NULL;
+    if (rc == 0)
+        rc = execd_job_wait(job, -1, result, error);
+    execd_job_free(job);
+    return rc;
+}
+
+int execd_job_signal(struct execd_job *job, int signal)
+{
+    if (signal <= 0 || signal >= NSIG)
+        return -EINVAL;
+    return job->over ? -ESRCH : job->backend->signal(job, signal);
+}
+
+int execd_job_cancel(struct execd_job *job)
+{
+    return job->over ? -ESRCH : job->backend->stop(job, -1);
+}
+
+int execd_job_stop(struct execd_job *job, uint64_t grace_ms)
+{
+    return job->over ? -ESRCH : job->backend->stop(job, (int64_t)MIN(grace_ms, INT64_MAX));
+}
+
+int execd_job_resize(struct execd_job *job, uint16_t rows, uint16_t columns)
+{
+    return job->over ? -ESRCH : job->backend->resize(job, rows, columns);
+}
+
+int execd_job_started(const struct execd_job *job, struct execd_started *started)
+{
+    return job->backend->started(job, started);
+}
+
+const char *execd_job_name(const struct execd_job *job)
+{
+    return job->backend->name(job);
+}
+
+int execd_job_read_log(struct execd_job *job, uint64_t offset, void *data, size_t size,
+                       struct execd_log_chunk *chunk)
+{
+    return job->backend->read_log(job, offset, data, size, chunk);
+}
+
+void execd_job_free(struct execd_job *job)
+{
+    if (!job)
+        return;
+    job_streams_free(job->streams, job->poll_fd);
+    io_close(&job->poll_fd);
+    job->backend->free_job(job);
+}
+
+void execd_sandbox_close(struct execd_sandbox *sandbox)
+{
+    if (sandbox)
+        sandbox->backend->close(sandbox);
+}
