@@ -33,3 +33,9 @@ execdinclude_HEADERS =
 include lib/local.mk
 include src/local.mk
 include tests/local.mk
+include probes/local.mk
+include doc/local.mk
+
+lint:
+	$(srcdir)/.ci/lint -std=c11 $(DEFS) $(AM_CPPFLAGS)
+.PHONY: lint

@@ -311,4 +311,7 @@ void execd_job_free(struct execd_job *job);
 }
 #endif
 
+#include <execd/daemon.h>
+#include <execd/policy.h>
+
 #endif

@@ -21,3 +21,10 @@ lib_libexecd_la_SOURCES =
 lib_libexecd_la_LIBADD = $(HOST_LIBS)
 lib_libexecd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -no-undefined -Wl,--as-needed
 pkgconfig_DATA = lib/libexecd.pc
+
+# Hidden symbols still clash in a static link. As one object they can be made local.
+install-exec-hook:
+	archive=$(DESTDIR)$(libdir)/libexecd.a; test ! -f "$$archive" || { \
+	    $(LD) -r --whole-archive "$$archive" -o "$$archive.o" && \
+	    $(OBJCOPY) --localize-hidden "$$archive.o" && \
+	    rm "$$archive" && $(AR) crs "$$archive" "$$archive.o" && rm "$$archive.o"; }

@@ -17,3 +17,4 @@ include tests/confine/local.mk
 include tests/net/local.mk
 include tests/daemon/local.mk
 include tests/agent/local.mk
+include tests/ship/local.mk
