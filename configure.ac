@@ -30,13 +30,19 @@ AC_ARG_ENABLE([static-programs],
                     [link the programs dynamically: slower, but what sanitizers need])])
 AS_IF([test "$enable_static_programs" != no], [
     AC_MSG_CHECKING([for static libraries])
+    BSD_LIBS=`$PKG_CONFIG --static --libs libbsd`
     saved_LDFLAGS=$LDFLAGS saved_LIBS=$LIBS
     LDFLAGS="$LDFLAGS -static-pie" LIBS="$CAP_LIBS $SECCOMP_LIBS $BSD_LIBS $JSON_LIBS $EVENT_LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],
         [AC_MSG_ERROR([missing; install them, or configure with --disable-static-programs])])
     LDFLAGS=$saved_LDFLAGS LIBS=$saved_LIBS
     PROGRAM_LDFLAGS="-XCClinker -static-pie"
+    dnl libevent mentions these, which a static program cannot use. We never reach them.
+    for symbol in getaddrinfo getprotobynumber getservbyname; do
+        NO_RESOLVER_LDFLAGS="$NO_RESOLVER_LDFLAGS -Wl,--defsym=$symbol=abort"
+    done
 ])
+AC_SUBST([NO_RESOLVER_LDFLAGS])
 AC_SUBST([PROGRAM_LDFLAGS])
 
 AC_CONFIG_FILES([Makefile lib/libexecd.pc])

@@ -7,4 +7,4 @@ include src/explain/local.mk
 bin_PROGRAMS = src/agent-sandbox
 src_agent_sandbox_SOURCES = $(cli_sources)
 src_agent_sandbox_LDADD = $(HOST_LIBS) $(EVENT_LIBS)
-src_agent_sandbox_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS)
+src_agent_sandbox_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS) $(NO_RESOLVER_LDFLAGS)

@@ -1,9 +1,9 @@
 #include "keeper/job.h"
 
-#include <bsd/stdlib.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -99,10 +99,9 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body, bool 
 
     /* Additions to the environment may be secrets, which a used shell would still have in memory.
      */
-    if (plain && !job->request.env[0] && !keeper->retiring) {
-        arc4random_buf(&job->token, sizeof(job->token));
+    if (plain && !job->request.env[0] && !keeper->retiring &&
+        getrandom(&job->token, sizeof(job->token), GRND_NONBLOCK) == sizeof(job->token))
         keeper->ledger->token = job->token;
-    }
     if (job_has(job, REQUEST_ANNOUNCE))
         announce(keeper);
     rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds,
