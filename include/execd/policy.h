@@ -32,6 +32,9 @@ const char *execd_policy_workdir(const struct execd_policy *policy);
 /* The host's directory that jobs see as /tmp: "/tmp" itself where it is shared. */
 const char *execd_policy_tmp(const struct execd_policy *policy);
 
+/* The name that jobs use for that directory: "/tmp", but for isolation landlock. */
+const char *execd_policy_tmp_inside(const struct execd_policy *policy);
+
 /* What jobs may do, as one line and as one paragraph. Neither ends with a newline. */
 const char *execd_policy_headline(const struct execd_policy *policy);
 const char *execd_policy_summary(const struct execd_policy *policy);
@@ -56,6 +59,7 @@ struct execd_verdict {
     /* A job may write here, but what would make the host run code is set aside when it ends. A
      * writer that is not a job has no such guard, and should be refused. */
     bool guarded;
+    bool partial;        /* it is allowed, but something that lies beneath it is not */
     const char *kind;    /* "read", "write", "domain" or "command" */
     const char *subject; /* the path with its links resolved, the host, or the command's name */
     const char *reason;  /* the rule that decides, and for a refusal what would allow it */
@@ -85,6 +89,9 @@ int execd_policy_check_command(const struct execd_policy *policy, const char *ca
 char *execd_verdict_format(const struct execd_verdict *verdict, enum execd_format format);
 
 /* ---- The host ---- */
+
+/* Fails, naming the key, if this kernel's Landlock cannot enforce the policy. */
+int execd_policy_check_kernel(const struct execd_policy *policy, struct execd_error *error);
 
 /* Tries each kernel feature, and reports what is enforced here and how to get the rest. `usable`
  * says whether the default profile can run. NULL when memory runs out. */

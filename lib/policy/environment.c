@@ -48,6 +48,7 @@ static void pass_through(struct loader *loader, const struct node *environment,
     int flags = node_number(environment, "case_insensitive_vars") ? FNM_CASEFOLD : 0;
     const char *const *denied = node_texts(arena, node_get(environment, "deny_vars"));
 
+    loader->policy->denied_vars = denied;
     if (!node_get(environment, "allow_vars") && !loader->profile.workspace)
         list_add_all(arena, &loader->passed_vars, variables_usual);
     loader_add_patterns(loader, node_get(environment, "allow_vars"), &loader->passed_vars);

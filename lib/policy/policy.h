@@ -155,6 +155,7 @@ struct policy {
     const char *const *checkouts; /* where the guard looks for git repositories */
     const char *const *guarded;   /* files and directories whose contents the host runs or trusts */
     const char *const *passed_vars; /* the floor's patterns; not packed */
+    const char *const *denied_vars; /* not packed */
     const char *const *set_vars;    /* the floor's NAME=VALUE that are not the host's; not packed */
 };
 

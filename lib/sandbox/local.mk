@@ -1,5 +1,5 @@
-host_sources += lib/sandbox/host.h lib/sandbox/landlock.c lib/sandbox/landlock.h \
-	lib/sandbox/sandbox.h lib/sandbox/start.c lib/sandbox/state.h
+host_sources += lib/sandbox/doctor.c lib/sandbox/host.h lib/sandbox/landlock.c \
+	lib/sandbox/landlock.h lib/sandbox/sandbox.h lib/sandbox/start.c lib/sandbox/state.h
 helper_sources += lib/sandbox/enter.c lib/sandbox/filter.c lib/sandbox/gitlinks.c \
 	lib/sandbox/guard.c lib/sandbox/layout.c lib/sandbox/layout.h lib/sandbox/mounts.c \
 	lib/sandbox/mounts.h lib/sandbox/network.c lib/sandbox/remedy.c lib/sandbox/sandbox.c \

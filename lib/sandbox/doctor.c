@@ -1,0 +1,149 @@
+/* Tries what the sandbox needs from the kernel. */
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/spawn.h"
+#include "policy/handle.h"
+#include "policy/list.h"
+#include "policy/outline.h"
+#include "sandbox/host.h"
+#include "sandbox/landlock.h"
+
+enum step {
+    STEP_NAMESPACES,
+    STEP_MOUNTS,
+    STEP_PROC,
+    STEP_NETWORK,
+    STEP_COUNT,
+};
+
+static const char *const step_names[] = {
+    [STEP_NAMESPACES] = "user namespaces",
+    [STEP_MOUNTS] = "mounts",
+    [STEP_PROC] = "a fresh /proc",
+    [STEP_NETWORK] = "network namespaces",
+};
+
+static const char *const step_uses[] = {
+    [STEP_NAMESPACES] = "other processes are out of reach",
+    [STEP_MOUNTS] = "only granted files are there; read-only paths, denials and the shim hold",
+    [STEP_PROC] = "jobs see only the sandbox's processes",
+    [STEP_NETWORK] = "jobs have a loopback of their own, and the proxy is the only way out",
+};
+
+static const struct {
+    int abi;
+    const char *name, *use, *gap;
+} landlock_features[] = {
+    {1, "Landlock", "jobs can neither trace a command nor execute beyond their grants",
+     "nothing runs confined; needs Linux 5.13, with landlock in the lsm= boot parameter"},
+    {ABI_REFER, "Landlock: renames", "files move between writable directories",
+     "a rename or link into another directory fails; needs Linux 5.19"},
+    {ABI_TRUNCATE, "Landlock: truncation", "a file that is passed for reading cannot be emptied",
+     "a file that is passed for reading can be emptied through /dev/fd; needs Linux 6.2"},
+    {ABI_TCP, "Landlock: TCP ports", "tcp_connect_ports is available",
+     "tcp_connect_ports is refused; needs Linux 6.7"},
+    {ABI_SCOPES, "Landlock: scopes", "abstract sockets stay closed under allow_all",
+     "allow_all also reaches the host's abstract sockets, and under isolation landlock jobs can "
+     "signal the user's other processes; needs Linux 6.12"},
+    {ABI_UNIX, "Landlock: unix sockets", "a socket in a read-only grant cannot be reached",
+     "a socket in a read-only grant can be reached, and isolation landlock allows no unix sockets; "
+     "needs Linux 7.1"},
+};
+
+struct trial {
+    uid_t uid;
+    gid_t gid;
+    enum step step;
+};
+
+static int try_steps(void *context)
+{
+    struct trial *trial = context;
+    int rc = host_map_ids(0, trial->uid, trial->gid);
+
+    if (rc < 0)
+        return rc;
+    trial->step = STEP_MOUNTS;
+    if (mount_setattr(AT_FDCWD, "/", 0, &(struct mount_attr){.propagation = MS_PRIVATE},
+                      sizeof(struct mount_attr)) < 0 ||
+        mount("devpts", "/dev/pts", "devpts", 0, "newinstance") < 0)
+        return -errno;
+    trial->step = STEP_PROC;
+    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        return -errno;
+    trial->step = STEP_NETWORK;
+    if (unshare(CLONE_NEWNET) < 0)
+        return -errno;
+    trial->step = STEP_COUNT;
+    return -ECANCELED; /* so that it is reaped */
+}
+
+static void add_check(bool *failed, struct json_object *checks, const char *name, bool works,
+                      const char *detail)
+{
+    struct json_object *row = outline_push(failed, checks, json_object_new_object());
+
+    outline_put(failed, row, "available", json_object_new_boolean(works));
+    outline_put(failed, row, "feature", json_text(name));
+    outline_put(failed, row, "detail", json_text(detail));
+}
+
+static bool check_namespaces(struct arena *arena, bool *failed, struct json_object *checks)
+{
+    struct trial trial = {geteuid(), getegid(), STEP_NAMESPACES};
+    int rc = spawn_child(try_steps, &trial, HOST_NAMESPACES, NULL);
+
+    for (enum step step = STEP_NAMESPACES; step < STEP_COUNT && step <= trial.step; step++)
+        add_check(failed, checks, step_names[step], step < trial.step,
+                  step < trial.step
+                      ? step_uses[step]
+                      : text_printf(arena, "%s; %s", strerrordesc_np(-rc), host_cure()));
+    return trial.step == STEP_COUNT;
+}
+
+int execd_policy_check_kernel(const struct execd_policy *handle, struct execd_error *error)
+{
+    const struct policy *policy = handle->policy;
+
+    return policy->isolation == POLICY_UNCONFINED ? 0
+                                                  : landlock_check(policy, landlock_abi(), error);
+}
+
+char *execd_doctor(enum execd_format format, bool *usable)
+{
+    struct json_object *report = json_object_new_object();
+    struct arena arena = {0};
+    bool failed = false;
+    int abi = landlock_abi();
+    uint32_t action = SECCOMP_RET_ERRNO;
+    bool filters = syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0;
+    struct json_object *checks = outline_put(&failed, report, "checks", json_object_new_array());
+    bool namespaces = check_namespaces(&arena, &failed, checks);
+
+    add_check(&failed, checks, "seccomp", filters,
+              filters ? "jobs cannot type into the caller's terminal or reach its keyring"
+                      : "nothing runs confined; needs a kernel with CONFIG_SECCOMP_FILTER");
+    for (size_t i = 0; i < COUNT_OF(landlock_features); i++) {
+        bool works = abi >= landlock_features[i].abi;
+
+        add_check(&failed, checks, landlock_features[i].name, works,
+                  works ? landlock_features[i].use : landlock_features[i].gap);
+    }
+    bool weak = filters && abi > 0;
+    outline_put(&failed, report, "landlock_abi", json_object_new_int(abi));
+    outline_put(&failed, report, "usable", json_object_new_boolean(weak && namespaces));
+    outline_put(&failed, report, "verdict",
+                json_text(!weak        ? "only --unconfined works here"
+                          : namespaces ? "the default sandbox works here"
+                                       : "the default sandbox does not work here; --isolation "
+                                         "landlock does, and is weaker"));
+    if (usable)
+        *usable = weak && namespaces;
+    failed |= arena.failed;
+    arena_free(&arena);
+    return outline_finish(report, failed, format);
+}
