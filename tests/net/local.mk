@@ -1,0 +1,4 @@
+check_PROGRAMS += tests/net/host_test tests/net/proxy_test
+tests_net_host_test_SOURCES = tests/net/host_test.c
+tests_net_proxy_test_SOURCES = tests/net/proxy_test.c tests/net/rig.c tests/net/rig.h
+TESTS += tests/net/host_test tests/net/proxy_test
