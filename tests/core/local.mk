@@ -1,0 +1,7 @@
+core_tests = tests/core/broker_test tests/core/cli_test tests/core/host_test \
+	tests/core/library_test tests/core/lifetime_test tests/core/spool_test \
+	tests/core/terminal_test tests/core/wiring_test
+check_PROGRAMS += $(core_tests)
+TESTS += $(core_tests)
+
+EXTRA_DIST += tests/core/jobs.h

@@ -1,0 +1,211 @@
+/* Policy-controlled commands behave as if no shim were there, within their limits. */
+#include <sys/stat.h>
+
+#include "jobs.h"
+
+static const char *profile;
+
+/* `bash` stands for any tool: it may write ../other, which the floor may not. */
+static void write_profile(const char *top, const char *sandbox)
+{
+    profile = format("%s/profile.json", scratch_root());
+    mkdir("../other", 0755);
+    write_file(
+        profile,
+        format("{\"extends\": \"workspace\", %s \"command_policies\": {\"commands\": {"
+               "\"git\": {\"from\": {\"session\": {\"sandbox\": {\"fs_write\": [\"$WORKDIR\"]}}}},"
+               "\"bash\": {\"sandbox\": {%s \"exec_paths\": [\"/usr/bin\"],"
+               "\"fs_write\": [\"$WORKDIR\", \"%s/other\"]}}}}}",
+               top, sandbox, scratch_root()));
+}
+
+static struct run controlled(const char *line)
+{
+    return SANDBOX("exec", "--profile", profile, "--report", "r.json", "--timeout=20", line);
+}
+
+static void the_git_pipeline_never_stalls(void **state)
+{
+    struct execd_sandbox *sandbox;
+
+    (void)state;
+    write_profile("", "");
+    assert_run(
+        run_host(
+            "git init -q . && for i in 1 2 3; do git -c user.name=t -c user.email=t@example.com "
+            "commit -q --allow-empty -m $i; done"),
+        0, "");
+    struct execd_sandbox_options options = {.size = sizeof(options), .profile = profile};
+    assert_int_equal(execd_sandbox_open(&options, &sandbox, NULL), 0);
+    for (int i = 0; i < 1000; i++) {
+        struct execd_result *result =
+            run_line(sandbox, "git log --format=%H | git cat-file --batch-check | wc -l", NULL);
+
+        assert_string_equal(result->out.data, "3\n");
+        assert_null(result->notes[0]);
+        assert_string_equal(result->stages[1]->policy, "git");
+        assert_true(result->duration_us < (uint64_t)EXECD_DRAIN_GRACE_MS * 1000);
+        execd_result_free(result);
+    }
+    execd_sandbox_close(sandbox);
+}
+
+static void every_route_gets_the_grants(void **state)
+{
+    static const char *const routes[] = {
+        "%s",        "%s; :", "%s | cat", "x=$(%s)",
+        "%s & wait", "(%s)",  "env %s",   "echo | xargs /usr/bin/%s"};
+
+    (void)state;
+    write_profile("", "");
+    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+        const char *at = strstr(routes[i], "%s");
+
+        assert_run(controlled(format("%.*sbash -c 'touch ../other/%zu'%s", (int)(at - routes[i]),
+                                     routes[i], i, at + 2)),
+                   0, "");
+        assert_non_null(read_file(format("../other/%zu", i)));
+        assert_contains(read_file("r.json"), "\"policy\":\"bash\"");
+    }
+    assert_run(controlled("bash -c :; touch ../other/x 2>/dev/null"), 1, "");
+}
+
+static void the_callers_state_passes_through(void **state)
+{
+    static const char *const prefixes[] = {"", "env"};
+
+    (void)state;
+    write_profile("", "");
+    mkdir("sub", 0755);
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        assert_run(controlled(format("cd sub; umask 027; trap '' HUP; echo in | %s bash -c "
+                                     "'echo ${PWD##*/}; umask; trap; cat - /dev/fd/7 $0; exit 9' "
+                                     "<(echo sub) 7<<<seven; echo $?",
+                                     prefixes[i])),
+                   0, "sub\n0027\ntrap -- '' SIGHUP\nin\nseven\nsub\n9\n");
+        assert_run(controlled(format("%s bash -c 'kill -USR1 $$'", prefixes[i])), 138, "");
+        assert_contains(read_file("r.json"), "\"outcome\":\"signaled\"");
+    }
+}
+
+static void signals_reach_the_command_once(void **state)
+{
+    static const char counter[] = "bash -c 'trap \"echo term; n=1\" TERM; touch up; until [ $n ]; "
+                                  "do sleep .02; done; sleep .1'";
+    const char *stray = marked_sleep();
+
+    (void)state;
+    write_profile("", "");
+    assert_run(controlled(format("%s & until [ -e up ]; do :; done; kill $!; wait $!", counter)), 0,
+               "term\n");
+    assert_run(SANDBOX("exec", "--profile", profile, "--timeout=1", "--terminate-grace=9", counter),
+               124, "term\n");
+    struct run run = controlled(format(
+        "rm up; bash -c 'touch up; exec %s' & until [ -e up ]; do :; done; kill -9 $!", stray));
+    assert_run(run, 0, "");
+    assert_string_equal(run.err, "");
+}
+
+static void a_commands_children_belong_to_the_job(void **state)
+{
+    const char *stray = marked_sleep();
+
+    (void)state;
+    write_profile("", "");
+    struct run run = SANDBOX("exec", "--profile", profile, "--drain-grace=0.3",
+                             format("bash -c 'setsid %s & echo hi' | cat", stray));
+    assert_run(run, 0, "hi\n");
+    assert_contains(run.err, "bash left a process holding its output");
+    assert_false(process_exists(stray));
+}
+
+static void many_at_once_are_all_served(void **state)
+{
+    (void)state;
+    write_profile("", "");
+    assert_run(controlled("seq 300 | xargs -P 300 -n 1 bash -c 'echo $0' | sort -u | wc -l"), 0,
+               "300\n");
+}
+
+static void a_terminal_passes_through(void **state)
+{
+    (void)state;
+    write_profile("", "");
+    assert_run(SANDBOX("exec", "--profile", profile, "--tty",
+                       "env bash -c 'echo a >/dev/tty'; bash -c 'tty -s && echo b >/dev/tty'"),
+               0, "a\r\nb\r\n");
+}
+
+static void stdio_limits_truncate_or_stop(void **state)
+{
+    (void)state;
+    write_profile("", "\"stdio\": {\"stdout\": {\"max_bytes\": 4, \"on_limit\": \"truncate\"},"
+                      "\"stderr\": {\"max_bytes\": 9, \"on_limit\": \"terminate\"}},");
+    struct run run = controlled("bash -c 'seq 99999; exit 5'");
+    assert_run(run, 5, "1\n2\n");
+    assert_contains(run.err, "588884 bytes dropped");
+    run = controlled("bash -c 'yes >&2; :' 2>f; echo $?; wc -c <f");
+    assert_run(run, 0, "126\n9\n");
+    assert_contains(run.err, "stdio limit");
+}
+
+static void resource_limits_hold(void **state)
+{
+    (void)state;
+    write_profile(
+        "",
+        "\"resources\": {\"wall_time_seconds\": 1, \"cpu_seconds\": 7, \"max_output_bytes\": 20,"
+        "\"max_file_size_bytes\": 2048, \"memory_bytes\": 104857600},");
+    assert_run(controlled("bash -c 'ulimit -Ht; ulimit -Hf; ulimit -Hd'"), 0, "7\n2\n102400\n");
+    assert_run(controlled("bash -c 'sleep 99; :'; echo $?"), 0, "124\n");
+    assert_run(controlled("bash -c yes | wc -c"), 0, "20\n");
+}
+
+static void pacing_spaces_launches_and_obeys_the_timeout(void **state)
+{
+    (void)state;
+    write_profile("\"launch_pacing\": {\"burst\": 2, \"interval_ms\": 400, \"builtin\": true},",
+                  "");
+    struct run run = controlled("for i in 1 2 3 4; do bash -c \"echo $i\"; done");
+    assert_run(run, 0, "1\n2\n3\n4\n");
+    assert_in_range(run.elapsed_ms, 800, 800 + SLACK_MS);
+
+    write_profile("\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 60000, \"builtin\": true},",
+                  "");
+    run = SANDBOX("exec", "--profile", profile, "--timeout=0.7",
+                  "bash -c 'echo 1'; bash -c 'echo 2'");
+    assert_run(run, 124, "1\n");
+    assert_true(run.elapsed_ms < 700 + SLACK_MS);
+}
+
+static void the_audit_file_gets_jobs_and_decisions(void **state)
+{
+    (void)state;
+    write_profile("", "");
+    assert_run(SANDBOX("exec", "--profile", profile, "--audit", "../audit",
+                       "bash -c 'git --version' 2>/dev/null"),
+               126, "");
+    assert_run(
+        run_host("python3 -c 'import json\nfor r in map(json.loads, open(\"../audit\")):"
+                 " print(r[\"event\"], r.get(\"caller\"), r.get(\"allowed\"), r.get(\"status\"))'"),
+        0, "command session True None\ncommand bash False None\njob None None 126\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(the_git_pipeline_never_stalls),
+        SCRATCH_TEST(every_route_gets_the_grants),
+        SCRATCH_TEST(the_callers_state_passes_through),
+        SCRATCH_TEST(signals_reach_the_command_once),
+        SCRATCH_TEST(a_commands_children_belong_to_the_job),
+        SCRATCH_TEST(many_at_once_are_all_served),
+        SCRATCH_TEST(a_terminal_passes_through),
+        SCRATCH_TEST(stdio_limits_truncate_or_stop),
+        SCRATCH_TEST(resource_limits_hold),
+        SCRATCH_TEST(pacing_spaces_launches_and_obeys_the_timeout),
+        SCRATCH_TEST(the_audit_file_gets_jobs_and_decisions),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

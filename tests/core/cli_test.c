@@ -1,0 +1,168 @@
+/* The options and statuses of `exec`. */
+#include "base/json.h"
+#include "jobs.h"
+
+static struct json_object *report;
+
+static const char *field(const char *pointer)
+{
+    struct json_object *value;
+
+    assert_int_equal(json_pointer_get(report, pointer, &value), 0);
+    return value ? json_object_get_string(value) : "null";
+}
+
+static int run_reported(const char *option, const char *line)
+{
+    int status = SANDBOX("exec", "--report", "r.json", option, line).status;
+
+    json_object_put(report);
+    report = json_object_from_file("r.json");
+    assert_non_null(report);
+    assert_string_equal(field("/status"), format("%d", status));
+    return status;
+}
+
+static void the_three_forms_run(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("exec", "echo $((1 + 1)) | tr 2 b"), 0, "b\n");
+    assert_run(SANDBOX("exec", "--", "printf", "%s|", "$HOME", "a b", "*", ""), 0, "$HOME|a b|*||");
+    write_file("../outside.sh", "echo \"$0\" $# \"$2\"\nexit 5\n");
+    assert_run(SANDBOX("exec", "-f", "../outside.sh", "--timeout", "b c"), 5,
+               "../outside.sh 2 b c\n");
+    assert_run(run_host("$AS exec -f <(sleep .2; echo echo piped)"), 0, "piped\n");
+}
+
+static void statuses_tell_the_cause(void **state)
+{
+    (void)state;
+    write_file("plain", "");
+    assert_run(SANDBOX("exec", "no-such-command"), 127, "");
+    assert_run(SANDBOX("exec", "./plain"), 126, "");
+    assert_run(SANDBOX("exec", "-f", "no-such-script"), 127, "");
+    assert_run(SANDBOX("exec", "sh -c 'kill -SEGV $$'"), 139, "");
+
+    struct run run = SANDBOX("exec", "echo ran\necho )");
+    assert_run(run, 2, "");
+    assert_contains(run.err, "^");
+}
+
+static void bad_usage_names_its_cause(void **state)
+{
+    static const char *const cases[][2] = {
+        {"--timeout=soon", "\"soon\" is not a duration"},
+        {"--timeout=1m30", "not a duration"},
+        {"--timeout=-1", "not a duration"},
+        {"--max-output=0", "not a size"},
+        {"--wiring=both", "pass or interpose"},
+        {"--frobnicate", "--frobnicate"},
+        {"--cwd=/no/such/place", "/no/such/place"},
+        {"--report=/no/such/file", "/no/such/file"},
+        {"--leftovers=keep", "outlives the call"},
+        {"--daemon", "exec daemon is not available"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct run run = SANDBOX("exec", cases[i][0], "echo ran");
+
+        assert_run(run, 125, "");
+        assert_contains(run.err, cases[i][1]);
+    }
+    assert_int_equal(SANDBOX("exec").status, 125);
+    assert_int_equal(SANDBOX("nonsense").status, 125);
+}
+
+static void an_unreachable_daemon_is_never_replaced(void **state)
+{
+    (void)state;
+    struct run run = run_host("AGENT_SANDBOX_EXECD_SOCKET=$PWD/none $AS exec 'echo ran'");
+    assert_run(run, 125, "");
+    assert_memory_equal(run.err, "exec daemon is not available", 28);
+    assert_contains(run.err, "agent-sandbox claude");
+    assert_contains(run.err, "agent-sandbox up");
+    assert_contains(run_host("AGENT_SANDBOX_EXECD_SOCKET=$PWD/none $AS exec --env A=1 :").err,
+                    "cannot carry");
+}
+
+static void durations_take_every_form(void **state)
+{
+    static const char *const forms[] = {"150ms", "0.15", ".15s", "0m0.1s50ms"};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        assert_contains(SANDBOX("exec", "--timeout", forms[i], "sleep 9").err, "after 150ms");
+    assert_run(SANDBOX("exec", "--timeout", "0", "sleep .1"), 0, "");
+}
+
+static void the_report_tells_outcomes_apart(void **state)
+{
+    (void)state;
+    assert_int_equal(run_reported("--", "exit 124"), 124);
+    assert_string_equal(field("/outcome"), "exited");
+    assert_int_equal(run_reported("--timeout=0.2", "cd /usr; sleep 9; :"), 124);
+    assert_string_equal(field("/outcome"), "timed_out");
+    assert_string_equal(field("/cwd"), "/usr");
+    assert_int_equal(run_reported("--", "sh -c 'kill $$'"), 143);
+    assert_string_equal(field("/outcome"), "signaled");
+    assert_int_equal(run_reported("--", "exit 143"), 143);
+    assert_string_equal(field("/outcome"), "exited");
+    assert_int_equal(run_reported("--", "if"), 2);
+    assert_string_equal(field("/outcome"), "syntax_error");
+    assert_int_equal(run_reported("--drain-grace=0.2", "sleep 44 &"), 0);
+    assert_string_equal(field("/leftovers/0/command"), "sleep 44");
+}
+
+static void the_report_lists_stages(void **state)
+{
+    (void)state;
+    assert_int_equal(run_reported("--", "sh -c 'sleep .6; exit 3' | /bin/echo $'\\xff\"'"), 0);
+    assert_string_equal(field("/stages/0/argv/2"), "sleep .6; exit 3");
+    assert_string_equal(field("/stages/0/status"), "3");
+    assert_string_equal(field("/stages/0/policy"), "floor");
+    assert_string_equal(field("/stages/0/wiring"), "interpose");
+    assert_string_equal(field("/stages/1/wiring"), "pass");
+    assert_string_equal(field("/stages/1/argv/1"), "\xef\xbf\xbd\"");
+    assert_true(strtol(field("/stages/0/duration_us"), NULL, 10) >= 600000);
+    assert_true(strtol(field("/stages/1/duration_us"), NULL, 10) < 600000);
+
+    run_reported("--", "for i in $(seq 500); do true $i; done; python3 -c 'b\"x\" * (64 << 20)'");
+    assert_int_equal(json_object_array_length(json_object_object_get(report, "stages")),
+                     EXECD_MAX_STAGES);
+    assert_string_equal(field("/stage_count"), "502");
+    assert_true(strtol(field("/peak_memory_bytes"), NULL, 10) > 64 << 20);
+}
+
+static void help_and_version_go_to_stdout(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("--version"), 0, format("agent-sandbox %s\n", execd_version()));
+    assert_contains(SANDBOX("--help").out, "exec");
+    assert_contains(SANDBOX("exec", "--help").out, "--drain-grace");
+}
+
+static void it_works_inside_itself_unconfined(void **state)
+{
+    (void)state;
+    assert_run(run_host("top=${AS%/src/*}; $AS exec --read $top/src --read $top/libexec "
+                        "\"$AS exec --unconfined --timeout 0.2 'echo inner; sleep 9'\""),
+               124, "inner\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(the_three_forms_run),
+        SCRATCH_TEST(statuses_tell_the_cause),
+        SCRATCH_TEST(bad_usage_names_its_cause),
+        SCRATCH_TEST(an_unreachable_daemon_is_never_replaced),
+        SCRATCH_TEST(durations_take_every_form),
+        SCRATCH_TEST(the_report_tells_outcomes_apart),
+        SCRATCH_TEST(the_report_lists_stages),
+        SCRATCH_TEST(help_and_version_go_to_stdout),
+        SCRATCH_TEST(it_works_inside_itself_unconfined),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,292 @@
+/* The public job API. */
+#include <errno.h>
+#include <poll.h>
+
+#include "base/buffer.h"
+#include "jobs.h"
+
+static struct execd_sandbox *sandbox;
+
+static int setup(void **state)
+{
+    int rc = scratch_setup(state);
+
+    sandbox = open_sandbox(false);
+    return rc;
+}
+
+static int teardown(void **state)
+{
+    execd_sandbox_close(sandbox);
+    return scratch_teardown(state);
+}
+
+static struct execd_job *start(const char *line, const struct execd_job_options *options)
+{
+    struct execd_job *job;
+
+    assert_int_equal(execd_job_start(sandbox, line, options, &job, NULL), 0);
+    return job;
+}
+
+static void expect_job(struct execd_job *job, int status, enum execd_outcome outcome,
+                       const char *out)
+{
+    struct execd_result *result = await_job(job);
+
+    assert_int_equal(result->status, status);
+    assert_int_equal(result->outcome, outcome);
+    assert_string_equal(result->out.data, out);
+    execd_result_free(result);
+    execd_job_free(job);
+}
+
+static void capture_carries_lengths(void **state)
+{
+    (void)state;
+    struct execd_result *result =
+        run_line(sandbox, "cat; echo e >&2; exit 3", OPTIONS(.input = "a\0b", .input_length = 3));
+    assert_int_equal(result->status, 3);
+    assert_int_equal(result->out.length, 3);
+    assert_memory_equal(result->out.data, "a\0b", 4);
+    assert_string_equal(result->err.data, "e\n");
+    assert_false(result->truncated);
+    execd_result_free(result);
+
+    /* Around the sizes at which it moves from a message to a mapping, and fills a page. */
+    for (size_t size = 20479; size < 24578; size += size % 4096 == 1 ? 4094 : 1) {
+        result = run_line(sandbox, format("yes | head -c %zu", size), NULL);
+        assert_int_equal(result->out.length, size);
+        assert_int_equal(strlen(result->out.data), size);
+        execd_result_free(result);
+    }
+}
+
+static void capture_is_capped_by_default(void **state)
+{
+    static const char line[] = "echo first; head -c 40000000 /dev/zero; echo last";
+
+    (void)state;
+    struct execd_result *result = run_line(sandbox, line, NULL);
+    assert_true(result->truncated);
+    assert_int_equal(result->out.length, EXECD_CAPTURE_BYTES);
+    assert_int_equal(result->out.length + result->out.dropped, 40000011);
+    assert_string_equal(result->out.data, "first\n");
+    assert_string_equal(result->out.data + result->out.length - 5, "last\n");
+    execd_result_free(result);
+
+    result = run_line(sandbox, line, OPTIONS(.max_output_bytes = EXECD_UNLIMITED));
+    assert_int_equal(result->out.length, 40000011);
+    assert_string_equal(result->out.data + 40000006, "last\n");
+    execd_result_free(result);
+}
+
+static void a_captured_job_does_not_wait_for_its_host(void **state)
+{
+    (void)state;
+    struct execd_job *job = start("seq 500000 >&2; touch done", NULL);
+    await_file("done");
+    expect_job(job, 0, EXECD_EXITED, "");
+}
+
+static void a_job_is_a_line_an_argv_or_a_script(void **state)
+{
+    const char *const env[] = {"A=b c", NULL};
+    const char *const argv[] = {"sh", "-c", "echo $A $PWD", NULL};
+    struct execd_job *job;
+
+    (void)state;
+    assert_int_equal(
+        execd_job_start_argv(sandbox, argv, OPTIONS(.env = env, .cwd = "/usr"), &job, NULL), 0);
+    expect_job(job, 0, EXECD_EXITED, "b c /usr\n");
+    write_file("s", "echo $1$A");
+    assert_int_equal(execd_job_start_script(sandbox, "s", argv, NULL, &job, NULL), 0);
+    expect_job(job, 0, EXECD_EXITED, "sh\n");
+}
+
+static void quoting_keeps_text_text(void **state)
+{
+    static const char *const texts[] = {"", "it's", "$(touch x) `y` \\ \"\n*", "''", "\xff"};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        char *word = execd_quote(texts[i]);
+
+        expect_line(sandbox, format("printf '<%%s>' %s", word), 0, format("<%s>", texts[i]));
+        free(word);
+    }
+}
+
+static void no_state_passes_between_jobs(void **state)
+{
+    static const char probe[] =
+        "echo \"$x|$(pwd)|$(umask)|$-|$(ulimit -n)|$(trap)\"; type f; alias; echo >&5";
+    static const char *const changes[] = {
+        "x=1; export x; f() { :; }; alias a=b; set -fu",
+        "cd /usr",
+        "umask 077",
+        "ulimit -n 50",
+        "trap '' INT",
+        "exec 5>&1",
+        "exec >/dev/null 2>&1",
+        "read -r x </etc/passwd",
+    };
+
+    (void)state;
+    struct execd_result *before = run_line(sandbox, probe, NULL);
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        expect_line(sandbox, changes[i], 0, "");
+        struct execd_result *after = run_line(sandbox, probe, NULL);
+        assert_string_equal(after->out.data, before->out.data);
+        assert_string_equal(after->err.data, before->err.data);
+        execd_result_free(after);
+    }
+    execd_result_free(before);
+}
+
+static void collect(void *streams, int stream, const char *data, size_t length)
+{
+    buffer_append((struct buffer *)streams + stream - 1, data, length);
+}
+
+static void output_streams_into_an_event_loop(void **state)
+{
+    struct buffer streams[2] = {{0}, {0}};
+    struct execd_result *result = NULL;
+
+    (void)state;
+    struct execd_job *job =
+        start("echo one; until [ -e go ]; do sleep .01; done; seq 200000 >&2",
+              OPTIONS(.out.kind = EXECD_STREAM_CALLBACK, .err.kind = EXECD_STREAM_CALLBACK,
+                      .on_output = collect, .context = streams));
+    for (int rc = -EAGAIN; rc == -EAGAIN;) {
+        assert_int_equal(io_wait(execd_job_fd(job), POLLIN, clock_after_ms(20000)), POLLIN);
+        rc = execd_job_wait(job, 0, &result, NULL);
+        if (strcmp(buffer_string(&streams[0]), "one\n") == 0)
+            write_file("go", "");
+    }
+    assert_non_null(result);
+    assert_string_equal(buffer_string(&streams[1]), RUN("seq", "200000").out);
+    assert_int_equal(io_wait(execd_job_fd(job), POLLIN, 0), 0);
+    execd_result_free(result);
+    execd_job_free(job);
+    buffer_free(&streams[0]);
+    buffer_free(&streams[1]);
+}
+
+static void jobs_are_signalled_and_cancelled(void **state)
+{
+    struct execd_result *result;
+    const char *stray = marked_sleep();
+
+    (void)state;
+    struct execd_job *job =
+        start("trap 'echo got; exit 1' USR1; touch a; while :; do :; done", NULL);
+    await_file("a");
+    assert_int_equal(execd_job_wait(job, 20, &result, NULL), -EAGAIN);
+    assert_int_equal(execd_job_signal(job, SIGUSR1), 0);
+    expect_job(job, 1, EXECD_EXITED, "got\n");
+
+    job = start("sleep 99", NULL);
+    assert_int_equal(execd_job_cancel(job), 0);
+    expect_job(job, 143, EXECD_CANCELLED, "");
+
+    job = start("trap '' TERM; touch b; sleep 99", OPTIONS(.terminate_grace_ms = 99000));
+    await_file("b");
+    assert_int_equal(execd_job_cancel(job), 0);
+    assert_int_equal(execd_job_stop(job, 10), 0);
+    expect_job(job, 137, EXECD_CANCELLED, "");
+
+    job = start(format("setsid %s & touch c; wait", stray), NULL);
+    await_file("c");
+    execd_job_free(job);
+    assert_false(process_exists(stray));
+}
+
+static void kept_leftovers_write_on_into_the_log(void **state)
+{
+    const char *stray = marked_sleep();
+    struct execd_log_chunk chunk = {0};
+    char text[16];
+
+    (void)state;
+    struct execd_job *job = start(
+        format("(until [ -e go ]; do sleep .01; done; echo later; exec %s) & echo now", stray),
+        OPTIONS(.leftovers = EXECD_LEFTOVERS_KEEP, .name = "web"));
+    struct execd_result *result = await_job(job);
+    assert_string_equal(result->out.data, "now\n");
+    assert_string_equal(result->kept_job, "web");
+    assert_contains(result->notes[0], "job web");
+    execd_result_free(result);
+
+    write_file("go", "");
+    while (execd_job_read_log(job, 0, text, sizeof(text), &chunk) == 0 && chunk.length == 0) {
+        assert_int_equal(io_wait(execd_job_fd(job), POLLIN, clock_after_ms(20000)), POLLIN);
+        assert_int_equal(execd_job_wait(job, 0, &result, NULL), -EAGAIN);
+    }
+    assert_int_equal(chunk.length, 6);
+    assert_memory_equal(text, "later\n", 6);
+
+    execd_job_free(job);
+    expect_line(sandbox, format("until pgrep -fx '%s' >/dev/null; do :; done", stray), 0, "");
+    execd_sandbox_close(sandbox);
+    sandbox = NULL;
+    assert_false(process_exists(stray));
+}
+
+static void bad_requests_are_errors(void **state)
+{
+    struct {
+        struct execd_job_options options;
+        uint64_t from_the_future;
+    } newer = {.options.size = sizeof(newer)};
+    struct execd_result *result;
+    struct execd_error error;
+
+    (void)state;
+    execd_result_free(run_line(sandbox, ":", &newer.options));
+    execd_result_free(run_line(
+        sandbox, ":", &(struct execd_job_options){.size = sizeof(size_t), .cwd = "/none"}));
+    newer.from_the_future = 1;
+    assert_int_equal(execd_run(sandbox, ":", &newer.options, &result, &error), -E2BIG);
+    assert_int_equal(execd_run(sandbox, ":", &(struct execd_job_options){0}, &result, &error),
+                     -EINVAL);
+    assert_int_equal(
+        execd_run(sandbox, ":", OPTIONS(.in = {EXECD_STREAM_FD, 999}), &result, &error), -EBADF);
+    assert_int_equal(execd_run(sandbox, ":", OPTIONS(.cwd = "/none"), &result, &error), -ENOENT);
+    assert_contains(error.message, "/none");
+    expect_line(sandbox, "echo fine", 0, "fine\n");
+}
+
+static void a_line_has_a_limit(void **state)
+{
+    (void)state;
+    expect_line(sandbox, format("echo ok #%0*d", (int)EXECD_MAX_LINE_BYTES - 9, 0), 0, "ok\n");
+    struct execd_result *result =
+        run_line(sandbox, format("echo ok #%0*d", (int)EXECD_MAX_LINE_BYTES, 0), NULL);
+    assert_int_equal(result->status, EXECD_STATUS_SYNTAX);
+    assert_contains(result->err.data, "limit");
+    execd_result_free(result);
+}
+
+#undef SCRATCH_TEST
+#define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(capture_carries_lengths),
+        SCRATCH_TEST(capture_is_capped_by_default),
+        SCRATCH_TEST(a_captured_job_does_not_wait_for_its_host),
+        SCRATCH_TEST(a_job_is_a_line_an_argv_or_a_script),
+        SCRATCH_TEST(quoting_keeps_text_text),
+        SCRATCH_TEST(no_state_passes_between_jobs),
+        SCRATCH_TEST(output_streams_into_an_event_loop),
+        SCRATCH_TEST(jobs_are_signalled_and_cancelled),
+        SCRATCH_TEST(kept_leftovers_write_on_into_the_log),
+        SCRATCH_TEST(bad_requests_are_errors),
+        SCRATCH_TEST(a_line_has_a_limit),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
