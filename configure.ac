@@ -38,7 +38,7 @@ AS_IF([test "$enable_static_programs" != no], [
     LDFLAGS=$saved_LDFLAGS LIBS=$saved_LIBS
     PROGRAM_LDFLAGS="-XCClinker -static-pie"
     dnl libevent mentions these, which a static program cannot use. We never reach them.
-    for symbol in getaddrinfo getprotobynumber getservbyname; do
+    for symbol in getaddrinfo freeaddrinfo getprotobynumber getservbyname; do
         NO_RESOLVER_LDFLAGS="$NO_RESOLVER_LDFLAGS -Wl,--defsym=$symbol=abort"
     done
 ])

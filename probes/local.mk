@@ -1,0 +1,20 @@
+# Built with the tests, so that they keep compiling, but run only on request.
+check_PROGRAMS += probes/bench/bench probes/soak probes/daemon_load
+probes_bench_bench_SOURCES = probes/bench/bench.c probes/bench/routes.c probes/bench/routes.h
+probes_bench_bench_LDADD = $(HELPER_LIBS)
+probes_soak_LDADD = $(HELPER_LIBS)
+probes_daemon_load_LDADD = $(HOST_LIBS)
+EXTRA_DIST += probes/in-scratch
+
+IN_SCRATCH = $(srcdir)/probes/in-scratch
+
+# SECTIONS picks among: empty pipeline one-shot callers bulk launches timeouts idle
+bench-executor: all probes/bench/bench
+	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox $(SECTIONS)
+
+bench: bench-executor
+
+soak: all probes/soak
+	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
+
+.PHONY: bench bench-executor soak

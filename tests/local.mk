@@ -18,3 +18,4 @@ include tests/net/local.mk
 include tests/daemon/local.mk
 include tests/agent/local.mk
 include tests/ship/local.mk
+include tests/fault/local.mk

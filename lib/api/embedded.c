@@ -63,7 +63,6 @@ static int new_lane(struct embedded *sandbox)
 
     if (rc < 0)
         return rc;
-    pidfd_send_signal(sandbox->pidfd, SIGCONT, NULL, 0);
     rc = message_send(sandbox->channel, WIRE_NEW_KEEPER,
                       &(struct buffer){.data = &tenure, .length = 1}, &ends[1], 1);
     io_close(&ends[1]);

@@ -1,6 +1,5 @@
 #include "keeper/views.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -37,10 +36,8 @@ static int ask(struct keeper *keeper, enum wire_type type, size_t grants, int fd
         rc = message_send(keeper->supervisor, type, &body, &ends[1], 1);
     buffer_free(&body);
     io_close(&ends[1]);
-    if (rc == 0) {
-        kill(getppid(), SIGCONT);
+    if (rc == 0)
         rc = message_receive(ends[0], &keeper->scratch, &reply, 0);
-    }
     io_close(&ends[0]);
     if (rc < 0)
         rc = error_system(error, rc, "cannot reach the supervisor");

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -100,17 +101,30 @@ static int read_policy(struct supervisor *supervisor, struct unpack *in, struct 
     return 0;
 }
 
+/* The supervisor continues a keeper that something has stopped. This does the same for it. */
+static int keep_awake(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec each_second = {{1, 0}, {1, 0}};
+    timer_t timer;
+
+    return timer_create(CLOCK_MONOTONIC, &event, &timer) < 0
+               ? -1
+               : timer_settime(timer, 0, &each_second, NULL);
+}
+
 static int set_up_process(struct supervisor *supervisor, int host_fd)
 {
     struct keeper_setup *setup = &supervisor->setup;
-    sigset_t child;
+    sigset_t wanted;
     int rc;
 
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGCONT); /* a timer is set again only once its signal is taken */
     setup->commons = mmap(NULL, sizeof(*setup->commons), PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (setup->commons == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+    if (setup->commons == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || keep_awake() < 0 ||
         getrlimit(RLIMIT_NOFILE, &setup->file_limit) < 0 ||
         (supervisor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return -errno;
@@ -118,7 +132,7 @@ static int set_up_process(struct supervisor *supervisor, int host_fd)
               &(struct rlimit){setup->file_limit.rlim_max, setup->file_limit.rlim_max});
     supervisor->spare_fd = fcntl(supervisor->epoll, F_DUPFD_CLOEXEC, 0);
 
-    int signals = io_own(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK));
+    int signals = io_own(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
     if ((rc = signals) < 0 ||
         (rc = supervisor_watch(supervisor, &supervisor->signals, signals)) < 0 ||
         (rc = supervisor_watch(supervisor, &supervisor->channel, SPAWN_CHANNEL_FD)) < 0)

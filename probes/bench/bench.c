@@ -1,0 +1,363 @@
+/* Times the executor against its peers and prints the ratios. Confinement is the default one.
+ *
+ *   bench AGENT-SANDBOX [SECTION...]     run it in an empty directory, with HOME elsewhere
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "process/tree.h"
+#include "routes.h"
+
+#define PIPELINE "/bin/true | /bin/true | /bin/true"
+#define BWRAP "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all"
+#define SOCKET_PATH "../socket"
+#define GIB ((size_t)1 << 30)
+
+enum {
+    CALLERS = 8,
+    JOBS_EACH = 60
+};
+
+static const char *program;
+
+static void print_time(double us)
+{
+    if (us < 10000)
+        printf(" %.0f µs |", us);
+    else
+        printf(" %.0f ms |", us / 1000);
+}
+
+static void row(const char *work, const char *through, double our_us, const char *peer,
+                double peer_us, const char *target)
+{
+    printf("| %s | %s |", work, through);
+    print_time(our_us);
+    printf(" %s |", peer);
+    print_time(peer_us);
+    printf(" %.2fx | %s |\n", peer_us / our_us, target);
+}
+
+static void cost_row(const char *work, const char *through, double our_us, const char *base,
+                     double base_us, const char *target)
+{
+    printf("| %s | %s |", work, through);
+    print_time(our_us);
+    printf(" %s |", base);
+    print_time(base_us);
+    printf(" %+.2f ms | %s |\n", (our_us - base_us) / 1000, target);
+}
+
+/* With `command`, that program is policy-controlled. */
+static struct execd_sandbox *open_sandbox(const char *command)
+{
+    struct execd_sandbox_options options = {.size = sizeof(options),
+                                            .profile = command ? "../profile.json" : NULL};
+    struct execd_sandbox *sandbox;
+    struct execd_error error;
+
+    if (command) {
+        FILE *file = fopen(options.profile, "we");
+
+        if (!file)
+            bench_die("cannot write the profile");
+        fprintf(file,
+                "{\"extends\": \"workspace\", \"command_policies\": {\"commands\": "
+                "{\"%s\": {\"sandbox\": {\"fs_read\": [\".\"]}}}}}",
+                command);
+        fclose(file);
+    }
+    if (execd_sandbox_open(&options, &sandbox, &error) < 0)
+        bench_die("%s", error.message);
+    return sandbox;
+}
+
+static pid_t start_daemon(void)
+{
+    pid_t pid = routes_start(WORDS(program, "serve", "--socket", SOCKET_PATH), -1, -1);
+
+    for (int tries = 0; access(SOCKET_PATH, F_OK) < 0 && tries < 500; tries++)
+        usleep(10000);
+    usleep(100000);
+    return pid;
+}
+
+static pid_t start_mcp(struct route *route)
+{
+    int in[2], out[2];
+
+    if (io_pipe(in) < 0 || io_pipe(out) < 0)
+        bench_die("no pipe");
+    pid_t pid = routes_start(WORDS(program, "mcp"), in[0], out[1]);
+    io_close_all((int[]){in[0], out[1]}, 2);
+    route->requests = fdopen(in[1], "w");
+    route->replies = fdopen(out[0], "r");
+    routes_mcp_exchange(route,
+                        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{"
+                        "\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},\"clientInfo\":{"
+                        "\"name\":\"bench\",\"version\":\"1\"}}}",
+                        "serverInfo");
+    routes_mcp_exchange(route, "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}",
+                        NULL);
+    return pid;
+}
+
+static void stop(pid_t pid)
+{
+    kill(pid, SIGTERM);
+    waitpid(pid, NULL, 0);
+}
+
+static void empty_line(void)
+{
+    pid_t daemon = start_daemon();
+    struct route library = {route_library, ":", .sandbox = open_sandbox(NULL)};
+    struct route socket = {route_socket, ":", .socket_path = SOCKET_PATH};
+    struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", ":")};
+
+    MEASURE(15, 100, &library, &socket, &dash);
+    row("`:`", "library", library.median_us, "`dash -c`", dash.median_us, "5x");
+    row("`:`", "socket", socket.median_us, "`dash -c`", dash.median_us, "3x");
+    execd_sandbox_close(library.sandbox);
+    stop(daemon);
+}
+
+static void pipeline(void)
+{
+    pid_t daemon = start_daemon();
+    struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
+    struct route socket = {route_socket, PIPELINE, .socket_path = SOCKET_PATH};
+    struct route mcp = {.run = route_mcp, .line = PIPELINE};
+    pid_t server = start_mcp(&mcp);
+    struct route client = {route_program, .argv = WORDS(program, "exec", PIPELINE)};
+    struct route bare = {route_bare_pipeline, .argv = WORDS("/bin/true")};
+    struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", PIPELINE)};
+    struct route timeout = {route_program,
+                            .argv = WORDS("/usr/bin/timeout", "10", "dash", "-c", PIPELINE)};
+    struct route bwrap = {route_program, .argv = WORDS(BWRAP, "dash", "-c", PIPELINE)};
+    const struct {
+        const char *name;
+        const struct route *route;
+    } ours[] = {{"library", &library}, {"socket", &socket}, {"MCP", &mcp}};
+
+    setenv("AGENT_SANDBOX_EXECD_SOCKET", SOCKET_PATH, 1);
+    MEASURE(15, 40, &library, &socket, &mcp, &client, &bare, &dash, &timeout, &bwrap);
+    unsetenv("AGENT_SANDBOX_EXECD_SOCKET");
+    for (size_t i = 0; i < COUNT_OF(ours); i++) {
+        double our_us = ours[i].route->median_us;
+
+        row("three `/bin/true`", ours[i].name, our_us, "`timeout 10 dash -c`", timeout.median_us,
+            "2x");
+        row("three `/bin/true`", ours[i].name, our_us, "bwrap", bwrap.median_us, "5x");
+    }
+    row("three `/bin/true`", "library", library.median_us, "`dash -c`", dash.median_us, "");
+    row("three `/bin/true`", "library", library.median_us, "bare `vfork`", bare.median_us, "0.83x");
+    row("three `/bin/true`", "`exec` to a daemon", client.median_us, "bwrap", bwrap.median_us,
+        "3x");
+    cost_row("three `/bin/true`", "MCP", mcp.median_us, "library", library.median_us, "+0.2 ms");
+    fclose(mcp.requests);
+    fclose(mcp.replies);
+    waitpid(server, NULL, 0);
+    execd_sandbox_close(library.sandbox);
+    stop(daemon);
+}
+
+static void one_shot(void)
+{
+    struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
+    struct route bwrap = {route_program, .argv = WORDS(BWRAP, "/bin/true")};
+
+    MEASURE(15, 20, &ours, &bwrap);
+    row("`/bin/true`, with set-up", "one-shot `exec`", ours.median_us, "bwrap", bwrap.median_us,
+        "1.5x");
+}
+
+static void *call_many(void *context)
+{
+    const struct route *route = context;
+
+    for (int i = 0; i < JOBS_EACH; i++)
+        route->run(route);
+    return NULL;
+}
+
+static double time_per_job_us(struct route *route)
+{
+    pthread_t threads[CALLERS];
+    uint64_t started_us = clock_now_us();
+
+    for (size_t i = 0; i < CALLERS; i++)
+        pthread_create(&threads[i], NULL, call_many, route);
+    for (size_t i = 0; i < CALLERS; i++)
+        pthread_join(threads[i], NULL);
+    return (double)(clock_now_us() - started_us) / (CALLERS * JOBS_EACH);
+}
+
+static void callers(void)
+{
+    enum {
+        ROUNDS = 7
+    };
+    struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
+    struct route timeout = {route_program,
+                            .argv = WORDS("/usr/bin/timeout", "10", "dash", "-c", PIPELINE)};
+    double small[ROUNDS], large[ROUNDS], peer[ROUNDS];
+
+    for (size_t i = 0; i < ROUNDS; i++) {
+        small[i] = time_per_job_us(&library);
+        peer[i] = time_per_job_us(&timeout);
+        void *ballast = mmap(NULL, 4 * GIB, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        if (ballast == MAP_FAILED)
+            bench_die("cannot map 4 GiB");
+        large[i] = time_per_job_us(&library);
+        munmap(ballast, 4 * GIB);
+    }
+    row("three `/bin/true`, 8 callers", "library", routes_median(small, ROUNDS),
+        "`timeout 10 dash -c`", routes_median(peer, ROUNDS), "2x");
+    row("the same, host of 4 GiB", "library", routes_median(large, ROUNDS), "a small host",
+        routes_median(small, ROUNDS), "0.95x");
+    execd_sandbox_close(library.sandbox);
+}
+
+static void bulk(void)
+{
+    static const char count[] = "cat big | wc -l";
+    struct route plain = {route_library, count, .sandbox = open_sandbox(NULL)};
+    struct route controlled = {route_library, count, .sandbox = open_sandbox("cat")};
+    struct route dash = {route_program, .argv = WORDS("dash", "-c", count)};
+    struct route all = {route_library_read, "cat big", .sandbox = plain.sandbox,
+                        .max_output_bytes = EXECD_UNLIMITED};
+    struct route capped = {route_library_read, "cat big", .sandbox = plain.sandbox};
+    struct route popen_all = {route_popen, "cat big", .max_output_bytes = EXECD_UNLIMITED};
+    struct route popen_capped = {route_popen, "cat big", .max_output_bytes = EXECD_CAPTURE_BYTES};
+
+    route_program(&(struct route){.argv = WORDS("sh", "-c",
+                                                "yes 'a line of ordinary length, as in a log' | "
+                                                "head -c 1G >big; sync big")});
+    MEASURE(7, 1, &plain, &controlled, &dash);
+    row("`cat FILE \\| wc -l`, 1 GiB", "library", plain.median_us, "dash", dash.median_us, "2x");
+    row("the same, `cat` policy-controlled", "library", controlled.median_us, "dash",
+        dash.median_us, "2x");
+    MEASURE(5, 1, &all, &popen_all, &capped, &popen_capped);
+    row("capturing 1 GiB, all kept", "library", all.median_us, "`popen`", popen_all.median_us,
+        "2x");
+    row("capturing 1 GiB, 16 MiB kept", "library", capped.median_us, "`popen`",
+        popen_capped.median_us, "2x");
+    unlink("big");
+    execd_sandbox_close(plain.sandbox);
+    execd_sandbox_close(controlled.sandbox);
+}
+
+static void launches(void)
+{
+    enum {
+        LAUNCHES = 20
+    };
+    static const char direct[] = "for i in {1..20}; do /bin/true; done";
+    static const char nested[] = "dash -c 'for i in $(seq 20); do /bin/true; done'";
+    struct execd_sandbox *plain = open_sandbox(NULL), *controlled = open_sandbox("true");
+    struct route routes[] = {{route_library, direct, .sandbox = controlled},
+                             {route_library, direct, .sandbox = plain},
+                             {route_library, nested, .sandbox = controlled},
+                             {route_library, nested, .sandbox = plain}};
+
+    MEASURE(15, 3, &routes[0], &routes[1], &routes[2], &routes[3]);
+    cost_row("a policy-controlled launch", "the shell", routes[0].median_us / LAUNCHES,
+             "a plain one", routes[1].median_us / LAUNCHES, "+0.3 ms");
+    cost_row("a policy-controlled launch", "a nested program", routes[2].median_us / LAUNCHES,
+             "a plain one", routes[3].median_us / LAUNCHES, "+1.5 ms");
+    execd_sandbox_close(plain);
+    execd_sandbox_close(controlled);
+}
+
+static void time_out(const struct route *route)
+{
+    struct execd_job_options options = {.size = sizeof(options), .timeout_ms = 50};
+    struct execd_result *result;
+
+    if (execd_run(route->sandbox, route->line, &options, &result, NULL) < 0 ||
+        result->outcome != EXECD_TIMED_OUT)
+        bench_die("no timeout");
+    execd_result_free(result);
+}
+
+static void timeouts(void)
+{
+    struct route library = {time_out, "sleep 9 | cat", .sandbox = open_sandbox(NULL)};
+    struct route client = {
+        route_program,
+        .argv =
+            WORDS("sh", "-c", "\"$0\" exec --timeout 50ms 'sleep 9 | cat'; [ $? = 124 ]", program)};
+
+    MEASURE(5, 5, &library, &client);
+    printf("| a 50 ms timeout | library | %.1f ms | the deadline | 50 ms | %+.2f ms | +10 ms |\n",
+           library.median_us / 1000, library.median_us / 1000 - 50);
+    printf("| the same, with set-up | one-shot `exec` | %.1f ms | the deadline | 50 ms | %+.2f ms "
+           "| +10 ms |\n",
+           client.median_us / 1000, client.median_us / 1000 - 50);
+    execd_sandbox_close(library.sandbox);
+}
+
+static void idle_memory(void)
+{
+    struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
+    struct buffer found = {0};
+    long kib = 0;
+
+    MEASURE(1, 100, &library);
+    usleep(100000);
+    tree_collect(getpid(), &found);
+    const struct tree_process *processes = (const void *)found.data;
+    size_t count = found.length / sizeof(*processes);
+    for (size_t i = 0; i < count; i++) {
+        struct buffer text = {0};
+        char path[64];
+
+        snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", processes[i].pid);
+        buffer_read_file(&text, AT_FDCWD, path, SIZE_MAX);
+        const char *pss = strstr(buffer_string(&text), "Pss:");
+        if (!pss)
+            bench_die("cannot read %s", path);
+        kib += strtol(pss + strlen("Pss:"), NULL, 10);
+        buffer_free(&text);
+    }
+    printf("| an idle sandbox, %zu processes | library | %ld KiB PSS | | | | 4096 KiB |\n", count,
+           kib);
+    buffer_free(&found);
+    execd_sandbox_close(library.sandbox);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } sections[] = {{"empty", empty_line},  {"pipeline", pipeline}, {"one-shot", one_shot},
+                    {"callers", callers},   {"bulk", bulk},         {"launches", launches},
+                    {"timeouts", timeouts}, {"idle", idle_memory}};
+
+    if (argc < 2)
+        bench_die("usage: bench AGENT-SANDBOX [SECTION...]");
+    program = argv[1];
+    setlinebuf(stdout);
+    puts("| Work | Through | Time | Against | Time | Ratio | Target |\n| --- | --- | --- | --- | "
+         "--- | --- | --- |");
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        bool wanted = argc == 2;
+
+        for (int at = 2; at < argc; at++)
+            wanted |= strcmp(argv[at], sections[i].name) == 0;
+        if (wanted)
+            sections[i].run();
+    }
+    return 0;
+}

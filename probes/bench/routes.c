@@ -1,0 +1,226 @@
+#include "routes.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/io.h"
+
+void bench_die(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\n', stderr);
+    exit(1);
+}
+
+static int null_device(void)
+{
+    static int fd = -1;
+
+    if (fd < 0)
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    return fd;
+}
+
+/* vfork, because posix_spawn's own work would flatter us. */
+pid_t routes_start(const char *const *argv, int in, int out)
+{
+    const int streams[] = {in < 0 ? null_device() : in, out < 0 ? null_device() : out,
+                           null_device()};
+    /* NOLINTBEGIN(clang-analyzer-*fork) */
+    pid_t pid = vfork();
+
+    if (pid == 0) {
+        for (int fd = 0; fd < 3; fd++)
+            dup2(streams[fd], fd);
+        execvp(argv[0], (char *const *)argv);
+        _exit(127);
+    }
+    /* NOLINTEND(clang-analyzer-*fork) */
+    if (pid < 0)
+        bench_die("cannot start %s", argv[0]);
+    return pid;
+}
+
+static void finish(pid_t pid, const char *name)
+{
+    int status;
+
+    if (waitpid(pid, &status, 0) < 0 || status != 0)
+        bench_die("%s failed", name);
+}
+
+void route_program(const struct route *route)
+{
+    finish(routes_start(route->argv, -1, -1), route->argv[0]);
+}
+
+void route_bare_pipeline(const struct route *route)
+{
+    pid_t pids[3];
+    int in = -1;
+
+    for (size_t i = 0; i < COUNT_OF(pids); i++) {
+        int ends[] = {-1, -1};
+
+        if (i + 1 < COUNT_OF(pids) && io_pipe(ends) < 0)
+            bench_die("no pipe");
+        pids[i] = routes_start(route->argv, in, ends[1]);
+        io_close(&in);
+        io_close(&ends[1]);
+        in = ends[0];
+    }
+    for (size_t i = 0; i < COUNT_OF(pids); i++)
+        finish(pids[i], route->argv[0]);
+}
+
+static struct execd_result *run_line(const struct route *route)
+{
+    struct execd_job_options options = {
+        .size = sizeof(options), .timeout_ms = 60000, .max_output_bytes = route->max_output_bytes};
+    struct execd_result *result;
+    struct execd_error error;
+
+    if (execd_run(route->sandbox, route->line, &options, &result, &error) < 0)
+        bench_die("%s: %s", route->line, error.message);
+    if (result->status != 0)
+        bench_die("%s: status %d: %s", route->line, result->status, result->err.data);
+    return result;
+}
+
+void route_library(const struct route *route)
+{
+    execd_result_free(run_line(route));
+}
+
+static void look_at_pages(const volatile char *data, size_t length)
+{
+    for (size_t at = 0; at < length; at += 4096)
+        (void)data[at];
+}
+
+void route_library_read(const struct route *route)
+{
+    struct execd_result *result = run_line(route);
+
+    look_at_pages(result->out.data, result->out.length);
+    execd_result_free(result);
+}
+
+void route_popen(const struct route *route)
+{
+    enum {
+        CHUNK_BYTES = 65536
+    };
+    FILE *stream = popen(route->line, "r"); /* NOLINT(cert-env33-c) */
+    struct buffer text = {0};
+
+    for (size_t got = 1; stream && got && buffer_reserve(&text, CHUNK_BYTES);) {
+        got = fread(text.data + text.length, 1, CHUNK_BYTES, stream);
+        text.length += got;
+        if (text.length >= route->max_output_bytes)
+            text.length = route->max_output_bytes / 2;
+    }
+    if (!stream || pclose(stream) != 0 || text.failed)
+        bench_die("popen failed");
+    look_at_pages(text.data, text.length);
+    buffer_free(&text);
+}
+
+void route_socket(const struct route *route)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int streams[] = {null_device(), null_device(), null_device()};
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(streams))];
+    } control = {.header = {CMSG_LEN(sizeof(streams)), SOL_SOCKET, SCM_RIGHTS}};
+    struct msghdr hello = {.msg_iov = &(struct iovec){"\1", 1},
+                           .msg_iovlen = 1,
+                           .msg_control = &control,
+                           .msg_controllen = sizeof(control)};
+    char request[512], reply[9];
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int length = snprintf(request + 4, sizeof(request) - 4,
+                          "{\"command\":\"%s\",\"cwd\":\"/\",\"timeout_ms\":60000}", route->line);
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", route->socket_path);
+    memcpy(CMSG_DATA(&control.header), streams, sizeof(streams));
+    memcpy(request, &(uint32_t){htonl((uint32_t)length)}, 4);
+    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        sendmsg(fd, &hello, 0) != 1 || io_write_all(fd, request, (size_t)length + 4) < 0 ||
+        recv(fd, reply, sizeof(reply), MSG_WAITALL) != sizeof(reply) ||
+        memcmp(reply, "\4\0\0\0\4\0\0\0\0", sizeof(reply)) != 0)
+        bench_die("the daemon failed to run %s", route->line);
+    close(fd);
+}
+
+void routes_mcp_exchange(const struct route *route, const char *request, const char *expected)
+{
+    char reply[16384] = "";
+
+    fprintf(route->requests, "%s\n", request);
+    if (fflush(route->requests) != 0 ||
+        (expected && (!fgets(reply, sizeof(reply), route->replies) || !strstr(reply, expected))))
+        bench_die("the MCP server answered: %s", reply);
+}
+
+void route_mcp(const struct route *route)
+{
+    static unsigned id = 1;
+    char request[512];
+
+    snprintf(request, sizeof(request),
+             "{\"jsonrpc\":\"2.0\",\"id\":%u,\"method\":\"tools/call\",\"params\":{\"name\":"
+             "\"run_command\",\"arguments\":{\"command\":\"%s\"}}}",
+             ++id, route->line);
+    routes_mcp_exchange(route, request, "\"exit_code\":0");
+}
+
+static int compare(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+double routes_median(double *samples, size_t count)
+{
+    qsort(samples, count, sizeof(*samples), compare);
+    return samples[count / 2];
+}
+
+void routes_measure(struct route *const *routes, size_t rounds, size_t burst)
+{
+    size_t count = 1, each = rounds * burst;
+
+    while (routes[count])
+        count++;
+    double *samples = calloc(count * each, sizeof(*samples));
+    if (!samples)
+        bench_die("out of memory");
+    for (size_t first = 0; first < each; first += burst) {
+        for (size_t i = 0; i < count; i++) {
+            /* Let the kernel finish the last route's deferred work, such as freeing namespaces. */
+            usleep(20000);
+            for (size_t run = first; run < first + burst; run++) {
+                uint64_t started_us = clock_now_us();
+
+                routes[i]->run(routes[i]);
+                samples[i * each + run] = (double)(clock_now_us() - started_us);
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        routes[i]->median_us = routes_median(samples + i * each, each);
+    free(samples);
+}

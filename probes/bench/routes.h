@@ -1,0 +1,46 @@
+/* The ways to run a line that the benchmark compares. Any failure ends the program. */
+#ifndef PROBES_BENCH_ROUTES_H
+#define PROBES_BENCH_ROUTES_H
+
+#include <execd.h>
+#include <stdio.h>
+
+#include "base/macros.h"
+
+struct route {
+    void (*run)(const struct route *route);
+    const char *line;
+    const char *const *argv;
+    struct execd_sandbox *sandbox;
+    uint64_t max_output_bytes;
+    const char *socket_path;
+    FILE *requests, *replies;
+    double median_us; /* set by routes_measure */
+};
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+_Noreturn void bench_die(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Starts a program with `in` and `out` as its streams, or /dev/null for -1. */
+pid_t routes_start(const char *const *argv, int in, int out);
+
+void route_program(const struct route *route);       /* argv */
+void route_bare_pipeline(const struct route *route); /* three of argv, by vfork and exec */
+void route_library(const struct route *route);       /* line, sandbox, max_output_bytes */
+void route_library_read(
+    const struct route *route);               /* the same, and looks at every page of output */
+void route_popen(const struct route *route);  /* line; keeps max_output_bytes, or all */
+void route_socket(const struct route *route); /* line, socket_path */
+void route_mcp(const struct route *route);    /* line, requests, replies */
+void routes_mcp_exchange(const struct route *route, const char *request, const char *expected);
+
+/* Takes turns between the routes, `burst` runs back to back at a time, so that all meet the same
+ * noise. The list ends with NULL. */
+void routes_measure(struct route *const *routes, size_t rounds, size_t burst);
+#define MEASURE(rounds, burst, ...)                                                                \
+    routes_measure((struct route *const[]){__VA_ARGS__, NULL}, rounds, burst)
+
+double routes_median(double *samples, size_t count);
+
+#endif

@@ -1,0 +1,290 @@
+/* Fails each allocation and each system call that sets something up, in turn, and kills and stops
+ * our processes at random moments. Each time the job must give its true result or a clear error,
+ * never run unconfined, and leave nothing; and a job that the fault spared must work. */
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <seccomp.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "../core/jobs.h"
+#include "base/buffer.h"
+#include "process/tree.h"
+
+#define RIGHT "status 0: 3 b\n\n--\n"
+
+static const char *stray;
+static const char *host, *faulty_helpers, *helpers;
+
+static int setup(void **state)
+{
+    int rc = scratch_setup(state);
+    char *top = format("%s", program_path());
+
+    *strstr(top, "/src/agent-sandbox") = '\0';
+    host = format("%s/tests/fault/host", top);
+    faulty_helpers = format("%s/tests/fault", top);
+    helpers = format("%s/libexec/agent-sandbox", top);
+    stray = marked_sleep();
+    write_file("../countdown", "\377\377\377\377\377\377\377\377");
+    write_file("../profile.json",
+               "{\"extends\": \"workspace\", \"command_policies\": {\"commands\": "
+               "{\"tac\": {\"sandbox\": {}}}}}");
+    return rc == 0 ? mkdir("../closed", 0755) : rc;
+}
+
+/* With pipefail and errexit, a stage that fails fails the line, as it would under bash. */
+static const char *const *host_argv(const char *helper_dir)
+{
+    static const char *argv[6];
+
+    argv[0] = host;
+    argv[1] = helper_dir;
+    argv[2] = argv[3] =
+        format("set -eo pipefail; touch ../closed/escaped 2>/dev/null || :; %s >/dev/null & "
+               "n=$(seq 3 | tac | wc -l); w=$(env tac <<<a | { read -r x; echo ${x/a/b}; }); "
+               "kill -9 $!; wait $! 2>/dev/null || :; echo $n $w",
+               stray);
+    return argv;
+}
+
+static void check_outcome(const char *what, long turn, int status, const char *out)
+{
+    const char *second = strstr(out, "--\n");
+    bool first_right = strncmp(out, RIGHT, strlen(RIGHT)) == 0;
+    bool second_right = second && strcmp(second + 3, RIGHT) == 0;
+    const char *hit = first_right && second ? second + 3 : out;
+    /* The tolerated failure of `touch` or of the stray may leave a message beside the right result.
+     */
+    bool true_result = strncmp(hit, "status 0: 3 b\n", 14) == 0;
+    bool clear_error = (strncmp(hit, "error: ", 7) == 0 && hit[7] != '\n') ||
+                       (strncmp(hit, "status 0:", 9) != 0 && strncmp(hit, "status 124:", 11) != 0 &&
+                        strstr(hit, "stderr: "));
+
+    if (status != 0 || !(first_right || second_right) || !(true_result || clear_error))
+        fail_msg("%s %ld: status %d:\n%s", what, turn, status, out);
+    assert_null(read_file("../closed/escaped"));
+    assert_false(process_exists(stray));
+}
+
+static void each_allocation_fails_in_turn(void **state)
+{
+    int fd = open("../countdown", O_RDWR | O_CLOEXEC);
+    _Atomic long *countdown = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    long turn = 0;
+
+    (void)state;
+    do {
+        *countdown = ++turn;
+        struct run run = run_argv(host_argv(faulty_helpers));
+        check_outcome("allocation", turn, run.status, run.out);
+    } while (*countdown <= 0);
+    print_message("%ld allocations\n", turn);
+    assert_true(turn > 50);
+    munmap((void *)countdown, sizeof(long));
+    close(fd);
+}
+
+static const struct {
+    const char *name;
+    int code;
+} calls[] = {
+    {"clone", EAGAIN},
+    {"clone3", EAGAIN},
+    {"fork", EAGAIN},
+    {"vfork", EAGAIN},
+    {"pipe2", ENFILE},
+    {"socketpair", ENFILE},
+    {"sendmsg", ENOBUFS},
+    {"mount", ENOMEM},
+    {"open_tree", ENOMEM},
+    {"move_mount", ENOMEM},
+    {"fsmount", ENOMEM},
+    {"mount_setattr", ENOMEM},
+    {"pivot_root", ENOMEM},
+    {"unshare", ENOSPC},
+    {"setns", ENOMEM},
+    {"memfd_create", ENFILE},
+    {"pidfd_open", ENFILE},
+    {"capset", ENOMEM},
+    {"landlock_restrict_self", E2BIG},
+    {"landlock_create_ruleset", ENFILE},
+};
+
+struct injector {
+    _Atomic int listener;
+    _Atomic bool done;
+    int status;
+};
+
+/* A filter binds one thread and what it starts, which leaves the main thread free to answer. */
+static void *run_filtered(void *context)
+{
+    struct injector *injector = context;
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int out = open("../out", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        seccomp_rule_add(filter, SCMP_ACT_NOTIFY, seccomp_syscall_resolve_name(calls[i].name), 0);
+    injector->listener = seccomp_load(filter) == 0 ? seccomp_notify_fd(filter) : -2;
+    seccomp_release(filter);
+    if (injector->listener >= 0)
+        injector->status = finish(start_argv(host_argv(helpers), -1, out, -1));
+    close(out);
+    injector->done = true;
+    return NULL;
+}
+
+static bool is_ours(pid_t pid)
+{
+    char program[4096] = "";
+
+    return readlink(format("/proc/%d/exe", pid), program, sizeof(program) - 1) > 0 &&
+           (strstr(program, "/execd-") || strcmp(program, host) == 0);
+}
+
+/* Returns the name of the call that failed, or NULL if there were fewer than `turn`. */
+static const char *run_injected(long turn, struct injector *injector)
+{
+    const char *failed = NULL;
+    struct seccomp_notif *request;
+    struct seccomp_notif_resp *response;
+    pthread_t thread;
+
+    seccomp_reset(NULL, 0); /* libseccomp remembers one listener for the process */
+    assert_int_equal(seccomp_notify_alloc(&request, &response), 0);
+    assert_int_equal(pthread_create(&thread, NULL, run_filtered, injector), 0);
+    while (!injector->done) {
+        int listener = injector->listener;
+
+        memset(request, 0, sizeof(*request));
+        if (io_wait(listener, POLLIN, clock_after_ms(1)) != POLLIN ||
+            seccomp_notify_receive(listener, request) < 0)
+            continue;
+        *response = (struct seccomp_notif_resp){.id = request->id,
+                                                .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+        bool due = is_ours((pid_t)request->pid) && --turn == 0;
+        for (size_t i = 0; due && i < COUNT_OF(calls); i++) {
+            if (seccomp_syscall_resolve_name(calls[i].name) == request->data.nr) {
+                *response = (struct seccomp_notif_resp){.id = request->id, .error = -calls[i].code};
+                failed = calls[i].name;
+            }
+        }
+        seccomp_notify_respond(listener, response);
+    }
+    pthread_join(thread, NULL);
+    assert_true(injector->listener >= 0);
+    close(injector->listener);
+    seccomp_notify_free(request, response);
+    return failed;
+}
+
+static void each_system_call_fails_in_turn(void **state)
+{
+    const char *failed;
+    long turn = 0;
+
+    (void)state;
+    do {
+        struct injector injector = {.listener = -1};
+
+        failed = run_injected(++turn, &injector);
+        check_outcome(failed ? failed : "no fault", turn, injector.status, read_file("../out"));
+    } while (failed);
+    print_message("%ld system calls\n", turn);
+    assert_true(turn > 50);
+}
+
+/* Only descendants of this test, each pinned by a pidfd before it is looked at. */
+static bool strike(unsigned *seed, int signal)
+{
+    struct buffer found = {0};
+    bool struck = false;
+
+    tree_collect(getpid(), &found);
+    size_t count = found.length / sizeof(struct tree_process);
+    for (int tries = 0; tries < 8 && count && !struck; tries++) {
+        struct tree_process now,
+            *victim = (struct tree_process *)found.data + (size_t)rand_r(seed) % count;
+        int pidfd = pidfd_open(victim->pid, 0);
+
+        if (pidfd >= 0 && tree_describe(victim->pid, &now) == 0 &&
+            now.start_ticks == victim->start_ticks && is_ours(victim->pid))
+            struck = pidfd_send_signal(pidfd, signal, NULL, 0) == 0;
+        io_close(&pidfd);
+    }
+    buffer_free(&found);
+    return struck;
+}
+
+static void our_processes_are_killed_and_stopped_at_random(void **state)
+{
+    struct execd_sandbox_options options = {.size = sizeof(options), .profile = "../profile.json"};
+    const char *line = host_argv(helpers)[2];
+    struct execd_sandbox *sandbox;
+    unsigned seed = 1;
+    int strikes = 0;
+
+    (void)state;
+    assert_int_equal(execd_sandbox_open(&options, &sandbox, NULL), 0);
+    for (int round = 0; round < 120; round++) {
+        struct execd_result *result = NULL;
+        struct execd_error error = {0};
+        struct execd_job *job;
+
+        assert_int_equal(execd_job_start(sandbox, line, OPTIONS(.timeout_ms = 300), &job, NULL), 0);
+        usleep((useconds_t)rand_r(&seed) % 6000);
+        strikes += strike(&seed, round % 4 ? SIGKILL : SIGSTOP);
+        int rc = execd_job_wait(job, 20000, &result, &error);
+        assert_int_not_equal(rc, -EAGAIN);
+        if (rc < 0)
+            assert_true(error.message[0]);
+        else if (result->status == 0)
+            assert_string_equal(result->out.data, "3 b\n");
+        assert_false(process_exists(stray));
+        execd_result_free(result);
+        execd_job_free(job);
+
+        usleep(20000); /* a SIGKILL that is still on its way would be the next job's fault */
+        result = run_line(sandbox, line, NULL);
+        assert_string_equal(result->out.data, "3 b\n");
+        execd_result_free(result);
+    }
+    execd_sandbox_close(sandbox);
+    assert_null(read_file("../closed/escaped"));
+    assert_true(strikes > 60);
+}
+
+static void a_full_disk_is_reported(void **state)
+{
+    (void)state;
+    struct run run = SANDBOX("exec", "--report=/dev/full", ":");
+    assert_run(run, 125, "");
+    assert_contains(run.err, "No space left");
+    assert_contains(SANDBOX("exec", "--unconfined", "--audit=/dev/full", ":").err, "No space left");
+    run = RUN("unshare", "-Urm", "sh", "-c",
+              "mount -t tmpfs -o size=64k small ../closed && cd ../closed && "
+              "for wiring in pass interpose; do \"$0\" exec --wiring $wiring 'seq 99999' >f; echo "
+              "$?; done; "
+              "\"$0\" exec 'echo x >g; echo $?; echo next'",
+              program_path());
+    assert_run(run, 0, "1\n126\n1\nnext\n");
+    assert_contains(run.err, "No space left");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(each_allocation_fails_in_turn, setup, scratch_teardown),
+        cmocka_unit_test_setup_teardown(each_system_call_fails_in_turn, setup, scratch_teardown),
+        cmocka_unit_test_setup_teardown(our_processes_are_killed_and_stopped_at_random, setup,
+                                        scratch_teardown),
+        cmocka_unit_test_setup_teardown(a_full_disk_is_reported, setup, scratch_teardown),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
