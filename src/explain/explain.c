@@ -15,6 +15,7 @@ int explain_options(struct explain *explain, int argc, char **argv, const char *
         {0},
     };
 
+    explain->sandbox.options.size = sizeof(explain->sandbox.options);
     while (optind < argc && !explain->dashes) {
         explain->dashes = strcmp(argv[optind], "--") == 0;
         int code = getopt_long(argc, argv, "+:h", options, NULL), status = 0;
