@@ -90,7 +90,8 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body, bool 
     bool plain = only_pipes && fds[REQUEST_CGROUP] < 0 && fds[REQUEST_MOUNT_NAMESPACE] < 0;
     int rc = views_refresh(keeper, error);
 
-    if (rc > 0 || (keeper->shell.used && !plain))
+    /* A controlling terminal is passed on only by a fork. */
+    if (rc > 0 || (keeper->shell.used && !plain) || job_has(job, REQUEST_TTY))
         shell_process_discard(keeper);
     if (rc < 0 || (rc = shell_process_prepare(keeper, error)) < 0 ||
         (rc = sandbox_guard_begin(keeper->setup->guard, error)) < 0 ||

@@ -2,6 +2,7 @@
 #ifndef TESTS_CORE_JOBS_H
 #define TESTS_CORE_JOBS_H
 
+#include <errno.h>
 #include <execd.h>
 #include <signal.h>
 #include <stdlib.h>

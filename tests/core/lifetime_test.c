@@ -205,7 +205,7 @@ static void a_fork_storm_is_ended(void **state)
     struct run run =
         SANDBOX("exec", "--timeout=300ms",
                 format("trap '' TERM; f() { [ $1 = 0 ] || { f $(($1-1)) & f $(($1-1)) & }; "
-                       "exec setsid %s; }; f 7",
+                       "exec setsid %s; }; f 7 & sleep 99",
                        stray));
     assert_run(run, 124, "");
     assert_false(process_exists(stray));

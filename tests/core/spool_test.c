@@ -24,7 +24,9 @@ static void feed(unsigned *seed, struct spool *spool, const struct buffer *text)
 
     assert_int_equal(io_pipe(ends), 0);
     for (size_t at = 0, part; at < text->length; at += part) {
-        part = 1 + below(seed, MIN(text->length - at, below(seed, 2) ? 5 : 60000));
+        size_t most = below(seed, 2) ? 5 : 60000;
+
+        part = 1 + below(seed, MIN(text->length - at, most));
         assert_int_equal(io_write_all(ends[1], text->data + at, part), 0);
         while (spool->state.total < at + part)
             assert_true(spool_fill(spool, ends[0], true, SIZE_MAX) > 0);
