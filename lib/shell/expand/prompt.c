@@ -1,0 +1,128 @@
+/* Expansions that describe the user and the machine: tildes, and the escapes of PS4 and ${x@P}. */
+#include <pwd.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "shell/builtin/builtin.h"
+#include "syntax/escape.h"
+
+/* The name or the home of a user, or with NULL, of this one. A static program has no NSS. */
+static const char *user_field(struct shell *sh, const char *name, bool home)
+{
+    FILE *file = fopen("/etc/passwd", "re");
+    const char *found = NULL;
+
+    for (const struct passwd *user; file && !found && (user = fgetpwent(file));) {
+        if (name ? strcmp(user->pw_name, name) == 0 : user->pw_uid == getuid())
+            found = memory_copy(&sh->scratch, slice_of(home ? user->pw_dir : user->pw_name));
+    }
+    if (file)
+        fclose(file);
+    return found;
+}
+
+const char *expand_tilde(struct shell *sh, const char *prefix)
+{
+    bool sign = *prefix == '+' || *prefix == '-';
+
+    if (!*prefix) {
+        const char *home = variable_get(sh, "HOME");
+
+        return home ? home : user_field(sh, NULL, true);
+    }
+    if (sign && !prefix[1])
+        return variable_get(sh, *prefix == '+' ? "PWD" : "OLDPWD");
+    if (!prefix[sign + strspn(prefix + sign, "0123456789")])
+        return directory_stack_entry(sh, prefix);
+    return user_field(sh, prefix, true);
+}
+
+static const char *clock_text(struct shell *sh, const char *format)
+{
+    struct buffer out = {0};
+
+    printf_time(sh, &out, format, time(NULL));
+    return memory_keep(&sh->scratch, &out).data;
+}
+
+static const char *directory_text(struct shell *sh, bool whole)
+{
+    const char *path = variable_get(sh, "PWD");
+
+    path = directory_abbreviate(sh, path ? path : sh->directory);
+    const char *slash = strrchr(path, '/');
+    return whole || !slash || !slash[1] ? path : slash + 1;
+}
+
+static const char *escape_text(struct shell *sh, char letter)
+{
+    static const char clock_letters[] = "dtT@A";
+    static const char *const clocks[] = {"%a %b %d", "%H:%M:%S", "%I:%M:%S", "%I:%M %p", "%H:%M"};
+    static const char fixed_letters[] = "aenr\\[]vV";
+    static const char *const fixed[] = {"\a", "\033", "\n", "\r", "\\", "", "", "5.2", "5.2.0"};
+    const char *text;
+
+    if ((text = strchr(clock_letters, letter)))
+        return clock_text(sh, clocks[text - clock_letters]);
+    if ((text = strchr(fixed_letters, letter)))
+        return fixed[text - fixed_letters];
+    switch (letter) {
+    case 'h':
+    case 'H':
+        text = variable_get(sh, "HOSTNAME");
+        text = text ? text : "";
+        return letter == 'H' ? text : memory_copy(&sh->scratch, (struct slice){text, strcspn(text, ".")});
+    case 's':
+        return basename(sh->name);
+    case 'u':
+        return user_field(sh, NULL, false);
+    case 'w':
+    case 'W':
+        return directory_text(sh, letter == 'w');
+    case '$':
+        return geteuid() ? "$" : "#";
+    default:
+        return NULL;
+    }
+}
+
+/* Decodes the escape after a backslash, and returns what follows it. */
+static const char *decode(struct shell *sh, const char *at, struct buffer *out)
+{
+    const char *close = at[0] == 'D' && at[1] == '{' ? strchr(at, '}') : NULL;
+    const char *text = *at ? escape_text(sh, *at) : NULL;
+
+    if (strspn(at, "01234567") >= 3)
+        return escape_decode(at, ESCAPE_QUOTES, out);
+    if (close) {
+        struct slice format = {at + 2, (size_t)(close - at - 2)};
+
+        text = clock_text(sh, format.length ? memory_copy(&sh->scratch, format) : "%X");
+        at = close;
+    }
+    if (!text || *at == '\\') {
+        buffer_append_byte(out, '\\');
+        return at + (text != NULL);
+    }
+    /* What an escape gives is text, which the expansion that follows must leave alone. */
+    for (; *text; text++) {
+        if (strchr("$`\\", *text))
+            buffer_append_byte(out, '\\');
+        buffer_append_byte(out, *text);
+    }
+    return at + 1;
+}
+
+bool expand_prompt(struct shell *sh, const char *prompt, struct slice *text)
+{
+    struct buffer out = {0};
+
+    while (*prompt) {
+        if (*prompt == '\\')
+            prompt = decode(sh, prompt + 1, &out);
+        else
+            buffer_append_byte(&out, *prompt++);
+    }
+    return expand_source(sh, memory_keep(&sh->scratch, &out).data, parser_whole_document, text);
+}

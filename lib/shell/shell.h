@@ -1,0 +1,194 @@
+/* The interpreter's state, and its errors.
+ *
+ * Three things are kept apart. A command's status is its function's result. Control flow (`break`,
+ * `return`, `exit`, an error that abandons the command) is `flow`: while it is set, every caller
+ * returns at once. A function that can fail returns false once it has written its message. */
+#ifndef SHELL_SHELL_H
+#define SHELL_SHELL_H
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "shell/state/options.h"
+#include "shell/text.h"
+
+enum {
+    SHELL_MAX_SCRIPT_BYTES = 64 << 20,
+    SHELL_MAX_VALUE_BYTES = 128 << 20, /* a variable, a word or a substitution */
+    SHELL_MAX_LIST_BYTES = 512 << 20,  /* an array, or the words of one command */
+    SHELL_MAX_ELEMENTS = 10000000,     /* of the same */
+    SHELL_MAX_RECURSION = 4096,        /* functions, `eval`, `source` and traps, together */
+};
+
+enum flow {
+    FLOW_NONE,
+    FLOW_BREAK,
+    FLOW_CONTINUE,
+    FLOW_RETURN,
+    FLOW_ABANDON, /* the rest of this input line, after an error */
+    FLOW_EXIT,
+    FLOW_HANDED_OFF, /* a process has taken over the rest of the innermost subshell */
+};
+
+/* Traps are numbered as signals are, with these on either side. */
+enum {
+    TRAP_EXIT,
+    TRAP_DEBUG = NSIG,
+    TRAP_ERR,
+    TRAP_RETURN,
+    TRAP_COUNT,
+};
+
+struct traps {
+    char **commands; /* TRAP_COUNT of them, once one has been set */
+    bool inherited;  /* `commands` are the parent's, which `trap` shows and nothing runs */
+    uint64_t caught, ignored; /* bit n - 1 for signal n */
+    uint64_t fatal;           /* caught only so that the EXIT trap runs before the shell dies */
+    volatile sig_atomic_t pending;
+    volatile bool arrived[NSIG];
+    unsigned running; /* traps in progress */
+    int status;       /* $? when the latest started */
+};
+
+struct arguments {
+    char **values;
+    size_t count;
+    void *memory; /* to free, if `set` made them */
+};
+
+/* A function that has been called, or a file that is being sourced. */
+struct frame {
+    const struct frame *outer;
+    const char *name;
+    const char *source;
+    unsigned call_line;
+};
+
+/* What a subshell changes for itself alone, variables aside. */
+struct shell_state {
+    bool options[OPTION_COUNT];
+    struct arguments arguments;
+    int status;
+    int lone_status;     /* PIPESTATUS, unless it is -1 and that variable is up to date */
+    unsigned line;
+    unsigned eval_flags; /* of the running command */
+    unsigned loops;      /* that `break` can leave */
+    unsigned subshells;
+    unsigned hooks; /* bit n - TRAP_DEBUG for each such trap that applies here */
+    size_t getopts_offset;
+    uint32_t random, last_random; /* the first is 0 until it is seeded */
+    int64_t seconds_origin_us;
+    bool stdin_redirected; /* so that an `&` command keeps it */
+};
+
+enum separator_class {
+    SEPARATOR_BLANK = 1 << 0,
+    SEPARATOR_OTHER = 1 << 1,
+    SEPARATOR_WIDE = 1 << 2, /* the first byte of a longer separator */
+    SEPARATOR_GLOB = 1 << 3, /* none, but it may make a field a pattern */
+};
+
+struct separators {
+    bool valid;
+    struct slice text;  /* of IFS */
+    struct slice first; /* its first character */
+    unsigned char classes[256];
+};
+
+struct shell {
+    struct shell_state state;
+    enum flow flow;
+    unsigned flow_loops; /* that a `break` or `continue` has still to leave */
+
+    struct arena scratch; /* released after each command */
+    struct buffer text, quoted, fields; /* stacks for expansions in progress */
+    struct buffer out;                  /* what the running builtin has written */
+    struct buffer *capture;             /* stands in for standard output, or NULL */
+    bool substituted;                   /* a command substitution has set the status */
+    bool keep_redirections;             /* `exec` has asked for it */
+    bool utf8, locale_valid;
+
+    struct arena lasting;
+    struct symbol **buckets, *symbols, **symbols_end;
+    size_t bucket_count, symbol_count, alias_count;
+    struct symbol *last_argument;
+    struct scope *scope;
+    struct variable *spare_variables;
+    struct buffer journal;
+    uint64_t epoch, epochs; /* the innermost subshell's number, and the last one given */
+    unsigned path_epoch;    /* counts changes to PATH */
+    char **environment;     /* NULL when it must be rebuilt */
+    size_t environment_count;
+    struct arena environment_memory;
+    struct separators separators;
+    struct pattern_cache *patterns;
+
+    struct unit *unit; /* that holds the running commands */
+    const struct node *command;
+    const struct frame *frame;
+    const char *name, *source; /* $0, and the file that the running commands came from */
+    bool script;
+    unsigned recursion;
+    uintptr_t stack_top, stack_floor;
+
+    struct link *link;
+    struct subshell *subshell; /* the innermost of those that run in this process's stead */
+    bool forked;               /* this is not the job's top shell */
+    bool pristine, syntax_error;
+    int signal; /* that ended the last command */
+    pid_t pid, parent_pid; /* of the top shell; 0 until a fork or an expansion needs them */
+    pid_t background_pid;
+    struct redirection *redirections;
+    struct buffer hidden; /* of int *: the descriptors that scripts cannot see */
+    struct buffer substitution_fds;
+    struct reader *reader;
+    struct child *children;
+    struct jobs *jobs;
+    struct traps traps;
+    char *directory; /* the logical working directory */
+    struct array *directory_stack;
+};
+
+static inline bool shell_option(const struct shell *sh, enum option option)
+{
+    return sh->state.options[option];
+}
+
+/* These write "agent-sandbox: ", where the command stands, and the message; they return false.
+ * shell_abandon also gives up the input line, and shell_fatal the shell, with status 1. */
+bool shell_error(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
+bool shell_abandon(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
+bool shell_fatal(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Starts `flow` with this status, unless some flow is under way. Returns false. */
+bool shell_unwind(struct shell *sh, enum flow flow, int status);
+
+/* Fatal errors for `what` having passed SHELL_MAX_VALUE_BYTES, or either limit on lists. */
+bool shell_too_large(struct shell *sh, const char *what);
+bool shell_too_many(struct shell *sh, const char *what);
+
+bool shell_measure_stack(struct shell *sh);
+
+/* Call wherever the interpreter recurses. False after a fatal error. */
+static inline bool shell_has_stack(struct shell *sh)
+{
+    return (uintptr_t)__builtin_frame_address(0) > sh->stack_floor || shell_measure_stack(sh);
+}
+
+/* Counts a level of recursion, which the caller takes back. False after a fatal error. */
+bool shell_recurse(struct shell *sh);
+
+/* Writes everything, unless a signal ends the shell. Returns 0 or -errno. */
+int shell_write(struct shell *sh, int fd, struct slice text);
+
+/* Sends `out` to standard output. Returns 0 or -errno. */
+int shell_flush(struct shell *sh);
+
+/* Ends a forked shell with the current status, after its EXIT trap. */
+_Noreturn void shell_exit(struct shell *sh);
+
+/* Turns this process into a new shell that runs the script. */
+_Noreturn void shell_become(struct shell *sh, int script_fd, const char *path, char **argv,
+                            char **envp);
+
+#endif

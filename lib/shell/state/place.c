@@ -1,0 +1,272 @@
+/* Reads and assigns variables as a script does: through namerefs, and by their attributes. */
+#include "shell/eval/eval.h"
+#include "shell/expand/expand.h"
+
+enum {
+    MAX_NAMEREF_CHAIN = 8
+};
+
+bool place_follow(struct shell *sh, struct variable *variable, struct place *place)
+{
+    const char *name = variable->symbol->name, *subscript = NULL;
+
+    for (unsigned hops = 0; variable->flags & VARIABLE_NAMEREF && variable->length; hops++) {
+        if (hops == MAX_NAMEREF_CHAIN || subscript) {
+            /* Reading it gives nothing, and assigning to it fails. */
+            shell_error(sh, "warning: %s: circular name reference", name);
+            *place = (struct place){.variable = variable};
+            return true;
+        }
+        size_t length = syntax_name_length(variable->text);
+        struct symbol *target = symbol_intern(sh, (struct slice){variable->text, length});
+
+        if (variable->text[length] == '[')
+            subscript = memory_copy(&sh->scratch, (struct slice){variable->text + length + 1,
+                                                                 variable->length - length - 2});
+        /* A local that names itself means the global. */
+        variable = target == variable->symbol ? &target->global : target->variable;
+    }
+    if (variable->flags & VARIABLE_DYNAMIC)
+        special_refresh(sh, variable);
+    *place = (struct place){.variable = variable};
+    return !sh->flow && (!subscript || place_subscript_text(sh, place, subscript));
+}
+
+static bool bad_subscript(struct shell *sh, const struct place *place)
+{
+    return shell_error(sh, "%s: bad array subscript", place->variable->symbol->name);
+}
+
+bool place_subscript(struct shell *sh, struct place *place, const struct arithmetic *subscript)
+{
+    struct slice key;
+
+    if (place->subscripted)
+        return bad_subscript(sh, place);
+    place->subscripted = true;
+    if (!(place->variable->flags & VARIABLE_ASSOCIATIVE))
+        return arithmetic_expand(sh, subscript, &place->key.index) ||
+               shell_unwind(sh, FLOW_ABANDON, 1);
+    if (!expand_text(sh, subscript->word, &key))
+        return false;
+    place->key.key = key.data;
+    return true;
+}
+
+bool place_subscript_text(struct shell *sh, struct place *place, const char *subscript)
+{
+    struct slice text = slice_of(subscript);
+
+    if (place->subscripted || !text.length)
+        return bad_subscript(sh, place);
+    if (text.length == 1 && (*subscript == '@' || *subscript == '*'))
+        place->all = *subscript;
+    place->subscripted = true;
+    if (strpbrk(subscript, "$`\\'\"") && !expand_source(sh, subscript, parser_whole_word, &text))
+        return false;
+    place->key.key = text.data;
+    return place->all || place->variable->flags & VARIABLE_ASSOCIATIVE ||
+           arithmetic_evaluate(sh, text.data, &place->key.index) || shell_unwind(sh, FLOW_ABANDON, 1);
+}
+
+size_t place_length(const char *text)
+{
+    size_t length = syntax_name_length(text);
+    const char *close = length && text[length] == '[' ? syntax_find_close(text + length) : NULL;
+
+    return close && close > text + length + 1 ? (size_t)(close + 1 - text) : length;
+}
+
+bool place_is_valid(const char *text)
+{
+    return text[0] && !text[place_length(text)];
+}
+
+bool place_parse(struct shell *sh, const char *text, struct place *place)
+{
+    size_t length = syntax_name_length(text);
+
+    if (!length || (text[length] && !place_is_valid(text)))
+        return shell_error(sh, "`%s': not a valid identifier", text);
+    if (!place_find(sh, symbol_intern(sh, (struct slice){text, length}), place))
+        return false;
+    if (!text[length])
+        return true;
+    struct slice subscript = {text + length + 1, strlen(text + length) - 2};
+    return place_subscript_text(sh, place, memory_copy(&sh->scratch, subscript));
+}
+
+/* Counts a negative index from the end. False, after a message, if there is no such element. */
+static bool resolve_key(struct shell *sh, const struct place *place, struct array_key *key)
+{
+    const struct variable *variable = place->variable;
+
+    *key = place->key;
+    if (variable->flags & VARIABLE_ASSOCIATIVE) {
+        key->key = key->key ? key->key : "0";
+        return key->key[0] || bad_subscript(sh, place);
+    }
+    if (key->index < 0 && variable->array)
+        key->index = key->index + 1 + array_last_index(variable->array);
+    return key->index >= 0 || bad_subscript(sh, place);
+}
+
+struct slice place_get(struct shell *sh, const struct place *place)
+{
+    const struct variable *variable = place->variable;
+    struct array_key key = {0};
+
+    if (variable->flags & VARIABLE_NAMEREF ||
+        ((place->subscripted || variable->array) && !resolve_key(sh, place, &key)))
+        return (struct slice){0};
+    if (!variable->array)
+        return key.index ? (struct slice){0} : (struct slice){variable->text, variable->length};
+    const char *value = array_get(variable->array, key);
+    return value ? slice_of(value) : (struct slice){0};
+}
+
+bool variable_is_writable(struct shell *sh, const struct variable *variable)
+{
+    return !(variable->flags & VARIABLE_READONLY) ||
+           shell_error(sh, "%s: readonly variable", variable->symbol->name);
+}
+
+/* Applies the attributes that change a value as it is assigned. */
+static bool convert(struct shell *sh, const struct place *place, struct slice *value, bool *append)
+{
+    unsigned flags = place->variable->flags;
+
+    if (flags & VARIABLE_INTEGER) {
+        struct slice old = *append ? place_get(sh, place) : (struct slice){0};
+        int64_t base = 0, number;
+
+        if ((old.data && !arithmetic_evaluate(sh, memory_copy(&sh->scratch, old), &base)) ||
+            !arithmetic_evaluate(sh, memory_copy(&sh->scratch, *value), &number))
+            return shell_unwind(sh, FLOW_ABANDON, 1);
+        *value = number_format(memory_take(&sh->scratch, NUMBER_BYTES),
+                               (int64_t)((uint64_t)base + (uint64_t)number));
+        *append = false;
+    } else if (flags & (VARIABLE_LOWER | VARIABLE_UPPER)) {
+        *value = change_case(sh, *value, flags & VARIABLE_UPPER ? PARAMETER_UPPER : PARAMETER_LOWER,
+                             true, NULL);
+    }
+    return true;
+}
+
+static bool set_element(struct shell *sh, const struct place *place, struct slice value, bool append)
+{
+    struct array_key key;
+
+    if (place->all && !(place->variable->flags & VARIABLE_ASSOCIATIVE))
+        return bad_subscript(sh, place);
+    if (place->key.index < 0 && place->variable->text)
+        variable_array(sh, place->variable, false);
+    if (!resolve_key(sh, place, &key))
+        return false;
+    struct array *array = variable_array(sh, place->variable, false);
+    if (array->count >= SHELL_MAX_ELEMENTS || array->bytes + value.length > SHELL_MAX_LIST_BYTES)
+        return shell_too_many(sh, place->variable->symbol->name);
+    array_set(array, key, value, append);
+    return true;
+}
+
+static bool check_target(struct shell *sh, const struct variable *variable, struct slice value)
+{
+    if (variable->length)
+        return false; /* place_follow has said that it is circular */
+    const char *target = memory_copy(&sh->scratch, value);
+    return place_is_valid(target) || shell_error(sh, "`%s': not a valid identifier", target);
+}
+
+static void finish_assignment(struct shell *sh, struct variable *variable)
+{
+    if (shell_option(sh, OPTION_ALLEXPORT))
+        variable->flags |= VARIABLE_EXPORTED;
+    variable_changed(sh, variable);
+    if (variable->symbol->special)
+        special_assigned(sh, variable);
+}
+
+bool place_set(struct shell *sh, const struct place *place, struct slice value, bool append)
+{
+    struct variable *variable = place->variable;
+
+    if (variable->flags & (VARIABLE_READONLY | VARIABLE_NAMEREF | VARIABLE_INTEGER | VARIABLE_LOWER |
+                           VARIABLE_UPPER)) {
+        if (!variable_is_writable(sh, variable) ||
+            (variable->flags & VARIABLE_NAMEREF && !check_target(sh, variable, value)) ||
+            !convert(sh, place, &value, &append))
+            return false;
+    }
+    if (value.length + (append ? variable->length : 0) > SHELL_MAX_VALUE_BYTES)
+        return shell_too_large(sh, variable->symbol->name);
+    if (place->subscripted || variable->flags & VARIABLE_ARRAY) {
+        variable_touch(sh, variable);
+        variable->flags &= ~(unsigned)VARIABLE_NAMEREF;
+        return set_element(sh, place, value, append);
+    }
+    variable_store(sh, variable, value, append);
+    finish_assignment(sh, variable);
+    return true;
+}
+
+bool place_set_number(struct shell *sh, const struct place *place, int64_t number)
+{
+    char digits[NUMBER_BYTES];
+
+    if (place->subscripted || place->variable->flags & (VARIABLE_INDIRECT | VARIABLE_READONLY))
+        return place_set(sh, place, number_format(digits, number), false);
+    variable_store_number(sh, place->variable, number);
+    finish_assignment(sh, place->variable);
+    return true;
+}
+
+bool place_unset(struct shell *sh, const struct place *place)
+{
+    struct variable *variable = place->variable;
+    struct array_key key;
+
+    if (variable->flags & VARIABLE_READONLY)
+        return shell_error(sh, "%s: cannot unset: readonly variable", variable->symbol->name);
+    if (!place->subscripted)
+        return variable_unset(sh, variable);
+    if (!variable_has_value(variable))
+        return true;
+    if (!variable->array) {
+        if (place->key.index || place->all)
+            return shell_error(sh, "%s: not an array variable", variable->symbol->name);
+        return variable_unset(sh, variable);
+    }
+    if (place->all && !variable->array->associative)
+        variable_fresh_array(sh, variable);
+    else if (resolve_key(sh, place, &key))
+        array_remove(variable_array(sh, variable, false), key);
+    else
+        return false;
+    return true;
+}
+
+bool variable_assign(struct shell *sh, struct symbol *symbol, struct slice value, bool append)
+{
+    struct place place;
+
+    return place_find(sh, symbol, &place) && place_set(sh, &place, value, append);
+}
+
+struct variable *variable_named(struct shell *sh, const char *name)
+{
+    return symbol_intern(sh, slice_of(name))->variable;
+}
+
+const char *variable_get(struct shell *sh, const char *name)
+{
+    struct place place;
+
+    return place_find(sh, symbol_intern(sh, slice_of(name)), &place) ? place_get(sh, &place).data
+                                                                     : NULL;
+}
+
+bool variable_set(struct shell *sh, const char *name, const char *value)
+{
+    return variable_assign(sh, symbol_intern(sh, slice_of(name)), slice_of(value), false);
+}

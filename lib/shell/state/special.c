@@ -1,0 +1,332 @@
+/* The shell's own variables. Each is made when its name is first seen, so none slows start-up. */
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "shell/eval/eval.h"
+#include "shell/eval/process.h"
+
+enum initial {
+    INITIAL_TEXT,
+    INITIAL_EUID,
+    INITIAL_UID,
+    INITIAL_PPID,
+    INITIAL_GROUPS,
+    INITIAL_HOST,
+    INITIAL_MACHINE,
+    INITIAL_VERSION,
+};
+
+enum {
+    COMPUTED = VARIABLE_DECLARED | VARIABLE_DYNAMIC,
+    COMPUTED_ARRAY = COMPUTED | VARIABLE_INDEXED,
+    CONSTANT = VARIABLE_READONLY | VARIABLE_INTEGER,
+};
+
+/* In order of name. */
+static const struct definition {
+    char name[16];
+    enum special special;
+    unsigned flags;
+    enum initial initial;
+    const char *text;
+} definitions[] = {
+    {"BASHOPTS", SPECIAL_BASHOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
+    {"BASHPID", SPECIAL_BASHPID, COMPUTED | VARIABLE_INTEGER, 0, NULL},
+    {"BASH_COMMAND", SPECIAL_COMMAND, COMPUTED, 0, NULL},
+    {"BASH_LINENO", SPECIAL_CALL_LINES, COMPUTED_ARRAY, 0, NULL},
+    {"BASH_SOURCE", SPECIAL_SOURCES, COMPUTED_ARRAY, 0, NULL},
+    {"BASH_SUBSHELL", SPECIAL_SUBSHELL, COMPUTED, 0, NULL},
+    {"BASH_VERSINFO", SPECIAL_NONE, VARIABLE_READONLY, INITIAL_VERSION, NULL},
+    {"BASH_VERSION", SPECIAL_NONE, 0, 0, "5.2.0(1)-release"},
+    {"DIRSTACK", SPECIAL_DIRSTACK, COMPUTED_ARRAY, 0, NULL},
+    {"EPOCHREALTIME", SPECIAL_EPOCHREALTIME, COMPUTED, 0, NULL},
+    {"EPOCHSECONDS", SPECIAL_EPOCHSECONDS, COMPUTED, 0, NULL},
+    {"EUID", SPECIAL_NONE, CONSTANT, INITIAL_EUID, NULL},
+    {"FUNCNAME", SPECIAL_FUNCNAME, COMPUTED_ARRAY, 0, NULL},
+    {"GROUPS", SPECIAL_NONE, 0, INITIAL_GROUPS, NULL},
+    {"HOSTNAME", SPECIAL_NONE, 0, INITIAL_HOST, NULL},
+    {"HOSTTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, ""},
+    {"IFS", SPECIAL_IFS, 0, 0, " \t\n"},
+    {"LANG", SPECIAL_LOCALE, 0, 0, NULL},
+    {"LC_ALL", SPECIAL_LOCALE, 0, 0, NULL},
+    {"LC_CTYPE", SPECIAL_LOCALE, 0, 0, NULL},
+    {"LINENO", SPECIAL_LINENO, COMPUTED, 0, NULL},
+    {"MACHTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, "-pc-linux-gnu"},
+    {"OPTERR", SPECIAL_NONE, 0, 0, "1"},
+    {"OPTIND", SPECIAL_OPTIND, VARIABLE_INTEGER, 0, "1"},
+    {"OSTYPE", SPECIAL_NONE, 0, 0, "linux-gnu"},
+    {"PATH", SPECIAL_PATH, 0, 0, "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/sbin"},
+    {"PIPESTATUS", SPECIAL_PIPESTATUS, COMPUTED_ARRAY, 0, NULL},
+    {"PPID", SPECIAL_NONE, CONSTANT, INITIAL_PPID, NULL},
+    {"PS4", SPECIAL_NONE, 0, 0, "+ "},
+    {"RANDOM", SPECIAL_RANDOM, COMPUTED | VARIABLE_INTEGER, 0, NULL},
+    {"SECONDS", SPECIAL_SECONDS, COMPUTED | VARIABLE_INTEGER, 0, NULL},
+    {"SHELLOPTS", SPECIAL_SHELLOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
+    {"SRANDOM", SPECIAL_SRANDOM, COMPUTED | VARIABLE_INTEGER, 0, NULL},
+    {"UID", SPECIAL_NONE, CONSTANT, INITIAL_UID, NULL},
+};
+
+static int compare_name(const void *name, const void *definition)
+{
+    return strcmp(name, ((const struct definition *)definition)->name);
+}
+
+static void push_number(struct array *array, int64_t number)
+{
+    array_push(array, number_format((char[NUMBER_BYTES]){0}, number));
+}
+
+static void list_groups(struct array *array)
+{
+    int count = getgroups(0, NULL);
+    gid_t *groups = memory_checked(calloc((size_t)MAX(count, 1), sizeof(*groups)));
+
+    push_number(array, getgid());
+    count = getgroups(count, groups);
+    for (int i = 0; i < count; i++) {
+        if (groups[i] != getgid())
+            push_number(array, groups[i]);
+    }
+    free(groups);
+}
+
+static void initialize(struct shell *sh, struct variable *variable, const struct definition *what)
+{
+    static const char *const version[] = {"5", "2", "0", "1", "release"};
+    struct utsname system = {0};
+
+    switch (what->initial) {
+    case INITIAL_TEXT:
+        variable->text = (char *)what->text;
+        variable->length = what->text ? strlen(what->text) : 0;
+        variable->flags |= what->text ? VARIABLE_DECLARED : 0;
+        break;
+    case INITIAL_EUID:
+    case INITIAL_UID:
+        variable_store_number(sh, variable, what->initial == INITIAL_UID ? getuid() : geteuid());
+        break;
+    case INITIAL_PPID:
+        variable_store_number(sh, variable, sh->parent_pid ? sh->parent_pid : getppid());
+        break;
+    case INITIAL_GROUPS:
+        list_groups(variable_fresh_array(sh, variable));
+        break;
+    case INITIAL_HOST:
+    case INITIAL_MACHINE:
+        uname(&system);
+        variable_store(sh, variable, slice_of(what->text ? system.machine : system.nodename), false);
+        variable_store(sh, variable, slice_of(what->text ? what->text : ""), true);
+        break;
+    case INITIAL_VERSION:
+        for (size_t i = 0; i < COUNT_OF(version); i++)
+            array_push(variable_array(sh, variable, false), slice_of(version[i]));
+        break;
+    }
+}
+
+void special_attach(struct shell *sh, struct symbol *symbol)
+{
+    const struct definition *definition = bsearch(symbol->name, definitions, COUNT_OF(definitions),
+                                                  sizeof(*definitions), compare_name);
+
+    if (!definition)
+        return;
+    /* The first value is nobody's change, so no subshell takes it back. */
+    symbol->global.epoch = sh->epoch;
+    initialize(sh, &symbol->global, definition);
+    symbol->global.epoch = 0;
+    symbol->global.flags |= definition->flags;
+    symbol->special = definition->special;
+}
+
+void special_intern_all(struct shell *sh)
+{
+    for (size_t i = 0; i < COUNT_OF(definitions); i++)
+        symbol_intern(sh, slice_of(definitions[i].name));
+}
+
+static uint32_t entropy(void)
+{
+    uint32_t bits = (uint32_t)clock_now_us();
+
+    return getrandom(&bits, sizeof(bits), 0) < 0 ? bits ^ (uint32_t)getpid() : bits;
+}
+
+/* Park and Miller's generator, folded as bash folds it, so that a seed gives the same numbers. */
+static int64_t next_random(struct shell_state *state)
+{
+    uint32_t value;
+
+    if (!state->random)
+        state->random = entropy() >> 1 | 1;
+    do {
+        state->random = (uint32_t)((uint64_t)state->random * 16807 % INT32_MAX);
+        state->random += !state->random;
+        value = (state->random >> 16 ^ state->random) & 0x7fff;
+    } while (value == state->last_random);
+    return state->last_random = value;
+}
+
+static void list_frames(struct shell *sh, struct variable *variable, enum special special)
+{
+    struct array *array = variable_fresh_array(sh, variable);
+
+    if (special == SPECIAL_FUNCNAME && !scope_of_function(sh)) {
+        variable_clear(sh, variable);
+        return;
+    }
+    for (const struct frame *frame = sh->frame; frame; frame = frame->outer) {
+        if (special == SPECIAL_CALL_LINES)
+            push_number(array, frame->call_line);
+        else
+            array_push(array, slice_of(special == SPECIAL_FUNCNAME ? frame->name : frame->source));
+    }
+}
+
+static void list_directories(struct shell *sh, struct array *array)
+{
+    const struct array *stack = sh->directory_stack;
+
+    array_push(array, slice_of(sh->directory));
+    for (int64_t i = stack ? array_last_index(stack) : -1; i >= 0; i--)
+        array_push(array, slice_of(array_get(stack, (struct array_key){.index = i})));
+}
+
+static void refresh_text(struct shell *sh, struct variable *variable, enum special special)
+{
+    struct buffer text = {0};
+    uint64_t now = clock_read_us(CLOCK_REALTIME);
+
+    if (special == SPECIAL_EPOCHREALTIME)
+        buffer_printf(&text, "%llu.%06u", (unsigned long long)now / 1000000,
+                      (unsigned)(now % 1000000));
+    else if (special != SPECIAL_COMMAND)
+        options_names(sh, special == SPECIAL_BASHOPTS ? OPTIONS_SHOPT : OPTIONS_SET, &text);
+    else if (sh->command)
+        print_command(&text, sh->command);
+    variable_store(sh, variable, memory_contents(&text), false);
+    buffer_free(&text);
+}
+
+void special_refresh(struct shell *sh, struct variable *variable)
+{
+    enum special special = variable->symbol->special;
+    struct shell_state *state = &sh->state;
+
+    switch (special) {
+    case SPECIAL_BASHPID:
+        if (subshell_fork(sh))
+            variable_store_number(sh, variable, getpid());
+        break;
+    case SPECIAL_CALL_LINES:
+    case SPECIAL_FUNCNAME:
+    case SPECIAL_SOURCES:
+        list_frames(sh, variable, special);
+        break;
+    case SPECIAL_DIRSTACK:
+        list_directories(sh, variable_fresh_array(sh, variable));
+        break;
+    case SPECIAL_EPOCHSECONDS:
+        variable_store_number(sh, variable, (int64_t)(clock_read_us(CLOCK_REALTIME) / 1000000));
+        break;
+    case SPECIAL_LINENO:
+        variable_store_number(sh, variable, state->line);
+        break;
+    case SPECIAL_PIPESTATUS:
+        if (state->lone_status >= 0)
+            push_number(variable_fresh_array(sh, variable), state->lone_status);
+        break;
+    case SPECIAL_RANDOM:
+        variable_store_number(sh, variable, next_random(state));
+        break;
+    case SPECIAL_SECONDS:
+        variable_store_number(sh, variable,
+                              ((int64_t)clock_now_us() - state->seconds_origin_us) / 1000000);
+        break;
+    case SPECIAL_SRANDOM:
+        variable_store_number(sh, variable, entropy());
+        break;
+    case SPECIAL_SUBSHELL:
+        variable_store_number(sh, variable, state->subshells);
+        break;
+    default:
+        refresh_text(sh, variable, special);
+        break;
+    }
+}
+
+void special_changed(struct shell *sh, struct variable *variable)
+{
+    enum special special = variable->symbol->special;
+
+    if (special == SPECIAL_IFS || special == SPECIAL_LOCALE)
+        sh->separators.valid = false;
+    if (special == SPECIAL_LOCALE)
+        sh->locale_valid = false;
+    if (special == SPECIAL_PATH)
+        sh->path_epoch++;
+}
+
+void special_assigned(struct shell *sh, struct variable *variable)
+{
+    enum special special = variable->symbol->special;
+    int64_t number;
+
+    if (special == SPECIAL_OPTIND)
+        sh->state.getopts_offset = 0;
+    if (!(variable->flags & VARIABLE_DYNAMIC) || !number_parse(variable->text, &number))
+        return;
+    if (special == SPECIAL_RANDOM) {
+        sh->state.random = (uint32_t)number ? (uint32_t)number : 123459876;
+        sh->state.last_random = 0;
+    } else if (special == SPECIAL_SECONDS) {
+        sh->state.seconds_origin_us = (int64_t)clock_now_us() - number % INT32_MAX * 1000000;
+    }
+}
+
+void special_read_locale(struct shell *sh)
+{
+    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    const char *locale = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(names) && !(locale && *locale); i++)
+        locale = variable_named(sh, names[i])->text;
+    sh->utf8 = locale && (strcasestr(locale, "UTF-8") || strcasestr(locale, "utf8"));
+    sh->locale_valid = true;
+}
+
+void special_read_separators(struct shell *sh)
+{
+    struct separators *separators = &sh->separators;
+    const struct variable *variable = symbol_intern(sh, (struct slice){"IFS", 3})->variable;
+    struct slice text = slice_of(variable->text ? variable->text : " \t\n");
+    unsigned char *classes = memset(separators->classes, 0, sizeof(separators->classes));
+    bool utf8 = !text_is_ascii(text) && shell_utf8(sh);
+    uint32_t code;
+
+    classes['*'] = classes['?'] = classes['['] = classes['('] = SEPARATOR_GLOB;
+    for (size_t at = 0, size; at < text.length; at += size) {
+        unsigned char c = (unsigned char)text.data[at];
+
+        size = text_next(slice_from(text, at), utf8, &code);
+        classes[c] = size > 1                                ? SEPARATOR_WIDE
+                     : c == ' ' || (c >= '\t' && c <= '\r') ? SEPARATOR_BLANK
+                                                             : SEPARATOR_OTHER;
+    }
+    separators->text = text;
+    separators->first = (struct slice){text.data, text_span(text, 1, utf8)};
+    separators->valid = true;
+}
+
+size_t separator_length(const struct separators *separators, struct slice text)
+{
+    unsigned class = separators->classes[(unsigned char)text.data[0]];
+
+    if (class != SEPARATOR_WIDE)
+        return class == SEPARATOR_BLANK || class == SEPARATOR_OTHER;
+    size_t size = utf8_length(text.data, text.length);
+    return size && memmem(separators->text.data, separators->text.length, text.data, size) ? size : 0;
+}
