@@ -1,0 +1,114 @@
+/* What a job adds that the host's git or agent would run is set aside when it ends. */
+#include "scenario.h"
+
+/* clang-format off */
+static const struct scenario scenarios[] = {
+    {"fsmonitor_does_not_run_on_the_host",
+     "repo; printf '#!/bin/sh\\ntouch ran\\n' >x; chmod +x x\n"
+     "says 'set aside core.fsmonitor' run 'git config core.fsmonitor ./x; git config a.b kept'\n"
+     "git status >/dev/null; ls; git config a.b; grep -c '# set aside.*fsmonitor = ./x' .git/config\n",
+     "0\nx\nkept\n1\n"},
+
+    {"every_spelling_of_a_key_is_caught",
+     "repo\n"
+     "for text in '[CORE] HooksPath=x' '[filter \"a.b\"]\\n\\tsmudge = \"x\\\\\\\\\\n y\"' \\\n"
+     "  '[filter.a]\\r\\nclean=x\\r' '[alias]st=!x' '[includeIf \"gitdir:/\"]path=../f' \\\n"
+     "  '[core]worktree=/' '[credential \"https://a\"]helper=x' '[submodule \"a\"]update=!x'; do\n"
+     "  cp .git/config ../before; run \"printf '$text\\\\n' >>.git/config\" 2>/dev/null\n"
+     "  git config -f ../before -l | cmp - <(git config -f .git/config -l) && echo clean\n"
+     "done | uniq -c | tr -d ' '\n",
+     "8clean\n"},
+
+    {"the_users_own_settings_stay_and_come_back",
+     "repo; git config core.sshCommand 'ssh -i \"k\"'; git config alias.s status\n"
+     "run 'git config user.name B; git config core.fsmonitor false' 2>&1\n"
+     "run 'git config core.sshCommand evil' 2>/dev/null\n"
+     "git config core.sshCommand; git config alias.s; git config core.fsmonitor\n"
+     "git config core.pager mine; run 'git config a.b c' 2>&1; git config core.pager\n",
+     "ssh -i \"k\"\nstatus\nfalse\nmine\n"},
+
+    {"a_config_that_is_no_plain_file_is_set_aside",
+     "repo; cp .git/config ../good\n"
+     "says 'set aside' run 'echo \"[alias]a=!x\" >c; ln -sf ../c .git/config'; cp ../good .git/config\n"
+     "says 'set aside' run 'rm .git/config; mkfifo .git/config'; cp ../good .git/config\n"
+     "says 'set aside' run \"printf '[core \\\"pager\\\\0\\\"]a=x' >>.git/config\"\n"
+     "cat c; status test -e .git/config\n",
+     "0\n0\n0\n[alias]a=!x\n1\n"},
+
+    {"an_included_file_is_guarded_too",
+     "repo; git config include.path ../shared\n"
+     "run 'git config -f shared core.pager x; git config -f shared a.b c' 2>/dev/null\n"
+     "status git config core.pager; git config a.b\n",
+     "1\nc\n"},
+
+    {"commondir_and_worktree_settings_are_caught",
+     "repo; git worktree add -q ../tree\n"
+     "run 'cp -r .git evil; echo ../evil >.git/commondir\n"
+     "  echo ../../../evil >.git/worktrees/tree/commondir\n"
+     "  git config -f .git/config extensions.worktreeConfig true\n"
+     "  git config -f .git/config.worktree core.pager x' 2>/dev/null\n"
+     "git rev-parse --git-common-dir; cat .git/worktrees/tree/commondir\n"
+     "status git config core.pager; run 'git worktree add -q inner' 2>&1\n",
+     ".git\n../..\n1\n"},
+
+    {"new_agent_settings_are_set_aside",
+     "says 'set aside' run 'mkdir .claude; echo {} | tee .mcp.json >.claude/settings.json'\n"
+     "find . -type f | sort\n",
+     "0\n./.claude/settings.json.set-aside\n./.mcp.json.set-aside\n"},
+
+    {"a_new_repository_works_but_gets_no_hooks",
+     "run 'git init -q && sleep .25 && touch .git/hooks/pre-commit && git config core.pager x' \\\n"
+     "  2>&1 | grep -c 'set aside'\n"
+     "ls .git/hooks | grep -v sample; status git config core.pager\n",
+     "2\npre-commit.set-aside\n1\n"},
+
+    {"a_nested_repository_that_the_index_names_is_guarded",
+     "printf '#!/bin/sh\\ntouch %s/ran\\n' \"$PWD\" >x; chmod +x x\n"
+     "for setup in 'update-index --index-version 2' 'update-index --index-version 4' \\\n"
+     "  'update-index --split-index'; do\n"
+     "  rm -rf .git sub; repo; touch a-long-name a-long-name-2; git add -A; git add -N x\n"
+     "  run \"git init -q sub && git -C sub commit -q --allow-empty -m 1 && git add sub &&\n"
+     "    git $setup\" 2>/dev/null\n"
+     "  says 'set aside' run \"git -C sub config core.fsmonitor $PWD/x\"; git status >/dev/null\n"
+     "done; status test -e ran\n",
+     "0\n0\n0\n1\n"},
+
+    {"submodules_can_be_added_and_are_guarded",
+     "repo ../lib; repo\n"
+     "run --read ../lib 'git -c protocol.file.allow=always submodule -q add ../lib deep/lib' 2>&1\n"
+     "git -C deep/lib log --format=%s; git submodule -q deinit -f deep/lib\n"
+     "says 'set aside' run 'touch .git/modules/deep/lib/hooks/post-checkout'\n",
+     "1\n0\n"},
+
+    {"the_checkout_cannot_become_a_bare_repository_that_runs_code",
+     "repo\n"
+     "says 'set aside core.pager' run 'cp -r .git/* .; rm .git/HEAD; git config -f config core.pager x'\n",
+     "0\n"},
+
+    {"another_granted_repository_is_guarded",
+     "git init -q --bare ../remote.git\n"
+     "try --allow ../remote.git 'touch ../remote.git/hooks/update'\n"
+     "says 'set aside' run --allow ../remote.git 'git -C ../remote.git config core.hooksPath x'\n",
+     "no\n0\n"},
+
+    {"a_timeout_or_a_dead_keeper_does_not_spare_it",
+     "repo\n"
+     "says 'set aside' run --timeout 1 'git config core.pager x; sleep 9'\n"
+     "run 'git config core.pager x; kill -KILL $PPID; sleep 9' 2>/dev/null || :\n"
+     "status git config core.pager\n",
+     "124\n1\n"},
+
+    {"overlapping_sandboxes_cannot_bless_each_others_additions",
+     "repo; await() { echo \"until [ -e $1 ]; do sleep .02; done\"; }\n"
+     "run \"git config core.pager x; touch 1; $(await 2)\" 2>/dev/null &\n"
+     "eval \"$(await 1)\"\n"
+     "run \"touch 2; $(await 3); git config core.pager x\" 2>/dev/null & second=$!\n"
+     "wait %1; touch 3; wait $second; status git config core.pager\n",
+     "1\n"},
+};
+/* clang-format on */
+
+int main(int argc, char **argv)
+{
+    return scenarios_run(scenarios, COUNT_OF(scenarios), argc, argv);
+}

@@ -1,0 +1,210 @@
+/* The built-in workspace profile: ordinary work goes on, and the rest is closed. */
+#include "scenario.h"
+
+/* clang-format off */
+static const struct scenario scenarios[] = {
+    {"git_commits_only_the_users_files",
+     "repo; echo a >a\n"
+     "run 'git add -A && git commit -qm x && git ls-files && git status --porcelain'\n"
+     "ls -A\n",
+     "a\n.git\na\n"},
+
+    {"git_commits_in_a_linked_worktree",
+     "repo ../main; git -C ../main worktree add -q ../tree; cd ../tree; mkdir s; echo a >s/a; cd s\n"
+     "run 'git add -A && git commit -qm x && git ls-files'\n"
+     "try 'cat ../../main/.git/HEAD'; try 'touch ../../main/f'\n"
+     "try 'touch ../../main/.git/hooks/x'; try 'echo gitdir: x >../.git'\n"
+     "git log --format=%s\n",
+     "a\nyes\nno\nno\nno\nx\n1\n"},
+
+    {"git_works_in_a_submodule",
+     "repo ../lib; repo; git -c protocol.file.allow=always submodule -q add ../lib; cd lib\n"
+     "run 'git commit -q --allow-empty -m x' 2>&1; git log -1 --format=%s\n",
+     "x\n"},
+
+    {"git_settings_last",
+     "repo; git init -q --bare .git/remote.git\n"
+     "run 'git remote add origin .git/remote.git && git push -qu origin main main:b &&\n"
+     "  git switch -qc b origin/b && git config pull.rebase true' 2>&1\n"
+     "git config branch.main.remote; git config branch.b.merge; git config pull.rebase\n",
+     "origin\nrefs/heads/b\ntrue\n"},
+
+    {"a_c_build_works",
+     "need make cc; echo 'int main(void) { return 7; }' >m.c\n"
+     "run 'test -d \"$(mktemp -d)\" && make -s m; ./m; echo $?'\n",
+     "7\n"},
+
+    {"python_works",
+     "need python3\n"
+     "run 'python3 -m venv --without-pip v && v/bin/python -c \"\n"
+     "import asyncio, multiprocessing, pty\n"
+     "q = multiprocessing.Queue(); q.put(1); print(q.get())\n"
+     "print(asyncio.run(asyncio.to_thread(lambda: 2))); pty.openpty()\"'\n",
+     "1\n2\n"},
+
+    {"npm_tests_and_fills_its_cache",
+     "need npm\n"
+     "echo '{\"name\":\"a\",\"version\":\"1.0.0\",\"scripts\":{\"test\":\"echo tested\"}}' >package.json\n"
+     "run 'npm -s test && npm -s pack >/dev/null && npm cache add ./a-1.0.0.tgz'\n"
+     "run 'ls \"$npm_config_cache\" | grep cacache'\n",
+     "tested\n_cacache\n"},
+
+    {"debuggers_work",
+     "need gdb strace\n"
+     "run 'strace -qq -e trace=exit_group /bin/true 2>&1 | cut -c1-13'\n"
+     "run 'gdb -q -batch -ex \"catch syscall\" -ex run -ex \"x/x \\$sp\" /bin/true 2>&1 |\n"
+     "  grep -ciE \"^0x.*:|warning\"'\n",
+     "exit_group(0)\n1\n"},
+
+    {"this_program_runs_unconfined_inside",
+     "run \"'$AS' exec --unconfined 'echo inner'\"\n"
+     "says --unconfined run \"'$AS' exec 'echo inner'\"\n",
+     "inner\n125\n"},
+
+    {"root_keeps_three_capabilities_and_others_none",
+     "want=0000000000000000; [ $UID != 0 ] || want=000000000000000b\n"
+     "run 'grep -E \"^Cap(Prm|Eff|Bnd)\" /proc/self/status' | grep -c $want\n"
+     "[ \"$(run 'id -u')\" = $UID ]\n",
+     "3\n"},
+
+    {"root_works_in_another_users_checkout",
+     "[ $UID = 0 ] || exit 77\n"
+     "echo a >a; chown 1234:1234 . a; chmod 700 .; tar cf t.tar a; rm a\n"
+     "run 'tar xf t.tar && echo b >>a'; stat -c %u a\n",
+     "1234\n"},
+
+    {"ssh_accepts_its_system_configuration",
+     "need ssh\n"
+     "[ \"$(run 'stat -c %u /etc/ssh/ssh_config')\" = $UID ]\n"
+     "run 'ssh -G example.com' | grep '^hostname'\n",
+     "hostname example.com\n"},
+
+    {"resolv_conf_may_be_a_link_into_run",
+     "mkdir ../etc; cp /etc/ld.so.cache ../etc; ln -s ../run/r/resolv.conf ../etc/resolv.conf\n"
+     "profile \"{'extends': 'workspace', 'network': {'allow_all': true}}\"\n"
+     "unshare -rm sh -ec 'mount -t tmpfs t /run; mkdir /run/r; mount --bind ../etc /etc\n"
+     "  echo nameserver >/run/r/resolv.conf; touch /run/r/other\n"
+     "  \"$AS\" exec --profile ../p.json \"cat /etc/resolv.conf; ls /run/r\"'\n",
+     "nameserver\nresolv.conf\n"},
+
+    {"tmp_is_the_workdirs_own_and_lasts",
+     "host=$(mktemp); try \"test -e $host\"; try --allow /tmp \"test -e $host\"; rm $host\n"
+     "run 'echo kept >/tmp/f'; run 'cat /tmp/f'\n"
+     "cat \"$(\"$AS\" profile show | sed -n 's/^tmp: //p')/f\"\n"
+     "mkdir ../other; try --workdir ../other 'cat /tmp/f'\n",
+     "no\nyes\nkept\nkept\nno\n"},
+
+    {"the_workdir_may_be_under_tmp",
+     "top=$(mktemp -d); trap 'rm -rf $top' EXIT; mkdir $top/w; touch $top/secret; cd $top/w\n"
+     "run 'echo a >f; ls ..'; cat f; try 'touch ../x'; try 'touch /tmp/x'\n"
+     "tmp=$(\"$AS\" profile show | sed -n 's/^tmp: //p'); rmdir $tmp/${top#/tmp/}\n"
+     "ln -s /etc $tmp/${top#/tmp/}; run 'cat f'\n",
+     "w\na\nno\nyes\na\n"},
+
+    {"the_home_directory_is_never_the_default_workdir",
+     "cd ~; repo; echo s >secret\n"
+     "says '--workdir' run pwd; try 'cat secret'; try 'touch new'\n"
+     "mkdir project; cd project; try 'touch new'; try 'cat ../secret'\n",
+     "0\nno\nno\nyes\nno\n"},
+
+    {"a_granted_home_keeps_its_credentials",
+     "mkdir ~/.ssh; echo k >~/.ssh/id; echo n >~/.netrc; echo o >~/other\n"
+     "for line in 'cat ~/other' 'cat ~/.ssh/id' 'cat ~/.netrc' 'echo >>~/.gitconfig' \\\n"
+     "  'mv ~/.ssh ~/s' 'ls ~/.cache/agent-sandbox/*/guard*'; do try --allow ~ \"$line\"; done\n"
+     "try --read ~/.ssh 'cat ~/.ssh/id'\n",
+     "yes\nno\nno\nno\nno\nno\nyes\n"},
+
+    {"the_root_directory_can_be_granted",
+     "repo; echo o >../other\n"
+     "try --read / 'cat ../other'; try --read / 'touch ../other'; try --allow / 'touch ../other'\n"
+     "try --allow / 'mv .git g'; run --allow / 'ls -A /run; ls /dev | grep -c .'\n",
+     "yes\nno\nyes\nno\n13\n"},
+
+    {"files_outside_are_closed",
+     "echo s >~/secret; mkdir ../read; echo r >../read/f; chmod 600 ~/secret ../read/f\n"
+     "for line in 'cat ~/secret' 'chmod 666 ~/secret' 'touch ~/new' 'chmod 666 ../read/f' \\\n"
+     "  'touch ../read/f' 'ln ../read/f l' 'cat /etc/shadow' 'ls /run/*' 'touch /new' \\\n"
+     "  'chmod 666 /dev/null' 'test -w /proc/sys/kernel/core_pattern'; do\n"
+     "  try --read ../read \"$line\"; done | uniq -c | tr -d ' '\n"
+     "run --read ../read 'cat ../read/f'; stat -c %a ~/secret ../read/f\n",
+     "11no\nr\n600\n600\n"},
+
+    {"hooks_and_agent_settings_are_read_only",
+     "repo; mkdir .claude scripts .husky; touch .mcp.json .claude/settings.json scripts/hook\n"
+     "ln -s ../../scripts/hook .git/hooks/pre-push; git config core.hooksPath .husky\n"
+     "for line in 'touch .git/hooks/post-merge' 'mv .git g' 'mv .git/hooks .git/h' \\\n"
+     "  'echo >.mcp.json' 'rm .mcp.json' 'mv .claude c' 'echo >.claude/settings.json' \\\n"
+     "  'ln .mcp.json l' 'echo >scripts/hook' 'mv scripts s' 'touch .husky/pre-commit'; do\n"
+     "  try \"$line\"; done | uniq -c | tr -d ' '\n"
+     "run 'touch f && ln f .git/f && echo renames and links cross the pins'\n",
+     "11no\nrenames and links cross the pins\n"},
+
+    {"the_profile_and_this_program_are_read_only",
+     "mkdir -p src libexec; cp \"$AS\" src; cp -r \"${AS%/*}/../libexec/agent-sandbox\" libexec\n"
+     "AS=$PWD/src/agent-sandbox; echo '{\"extends\": \"workspace\"}' >p.json\n"
+     "for line in 'echo >p.json' 'rm src/agent-sandbox' 'mv libexec l' 'echo >>audit' \\\n"
+     "  'rm libexec/agent-sandbox/execd-shim' 'touch src/new'; do\n"
+     "  try --profile p.json --audit audit \"$line\"; done\n",
+     "no\nno\nno\nno\nno\nyes\n"},
+
+    {"toolchains_on_path_are_readable_less_credentials",
+     "mkdir -p ~/.cargo/bin ~/.rustup ~/v/bin; echo t >~/.cargo/credentials.toml\n"
+     "touch ~/.rustup/settings.toml ~/v/pyvenv.cfg ~/secret\n"
+     "printf '#!/bin/sh\\necho cargo\\n' >~/.cargo/bin/cargo; chmod +x ~/.cargo/bin/cargo\n"
+     "PATH=~/.cargo/bin:~/v/bin:~:$PATH\n"
+     "run 'cargo'; try 'cat ~/.rustup/settings.toml ~/v/pyvenv.cfg'\n"
+     "try 'cat ~/.cargo/credentials.toml'; try 'touch ~/.cargo/x'; try 'cat ~/secret'\n",
+     "cargo\nyes\nno\nno\nno\n"},
+
+    {"a_repository_cannot_widen_the_grants",
+     "repo ../victim; mkdir ~/private; touch ~/private/f; ln -s ~/private bin; PATH=$PWD/bin:$PATH\n"
+     "echo 'gitdir: ../victim/.git' >.git; try 'cat ../victim/.git/HEAD'; try 'cat bin/f'\n"
+     "git -C ../victim worktree add -q ../tree; cp ../tree/.git .git\n"
+     "try 'cat ../victim/.git/HEAD'\n"
+     "rm .git; repo; git config include.path ~/private/f; try 'cat ~/private/f'\n"
+     "git config --global include.path \"$PWD/inc\"; git config -f inc core.excludesFile ~/private/f\n"
+     "try 'cat ~/private/f'; says 'is a link' run --read bin true\n",
+     "no\nno\nno\nno\nno\n125\n"},
+
+    {"the_users_git_configuration_is_readable",
+     "mkdir ~/dots; mv ~/.gitconfig ~/dots/git; ln -s dots/git ~/.gitconfig; touch ~/dots/other\n"
+     "git config --global include.path '~/dots/more'; git config -f ~/dots/more a.b included\n"
+     "run 'git config a.b; ls ~/dots'\n",
+     "included\ngit\nmore\n"},
+
+    {"the_environment_is_filtered",
+     "export TOKEN=t LC_TIME=C KEPT=k\n"
+     "run --env KEPT --env A=1 --env A=2 'echo \"$TOKEN,$LC_TIME,$KEPT,$A\"'\n"
+     "run --unconfined 'echo $TOKEN'\n"
+     "says daemon run --env AGENT_SANDBOX_EXECD_SOCKET=x true\n"
+     "says --allow run --unconfined --allow . true\n",
+     ",C,k,2\nt\n125\n125\n"},
+
+    {"the_hosts_processes_sockets_and_network_are_out_of_reach",
+     "need python3; mkdir ../s; serve_socket ../s/socket\n"
+     "try \"kill -0 $$\"; try -- python3 -c \"$CONNECT\" ../s/socket\n"
+     "run 'cut -d: -f1 -s /proc/net/dev' | tr -d ' '\n"
+     "profile \"{'filesystem': {'unix_socket': ['$PWD/../s/socket']}}\"\n"
+     "try -- python3 -c \"$CONNECT\" \"$PWD/../s/socket\"\n",
+     "no\nno\nlo\nyes\n"},
+
+    {"a_passed_file_is_granted_in_its_direction_only",
+     "echo in >../in; run 'cat /dev/stdin; echo e | tee /dev/stderr' <../in 2>../err; cat ../err\n"
+     "try 'echo x | tee /dev/stdin' <../in; cat ../in\n"
+     "echo s >.mcp.json; try 'echo x | tee /dev/stdin' <.mcp.json; cat .mcp.json\n",
+     "in\ne\ne\nno\nin\nno\ns\n"},
+
+    {"a_job_cannot_type_into_its_terminal",
+     "need python3\n"
+     "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' \"$AS\" exec --tty -- python3 -c '\n"
+     "import fcntl, termios\n"
+     "try: fcntl.ioctl(0, termios.TIOCSTI, b\"x\")\n"
+     "except PermissionError: print(\"refused\")' | grep -o refused\n",
+     "refused\n"},
+};
+/* clang-format on */
+
+int main(int argc, char **argv)
+{
+    return scenarios_run(scenarios, COUNT_OF(scenarios), argc, argv);
+}
