@@ -14,6 +14,7 @@ static const struct subcommand {
     const char *summary;
 } subcommands[] = {
     {"exec", cli_exec, "run a shell line, a program or a script, confined"},
+    {"check", cli_check, "parse a line, and list its commands with their verdicts"},
     {"why", cli_why, "say which rule allows or denies a path, a host or a command"},
     {"profile", cli_profile, "check a profile, or show what it comes to"},
     {"doctor", cli_doctor, "say what this host enforces, and how to get the rest"},

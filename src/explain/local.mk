@@ -1,2 +1,2 @@
-cli_sources += src/explain/doctor.c src/explain/explain.c \
+cli_sources += src/explain/check.c src/explain/doctor.c src/explain/explain.c \
 	src/explain/explain.h src/explain/profile.c src/explain/why.c

@@ -149,10 +149,11 @@ static void jobs_reach_each_others_servers(void **state)
         "tcp = socket.create_server((\"localhost\", 8000))\n"
         "print(os.getpid(), file=open(\"p\", \"w\"), flush=True); os.rename(\"p\", \"pid\")\n"
         "time.sleep(60)'");
-    assert_job(AWAIT("pid") "python3 -c 'from socket import *\n"
-                            "socket(AF_UNIX).connect(\"/tmp/s\"); socket(AF_UNIX).connect(\"\\0s\")\n"
-                            "create_connection((\"localhost\", 8000))' && kill $(cat pid)",
-               0, "");
+    assert_job(
+        AWAIT("pid") "python3 -c 'from socket import *\n"
+                     "socket(AF_UNIX).connect(\"/tmp/s\"); socket(AF_UNIX).connect(\"\\0s\")\n"
+                     "create_connection((\"localhost\", 8000))' && kill $(cat pid)",
+        0, "");
     assert_int_equal(end(server).status, 143);
 }
 
