@@ -165,6 +165,20 @@ static struct job *least_wanted(struct server *server)
     return TAILQ_FIRST(&server->finished);
 }
 
+static void make_room(struct server *server)
+{
+    struct job *job, *next;
+
+    /* One record has come, so one at most has to go. */
+    if (server->finished_count > server->max_finished)
+        drop(server, least_wanted(server));
+    TAILQ_FOREACH_SAFE (job, &server->finished, in_finished, next) {
+        if (server->finished_log_bytes <= SERVER_MAX_FINISHED_LOG_BYTES)
+            break;
+        drop(server, job);
+    }
+}
+
 void record_retire(struct job *job)
 {
     struct server *server = job->server;
@@ -186,16 +200,15 @@ void record_retire(struct job *job)
     TAILQ_INSERT_TAIL(&server->finished, job, in_finished);
     server->finished_count++;
     server->finished_log_bytes += kept_log_bytes(job);
-    while (server->finished_log_bytes > SERVER_MAX_FINISHED_LOG_BYTES)
-        drop(server, TAILQ_FIRST(&server->finished));
-    if (server->finished_count > server->max_finished)
-        drop(server, least_wanted(server));
+    make_room(server);
 }
 
 void record_free_finished(struct server *server)
 {
-    while (server->finished_count)
-        drop(server, TAILQ_FIRST(&server->finished));
+    struct job *job, *next;
+
+    TAILQ_FOREACH_SAFE (job, &server->finished, in_finished, next)
+        drop(server, job);
 }
 
 static bool load_lost(void *context, const char *id)

@@ -20,7 +20,7 @@ int daemon_setup(void **state)
         return -1;
     setenv("XDG_RUNTIME_DIR", format("%s/run", scratch_root()), 1);
     setenv("AGENT_SANDBOX_EXECD_SOCKET", socket_path(), 1);
-    return mkdir(getenv("XDG_RUNTIME_DIR"), 0700);
+    return mkdir("../run", 0700);
 }
 
 int daemon_teardown(void **state)

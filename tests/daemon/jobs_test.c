@@ -13,7 +13,11 @@
 #include "base/buffer.h"
 #include "fixture.h"
 
-#define UNTIL_GO "until [ -e go ]; do sleep 0.05; done"
+/* A line that waits between its two parts until the file "go" exists. */
+static const char *gated(const char *before, const char *after)
+{
+    return format("%s; until [ -e go ]; do sleep 0.05; done; %s", before, after);
+}
 
 /* The id of the newest job, once its token is stored. */
 static char *newest_job(void)
@@ -35,7 +39,7 @@ static void test_background_job_from_start_to_end(void **state)
 {
     (void)state;
     serve();
-    const char *id = BACKGROUND("echo one; " UNTIL_GO "; echo two >&2; exit 3");
+    const char *id = BACKGROUND(gated("echo one", "echo two >&2; exit 3"));
     assert_int_equal(strlen(id), 8);
     EVENTUALLY(log_holds(id, "one\n"));
     assert_true(in_state(id, "running"));
@@ -83,7 +87,7 @@ static void test_signal_reaches_only_its_job(void **state)
     (void)state;
     serve();
     const char *other = BACKGROUND(sleeper(1));
-    const char *id = BACKGROUND("trap 'exit 9' USR1; echo ready; " UNTIL_GO);
+    const char *id = BACKGROUND(gated("trap 'exit 9' USR1; echo ready", ":"));
     EVENTUALLY(log_holds(id, "ready"));
     assert_run(SANDBOX("signal", id, "sigusr1"), 0, "");
     assert_int_equal(SANDBOX("wait", id).status, 9);
@@ -121,7 +125,7 @@ static void test_disconnection_cancels_or_keeps(void **state)
     kill_client(client);
     EVENTUALLY(!process_exists(sleeper(1)));
 
-    client = START("exec", "--on-disconnect", "keep", UNTIL_GO "; exit 4");
+    client = START("exec", "--on-disconnect", "keep", gated(":", "exit 4"));
     const char *id = newest_job();
     kill_client(client);
     assert_contains(SANDBOX("status", id).out, "state: running\nmode: foreground\n");
@@ -136,7 +140,7 @@ static void test_orphans_are_reclaimed_stopped_or_cancelled(void **state)
 {
     (void)state;
     serve();
-    pid_t client = START("exec", "--on-disconnect", "reconnect", UNTIL_GO "; exit 4");
+    pid_t client = START("exec", "--on-disconnect", "reconnect", gated(":", "exit 4"));
     const char *reclaimed = newest_job();
     assert_true(in_state(reclaimed, "running"));
     for (int round = 0; round < 2; round++) {
@@ -166,7 +170,7 @@ static void test_leftovers_become_a_job(void **state)
     (void)state;
     serve();
     struct run run = SANDBOX("exec", "--leftovers", "keep",
-                             format("(" UNTIL_GO "; echo late; %s) & echo early", sleeper(1)));
+                             format("(%s; %s) & echo early", gated(":", "echo late"), sleeper(1)));
     assert_run(run, 0, "early\n");
     const char *id = newest_job();
     assert_contains(run.err, format("`agent-sandbox logs %s`", id));
@@ -183,7 +187,7 @@ static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **st
 {
     (void)state;
     serve();
-    const char *kept = BACKGROUND("--on-disconnect", "keep", UNTIL_GO "; echo hi; touch done");
+    const char *kept = BACKGROUND("--on-disconnect", "keep", gated(":", "echo hi; touch done"));
     const char *orphan = BACKGROUND("--on-disconnect", "reconnect", sleeper(1));
     write_file("line", sleeper(2));
     pid_t client = START("exec", "-f", "line");
@@ -287,7 +291,7 @@ static void test_attach_relays_one_interrupt_and_cancels_at_the_second(void **st
 {
     (void)state;
     serve();
-    const char *id = BACKGROUND("trap 'echo caught' INT; echo ready; " UNTIL_GO);
+    const char *id = BACKGROUND(gated("trap 'echo caught' INT; echo ready", ":"));
     int out = open("out", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     pid_t client =
         start_argv((const char *const[]){program_path(), "attach", id, NULL}, -1, out, -1);

@@ -347,8 +347,8 @@ static void test_a_descriptor_that_is_no_mount_namespace_runs_nothing(void **sta
             execd_job_start_argv(sandbox, words, OPTIONS(.mount_namespace = &wrong), &job, NULL);
 
         if (rc == 0)
-            rc = execd_job_wait(job, -1, &result, NULL);
-        assert_int_equal(rc < 0 ? EXECD_STATUS_FAULT : result->status, EXECD_STATUS_FAULT);
+            execd_job_wait(job, -1, &result, NULL);
+        assert_int_equal(result ? result->status : EXECD_STATUS_FAULT, EXECD_STATUS_FAULT);
         execd_result_free(result);
         execd_job_free(job);
         close(wrong.mount_fd);
