@@ -16,7 +16,7 @@
 
 int command_help(const char *usage, bool sandbox_options)
 {
-    printf("usage: agent-sandbox %s%s%s", usage, sandbox_options ? "\n" : "",
+    printf("Usage: agent-sandbox %s%s%s", usage, sandbox_options ? "\n" : "",
            sandbox_options ? cli_sandbox_help : "");
     return command_flush();
 }
@@ -110,13 +110,12 @@ static int connect_to_only(const char *pattern, struct execd_sandbox **sandbox)
 int command_connect(const char *socket_path, const struct cli_sandbox *options,
                     struct execd_sandbox **sandbox)
 {
-    const char *variable = getenv(CLI_SOCKET_VARIABLE);
     bool any_profile = !options->options.profile && !options->options.unconfined;
     char path[PATH_MAX];
 
     *sandbox = NULL;
-    if (!socket_path && !options->given && variable && variable[0])
-        socket_path = variable;
+    if (!socket_path && !options->given)
+        socket_path = cli_daemon_socket();
     if (socket_path)
         return connect_to(socket_path, sandbox);
     int status = command_socket_path(&options->options, any_profile, path);
@@ -135,7 +134,7 @@ int daemon_remember_job(struct execd_job *job)
 
     if (!execd_job_token(job))
         return 0;
-    int rc = execd_sandbox_connect(getenv(CLI_SOCKET_VARIABLE), &sandbox, &error);
+    int rc = execd_sandbox_connect(cli_daemon_socket(), &sandbox, &error);
     if (rc == 0)
         rc = execd_daemon_describe(sandbox, &info, &error);
     if (rc == 0)

@@ -231,6 +231,7 @@ static void keep_leftovers(struct job *job, const struct execd_result *result)
     record_store(job, NULL); /* they run either way; only a later "lost" depends on the file */
     job_handle(job, EVENT_LEFTOVERS_KEPT);
     report_end(job, result);
+    job_report_output(job);
 }
 
 static void finish(struct job *job, const struct execd_result *result,

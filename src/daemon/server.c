@@ -83,7 +83,7 @@ static int open_sockets(struct server *server, const struct server_options *opti
 /* Clients load the same options from other directories, and must get the same policy. */
 static const char *absolute(struct arena *arena, const char *directory, const char *path)
 {
-    return !path || path[0] == '/' || path[0] == '~' || path[0] == '$'
+    return !path || path[0] == '/' || (path[0] == '~' && (!path[1] || path[1] == '/'))
                ? path
                : arena_printf(arena, "%s/%s", directory, path);
 }
@@ -101,14 +101,12 @@ static const char *const *all_absolute(struct arena *arena, const char *director
     return list;
 }
 
-static int describe(struct server *server, const struct server_options *given, struct arena *arena,
-                    struct execd_error *error)
+static int settle_options(struct server *server, const struct server_options *given,
+                          struct arena *arena, struct execd_error *error)
 {
     struct execd_sandbox_options *options = &server->description.options;
-    struct execd_daemon_info *info = &server->description.info;
     const char *second = given->namespace_socket_path ? server->namespace_listener.path : NULL;
     const char *closed[] = {server->store.root, server->listener.path, second, NULL};
-    struct execd_policy *policy;
     char here[PATH_MAX];
 
     if (!getcwd(here, sizeof(here)))
@@ -118,19 +116,28 @@ static int describe(struct server *server, const struct server_options *given, s
     options->profile = absolute(arena, here, options->profile);
     options->workdir = absolute(arena, here, options->workdir);
     options->audit = absolute(arena, here, options->audit);
-    options->allow = options->allow ? all_absolute(arena, here, options->allow) : NULL;
-    options->read = options->read ? all_absolute(arena, here, options->read) : NULL;
+    options->allow = all_absolute(arena, here, options->allow);
+    options->read = all_absolute(arena, here, options->read);
     options->closed = options->unconfined ? NULL : all_absolute(arena, here, closed);
-    int rc = arena->failed ? error_no_memory(error) : execd_policy_load(options, &policy, error);
+    server->description.info = (struct execd_daemon_info){.directory = arena_strdup(arena, here),
+                                                          .state_directory = server->store.path,
+                                                          .pid = getpid(),
+                                                          .max_jobs = given->max_jobs};
+    return arena->failed ? error_no_memory(error) : 0;
+}
+
+/* Call once the sandbox is open, since that creates files which the policy names. */
+static int describe_policy(struct description *description, struct arena *arena,
+                           struct execd_error *error)
+{
+    struct execd_policy *policy;
+    int rc = execd_policy_load(&description->options, &policy, error);
+
     if (rc < 0)
         return rc;
-    if (!options->unconfined && execd_policy_workdir(policy))
-        options->workdir = arena_strdup(arena, execd_policy_workdir(policy));
-    *info = (struct execd_daemon_info){.directory = arena_strdup(arena, here),
-                                       .digest = arena_strdup(arena, execd_policy_digest(policy)),
-                                       .state_directory = server->store.path,
-                                       .pid = getpid(),
-                                       .max_jobs = given->max_jobs};
+    if (execd_policy_workdir(policy))
+        description->options.workdir = arena_strdup(arena, execd_policy_workdir(policy));
+    description->info.digest = arena_strdup(arena, execd_policy_digest(policy));
     execd_policy_free(policy);
     return arena->failed ? error_no_memory(error) : 0;
 }
@@ -183,9 +190,11 @@ static int open_server(struct server *server, const struct server_options *optio
     if (rc == 0)
         rc = open_loop(server, options->parent_fd, error);
     if (rc == 0)
-        rc = describe(server, options, arena, error);
+        rc = settle_options(server, options, arena, error);
     if (rc == 0)
         rc = execd_sandbox_open(&server->description.options, &server->sandbox, error);
+    if (rc == 0)
+        rc = describe_policy(&server->description, arena, error);
     if (rc < 0)
         return rc;
     share_out_descriptors(server);

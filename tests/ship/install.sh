@@ -13,7 +13,7 @@ trap 'rm -rf "$prefix"' EXIT
 chmod 755 "$prefix"
 unset MAKEFLAGS MAKELEVEL DESTDIR
 make -s install prefix="$prefix"
-"${top_srcdir:?}/tests/ship/check-installed" "$prefix"
+"${top_srcdir:?}/tests/ship/check-installed" "$prefix" --moved
 make -s uninstall prefix="$prefix"
 if find "$prefix" ! -type d | grep .; then
     echo "make uninstall left those files" >&2
