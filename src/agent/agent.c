@@ -1,0 +1,86 @@
+#include "agent.h"
+
+#include <execd/daemon.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* With `true` as its editor, git keeps a message that it has prepared, and refuses an empty one. */
+const char *const agent_unattended[] = {
+    "PAGER=cat",       "GIT_PAGER=cat",         "EDITOR=false", "VISUAL=false",
+    "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0", NULL,
+};
+
+bool agent_set_unattended(struct cli_sandbox *sandbox)
+{
+    const char *const *given = sandbox->options.env;
+    size_t ours = COUNT_OF(agent_unattended) - 1, count = 0;
+
+    while (given && given[count])
+        count++;
+    const char **list = arena_array(&sandbox->arena, ours + count + 1, sizeof(*list));
+    if (!list)
+        return false;
+    for (size_t i = 0; i < ours + count; i++)
+        list[i] = i < ours ? agent_unattended[i] : given[i - ours];
+    sandbox->options.size = sizeof(sandbox->options);
+    sandbox->options.env = list;
+    return true;
+}
+
+int agent_daemon_policy(struct execd_sandbox *sandbox, struct execd_policy **policy,
+                        struct execd_error *error)
+{
+    struct execd_daemon_info *info;
+    int rc = execd_daemon_describe(sandbox, &info, error);
+
+    if (rc < 0)
+        return rc;
+    int here = open(".", O_PATH | O_CLOEXEC);
+    if (here < 0 || chdir(info->directory) < 0)
+        rc = error_system(error, errno, "cannot enter %s", info->directory);
+    else
+        rc = execd_policy_load(info->options, policy, error);
+    if (here >= 0 && fchdir(here) < 0 && rc == 0) {
+        rc = error_system(error, errno, "cannot return to the current directory");
+        execd_policy_free(*policy);
+        *policy = NULL;
+    }
+    if (here >= 0)
+        close(here);
+    execd_daemon_info_free(info);
+    return rc;
+}
+
+const char *agent_path_below(const char *path, const char *directory)
+{
+    size_t length = strlen(directory);
+
+    return strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/')
+               ? path + length
+               : NULL;
+}
+
+void agent_quote(struct buffer *out, const char *text)
+{
+    char *word = execd_quote(text);
+
+    if (word)
+        buffer_append_string(out, word);
+    else
+        out->failed = true;
+    free(word);
+}
+
+int agent_quote_program(struct buffer *out)
+{
+    char path[PATH_MAX];
+
+    if (!realpath("/proc/self/exe", path))
+        return -errno;
+    agent_quote(out, path);
+    return 0;
+}

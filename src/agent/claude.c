@@ -1,0 +1,141 @@
+/* agent-sandbox claude: a daemon that lasts as long as one run of Claude Code. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../daemon/client.h"
+#include "agent.h"
+#include "base/io.h"
+#include "claude_settings.h"
+
+static const char usage[] =
+    "usage: agent-sandbox claude [--auto-allow] [sandbox options] [-- CLAUDE ARGS]\n\n"
+    "Runs Claude Code with its commands and file tools held to the profile.\n\n"
+    "  --auto-allow   skip the permission prompt for what the sandbox confines\n";
+
+static _Noreturn void become_claude(const char **argv, const sigset_t *mask, pid_t parent)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(EXECD_STATUS_FAULT);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(argv[0], (char **)argv);
+    int failure = errno;
+    cli_fail("cannot run claude: %s", failure == ENOENT ? "it is not on PATH" : strerror(failure));
+    _exit(failure == ENOENT ? EXECD_STATUS_NOT_FOUND : EXECD_STATUS_CANNOT_RUN);
+}
+
+static int wait_for(pid_t child, const sigset_t *awaited)
+{
+    for (;;) {
+        siginfo_t info;
+        int status;
+
+        /* What the terminal sends has reached the child already. */
+        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
+            (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
+            kill(child, info.si_signo);
+        pid_t changed = waitpid(child, &status, WNOHANG | WUNTRACED);
+        if (changed < 0)
+            return cli_fail("cannot wait for claude: %s", strerror(errno));
+        if (changed && !WIFSTOPPED(status))
+            return WIFEXITED(status) ? WEXITSTATUS(status) : EXECD_STATUS_SIGNAL + WTERMSIG(status);
+        if (changed) {
+            /* It has suspended itself, and the user's shell watches only us. */
+            raise(SIGTSTP);
+            kill(child, SIGCONT);
+        }
+    }
+}
+
+static int run(const char **argv)
+{
+    static const int relayed[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    sigset_t awaited, mask;
+    pid_t parent = getpid();
+
+    sigemptyset(&awaited);
+    for (size_t i = 0; i < COUNT_OF(relayed); i++)
+        sigaddset(&awaited, relayed[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &awaited, &mask);
+    pid_t child = fork();
+    if (child == 0)
+        become_claude(argv, &mask, parent);
+    return child < 0 ? cli_fail("cannot start claude: %s", strerror(errno))
+                     : wait_for(child, &awaited);
+}
+
+static int announce(const struct cli_sandbox *sandbox)
+{
+    struct execd_policy *policy;
+    struct execd_error error;
+
+    if (execd_policy_load(&sandbox->options, &policy, &error) < 0)
+        return cli_fail("%s", error.message);
+    fprintf(stderr, "agent-sandbox: %s\n", execd_policy_headline(policy));
+    execd_policy_free(policy);
+    return 0;
+}
+
+static int run_with_daemon(const struct cli_sandbox *sandbox, const char **argv)
+{
+    struct daemon_private daemon;
+    int status = daemon_start_private(sandbox, &daemon);
+
+    if (status)
+        return status;
+    status = setenv(CLI_SOCKET_VARIABLE, daemon.socket_path, true) < 0 ? cli_fail("out of memory")
+                                                                       : announce(sandbox);
+    if (!status)
+        status = run(argv);
+    daemon_stop_private(&daemon);
+    return status;
+}
+
+static int prepare_and_run(struct cli_sandbox *sandbox, bool auto_allow, char **args)
+{
+    struct execd_error error;
+    const char **argv = NULL;
+    int settings_fd;
+
+    if (!agent_set_unattended(sandbox))
+        return cli_fail("out of memory");
+    int status =
+        claude_settings_argv(args, auto_allow, &sandbox->arena, &argv, &settings_fd, &error)
+            ? cli_fail("%s", error.message)
+            : run_with_daemon(sandbox, argv);
+    io_close(&settings_fd);
+    return status;
+}
+
+int cli_claude(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"auto-allow", no_argument, NULL, 'a'},
+        {"help", no_argument, NULL, 'h'},
+        CLI_SANDBOX_OPTIONS,
+        {0},
+    };
+    struct cli_sandbox sandbox = {0};
+    bool auto_allow = false, help = false;
+    int status = 0;
+
+    for (int code; !status && (code = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
+        if (code == 'a')
+            auto_allow = true;
+        else if (code == 'h')
+            help = true;
+        else if ((status = cli_sandbox_option(&sandbox, code, argv)) && code == '?')
+            fputs("Claude Code's own options go after `--`.\n", stderr);
+    }
+    if (!status && help)
+        printf("%s\n%s", usage, cli_sandbox_help);
+    else if (!status)
+        status = prepare_and_run(&sandbox, auto_allow, argv + optind);
+    cli_sandbox_free(&sandbox);
+    return status;
+}

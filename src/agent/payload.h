@@ -1,0 +1,23 @@
+/* The JSON that passes between us and an agent's program. */
+#ifndef AGENT_PAYLOAD_H
+#define AGENT_PAYLOAD_H
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+/* Parses one whole JSON text. Returns NULL, or what is wrong. `null` gives a NULL value. */
+const char *payload_parse(const char *text, size_t length, struct json_object **value);
+
+/* The member, if `object` is an object and has one of that type; else NULL. */
+struct json_object *payload_member(struct json_object *object, const char *key, json_type type);
+
+/* The same for a string with no NUL in it. */
+const char *payload_string(struct json_object *object, const char *key);
+
+/* These take over what they are given, and return NULL if memory ran out, now or earlier. */
+struct json_object *payload_if(bool whole, struct json_object *value);
+struct json_object *payload_pair(const char *key, struct json_object *value); /* {key: value} */
+struct json_object *payload_single(struct json_object *value);                /* [value] */
+struct json_object *payload_take_text(struct buffer *text);
+
+#endif
