@@ -1,0 +1,76 @@
+#!/bin/bash
+# curl, git and npm in a sandbox, against servers outside it.
+# shellcheck source=tests/net/world.sh disable=SC2016
+. "${top_srcdir:?}/tests/net/world.sh"
+
+start_site
+git init -q .
+cp "$WORLD/served/cert.pem" .
+echo hello >"$WORLD/served/page"
+online() { "$AS" exec --allow-domain packages.example.com --allow-domain git.example.com "$@"; }
+
+echo "curl reaches allowed names, and only through the proxy"
+expect 0 hello online 'curl -fsS http://packages.example.com:8080/page'
+expect 0 hello online 'curl -fsS --cacert cert.pem https://packages.example.com:8443/page'
+expect 7 '' online 'curl -fsS --noproxy "*" http://203.0.113.7:8080/page'
+expect 7 '' "$AS" exec 'curl -fsS http://203.0.113.7:8080/page'
+
+echo "a refusal is in the notes, the report and the audit file, and its flag works"
+refused='curl -fs --cacert cert.pem https://other.example.com:8443/page || exit 9'
+expect 9 'agent-sandbox: connection to other.example.com:8443 refused; allow it with --allow-domain other.example.com' \
+    online --report "$WORLD/report" --audit "$WORLD/audit" "$refused"
+expect 0 '"subject":"other.example.com"' cat "$WORLD/report"
+expect 0 1 grep -c '"allowed":false.*"event":"domain"' "$WORLD/audit"
+expect 0 hello online --allow-domain other.example.com "$refused"
+inner='curl -fs http://intranet.example.com:8080/page'
+expect 22 'private address 10.1.2.3; allow it with --allow-domain 10.1.2.3:8080' \
+    "$AS" exec --allow-domain '*.example.com' "$inner"
+expect 0 hello "$AS" exec --allow-domain '*.example.com' --allow-domain 10.1.2.3:8080 "$inner"
+
+echo "git pushes a pack too large for one request, and clones it over TLS"
+head -c 3000000 /dev/urandom >large
+expect 0 '' online 'git add large && git commit -qm large &&
+    git push -q http://git.example.com:8080/project.git main &&
+    git -c http.sslCAInfo=cert.pem clone -q https://git.example.com:8443/project.git /tmp/copy &&
+    cmp large /tmp/copy/large'
+
+echo "npm installs"
+echo '{}' >package.json
+expect 0 greetings online 'npm install --no-audit --no-update-notifier --cafile cert.pem \
+    --registry https://packages.example.com:8443 greet && node -p "require(\"greet\")"'
+
+echo "a command is held to its own list"
+cat >"$WORLD/profile.json" <<'EOF'
+{"extends": "workspace", "network": {"allow_domain": ["git.example.com"]},
+ "command_policies": {"commands": {"curl": {"sandbox": {
+     "network": {"allow_domain": ["packages.example.com"]}}}}}}
+EOF
+held() { "$AS" exec --profile "$WORLD/profile.json" "$@"; }
+expect 0 hello held 'curl -fsS http://packages.example.com:8080/page'
+expect 22 'network.allow_domain of curl' held 'curl -fs http://git.example.com:8080/page'
+expect 0 refs/heads/main held 'git ls-remote http://git.example.com:8080/project.git'
+expect 128 '--allow-domain packages.example.com' \
+    held 'git ls-remote http://packages.example.com:8080/project.git'
+
+echo "the user's proxy is chained to, and its password stays outside"
+printf '%s\n' 'import socket' 'client = socket.create_server(("127.0.0.1", 8888)).accept()[0]' \
+    'client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + client.recv(4096))' | python3 &
+await_port 8888
+export http_proxy=http://me:hunter2@127.0.0.1:8888
+expect 0 'GET http://git.example.com/page' online 'curl -fsS http://git.example.com/page'
+expect 1 '' online 'cat /proc/*/environ 2>/dev/null | grep -q hunter2'
+unset http_proxy
+
+echo "ports are forwarded both ways"
+expect 0 hello "$AS" exec --connect-port 8080 'curl -fsS http://localhost:8080/page'
+expect 7 '' "$AS" exec --connect-port 8443 'curl -fsS http://localhost:8080/page'
+expect 125 "port 8080 of the host's loopback" "$AS" exec --open-port 8080 true
+mkfifo ready
+"$AS" exec --open-port 3000 'python3 -um http.server --bind 127.0.0.1 3000 >ready 2>/dev/null' &
+exec 3<ready
+read -r -t 60 _ <&3
+expect 0 '{}' sh -c 'echo {} >page && curl -fsS http://localhost:3000/page'
+expect 7 '' curl -fsS http://203.0.113.7:3000/page
+kill $!
+wait $! || true
+expect 7 '' curl -fsS http://localhost:3000/page
