@@ -22,10 +22,10 @@ expect 9 'agent-sandbox: connection to other.example.com:8443 refused; allow it 
 expect 0 '"subject":"other.example.com"' cat "$WORLD/report"
 expect 0 1 grep -c '"allowed":false.*"event":"domain"' "$WORLD/audit"
 expect 0 hello online --allow-domain other.example.com "$refused"
-inner='curl -fs http://intranet.example.com:8080/page'
+intranet='curl -fs http://intranet.example.com:8080/page'
 expect 22 'private address 10.1.2.3; allow it with --allow-domain 10.1.2.3:8080' \
-    "$AS" exec --allow-domain '*.example.com' "$inner"
-expect 0 hello "$AS" exec --allow-domain '*.example.com' --allow-domain 10.1.2.3:8080 "$inner"
+    "$AS" exec --allow-domain '*.example.com' "$intranet"
+expect 0 hello "$AS" exec --allow-domain '*.example.com' --allow-domain 10.1.2.3:8080 "$intranet"
 
 echo "git pushes a pack too large for one request, and clones it over TLS"
 head -c 3000000 /dev/urandom >large
