@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
 #include "cli.h"
 #include "daemon/client.h"
 #include "explain/explain.h"
@@ -29,6 +30,9 @@ static const struct subcommand {
     {"signal", cli_signal, "send a signal to a job"},
     {"stop", cli_stop, "stop a job: SIGTERM, then SIGKILL"},
     {"ns-exec", cli_ns_exec, "run a program in a daemon's mount namespace"},
+    {"mcp", cli_mcp, "serve the Model Context Protocol on stdio"},
+    {"claude", cli_claude, "run Claude Code with its commands confined"},
+    {"hook", cli_hook, "act as Claude Code's PreToolUse hook"},
 };
 
 static void print_help(FILE *stream)

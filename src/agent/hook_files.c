@@ -285,7 +285,7 @@ static int hold(struct check *check)
 static int load_policy(struct check *check)
 {
     struct execd_sandbox *sandbox;
-    const char *socket_path = variable_or(CLI_SOCKET_VARIABLE, NULL);
+    const char *socket_path = cli_daemon_socket();
 
     if (!socket_path)
         return error_set(check->error, ENOENT,

@@ -294,11 +294,10 @@ static int serve(struct server *server, const struct execd_policy *policy)
 static int open_and_serve(struct server *server, struct cli_sandbox *options)
 {
     struct session *session = &server->tools.session;
-    const char *socket_path = getenv(CLI_SOCKET_VARIABLE);
     struct execd_policy *policy = NULL;
     struct execd_error error;
 
-    session->remote = socket_path && *socket_path;
+    session->remote = cli_daemon_socket();
     if (!session->remote && !agent_set_unattended(options))
         return cli_fail("out of memory");
     int status = cli_sandbox_open(options, false, &session->sandbox);
