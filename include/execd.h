@@ -313,5 +313,6 @@ void execd_job_free(struct execd_job *job);
 
 #include <execd/daemon.h>
 #include <execd/policy.h>
+#include <execd/syntax.h>
 
 #endif
