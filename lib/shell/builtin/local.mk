@@ -1,0 +1,1 @@
+helper_sources += lib/shell/builtin/builtin.h
