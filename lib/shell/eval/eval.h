@@ -1,0 +1,155 @@
+/* Running commands. A function that runs one leaves its status in `state.status` and returns it. */
+#ifndef SHELL_EVAL_EVAL_H
+#define SHELL_EVAL_EVAL_H
+
+#include "shell/expand/expand.h"
+
+enum eval_flag {
+    EVAL_TESTED = 1 << 0, /* its status is tested, so `set -e` and the ERR trap pass it over */
+    EVAL_LAST = 1 << 1,   /* nothing follows it in this shell or subshell */
+};
+
+/* ---- eval.c ---- */
+
+int eval_list(struct shell *sh, const struct node *list, unsigned flags);
+int eval_node(struct shell *sh, const struct node *node, unsigned flags);
+
+/* Applies the ERR trap and `set -e` to the current status. */
+void eval_check_status(struct shell *sh, unsigned flags);
+
+/* ---- compound.c, pipeline.c: without the node's redirections ---- */
+
+int eval_compound(struct shell *sh, const struct node *node, unsigned flags);
+int eval_pipeline(struct shell *sh, const struct node *node, unsigned flags);
+int eval_background(struct shell *sh, const struct node *node, unsigned flags);
+
+/* ---- simple.c ---- */
+
+int eval_simple(struct shell *sh, const struct node *node, unsigned flags);
+
+enum lookup_flag {
+    LOOKUP_NO_FUNCTIONS = 1 << 0,
+    LOOKUP_STANDARD_PATH = 1 << 1,
+};
+
+/* Runs words that have been expanded. */
+int eval_words(struct shell *sh, struct fields words, unsigned lookup, unsigned flags);
+
+/* ---- lookup.c ---- */
+
+/* The next file called `name` in the directories at `*path`, which is moved past it; or NULL. */
+const char *lookup_next(struct shell *sh, const char **path, const char *name, int access_mode);
+const char *lookup_path(struct shell *sh, unsigned lookup);
+
+/* The file to execute for a name, which may turn out not to be executable; or NULL. */
+const char *lookup_program(struct shell *sh, const char *name, unsigned lookup);
+const char *lookup_remembered(const struct shell *sh, const struct symbol *symbol);
+void lookup_remember(struct shell *sh, struct symbol *symbol, const char *path);
+bool lookup_is_usable(const char *path, int access_mode);
+
+/* ---- source.c ---- */
+
+/* The trees of one input line, which its functions keep alive. */
+struct unit {
+    struct arena arena;
+    size_t references;
+};
+
+struct unit *unit_hold(struct unit *unit); /* both ignore NULL */
+void unit_release(struct unit *unit);
+
+extern const struct syntax_hooks source_hooks;
+
+/* Opens a parser whose trees go in the scratch arena. */
+void source_open(struct shell *sh, struct parser *parser, struct slice text, unsigned line);
+
+enum source_kind {
+    SOURCE_TEXT, /* of `eval` or a trap */
+    SOURCE_FILE,
+    SOURCE_SCRIPT, /* the job's own, like the next */
+    SOURCE_LINE,
+};
+
+/* Parses and runs one line at a time. The text has a NUL after it. */
+int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsigned flags);
+
+/* Reads a script and closes `fd`. False after a message. */
+bool source_read(struct shell *sh, int fd, const char *name, struct buffer *text);
+
+/* ---- function.c ---- */
+
+struct function {
+    const struct node *body;
+    struct unit *unit;
+    const char *source; /* the file that defined it */
+    unsigned line;
+    bool exported, readonly, traced;
+};
+
+/* To change a function, call subshell_fork first. */
+int function_define(struct shell *sh, const struct node *definition);
+void function_remove(struct shell *sh, struct symbol *symbol);
+bool function_import(struct shell *sh, struct slice name, const char *value);
+int function_call(struct shell *sh, const struct symbol *symbol, struct fields words,
+                  unsigned flags);
+
+/* ---- substitute.c: on failure, a flow has been started ---- */
+
+bool substitute_command(struct shell *sh, const struct part *part, struct buffer *output);
+bool substitute_process(struct shell *sh, const struct part *part, struct buffer *path);
+
+/* Closes the process substitutions made since `substitution_fds` had this length. */
+void substitute_close(struct shell *sh, size_t mark);
+
+/* ---- trace.c: call these only under `set -x` ---- */
+
+void trace_line(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
+void trace_words(struct shell *sh, char *const *words);
+
+/* `value` is NULL for an array literal. */
+void trace_assignment(struct shell *sh, const struct assignment *assignment, const char *value);
+
+/* ---- print.c ---- */
+
+void print_command(struct buffer *out, const struct node *node); /* on one line */
+void print_function_body(struct buffer *out, const struct node *body);
+
+/* As `declare -f` prints it, with the newline. */
+void print_function(struct buffer *out, const struct symbol *symbol);
+
+/* ---- trap.c ---- */
+
+/* Runs the traps of the signals that have arrived. Call it when a system call gives EINTR, and try
+ * again unless it returns false, which means that a flow has started. */
+bool traps_run(struct shell *sh);
+
+/* NULL restores the default, and "" ignores the signal. */
+void trap_set(struct shell *sh, int number, const char *command);
+void trap_run_exit(struct shell *sh);
+void trap_run_hook(struct shell *sh, int number);
+
+static inline unsigned trap_hook_bit(int number)
+{
+    return 1U << (number - TRAP_DEBUG);
+}
+
+/* Runs the DEBUG, ERR or RETURN trap, if it applies here. False if a flow has started. */
+static inline bool trap_hook(struct shell *sh, int number)
+{
+    if (sh->state.hooks & trap_hook_bit(number))
+        trap_run_hook(sh, number);
+    return !sh->flow;
+}
+
+/* The hooks that reach into a function or a subshell. */
+unsigned traps_inherited_hooks(const struct shell *sh);
+
+/* From now on, a child's end counts as a signal that has arrived. */
+void traps_watch_children(struct shell *sh);
+
+/* Gives each caught signal its default. It makes only system calls. */
+void traps_uncatch(const struct shell *sh);
+void traps_enter_child(struct shell *sh);
+void traps_free(struct shell *sh);
+
+#endif

@@ -1,0 +1,163 @@
+/* Descriptors, children and subshells. */
+#ifndef SHELL_EVAL_PROCESS_H
+#define SHELL_EVAL_PROCESS_H
+
+#include "process/link.h"
+#include "shell/eval/eval.h"
+
+/* ---- descriptor.c ---- */
+
+/* Keeps one of the shell's own close-on-exec descriptors from scripts: it is moved when a
+ * redirection wants its number, and in a forked shell it is closed and set to -1. */
+void descriptor_hide(struct shell *sh, int *fd);
+int descriptor_take(struct shell *sh, int *fd); /* no longer hidden, and the caller's */
+void descriptor_close(struct shell *sh, int *fd);
+
+/* Whether a script has this descriptor open. */
+bool descriptor_is_open(const struct shell *sh, int fd);
+
+/* What a descriptor was before a redirection. */
+struct redirection {
+    struct redirection *outer;
+    int fd;
+    int saved; /* -1 if it was closed */
+    struct buffer *capture;
+};
+
+/* Makes `fd` a copy of `from`, or closes it if that is -1, until descriptors_restore. With `move`,
+ * `from` is closed, also on failure. Both return 0 or -errno. */
+int descriptor_redirect(struct shell *sh, int fd, int from, bool move);
+int descriptor_replace(struct shell *sh, int fd, int from, bool move); /* for good */
+
+/* Undoes the redirections made since `sh->redirections` was `mark`, or makes them last. */
+void descriptors_restore(struct shell *sh, const struct redirection *mark);
+void descriptors_keep(struct shell *sh, const struct redirection *mark);
+
+/* Closes what a forked shell does not need. It can still undo the redirections after `mark`. */
+void descriptors_enter_child(struct shell *sh, const struct redirection *mark);
+
+/* ---- redirect.c ---- */
+
+/* The caller restores the descriptors, also after a failure. */
+bool redirects_apply(struct shell *sh, const struct redirect *redirects);
+
+/* Opens what `<` would. Returns a descriptor, or -1 after a message. */
+int redirect_open_input(struct shell *sh, const struct redirect *redirect);
+
+/* ---- child.c ---- */
+
+/* A process, or a command that the broker runs. Zeroed, it has ended with status 0. */
+struct child {
+    struct child *next, **link; /* among those that run */
+    pid_t pid;
+    int launch_fd; /* if `pid` is 0 */
+    int stage;
+    int status, signal;
+    bool running;
+};
+
+/* Returns as fork does, after a message if it fails. In the parent, `child` must stay where it is
+ * until it has ended or been forgotten. `kept` is for descriptors_enter_child. */
+pid_t child_fork(struct shell *sh, struct child *child, const struct redirection *kept);
+void child_adopt(struct shell *sh, struct child *child);
+void child_forget(struct child *child);
+
+/* Waits for a command in the foreground, and returns its status. */
+int child_wait(struct shell *sh, struct child *child);
+
+/* Notes the children that have ended, without waiting. */
+void children_reap(struct shell *sh);
+
+/* Call before another process can see the descriptors. */
+void children_prepare(struct shell *sh);
+
+/* ---- program.c ---- */
+
+struct program {
+    const char *path; /* NULL if it was not found */
+    char **argv;
+    bool bare; /* it gets no environment */
+};
+
+/* Runs it, in the shell's own place if it is the last command. */
+int program_run(struct shell *sh, const struct program *program, unsigned flags);
+
+/* Returns only after a message, with the status. */
+int program_exec(struct shell *sh, const struct program *program);
+
+/* ---- subshell.c ---- */
+
+/* A subshell starts in its parent's process, which takes its changes back afterwards. It is handed
+ * to a process when it does something that cannot be taken back, or starts its last program. */
+struct subshell {
+    struct buffer *capture; /* for its output; NULL if that is descriptor 1 */
+    bool concurrent;        /* the parent has more to start, so it may not block before the fork */
+    const char *label;      /* for notes on its output */
+
+    struct child child;
+    struct link_pipe pipe; /* takes over from `capture` once `piped` */
+    bool piped, bridged;
+    bool forked; /* this process is the subshell's own */
+
+    struct subshell *outer;
+    struct shell_state state;
+    struct buffer *outer_capture;
+    const struct redirection *redirections;
+    size_t journal_length;
+    uint64_t epoch;
+};
+
+/* The caller fills in the first three fields, and zeroes the others. */
+void subshell_enter(struct shell *sh, struct subshell *subshell);
+
+/* Does not return in the subshell's own process. Afterwards `child` has the status, or runs. */
+void subshell_leave(struct shell *sh, struct subshell *subshell);
+
+/* After that: the read end of its pipe, for the caller to close, or -1 if it has none. */
+int subshell_take_output(struct shell *sh, struct subshell *subshell);
+
+/* Or: collects the rest of its output, waits, and sets the status. */
+int subshell_wait(struct shell *sh, struct subshell *subshell);
+
+/* Call before changing anything but variables and `state`. True in a process that is the running
+ * (sub)shell's own; false in the parent, which must return at once, as a flow has started. */
+bool subshell_fork(struct shell *sh);
+
+/* Puts a pipe in the place of the capture. False if a flow has started. */
+bool subshell_open_pipe(struct shell *sh);
+
+/* The subshell's `child` has started as its last command. `ended_fd` is for link_pipe_start. */
+void subshell_hand_off(struct shell *sh, int ended_fd, const char *label);
+
+/* Sets up `state` for a subshell. */
+void subshell_reset_state(struct shell *sh);
+
+/* ---- job.c ---- */
+
+struct job {
+    struct job *next, *previous;
+    unsigned number; /* 0 for a process substitution */
+    char *text;
+    bool pipefail, negated;
+    size_t count;
+    struct child children[];
+};
+
+struct jobs {
+    struct job *first, *last;
+    size_t count, prune_at;
+    bool inherited; /* they are the parent's, which `jobs` shows and nothing waits for */
+};
+
+/* A job for `count` children, which the caller starts and then passes to job_add. */
+struct job *job_create(struct shell *sh, size_t count);
+void job_add(struct shell *sh, struct job *job, const struct node *node);
+void job_remove(struct shell *sh, struct job *job);
+bool job_is_running(const struct job *job);
+void jobs_free(struct shell *sh);
+
+/* The child whose status is that of a pipeline. */
+const struct child *children_decisive(const struct child *child, const struct child *earlier,
+                                      bool pipefail);
+
+#endif
