@@ -1,3 +1,5 @@
+include probes/fuzz/local.mk
+
 # Built with the tests, so that they keep compiling, but run only on request.
 check_PROGRAMS += probes/bench/bench probes/soak probes/daemon_load
 probes_bench_bench_SOURCES = probes/bench/bench.c probes/bench/routes.c probes/bench/routes.h

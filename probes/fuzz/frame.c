@@ -5,13 +5,12 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "fuzz.h"
 #include "protocol/client.h"
 
 enum {
     MAX_INPUT_BYTES = 64 * 1024 /* a socket takes this much without a reader */
 };
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_round_trip(struct frame frame, const struct request *request, struct arena *arena)
 {

@@ -1,12 +1,10 @@
 /* Feeds lines to the MCP server's message layer, with tools that run nothing. Whatever it sends
  * must be one line of well-formed JSON. */
-#include <stdint.h>
 #include <stdlib.h>
 
-#include "../../src/agent/payload.h"
-#include "../../src/agent/rpc.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "agent/payload.h"
+#include "agent/rpc.h"
+#include "fuzz.h"
 
 static void check_line(struct rpc_server *server, const char *line, size_t length)
 {

@@ -2,9 +2,8 @@
  * proxy, and a host must survive being written out and be allowed by its own name. */
 #include <stdlib.h>
 
+#include "fuzz.h"
 #include "net/http.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static bool same_host(const struct net_host *a, const struct net_host *b)
 {

@@ -1,0 +1,6 @@
+# Runs each fuzz target on its seeds, which include every input that once broke it.
+set -eu
+for seeds in "${top_srcdir:?}"/probes/fuzz/seeds/*; do
+    echo "${seeds##*/}"
+    "$top_srcdir/probes/in-scratch" "${top_builddir:?}/probes/fuzz/${seeds##*/}" "$seeds"/*
+done
