@@ -152,7 +152,7 @@ static void check_job(struct soak *soak, uint64_t number)
     char line[256];
 
     snprintf(line, sizeof(line), "N=%u S=%d; %s", count, status, kind->line);
-    if (run_job(soak, kind, line, &seed, &got, &result, &error) < 0) {
+    if (run_job(soak, kind, line, &seed, &got, &result, &error) != 0) {
         fprintf(stderr, "job %ju: %s: %s\n", (uintmax_t)number, line, error.message);
         soak->failures++;
         return;

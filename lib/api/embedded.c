@@ -55,16 +55,16 @@ static void stop_supervisor(struct embedded *sandbox)
 
 static int new_lane(struct embedded *sandbox)
 {
-    char tenure = sandbox->single_job                          ? KEEPER_ONE_JOB
-                  : sandbox->permanent_lanes < PERMANENT_LANES ? KEEPER_PERMANENT
-                                                               : KEEPER_WHILE_BUSY;
+    enum keeper_tenure tenure = sandbox->single_job                          ? KEEPER_ONE_JOB
+                                : sandbox->permanent_lanes < PERMANENT_LANES ? KEEPER_PERMANENT
+                                                                             : KEEPER_WHILE_BUSY;
     int ends[2];
     int rc = sandbox->channel < 0 ? -EPIPE : io_socket_pair(SOCK_SEQPACKET, ends);
 
     if (rc < 0)
         return rc;
     rc = message_send(sandbox->channel, WIRE_NEW_KEEPER,
-                      &(struct buffer){.data = &tenure, .length = 1}, &ends[1], 1);
+                      &(struct buffer){.data = &(char){(char)tenure}, .length = 1}, &ends[1], 1);
     io_close(&ends[1]);
     if (rc < 0) {
         close(ends[0]);

@@ -58,7 +58,7 @@ static int start(struct execd_sandbox *sandbox, const struct work *work,
     if (rc == 0)
         rc = sandbox->backend->start(sandbox, work, &options, job, error);
     io_close_all(given, COUNT_OF(given));
-    if (rc < 0) {
+    if (rc != 0) {
         job_streams_free(streams, -1);
         return rc;
     }

@@ -118,7 +118,9 @@ static int limit_stream(struct command *command, int target, uint64_t max_bytes)
 
     if (!fd || (!max_bytes && !shared_bytes))
         return 0;
-    int rc = fstat(*fd, &file) < 0 ? -errno : io_pipe(ends);
+    if (fstat(*fd, &file) < 0)
+        return -errno;
+    int rc = io_pipe(ends);
     if (rc < 0)
         return rc;
     relay_init(relay, ends[0], RELAY_PIPE, *fd, file.st_mode & S_IFMT);

@@ -39,7 +39,7 @@ static int ask(struct keeper *keeper, enum wire_type type, size_t grants, int fd
     if (rc == 0)
         rc = message_receive(ends[0], &keeper->scratch, &reply, 0);
     io_close(&ends[0]);
-    if (rc < 0)
+    if (rc != 0)
         rc = error_system(error, rc, "cannot reach the supervisor");
     else if (wire_type(reply.type) != WIRE_OK)
         rc = wire_read_fault(&reply, error);

@@ -266,12 +266,12 @@ static void a_full_disk_is_reported(void **state)
     assert_run(run, 125, "");
     assert_contains(run.err, "No space left");
     assert_contains(SANDBOX("exec", "--unconfined", "--audit=/dev/full", ":").err, "No space left");
-    run = RUN("unshare", "-Urm", "sh", "-c",
-              "mount -t tmpfs -o size=64k small ../closed && cd ../closed && "
-              "for wiring in pass interpose; do \"$0\" exec --wiring $wiring 'seq 99999' >f; echo "
-              "$?; done; "
-              "\"$0\" exec 'echo x >g; echo $?; echo next'",
-              program_path());
+    const char *script = "mount -t tmpfs -o size=64k small ../closed && cd ../closed\n"
+                         "for wiring in pass interpose; do\n"
+                         "    \"$0\" exec --wiring $wiring 'seq 99999' >f; echo $?\n"
+                         "done\n"
+                         "\"$0\" exec 'echo x >g; echo $?; echo next'";
+    run = RUN("unshare", "-Urm", "sh", "-c", script, program_path());
     assert_run(run, 0, "1\n126\n1\nnext\n");
     assert_contains(run.err, "No space left");
 }
