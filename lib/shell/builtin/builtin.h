@@ -73,6 +73,10 @@ static inline bool switch_on(const struct switches *switches, char letter)
 /* The arguments after any `--`, for a builtin that has no options. */
 char **builtin_operands(const struct call *call);
 
+/* An option's or operand's number, from 0 to `most`. False after a message that names `what`. */
+bool builtin_count(struct shell *sh, const struct call *call, const char *text, const char *what,
+                   int64_t most, int64_t *count);
+
 /* Writes "NAME: " and the message, as shell_error does, and returns `status`. */
 int builtin_fail(struct shell *sh, const struct call *call, int status, const char *format, ...)
     PRINTF_LIKE(4, 5);
@@ -81,6 +85,11 @@ int builtin_fail(struct shell *sh, const struct call *call, int status, const ch
 
 /* The status of [[ ]]. It traces each test itself. */
 int condition_run(struct shell *sh, const struct condition *condition);
+
+/* ---- format.c ---- */
+
+/* Appends the time as strftime gives it, in the zone that the shell exports. */
+void printf_time(struct shell *sh, struct buffer *out, const char *format, time_t time);
 
 /* ---- reader.c ---- */
 

@@ -1,0 +1,282 @@
+/* What a declaration does to each variable that it names. */
+#include "shell/builtin/declare.h"
+#include "shell/eval/process.h"
+
+struct operand {
+    struct symbol *symbol;
+    const char *subscript; /* NULL if it has none, like the next two */
+    const char *value;
+    const struct literal *literal;
+    bool append;
+};
+
+static bool refuse(const struct declaration *d, const char *subject, const char *problem)
+{
+    return builtin_fail(d->sh, d->call, 0, "%.200s: %s", subject, problem);
+}
+
+static bool parse_operand(const struct declaration *d, const char *text, struct operand *operand)
+{
+    size_t name = syntax_name_length(text), length = text[name] == '[' ? place_length(text) : name;
+    bool append = text[length] == '+';
+
+    if (!name || (text[length] && text[length + append] != '=') ||
+        (length > name && d->declarer == DECLARER_MARK))
+        return builtin_fail(d->sh, d->call, 0, "`%.200s': not a valid identifier", text);
+    *operand = (struct operand){
+        .symbol = symbol_intern(d->sh, (struct slice){text, name}),
+        .value = text[length] ? text + length + append + 1 : NULL,
+        .append = append,
+    };
+    if (length > name)
+        operand->subscript =
+            memory_copy(&d->sh->scratch, (struct slice){text + name + 1, length - name - 2});
+    return true;
+}
+
+static bool makes_local(const struct declaration *d)
+{
+    return d->scope && !switch_on(&d->switches, 'g');
+}
+
+/* A subshell cannot take back a change to the list of a scope from outside it. */
+static bool may_change(struct shell *sh, const struct scope *scope)
+{
+    return scope->epoch == sh->epoch || subshell_fork(sh);
+}
+
+static void copy_value(struct shell *sh, struct variable *to, const struct variable *from)
+{
+    variable_clear(sh, to);
+    if (from->array)
+        to->array = array_copy(from->array);
+    else if (from->text)
+        variable_store(sh, to, (struct slice){from->text, from->length}, false);
+}
+
+static struct variable *make_local(const struct declaration *d, struct symbol *symbol)
+{
+    struct variable *outer = symbol->variable;
+    const struct scope *scope = outer->scope;
+
+    if (scope == d->scope)
+        return outer;
+    if (!scope && outer->flags & VARIABLE_READONLY) {
+        refuse(d, symbol->name, "readonly variable");
+        return NULL;
+    }
+    if (!may_change(d->sh, d->scope))
+        return NULL;
+    struct variable *local = scope_bind(d->sh, d->scope, symbol);
+    /* It keeps a value that was assigned for this call. */
+    bool assigned = scope && scope->temporary && scope->depth + 1 >= d->scope->depth;
+    if (assigned || switch_on(&d->switches, 'I')) {
+        copy_value(d->sh, local, outer);
+        local->flags |= outer->flags & (VARIABLE_DECLARED - 1) & ~(unsigned)VARIABLE_NAMEREF;
+    }
+    if (symbol->special == SPECIAL_OPTIND)
+        d->sh->state.getopts_offset = 0;
+    return local;
+}
+
+/* `NAME=VALUE export NAME` makes the assignment last. */
+static struct variable *outlive_command(const struct declaration *d, struct variable *variable)
+{
+    struct variable *outer = variable->shadowed;
+
+    if (!variable->scope || variable->scope != d->sh->scope || !variable->scope->temporary ||
+        !(d->on & (VARIABLE_EXPORTED | VARIABLE_READONLY)) || outer->flags & VARIABLE_ARRAY)
+        return variable;
+    copy_value(d->sh, outer, variable);
+    outer->flags |= VARIABLE_DECLARED | VARIABLE_EXPORTED;
+    return variable_unset(d->sh, variable) ? outer : NULL;
+}
+
+static bool find_target(const struct declaration *d, const struct operand *operand,
+                        struct place *place)
+{
+    struct symbol *symbol = operand->symbol;
+    struct variable *variable = makes_local(d)                 ? make_local(d, symbol)
+                                : switch_on(&d->switches, 'g') ? &symbol->global
+                                                               : outlive_command(d, symbol->variable);
+
+    *place = (struct place){.variable = variable};
+    if (!variable || !(variable->flags & VARIABLE_NAMEREF) || (d->on | d->off) & VARIABLE_NAMEREF)
+        return variable != NULL;
+    return place_follow(d->sh, variable, place);
+}
+
+static bool check_reference(const struct declaration *d, const struct operand *operand,
+                            const struct variable *variable)
+{
+    const char *name = operand->symbol->name;
+    const char *target = operand->value ? operand->value : variable->text;
+
+    if (operand->subscript || operand->literal || (variable->flags | d->on) & VARIABLE_ARRAY)
+        return refuse(d, name, "reference variable cannot be an array");
+    if (target && operand->append && variable->text)
+        target = memory_checked(arena_printf(&d->sh->scratch, "%s%s", variable->text, target));
+    if (!target)
+        return true;
+    if (!place_is_valid(target))
+        return builtin_fail(d->sh, d->call, 0, "`%.200s': invalid variable name for name reference",
+                            target);
+    return variable->scope ||
+           !slice_equal(slice_of(name), (struct slice){target, syntax_name_length(target)}) ||
+           refuse(d, name, "nameref variable self references not allowed");
+}
+
+static bool check_change(const struct declaration *d, const struct operand *operand,
+                         const struct variable *variable)
+{
+    const char *name = variable->symbol->name;
+    unsigned flags = variable->flags;
+
+    if (d->on & VARIABLE_NAMEREF && !check_reference(d, operand, variable))
+        return false;
+    if (flags & VARIABLE_READONLY &&
+        (operand->value || d->off & (VARIABLE_READONLY | (flags & VARIABLE_NAMEREF)))) {
+        refuse(d, name, "readonly variable");
+        return operand->literal && !d->scope ? shell_unwind(d->sh, FLOW_ABANDON, 1) : false;
+    }
+    if (d->off & flags & VARIABLE_ARRAY)
+        return refuse(d, name, "cannot destroy array variables in this way");
+    if (d->on & VARIABLE_ARRAY && flags & VARIABLE_ARRAY & ~d->on)
+        return refuse(d, name,
+                      flags & VARIABLE_INDEXED ? "cannot convert indexed to associative array"
+                                               : "cannot convert associative to indexed array");
+    if (operand->subscript && operand->literal)
+        return refuse(d, name, "cannot assign list to array member");
+    return true;
+}
+
+/* All but read-only, which has to wait for the value. */
+static void set_attributes(const struct declaration *d, const struct operand *operand,
+                           struct variable *variable)
+{
+    unsigned on = d->on & ~(unsigned)(VARIABLE_ARRAY | VARIABLE_READONLY);
+    unsigned kind = d->declarer == DECLARER_MARK && !operand->value ? 0 : d->on & VARIABLE_ARRAY;
+
+    variable_touch(d->sh, variable);
+    if ((kind || operand->subscript) && !(variable->flags & VARIABLE_ARRAY)) {
+        variable->flags &= ~(unsigned)VARIABLE_NAMEREF;
+        variable->flags |= kind & VARIABLE_ASSOCIATIVE ? VARIABLE_ASSOCIATIVE : VARIABLE_INDEXED;
+        if (variable->text)
+            variable_array(d->sh, variable, false);
+    }
+    if (on & VARIABLE_NAMEREF)
+        variable->flags &= ~(unsigned)(VARIABLE_INTEGER | VARIABLE_LOWER | VARIABLE_UPPER);
+    if (on || d->off) {
+        variable->flags |= on;
+        variable_changed(d->sh, variable);
+        variable->flags &= ~d->off;
+    }
+    if (d->declarer != DECLARER_MARK || d->on)
+        variable->flags |= VARIABLE_DECLARED;
+}
+
+/* A value in parentheses is an array literal if it goes to an array, however it was quoted. */
+static bool spells_literal(const struct declaration *d, const struct operand *operand,
+                           const struct variable *variable)
+{
+    const char *value = operand->value;
+
+    return value[0] == '(' && value[strlen(value) - 1] == ')' &&
+           (d->on & VARIABLE_ARRAY ||
+            (variable->flags & VARIABLE_ARRAY && !operand->subscript && d->declarer != DECLARER_MARK));
+}
+
+static bool assign(const struct declaration *d, const struct operand *operand, struct place *place)
+{
+    struct shell *sh = d->sh;
+    struct variable *variable = place->variable;
+    struct literal literal;
+
+    if (operand->literal)
+        return literal_assign(sh, variable, operand->literal, operand->append);
+    if (d->on & VARIABLE_NAMEREF) {
+        variable_store(sh, variable, slice_of(operand->value), operand->append);
+        variable_changed(sh, variable);
+        return true;
+    }
+    if (spells_literal(d, operand, variable)) {
+        const struct word *word = expand_parse(sh, operand->value, parser_whole_array);
+
+        return word &&
+               literal_expand(sh, word->elements, variable->flags & VARIABLE_ASSOCIATIVE, &literal) &&
+               literal_assign(sh, variable, &literal, operand->append);
+    }
+    return (!operand->subscript || place_subscript_text(sh, place, operand->subscript)) &&
+           place_set(sh, place, slice_of(operand->value), operand->append);
+}
+
+static bool declare_operand(const struct declaration *d, const struct operand *operand)
+{
+    struct place place;
+
+    if (!find_target(d, operand, &place) || !check_change(d, operand, place.variable))
+        return false;
+    set_attributes(d, operand, place.variable);
+    if (operand->value && !assign(d, operand, &place))
+        return false;
+    place.variable->flags |= d->on & ~d->off & VARIABLE_READONLY;
+    return true;
+}
+
+/* `local -` */
+static bool save_options(const struct declaration *d)
+{
+    size_t size = sizeof(d->sh->state.options);
+
+    if (!may_change(d->sh, d->scope))
+        return false;
+    if (!d->scope->saved_options)
+        d->scope->saved_options = memcpy(memory_checked(malloc(size)), d->sh->state.options, size);
+    return true;
+}
+
+static bool will_be_associative(const struct declaration *d, const char *operand)
+{
+    struct symbol *symbol = symbol_intern(d->sh, (struct slice){operand, syntax_name_length(operand)});
+    struct place place;
+
+    return d->on & VARIABLE_ASSOCIATIVE ||
+           ((!makes_local(d) || symbol->variable->scope == d->scope) &&
+            place_find(d->sh, symbol, &place) && place.variable->flags & VARIABLE_ASSOCIATIVE);
+}
+
+/* Like the other words, literals are expanded before any operand takes effect. */
+static struct literal *expand_literals(const struct declaration *d)
+{
+    const struct call *call = d->call;
+    struct literal *literals = memory_take(&d->sh->scratch, call->count * sizeof(*literals));
+
+    for (size_t i = 0; i < call->count && !d->sh->flow; i++) {
+        if (call->arrays[i])
+            literal_expand(d->sh, call->arrays[i]->elements, will_be_associative(d, call->argv[i]),
+                           &literals[i]);
+    }
+    return literals;
+}
+
+int attributes_apply(const struct declaration *d)
+{
+    const struct call *call = d->call;
+    const struct literal *literals = call->arrays ? expand_literals(d) : NULL;
+    struct operand operand = {0};
+    bool ok = true;
+
+    for (size_t i = call->count - d->switches.count; i < call->count && !d->sh->flow; i++) {
+        const char *text = call->argv[i];
+
+        if (text[0] == '-' && !text[1] && d->declarer == DECLARER_LOCAL) {
+            ok &= save_options(d);
+        } else if (parse_operand(d, text, &operand)) {
+            operand.literal = literals && call->arrays[i] ? &literals[i] : NULL;
+            ok &= declare_operand(d, &operand);
+        } else {
+            ok = false;
+        }
+    }
+    return !ok || d->sh->flow;
+}

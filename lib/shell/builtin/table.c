@@ -1,0 +1,134 @@
+#include "shell/builtin/builtin.h"
+
+enum {
+    DRAIN_BYTES = 64 << 10,
+    PURE_SPECIAL = BUILTIN_PURE | BUILTIN_SPECIAL,
+    PURE_DECLARATION = BUILTIN_PURE | BUILTIN_DECLARATION,
+};
+
+static int succeed(struct shell *sh, const struct call *call)
+{
+    (void)sh;
+    (void)call;
+    return 0;
+}
+
+static int fail(struct shell *sh, const struct call *call)
+{
+    return !succeed(sh, call);
+}
+
+static int refuse(struct shell *sh, const struct call *call)
+{
+    return builtin_fail(sh, call, BUILTIN_USAGE, "this builtin of bash is not supported");
+}
+
+/* In order of name. */
+static const struct builtin builtins[] = {
+    {".", BUILTIN_SPECIAL, builtin_source},
+    {":", PURE_SPECIAL, succeed},
+    {"[", BUILTIN_PURE, builtin_bracket},
+    {"alias", 0, builtin_alias},
+    {"bg", BUILTIN_REFUSED, refuse},
+    {"bind", BUILTIN_REFUSED, refuse},
+    {"break", BUILTIN_SPECIAL, builtin_break},
+    {"builtin", 0, builtin_builtin},
+    {"caller", BUILTIN_PURE, builtin_caller},
+    {"cd", 0, builtin_cd},
+    {"command", 0, builtin_command},
+    {"compgen", BUILTIN_REFUSED, refuse},
+    {"complete", BUILTIN_REFUSED, refuse},
+    {"compopt", BUILTIN_REFUSED, refuse},
+    {"continue", BUILTIN_SPECIAL, builtin_continue},
+    {"declare", PURE_DECLARATION, builtin_declare},
+    {"dirs", 0, builtin_dirs},
+    {"disown", 0, builtin_disown},
+    {"echo", BUILTIN_PURE, builtin_echo},
+    {"enable", BUILTIN_REFUSED, refuse},
+    {"eval", BUILTIN_SPECIAL, builtin_eval},
+    {"exec", BUILTIN_SPECIAL, builtin_exec},
+    {"exit", BUILTIN_SPECIAL, builtin_exit},
+    {"export", PURE_DECLARATION | BUILTIN_SPECIAL, builtin_export},
+    {"false", BUILTIN_PURE, fail},
+    {"fc", BUILTIN_REFUSED, refuse},
+    {"fg", BUILTIN_REFUSED, refuse},
+    {"getopts", BUILTIN_PURE, builtin_getopts},
+    {"hash", 0, builtin_hash},
+    {"help", BUILTIN_REFUSED, refuse},
+    {"history", BUILTIN_REFUSED, refuse},
+    {"jobs", 0, builtin_jobs},
+    {"kill", 0, builtin_kill},
+    {"let", BUILTIN_PURE, builtin_let},
+    {"local", PURE_DECLARATION, builtin_local},
+    {"logout", BUILTIN_REFUSED, refuse},
+    {"mapfile", 0, builtin_mapfile},
+    {"popd", 0, builtin_popd},
+    {"printf", BUILTIN_PURE, builtin_printf},
+    {"pushd", 0, builtin_pushd},
+    {"pwd", BUILTIN_PURE, builtin_pwd},
+    {"read", 0, builtin_read},
+    {"readarray", 0, builtin_mapfile},
+    {"readonly", PURE_DECLARATION | BUILTIN_SPECIAL, builtin_readonly},
+    {"return", BUILTIN_SPECIAL, builtin_return},
+    {"set", PURE_SPECIAL, builtin_set},
+    {"shift", PURE_SPECIAL, builtin_shift},
+    {"shopt", BUILTIN_PURE, builtin_shopt},
+    {"source", BUILTIN_SPECIAL, builtin_source},
+    {"suspend", BUILTIN_REFUSED, refuse},
+    {"test", BUILTIN_PURE, builtin_test},
+    {"times", PURE_SPECIAL, builtin_times},
+    {"trap", BUILTIN_SPECIAL, builtin_trap},
+    {"true", BUILTIN_PURE, succeed},
+    {"type", 0, builtin_type},
+    {"typeset", PURE_DECLARATION, builtin_declare},
+    {"ulimit", 0, builtin_ulimit},
+    {"umask", 0, builtin_umask},
+    {"unalias", 0, builtin_unalias},
+    {"unset", BUILTIN_SPECIAL, builtin_unset},
+    {"wait", 0, builtin_wait},
+};
+
+static int compare_name(const void *name, const void *builtin)
+{
+    return strcmp(name, ((const struct builtin *)builtin)->name);
+}
+
+const struct builtin *builtin_find(const char *name)
+{
+    return bsearch(name, builtins, COUNT_OF(builtins), sizeof(*builtins), compare_name);
+}
+
+bool builtin_expand(struct shell *sh, const struct word *words, struct call *call)
+{
+    struct literal_word {
+        const struct word *word;
+        size_t position;
+        struct literal_word *earlier;
+    } *last = NULL;
+    size_t base = sh->fields.length;
+    struct fields fields;
+
+    for (; words && expand_push(sh, words); words = words->next) {
+        if (words->flags & WORD_ARRAY) {
+            struct literal_word found = {words, (sh->fields.length - base) / sizeof(char *) - 1, last};
+
+            *(last = MEMORY_NEW(&sh->scratch, struct literal_word)) = found;
+        }
+    }
+    expand_collect(sh, base, &fields);
+    *call = (struct call){.argv = fields.values, .count = fields.count};
+    if (last)
+        call->arrays = memory_checked(arena_array(&sh->scratch, fields.count, sizeof(void *)));
+    for (; last; last = last->earlier)
+        call->arrays[last->position] = last->word;
+    return !words;
+}
+
+bool builtin_drain(struct shell *sh, const struct call *call)
+{
+    int error = sh->out.length < DRAIN_BYTES ? 0 : shell_flush(sh);
+
+    if (error && !sh->flow)
+        builtin_fail(sh, call, 1, "write error: %s", strerror(-error));
+    return !error && !sh->flow;
+}

@@ -1,0 +1,51 @@
+#include "shell/builtin/builtin.h"
+#include "shell/eval/process.h"
+
+static bool unset_function(struct shell *sh, const struct call *call, const char *name)
+{
+    struct symbol *symbol = symbol_find(sh, slice_of(name));
+
+    if (!symbol || !symbol->function)
+        return true;
+    if (symbol->function->readonly)
+        return builtin_fail(sh, call, 0, "%s: cannot unset: readonly function", name);
+    if (!subshell_fork(sh))
+        return false;
+    function_remove(sh, symbol);
+    return true;
+}
+
+/* Without options, a name that is no variable's is a function's. */
+static bool unset(struct shell *sh, const struct call *call, const struct switches *switches,
+                  const char *name)
+{
+    struct place place;
+
+    if (switch_on(switches, 'f'))
+        return unset_function(sh, call, name);
+    if (!place_is_valid(name))
+        return switches->on ? builtin_fail(sh, call, 0, "`%s': not a valid identifier", name)
+                            : unset_function(sh, call, name);
+    size_t length = syntax_name_length(name);
+    struct variable *variable = symbol_intern(sh, (struct slice){name, length})->variable;
+    if (!(variable->flags & VARIABLE_DECLARED))
+        return switches->on || unset_function(sh, call, name);
+    if (switch_on(switches, 'n'))
+        return !(variable->flags & VARIABLE_NAMEREF) ||
+               place_unset(sh, &(struct place){.variable = variable});
+    return place_parse(sh, name, &place) && place_unset(sh, &place);
+}
+
+int builtin_unset(struct shell *sh, const struct call *call)
+{
+    struct switches switches;
+    bool ok = true;
+
+    if (!builtin_options(sh, call, "fnv", &switches))
+        return BUILTIN_USAGE;
+    if (switch_on(&switches, 'f') && switch_on(&switches, 'v'))
+        return builtin_fail(sh, call, 1, "cannot simultaneously unset a function and a variable");
+    for (char **name = switches.operands; *name && !sh->flow; name++)
+        ok &= unset(sh, call, &switches, *name);
+    return !ok;
+}

@@ -1,0 +1,74 @@
+/* Options, operands and complaints. */
+#include "shell/builtin/builtin.h"
+
+int builtin_fail(struct shell *sh, const struct call *call, int status, const char *format, ...)
+{
+    struct buffer message = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    shell_error(sh, "%s: %s", call->argv[0], buffer_string(&message));
+    buffer_free(&message);
+    return status;
+}
+
+/* Reads one argument's letters, and returns the next argument, or NULL after a message. */
+static char **read_letters(struct shell *sh, const struct call *call, const char *letters,
+                           char **argument, struct switches *switches)
+{
+    char sign = **argument;
+
+    for (const char *at = *argument++ + 1; *at; at++) {
+        const char *known = letters;
+        size_t slot = 0;
+
+        for (; *known && *known != *at; known++)
+            slot += *known == ':';
+        if (!*known || *at == ':') {
+            builtin_fail(sh, call, 0, "%c%c: invalid option", sign, *at);
+            return NULL;
+        }
+        *(sign == '-' ? &switches->on : &switches->off) |= switch_bit(*at);
+        if (known[1] != ':')
+            continue;
+        if ((switches->values[slot] = at[1] ? at + 1 : *argument++))
+            break;
+        builtin_fail(sh, call, 0, "%c%c: option requires an argument", sign, *at);
+        return NULL;
+    }
+    return argument;
+}
+
+bool builtin_options(struct shell *sh, const struct call *call, const char *letters,
+                     struct switches *switches)
+{
+    bool plus = *letters == '+';
+    char **argument = call->argv + 1;
+
+    *switches = (struct switches){0};
+    while (*argument && (**argument == '-' || (plus && **argument == '+')) && (*argument)[1]) {
+        if (**argument == '-' && (*argument)[1] == '-' && !(*argument)[2]) {
+            argument++;
+            break;
+        }
+        if (!(argument = read_letters(sh, call, letters + plus, argument, switches)))
+            return false;
+    }
+    switches->operands = argument;
+    switches->count = call->count - (size_t)(argument - call->argv);
+    return true;
+}
+
+char **builtin_operands(const struct call *call)
+{
+    return call->argv + 1 + (call->argv[1] && strcmp(call->argv[1], "--") == 0);
+}
+
+bool builtin_count(struct shell *sh, const struct call *call, const char *text, const char *what,
+                   int64_t most, int64_t *count)
+{
+    return !text || (number_parse(text, count) && *count >= 0 && *count <= most) ||
+           builtin_fail(sh, call, 0, "%s: invalid %s", text, what);
+}
