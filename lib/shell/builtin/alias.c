@@ -1,7 +1,8 @@
 #include "shell/builtin/builtin.h"
 #include "shell/eval/process.h"
 
-static void print_alias(struct shell *sh, const struct switches *switches, const struct symbol *symbol)
+static void print_alias(struct shell *sh, const struct switches *switches,
+                        const struct symbol *symbol)
 {
     if (switch_on(switches, 'p') || !shell_option(sh, OPTION_POSIX))
         buffer_append_string(&sh->out, symbol->name[0] == '-' ? "alias -- " : "alias ");
@@ -50,7 +51,8 @@ int builtin_alias(struct shell *sh, const struct call *call)
 
         if (name.length && name.data[name.length]) {
             ok &= strcspn(*word, " \t\n|&;()<>'\"\\`$/") < name.length
-                      ? builtin_fail(sh, call, 0, "`%.*s': invalid alias name", (int)name.length, *word)
+                      ? builtin_fail(sh, call, 0, "`%.*s': invalid alias name", (int)name.length,
+                                     *word)
                       : set_alias(sh, symbol_intern(sh, name), *word + name.length + 1);
         } else if ((symbol = find_alias(sh, call, *word))) {
             print_alias(sh, &switches, symbol);

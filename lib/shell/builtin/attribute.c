@@ -96,9 +96,10 @@ static bool find_target(const struct declaration *d, const struct operand *opera
                         struct place *place)
 {
     struct symbol *symbol = operand->symbol;
-    struct variable *variable = makes_local(d)                 ? make_local(d, symbol)
-                                : switch_on(&d->switches, 'g') ? &symbol->global
-                                                               : outlive_command(d, symbol->variable);
+    struct variable *variable = makes_local(d) ? make_local(d, symbol)
+                                : switch_on(&d->switches, 'g')
+                                    ? &symbol->global
+                                    : outlive_command(d, symbol->variable);
 
     *place = (struct place){.variable = variable};
     if (!variable || !(variable->flags & VARIABLE_NAMEREF) || (d->on | d->off) & VARIABLE_NAMEREF)
@@ -182,8 +183,8 @@ static bool spells_literal(const struct declaration *d, const struct operand *op
     const char *value = operand->value;
 
     return value[0] == '(' && value[strlen(value) - 1] == ')' &&
-           (d->on & VARIABLE_ARRAY ||
-            (variable->flags & VARIABLE_ARRAY && !operand->subscript && d->declarer != DECLARER_MARK));
+           (d->on & VARIABLE_ARRAY || (variable->flags & VARIABLE_ARRAY && !operand->subscript &&
+                                       d->declarer != DECLARER_MARK));
 }
 
 static bool assign(const struct declaration *d, const struct operand *operand, struct place *place)
@@ -203,7 +204,8 @@ static bool assign(const struct declaration *d, const struct operand *operand, s
         const struct word *word = expand_parse(sh, operand->value, parser_whole_array);
 
         return word &&
-               literal_expand(sh, word->elements, variable->flags & VARIABLE_ASSOCIATIVE, &literal) &&
+               literal_expand(sh, word->elements, variable->flags & VARIABLE_ASSOCIATIVE,
+                              &literal) &&
                literal_assign(sh, variable, &literal, operand->append);
     }
     return (!operand->subscript || place_subscript_text(sh, place, operand->subscript)) &&
@@ -237,7 +239,8 @@ static bool save_options(const struct declaration *d)
 
 static bool will_be_associative(const struct declaration *d, const char *operand)
 {
-    struct symbol *symbol = symbol_intern(d->sh, (struct slice){operand, syntax_name_length(operand)});
+    struct symbol *symbol =
+        symbol_intern(d->sh, (struct slice){operand, syntax_name_length(operand)});
     struct place place;
 
     return d->on & VARIABLE_ASSOCIATIVE ||

@@ -19,6 +19,7 @@ int builtin_caller(struct shell *sh, const struct call *call)
         frame = frame->outer;
     if (!frame || !frame->outer)
         return 1;
-    buffer_printf(&sh->out, "%u %s %s\n", frame->call_line, frame->outer->name, frame->outer->source);
+    buffer_printf(&sh->out, "%u %s %s\n", frame->call_line, frame->outer->name,
+                  frame->outer->source);
     return 0;
 }

@@ -7,8 +7,10 @@ static void trace(struct shell *sh, const struct condition *condition, const cha
 {
     if (shell_option(sh, OPTION_XTRACE))
         trace_line(sh, "[[ %s%s%s%s %s ]]", condition->negated ? "! " : "",
-                   !left ? "" : *left ? left : "''", left ? " " : "", condition->spelling,
-                   *right ? right : "''");
+                   !left   ? ""
+                   : *left ? left
+                           : "''",
+                   left ? " " : "", condition->spelling, *right ? right : "''");
 }
 
 static int match_regex(struct shell *sh, struct slice subject, struct slice text)
@@ -26,7 +28,8 @@ static int match_regex(struct shell *sh, struct slice subject, struct slice text
     bool found = nfa_run(nfa, subject, NFA_SEARCH, captures);
     if (!expand_check_pattern(sh, pattern))
         return 1;
-    struct array *groups = variable_fresh_array(sh, &symbol_intern(sh, slice_of("BASH_REMATCH"))->global);
+    struct array *groups =
+        variable_fresh_array(sh, &symbol_intern(sh, slice_of("BASH_REMATCH"))->global);
     for (size_t i = 0; found && i <= nfa->groups; i++) {
         int32_t start = MAX(captures[2 * i], 0), end = MAX(captures[2 * i + 1], start);
 
@@ -73,7 +76,8 @@ static int compare(struct shell *sh, const struct condition *condition, struct s
         return match_regex(sh, left, right);
     if (comparison < COMPARE_EQUAL)
         return !primary_binary(comparison, left.data, right.data);
-    return !(evaluate(sh, left, &a) && evaluate(sh, right, &b) && primary_integers(comparison, a, b));
+    return !(evaluate(sh, left, &a) && evaluate(sh, right, &b) &&
+             primary_integers(comparison, a, b));
 }
 
 static int run_plain(struct shell *sh, const struct condition *condition)

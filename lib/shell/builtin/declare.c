@@ -70,7 +70,8 @@ static int declare(struct shell *sh, const struct call *call, enum declarer decl
     d.switches.on |= d.switches.off & switch_bit('p');
     d.on = attributes_of(d.switches.on);
     d.off = attributes_of(d.switches.off);
-    d.off |= (d.on & VARIABLE_LOWER ? VARIABLE_UPPER : 0U) | (d.on & VARIABLE_UPPER ? VARIABLE_LOWER : 0U);
+    d.off |= (d.on & VARIABLE_LOWER ? VARIABLE_UPPER : 0U) |
+             (d.on & VARIABLE_UPPER ? VARIABLE_LOWER : 0U);
     return dispatch(&d);
 }
 

@@ -103,7 +103,8 @@ static int search(struct shell *sh, const char *path, bool physical, bool *unnam
 }
 
 /* Of -L and -P, the last counts. */
-static bool wants_physical(struct shell *sh, const struct call *call, const struct switches *switches)
+static bool wants_physical(struct shell *sh, const struct call *call,
+                           const struct switches *switches)
 {
     bool physical = shell_option(sh, OPTION_PHYSICAL);
 
@@ -154,7 +155,8 @@ int builtin_pwd(struct shell *sh, const struct call *call)
 
     if (!builtin_options(sh, call, "LP", &switches))
         return BUILTIN_USAGE;
-    if ((wants_physical(sh, call, &switches) || sh->directory[0] != '/') && !(physical = getcwd(NULL, 0)))
+    if ((wants_physical(sh, call, &switches) || sh->directory[0] != '/') &&
+        !(physical = getcwd(NULL, 0)))
         return builtin_fail(sh, call, 1, "cannot find the current directory: %s", strerror(errno));
     buffer_append_string(&sh->out, physical ? physical : sh->directory);
     buffer_append_byte(&sh->out, '\n');

@@ -17,7 +17,8 @@ static struct stack load(struct shell *sh)
 {
     const struct array *saved = sh->directory_stack;
     size_t count = 1 + (saved ? saved->count : 0);
-    const char **entries = (const char **)memory_take(&sh->scratch, (count + 1) * sizeof(char *)) + 1;
+    const char **entries =
+        (const char **)memory_take(&sh->scratch, (count + 1) * sizeof(char *)) + 1;
 
     for (size_t i = 0; i < count; i++) {
         struct array_key key = {.index = (int64_t)(count - 1 - i)};
@@ -63,7 +64,8 @@ const char *directory_stack_entry(struct shell *sh, const char *position)
     return locate(stack, position, &index) ? stack.entries[index] : NULL;
 }
 
-static void print_stack(struct shell *sh, struct stack stack, size_t first, const struct switches *how)
+static void print_stack(struct shell *sh, struct stack stack, size_t first,
+                        const struct switches *how)
 {
     bool lines = switch_on(how, 'p') || switch_on(how, 'v');
 
@@ -72,7 +74,8 @@ static void print_stack(struct shell *sh, struct stack stack, size_t first, cons
 
         if (switch_on(how, 'v'))
             buffer_printf(&sh->out, "%2zu  ", i);
-        buffer_append_string(&sh->out, switch_on(how, 'l') ? entry : directory_abbreviate(sh, entry));
+        buffer_append_string(&sh->out,
+                             switch_on(how, 'l') ? entry : directory_abbreviate(sh, entry));
         buffer_append_byte(&sh->out, lines || i + 1 == stack.count ? '\n' : ' ');
     }
 }
@@ -195,6 +198,7 @@ int builtin_popd(struct shell *sh, const struct call *call)
         return out_of_range(sh, call, request.position);
     index += !index && request.stay;
     stack.count--;
-    memmove(stack.entries + index, stack.entries + index + 1, (stack.count - index) * sizeof(char *));
+    memmove(stack.entries + index, stack.entries + index + 1,
+            (stack.count - index) * sizeof(char *));
     return commit(sh, call, stack, index == 0);
 }

@@ -208,11 +208,13 @@ static const char *put_time(struct formatter *f, const char *open)
     struct slice format = {open + 1, (size_t)(close - open - 1)};
     int64_t seconds = *f->arguments ? next_integer(f, true) : -1;
     if (seconds == -1 || seconds == -2) {
-        int64_t age_us = seconds == -1 ? 0 : (int64_t)clock_now_us() - f->sh->state.seconds_origin_us;
+        int64_t age_us =
+            seconds == -1 ? 0 : (int64_t)clock_now_us() - f->sh->state.seconds_origin_us;
 
         seconds = ((int64_t)clock_read_us(CLOCK_REALTIME) - age_us) / 1000000;
     }
-    printf_time(f->sh, f->out, format.length ? memory_copy(&f->sh->scratch, format) : "%X", seconds);
+    printf_time(f->sh, f->out, format.length ? memory_copy(&f->sh->scratch, format) : "%X",
+                seconds);
     return close + 1;
 }
 
@@ -221,7 +223,8 @@ static void put_quoted(struct formatter *f, struct directive *d)
     const char *text = next_text(f);
 
     if (d->conversion == 'Q' && d->precision >= 0) {
-        text = memory_copy(&f->sh->scratch, (struct slice){text, strnlen(text, (size_t)d->precision)});
+        text =
+            memory_copy(&f->sh->scratch, (struct slice){text, strnlen(text, (size_t)d->precision)});
         d->precision = -1;
     }
     quote_text(f->sh, f->out, text, QUOTE_BACKSLASH);

@@ -54,7 +54,8 @@ static const char *interpret(struct shell *sh, const char *letters, struct scan 
     }
     const char *verbose = variable_get(sh, "OPTERR");
     if (!verbose || !*verbose || strtol(verbose, NULL, 10) != 0)
-        shell_error(sh, "%s -- %c", known ? "option requires an argument" : "illegal option", letter);
+        shell_error(sh, "%s -- %c", known ? "option requires an argument" : "illegal option",
+                    letter);
     *found = '?';
     return NULL;
 }

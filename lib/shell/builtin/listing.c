@@ -79,7 +79,8 @@ int listing_variables(const struct declaration *d)
 
 static unsigned function_attributes(const struct function *function)
 {
-    return (function->readonly ? VARIABLE_READONLY : 0U) | (function->traced ? VARIABLE_TRACED : 0U) |
+    return (function->readonly ? VARIABLE_READONLY : 0U) |
+           (function->traced ? VARIABLE_TRACED : 0U) |
            (function->exported ? VARIABLE_EXPORTED : 0U);
 }
 
@@ -113,7 +114,9 @@ int listing_functions(const struct declaration *d)
         else if (strchr(*name, '='))
             return builtin_fail(d->sh, d->call, 1, "cannot use `-f' to make functions");
         else
-            status = switch_on(&d->switches, 'p') ? builtin_fail(d->sh, d->call, 1, "%s: not found", *name) : 1;
+            status = switch_on(&d->switches, 'p')
+                         ? builtin_fail(d->sh, d->call, 1, "%s: not found", *name)
+                         : 1;
     }
     if (d->switches.count)
         return status;
@@ -132,7 +135,8 @@ int listing_everything(struct shell *sh, const struct call *call)
         const struct variable *variable = variable_of(sh, *each, false);
 
         if (variable && variable_has_value(variable))
-            print_value(sh, variable, shell_option(sh, OPTION_POSIX) ? QUOTE_TRACE : QUOTE_IF_NEEDED);
+            print_value(sh, variable,
+                        shell_option(sh, OPTION_POSIX) ? QUOTE_TRACE : QUOTE_IF_NEEDED);
         if (!builtin_drain(sh, call))
             return 1;
     }

@@ -47,7 +47,8 @@ static bool store(struct shell *sh, const struct call *call, const struct mappin
     if (mapping->trim && (unsigned char)line->data[line->length - 1] == mapping->reading.delimiter)
         line->length--;
     const char *text = memory_contents(line).data;
-    bool due = mapping->callback && (place->key.index - mapping->origin + 1) % mapping->quantum == 0;
+    bool due =
+        mapping->callback && (place->key.index - mapping->origin + 1) % mapping->quantum == 0;
     bool stored = (!due || call_back(sh, call, mapping, text, place)) &&
                   place_set(sh, place, slice_of(text), false);
     place->key.index++;
@@ -86,7 +87,8 @@ int builtin_mapfile(struct shell *sh, const struct call *call)
     if (!reader_prepare(sh, call, values[VALUE_FD], values[VALUE_DELIMITER], &mapping.reading) ||
         !builtin_count(sh, call, values[VALUE_COUNT], "line count", UINT32_MAX, &mapping.count) ||
         !builtin_count(sh, call, values[VALUE_SKIP], "line count", UINT32_MAX, &mapping.skip) ||
-        !builtin_count(sh, call, values[VALUE_ORIGIN], "array origin", UINT32_MAX, &mapping.origin) ||
+        !builtin_count(sh, call, values[VALUE_ORIGIN], "array origin", UINT32_MAX,
+                       &mapping.origin) ||
         !builtin_count(sh, call, values[VALUE_QUANTUM], "callback quantum", UINT32_MAX,
                        &mapping.quantum))
         return 1;

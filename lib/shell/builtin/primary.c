@@ -88,7 +88,8 @@ bool primary_unary(struct shell *sh, char letter, const char *operand)
                symbol->variable->flags & VARIABLE_NAMEREF && symbol->variable->text;
     case 't':
         return number_parse(operand, &fd) && fd >= 0 && fd <= INT_MAX &&
-               !(fd == STDOUT_FILENO && sh->capture) && descriptor_is_open(sh, (int)fd) && isatty((int)fd);
+               !(fd == STDOUT_FILENO && sh->capture) && descriptor_is_open(sh, (int)fd) &&
+               isatty((int)fd);
     default:
         return test_file(sh, letter, operand);
     }

@@ -251,7 +251,8 @@ static bool configure(struct line *line, const struct call *call, const struct s
     const struct symbol *preset = symbol_find(line->sh, (struct slice){"TMOUT", 5});
     const char *first = switches->operands[0];
 
-    if (!reader_prepare(line->sh, call, values[VALUE_FD], values[VALUE_DELIMITER], &line->reading) ||
+    if (!reader_prepare(line->sh, call, values[VALUE_FD], values[VALUE_DELIMITER],
+                        &line->reading) ||
         !builtin_count(line->sh, call, count, "number", INT_MAX, &line->remaining))
         return false;
     if (values[VALUE_TIMEOUT] && !parse_timeout(values[VALUE_TIMEOUT], timeout_us))

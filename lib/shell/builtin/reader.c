@@ -1,5 +1,6 @@
 /* Other shells read a byte at a time, so as never to take too much. This looks ahead without taking
- * (pread for a file, tee for a pipe, MSG_PEEK for a socket) and then takes a whole line by one call. */
+ * (pread for a file, tee for a pipe, MSG_PEEK for a socket) and then takes a whole line by one
+ * call. */
 #include "shell/builtin/reader.h"
 
 #include <errno.h>
@@ -34,7 +35,8 @@ struct reader {
     unsigned singles;
     size_t view_bytes;
     off_t offset; /* of `start`, in a file */
-    /* The bytes before `taken` have left the descriptor. Those from there to `end` are only seen. */
+    /* The bytes before `taken` have left the descriptor. Those from there to `end` are only seen.
+     */
     size_t start, taken, end;
     char data[LARGEST_VIEW_BYTES];
 };
@@ -58,8 +60,8 @@ void reader_free(struct shell *sh)
     sh->reader = NULL;
 }
 
-bool reader_prepare(struct shell *sh, const struct call *call, const char *fd, const char *delimiter,
-                    struct reading *reading)
+bool reader_prepare(struct shell *sh, const struct call *call, const char *fd,
+                    const char *delimiter, struct reading *reading)
 {
     int64_t number = STDIN_FILENO;
 
@@ -111,7 +113,8 @@ static ssize_t view(struct reader *reader)
     if (reader->kind == INPUT_SOCKET)
         return recv(reader->fd, reader->data, reader->view_bytes, MSG_PEEK);
     reader->offset = lseek(reader->fd, 0, SEEK_CUR);
-    return reader->offset < 0 ? -1 : pread(reader->fd, reader->data, reader->view_bytes, reader->offset);
+    return reader->offset < 0 ? -1
+                              : pread(reader->fd, reader->data, reader->view_bytes, reader->offset);
 }
 
 /* Returns as read does. */
@@ -180,7 +183,8 @@ static int await(const struct reading *reading)
     return ready;
 }
 
-/* One step toward having bytes that are taken. Returns a positive number, 0 at the end, or -errno. */
+/* One step toward having bytes that are taken. Returns a positive number, 0 at the end, or -errno.
+ */
 static int advance(struct reader *reader, const struct reading *reading, size_t most)
 {
     ssize_t result = reading->deadline_us == CLOCK_NEVER ? 1 : await(reading);

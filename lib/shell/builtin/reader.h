@@ -17,11 +17,11 @@ struct reading {
 
 /* Sets `fd` from the operand of -u, which may be NULL, and `delimiter` from that of -d. False after
  * a message. */
-bool reader_prepare(struct shell *sh, const struct call *call, const char *fd, const char *delimiter,
-                    struct reading *reading);
+bool reader_prepare(struct shell *sh, const struct call *call, const char *fd,
+                    const char *delimiter, struct reading *reading);
 
-/* Appends up to `most` bytes, and stops after a delimiter. Returns 1, or 0 if the input ended first,
- * or -errno: -ETIMEDOUT at the deadline, and -EINTR once a trap has started a flow. */
+/* Appends up to `most` bytes, and stops after a delimiter. Returns 1, or 0 if the input ended
+ * first, or -errno: -ETIMEDOUT at the deadline, and -EINTR once a trap has started a flow. */
 int reader_take(struct shell *sh, const struct reading *reading, size_t most, struct buffer *out);
 
 /* Gives the place of element 0 in the indexed array that is to get the input. False after a

@@ -110,7 +110,8 @@ bool builtin_expand(struct shell *sh, const struct word *words, struct call *cal
 
     for (; words && expand_push(sh, words); words = words->next) {
         if (words->flags & WORD_ARRAY) {
-            struct literal_word found = {words, (sh->fields.length - base) / sizeof(char *) - 1, last};
+            struct literal_word found = {words, (sh->fields.length - base) / sizeof(char *) - 1,
+                                         last};
 
             *(last = MEMORY_NEW(&sh->scratch, struct literal_word)) = found;
         }

@@ -1,4 +1,5 @@
-/* `test` and `[`. Up to four arguments are read by their number, as POSIX says; more by a grammar. */
+/* `test` and `[`. Up to four arguments are read by their number, as POSIX says; more by a grammar.
+ */
 #include "shell/builtin/primary.h"
 
 struct test {

@@ -75,9 +75,10 @@ static void print_limit(struct shell *sh, const struct request *request, const s
     rlim_t value = request->hard && !request->soft ? values.rlim_max : values.rlim_cur;
 
     if (request->all || request->count > 1)
-        buffer_printf(&sh->out, "%-20s %19s ", limit->description,
-                      (char *)memory_checked(arena_printf(&sh->scratch, "(%s%s-%c)", limit->unit,
-                                                          *limit->unit ? ", " : "", limit->letter)));
+        buffer_printf(
+            &sh->out, "%-20s %19s ", limit->description,
+            (char *)memory_checked(arena_printf(&sh->scratch, "(%s%s-%c)", limit->unit,
+                                                *limit->unit ? ", " : "", limit->letter)));
     if (value == RLIM_INFINITY)
         buffer_append_string(&sh->out, "unlimited\n");
     else
@@ -90,7 +91,8 @@ static bool parse_value(const char *text, struct rlimit values, rlim_t unit, rli
 
     if (!syntax_is_digit(*text)) {
         *value = *text == 'h' ? values.rlim_max : *text == 's' ? values.rlim_cur : RLIM_INFINITY;
-        return strcmp(text, "hard") == 0 || strcmp(text, "soft") == 0 || strcmp(text, "unlimited") == 0;
+        return strcmp(text, "hard") == 0 || strcmp(text, "soft") == 0 ||
+               strcmp(text, "unlimited") == 0;
     }
     errno = 0;
     return !__builtin_mul_overflow(strtoull(text, &end, 10), unit, value) && !errno && !*end;
@@ -146,7 +148,8 @@ static bool read_request(struct shell *sh, const struct call *call, struct reque
 
 int builtin_ulimit(struct shell *sh, const struct call *call)
 {
-    struct request request = {.queries = memory_take(&sh->scratch, call->count * sizeof(struct query))};
+    struct request request = {.queries =
+                                  memory_take(&sh->scratch, call->count * sizeof(struct query))};
 
     if (!read_request(sh, call, &request))
         return BUILTIN_USAGE;
