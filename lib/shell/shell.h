@@ -40,12 +40,17 @@ enum {
 };
 
 struct traps {
-    char **commands; /* TRAP_COUNT of them, once one has been set */
-    bool inherited;  /* `commands` are the parent's, which `trap` shows and nothing runs */
+    char **commands;          /* TRAP_COUNT of them, once one has been set */
+    bool inherited;           /* `commands` are the parent's, which `trap` shows and nothing runs */
     uint64_t caught, ignored; /* bit n - 1 for signal n */
     uint64_t fatal;           /* caught only so that the EXIT trap runs before the shell dies */
     volatile sig_atomic_t pending;
     volatile bool arrived[NSIG];
+    volatile bool job_wide[NSIG]; /* it came from the keeper or the terminal */
+    bool watching;                /* SIGCHLD */
+    int dying;                    /* the signal that is ending the shell */
+    bool exited;                  /* the EXIT trap has had its turn */
+    unsigned running_hooks;
     unsigned running; /* traps in progress */
     int status;       /* $? when the latest started */
 };
@@ -69,7 +74,7 @@ struct shell_state {
     bool options[OPTION_COUNT];
     struct arguments arguments;
     int status;
-    int lone_status;     /* PIPESTATUS, unless it is -1 and that variable is up to date */
+    int lone_status; /* PIPESTATUS, unless it is -1 and that variable is up to date */
     unsigned line;
     unsigned eval_flags; /* of the running command */
     unsigned loops;      /* that `break` can leave */
@@ -78,6 +83,8 @@ struct shell_state {
     size_t getopts_offset;
     uint32_t random, last_random; /* the first is 0 until it is seeded */
     int64_t seconds_origin_us;
+    unsigned trace_depth;  /* how often PS4's first character is repeated */
+    bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
 };
 
@@ -98,9 +105,10 @@ struct separators {
 struct shell {
     struct shell_state state;
     enum flow flow;
+    bool giving_up;      /* FLOW_EXIT passes through the subshells in this process */
     unsigned flow_loops; /* that a `break` or `continue` has still to leave */
 
-    struct arena scratch; /* released after each command */
+    struct arena scratch;               /* released after each command */
     struct buffer text, quoted, fields; /* stacks for expansions in progress */
     struct buffer out;                  /* what the running builtin has written */
     struct buffer *capture;             /* stands in for standard output, or NULL */
@@ -124,6 +132,7 @@ struct shell {
     struct pattern_cache *patterns;
 
     struct unit *unit; /* that holds the running commands */
+    struct unit *spare_unit;
     const struct node *command;
     const struct frame *frame;
     const char *name, *source; /* $0, and the file that the running commands came from */
@@ -135,7 +144,7 @@ struct shell {
     struct subshell *subshell; /* the innermost of those that run in this process's stead */
     bool forked;               /* this is not the job's top shell */
     bool pristine, syntax_error;
-    int signal; /* that ended the last command */
+    int signal;            /* that ended the last command */
     pid_t pid, parent_pid; /* of the top shell; 0 until a fork or an expansion needs them */
     pid_t background_pid;
     struct redirection *redirections;
@@ -163,9 +172,16 @@ bool shell_fatal(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Starts `flow` with this status, unless some flow is under way. Returns false. */
 bool shell_unwind(struct shell *sh, enum flow flow, int status);
 
-/* Fatal errors for `what` having passed SHELL_MAX_VALUE_BYTES, or either limit on lists. */
+/* A fatal error that no subshell without a process contains: a limit, or a failed fork or pipe. */
+bool shell_give_up(struct shell *sh, int status, const char *format, ...) PRINTF_LIKE(3, 4);
+bool shell_cannot(struct shell *sh, const char *action, int code);
+
+/* Such errors for `what` having passed SHELL_MAX_VALUE_BYTES, or either limit on lists. */
 bool shell_too_large(struct shell *sh, const char *what);
 bool shell_too_many(struct shell *sh, const char *what);
+
+/* Fills in `pid` and `parent_pid`. */
+void shell_identify(struct shell *sh);
 
 bool shell_measure_stack(struct shell *sh);
 
@@ -183,6 +199,12 @@ int shell_write(struct shell *sh, int fd, struct slice text);
 
 /* Sends `out` to standard output. Returns 0 or -errno. */
 int shell_flush(struct shell *sh);
+
+/* Sets the status, as that of a command which is no pipeline, and returns it. */
+static inline int shell_set_status(struct shell *sh, int status)
+{
+    return sh->state.status = sh->state.lone_status = status;
+}
 
 /* Ends a forked shell with the current status, after its EXIT trap. */
 _Noreturn void shell_exit(struct shell *sh);

@@ -6,8 +6,9 @@
 
 #include "syntax/escape.h"
 
-static const char class_names[][7] = {"alnum", "alpha", "blank", "cntrl", "digit",  "graph", "lower",
-                                      "print", "punct", "space", "upper", "xdigit", "word",  "ascii"};
+static const char class_names[][7] = {"alnum", "alpha",  "blank", "cntrl", "digit",
+                                      "graph", "lower",  "print", "punct", "space",
+                                      "upper", "xdigit", "word",  "ascii"};
 enum {
     CLASS_WORD = 12,
     CLASS_ASCII,
@@ -134,7 +135,7 @@ uint32_t text_hash(struct slice text)
     uint32_t hash = 2166136261U;
 
     for (size_t i = 0; i < text.length; i++)
-        hash = hash * 16777619U ^ (uint32_t)(signed char)text.data[i];
+        hash = hash * 16777619U ^ (((unsigned char)text.data[i] ^ 0x80U) - 0x80U);
     return hash;
 }
 
@@ -184,4 +185,16 @@ bool number_parse(const char *text, int64_t *number)
     errno = 0;
     *number = strtoll(text, &end, 10);
     return errno == 0 && end != text && !end[strspn(end, " \t")];
+}
+
+bool text_drop_nuls(struct buffer *text)
+{
+    size_t length = text->length, kept = strlen(memory_contents(text).data);
+
+    for (size_t i = kept; i < length; i++) {
+        if (text->data[i])
+            text->data[kept++] = text->data[i];
+    }
+    text->length = kept;
+    return kept < length;
 }

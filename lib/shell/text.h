@@ -39,6 +39,9 @@ uint32_t text_lower(uint32_t code);
 unsigned text_class(struct slice name);
 bool text_in_classes(uint32_t code, unsigned classes);
 
+/* Returns whether there were any. */
+bool text_drop_nuls(struct buffer *text);
+
 uint32_t text_hash(struct slice text);
 
 /* For qsort over `char *`. */

@@ -1,8 +1,8 @@
-/* Running commands. A function that runs one leaves its status in `state.status` and returns it. */
+/* Running commands. The status is left in `state.status`. */
 #ifndef SHELL_EVAL_EVAL_H
 #define SHELL_EVAL_EVAL_H
 
-#include "shell/expand/expand.h"
+#include "shell/builtin/builtin.h"
 
 enum eval_flag {
     EVAL_TESTED = 1 << 0, /* its status is tested, so `set -e` and the ERR trap pass it over */
@@ -14,18 +14,34 @@ enum eval_flag {
 int eval_list(struct shell *sh, const struct node *list, unsigned flags);
 int eval_node(struct shell *sh, const struct node *node, unsigned flags);
 
+/* Whether a command with these flags may take the place of the running shell or subshell. */
+bool eval_is_last(const struct shell *sh, unsigned flags);
+
+/* Applies the redirections, for good if nothing could see them undone. False with status 1. */
+bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hide_scope,
+                    unsigned flags);
+
 /* Applies the ERR trap and `set -e` to the current status. */
 void eval_check_status(struct shell *sh, unsigned flags);
 
 /* ---- compound.c, pipeline.c: without the node's redirections ---- */
 
-int eval_compound(struct shell *sh, const struct node *node, unsigned flags);
-int eval_pipeline(struct shell *sh, const struct node *node, unsigned flags);
-int eval_background(struct shell *sh, const struct node *node, unsigned flags);
+void eval_compound(struct shell *sh, const struct node *node, unsigned flags);
+void eval_pipeline(struct shell *sh, const struct node *node, unsigned flags);
+void eval_background(struct shell *sh, const struct node *node, unsigned flags);
+
+/* ---- timing.c ---- */
+
+struct stopwatch {
+    uint64_t real_us, user_us, system_us;
+};
+
+struct stopwatch stopwatch_read(void);
+void stopwatch_report(struct shell *sh, struct stopwatch start, enum timing timing);
 
 /* ---- simple.c ---- */
 
-int eval_simple(struct shell *sh, const struct node *node, unsigned flags);
+void eval_simple(struct shell *sh, const struct node *node, unsigned flags);
 
 enum lookup_flag {
     LOOKUP_NO_FUNCTIONS = 1 << 0,
@@ -33,7 +49,7 @@ enum lookup_flag {
 };
 
 /* Runs words that have been expanded. */
-int eval_words(struct shell *sh, struct fields words, unsigned lookup, unsigned flags);
+void eval_words(struct shell *sh, const struct call *call, unsigned lookup, unsigned flags);
 
 /* ---- lookup.c ---- */
 
@@ -55,7 +71,8 @@ struct unit {
     size_t references;
 };
 
-struct unit *unit_hold(struct unit *unit); /* both ignore NULL */
+struct unit *unit_obtain(struct shell *sh); /* an empty one, held once */
+struct unit *unit_hold(struct unit *unit);  /* both ignore NULL */
 void unit_release(struct unit *unit);
 
 extern const struct syntax_hooks source_hooks;
@@ -90,8 +107,11 @@ struct function {
 int function_define(struct shell *sh, const struct node *definition);
 void function_remove(struct shell *sh, struct symbol *symbol);
 bool function_import(struct shell *sh, struct slice name, const char *value);
-int function_call(struct shell *sh, const struct symbol *symbol, struct fields words,
-                  unsigned flags);
+void function_call(struct shell *sh, const struct symbol *symbol, const struct call *call,
+                   unsigned flags);
+
+/* Copies the values, which may be the present arguments. */
+void arguments_set(struct shell *sh, char *const *values, size_t count);
 
 /* ---- substitute.c: on failure, a flow has been started ---- */
 
@@ -111,7 +131,10 @@ void trace_assignment(struct shell *sh, const struct assignment *assignment, con
 
 /* ---- print.c ---- */
 
-void print_command(struct buffer *out, const struct node *node); /* on one line */
+void print_command(struct buffer *out,
+                   const struct node *node); /* a loop or `case` only by its header */
+void print_whole(struct buffer *out, const struct node *node);
+const char *print_label(const struct node *node); /* a word for it, in a note */
 void print_function_body(struct buffer *out, const struct node *body);
 
 /* As `declare -f` prints it, with the newline. */
@@ -123,8 +146,15 @@ void print_function(struct buffer *out, const struct symbol *symbol);
  * again unless it returns false, which means that a flow has started. */
 bool traps_run(struct shell *sh);
 
+/* For a wait that traps do not interrupt: false, with a flow, if a signal is ending the shell. */
+bool traps_allow_waiting(struct shell *sh);
+
+/* A signal with a trap that has arrived, or 0. */
+int traps_arrived(const struct shell *sh);
+
 /* NULL restores the default, and "" ignores the signal. */
 void trap_set(struct shell *sh, int number, const char *command);
+const char *trap_command(const struct shell *sh, int number); /* NULL if none would run */
 void trap_run_exit(struct shell *sh);
 void trap_run_hook(struct shell *sh, int number);
 
@@ -144,6 +174,9 @@ static inline bool trap_hook(struct shell *sh, int number)
 /* The hooks that reach into a function or a subshell. */
 unsigned traps_inherited_hooks(const struct shell *sh);
 
+/* Ignores SIGINT and SIGQUIT, as an `&` command does. */
+void trap_ignore_keyboard(struct shell *sh);
+
 /* From now on, a child's end counts as a signal that has arrived. */
 void traps_watch_children(struct shell *sh);
 
@@ -151,5 +184,18 @@ void traps_watch_children(struct shell *sh);
 void traps_uncatch(const struct shell *sh);
 void traps_enter_child(struct shell *sh);
 void traps_free(struct shell *sh);
+
+/* If a signal is what ends the shell, dies from it. */
+void traps_die(struct shell *sh);
+
+/* Starts a command that expands words of its own. False if the DEBUG trap has started a flow. */
+static inline bool eval_announce(struct shell *sh, const struct node *node, unsigned flags)
+{
+    sh->state.line = node->line;
+    sh->state.eval_flags = flags;
+    if (!sh->traps.running)
+        sh->command = node;
+    return trap_hook(sh, TRAP_DEBUG);
+}
 
 #endif

@@ -22,6 +22,7 @@ struct redirection {
     int fd;
     int saved; /* -1 if it was closed */
     struct buffer *capture;
+    bool stdin_redirected;
 };
 
 /* Makes `fd` a copy of `from`, or closes it if that is -1, until descriptors_restore. With `move`,
@@ -33,13 +34,19 @@ int descriptor_replace(struct shell *sh, int fd, int from, bool move); /* for go
 void descriptors_restore(struct shell *sh, const struct redirection *mark);
 void descriptors_keep(struct shell *sh, const struct redirection *mark);
 
+/* Makes `fd` what standard output is once the redirections after `mark` have been undone. */
+int descriptor_underlay_output(struct shell *sh, int fd, const struct redirection *mark);
+
 /* Closes what a forked shell does not need. It can still undo the redirections after `mark`. */
 void descriptors_enter_child(struct shell *sh, const struct redirection *mark);
 
 /* ---- redirect.c ---- */
 
 /* The caller restores the descriptors, also after a failure. */
-bool redirects_apply(struct shell *sh, const struct redirect *redirects);
+bool redirects_apply(struct shell *sh, const struct redirect *redirects, bool hide_scope);
+
+/* Opens a file to read, as `<` would. Returns a descriptor or -errno. */
+int redirect_open_path(struct shell *sh, const char *path);
 
 /* Opens what `<` would. Returns a descriptor, or -1 after a message. */
 int redirect_open_input(struct shell *sh, const struct redirect *redirect);
@@ -65,8 +72,8 @@ void child_forget(struct child *child);
 /* Waits for a command in the foreground, and returns its status. */
 int child_wait(struct shell *sh, struct child *child);
 
-/* Notes the children that have ended, without waiting. */
-void children_reap(struct shell *sh);
+/* Notes the children that have ended, without waiting. Returns whether there were any. */
+bool children_reap(struct shell *sh);
 
 /* Call before another process can see the descriptors. */
 void children_prepare(struct shell *sh);
@@ -76,11 +83,13 @@ void children_prepare(struct shell *sh);
 struct program {
     const char *path; /* NULL if it was not found */
     char **argv;
-    bool bare; /* it gets no environment */
+    bool bare;     /* it gets no environment */
+    bool assigned; /* the innermost scope holds its assignments, which redirections do not see */
 };
 
 /* Runs it, in the shell's own place if it is the last command. */
-int program_run(struct shell *sh, const struct program *program, unsigned flags);
+void program_run(struct shell *sh, const struct program *program, const struct redirect *redirects,
+                 unsigned flags);
 
 /* Returns only after a message, with the status. */
 int program_exec(struct shell *sh, const struct program *program);
@@ -116,7 +125,10 @@ void subshell_leave(struct shell *sh, struct subshell *subshell);
 /* After that: the read end of its pipe, for the caller to close, or -1 if it has none. */
 int subshell_take_output(struct shell *sh, struct subshell *subshell);
 
-/* Or: collects the rest of its output, waits, and sets the status. */
+/* Appends all that `fd` gives, unless a flow starts. Returns 0 or -errno. */
+int subshell_collect(struct shell *sh, int fd, struct buffer *capture);
+
+/* After subshell_leave: collects the rest of its output, waits, and returns the status. */
 int subshell_wait(struct shell *sh, struct subshell *subshell);
 
 /* Call before changing anything but variables and `state`. True in a process that is the running
@@ -129,35 +141,34 @@ bool subshell_open_pipe(struct shell *sh);
 /* The subshell's `child` has started as its last command. `ended_fd` is for link_pipe_start. */
 void subshell_hand_off(struct shell *sh, int ended_fd, const char *label);
 
-/* Sets up `state` for a subshell. */
+/* Sets up `state` for a subshell that the script can see. */
 void subshell_reset_state(struct shell *sh);
 
-/* ---- job.c ---- */
+/* ---- background.c ---- */
 
-struct job {
-    struct job *next, *previous;
-    unsigned number; /* 0 for a process substitution */
+/* An `&` command, which `jobs` calls a job, or a process substitution. */
+struct background {
+    struct background *next, *previous;
+    unsigned number; /* 0 if `jobs` does not show it */
     char *text;
-    bool pipefail, negated;
+    bool pipefail;
     size_t count;
     struct child children[];
 };
 
 struct jobs {
-    struct job *first, *last;
+    struct background *first, *last;
     size_t count, prune_at;
     bool inherited; /* they are the parent's, which `jobs` shows and nothing waits for */
 };
 
-/* A job for `count` children, which the caller starts and then passes to job_add. */
-struct job *job_create(struct shell *sh, size_t count);
-void job_add(struct shell *sh, struct job *job, const struct node *node);
-void job_remove(struct shell *sh, struct job *job);
-bool job_is_running(const struct job *job);
-void jobs_free(struct shell *sh);
-
-/* The child whose status is that of a pipeline. */
-const struct child *children_decisive(const struct child *child, const struct child *earlier,
-                                      bool pipefail);
+/* The caller starts up to `count` children, and then calls background_add. `node` is NULL for a
+ * process substitution. */
+struct background *background_create(struct shell *sh, size_t count);
+void background_add(struct shell *sh, struct background *job, const struct node *node);
+void background_remove(struct shell *sh, struct background *job);
+bool background_is_running(const struct background *job);
+const struct child *background_result(const struct background *job);
+void background_free_all(struct shell *sh);
 
 #endif

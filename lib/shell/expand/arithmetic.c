@@ -254,7 +254,8 @@ static bool fill_holes(struct shell *sh, const struct arithmetic *arithmetic, st
 }
 
 /* Inside a subscript, what an expansion gave is quoted, so that it is not expanded again. */
-static const char *expanded_text(struct shell *sh, const struct word *word, const struct holes *holes)
+static const char *expanded_text(struct shell *sh, const struct word *word,
+                                 const struct holes *holes)
 {
     struct buffer out = {0};
     size_t index = 0;

@@ -11,7 +11,7 @@ struct piece {
     struct choice {
         struct choice *next;
         struct piece *pieces;
-    } *choices;
+    } * choices;
     int64_t first, step;
     uint64_t count; /* of a range */
     int width;      /* of its numbers, or -1 for letters */

@@ -49,7 +49,8 @@ unsigned expand_match_flags(struct shell *sh, const struct word *word);
 bool expand_check_pattern(struct shell *sh, const struct pattern *pattern);
 
 /* Whether `subject` matches the word as a pattern. On failure, false with a flow. */
-bool expand_matches(struct shell *sh, const struct word *word, unsigned flags, struct slice subject);
+bool expand_matches(struct shell *sh, const struct word *word, unsigned flags,
+                    struct slice subject);
 
 /* ---- arithmetic.c: a failure starts no flow unless a nested expansion did ---- */
 

@@ -142,7 +142,8 @@ static struct slice pattern_of(struct expansion *e, struct slice field)
         const struct range *range = (const struct range *)(quoted->data + at);
 
         buffer_append(&pattern, field.data + done, range->start - done);
-        append_escaped(&pattern, (struct slice){field.data + range->start, range->end - range->start},
+        append_escaped(&pattern,
+                       (struct slice){field.data + range->start, range->end - range->start},
                        pattern_specials);
         done = range->end;
     }

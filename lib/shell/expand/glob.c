@@ -10,7 +10,7 @@
 struct glob {
     struct shell *sh;
     unsigned flags;
-    struct buffer found; /* of char *: what the current component has given */
+    struct buffer found;  /* of char *: what the current component has given */
     struct slice slashes; /* that follow it; if any, only directories match */
     size_t bytes;
 };
@@ -116,7 +116,8 @@ static struct slice unescape(struct shell *sh, struct slice text)
     return (struct slice){plain, length};
 }
 
-static void match_component(struct glob *g, const struct buffer *paths, struct slice text, bool last)
+static void match_component(struct glob *g, const struct buffer *paths, struct slice text,
+                            bool last)
 {
     struct shell *sh = g->sh;
     bool tree = shell_option(sh, OPTION_GLOBSTAR) && slice_equal(text, slice_of("**"));
@@ -167,7 +168,7 @@ static size_t length_until(struct slice text, char separator, unsigned flags)
 
         if (close)
             group = (size_t)(close - text.data) - at + 1 + (close[-1] == ':');
-        at += group ? group : 1 + (text.data[at] == '\\' && text.data[at + 1] != '/');
+        at += group ? group : 1U + (text.data[at] == '\\' && text.data[at + 1] != '/');
     }
     return MIN(at, text.length);
 }
@@ -197,7 +198,8 @@ static bool is_ignored(struct glob *g, const char *path, struct slice ignore)
     while (ignore.length) {
         size_t length = length_until(ignore, ':', g->flags);
 
-        if (is_dots(basename(path)) || path_matches(g, (struct slice){ignore.data, length}, slice_of(path)))
+        if (is_dots(basename(path)) ||
+            path_matches(g, (struct slice){ignore.data, length}, slice_of(path)))
             return true;
         ignore = slice_from(ignore, MIN(length + 1, ignore.length));
     }

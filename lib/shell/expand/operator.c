@@ -22,7 +22,8 @@ struct slice change_case(struct shell *sh, struct slice text, enum parameter_ope
         size_t size = text_next(text, utf8, &code);
 
         if (!pattern || pattern_matches(pattern, (struct slice){text.data, size})) {
-            bool raise = how == PARAMETER_UPPER || (how == PARAMETER_TOGGLE && text_lower(code) == code);
+            bool raise =
+                how == PARAMETER_UPPER || (how == PARAMETER_TOGGLE && text_lower(code) == code);
             code = raise ? text_upper(code) : text_lower(code);
         }
         text_append(&out, code);
@@ -44,13 +45,15 @@ static struct slice trim(const struct operands *operands, struct slice text)
     return prefix ? slice_from(text, (size_t)at) : (struct slice){text.data, (size_t)at};
 }
 
-static void append_replacement(struct buffer *out, const struct operands *operands, struct slice match)
+static void append_replacement(struct buffer *out, const struct operands *operands,
+                               struct slice match)
 {
     if (!operands->ampersands) {
         buffer_append(out, operands->replacement.data, operands->replacement.length);
         return;
     }
-    for (const char *at = operands->replacement.data; *at && out->length <= SHELL_MAX_VALUE_BYTES; at++) {
+    for (const char *at = operands->replacement.data; *at && out->length <= SHELL_MAX_VALUE_BYTES;
+         at++) {
         if (*at == '&') {
             buffer_append(out, match.data, match.length);
         } else {
@@ -60,7 +63,8 @@ static void append_replacement(struct buffer *out, const struct operands *operan
     }
 }
 
-static bool find_match(const struct operands *operands, struct slice text, size_t *start, size_t *end)
+static bool find_match(const struct operands *operands, struct slice text, size_t *start,
+                       size_t *end)
 {
     struct pattern *pattern = operands->pattern;
 
@@ -125,8 +129,8 @@ static struct slice transform(struct shell *sh, const struct operands *operands,
     struct buffer out = {0};
 
     if (letter == 'U' || letter == 'u' || letter == 'L')
-        return change_case(sh, text, letter == 'L' ? PARAMETER_LOWER : PARAMETER_UPPER, letter != 'u',
-                           NULL);
+        return change_case(sh, text, letter == 'L' ? PARAMETER_LOWER : PARAMETER_UPPER,
+                           letter != 'u', NULL);
     if (letter == 'P')
         return expand_prompt(sh, text.data, &text) ? text : slice_of("");
     if (letter == 'E')
@@ -243,7 +247,8 @@ static bool read_operands(struct shell *sh, struct operands *operands)
 /* Whether expanding the operands might change the variable under us. */
 static bool may_assign(const struct parameter *parameter)
 {
-    return parameter->letter == 'P' || (parameter->word && !(parameter->word->flags & WORD_STATIC)) ||
+    return parameter->letter == 'P' ||
+           (parameter->word && !(parameter->word->flags & WORD_STATIC)) ||
            (parameter->replacement && !(parameter->replacement->flags & WORD_STATIC));
 }
 

@@ -29,7 +29,8 @@ struct slice parameter_scalar(struct shell *sh, const struct parameter *paramete
     default:
         if (parameter->position > arguments->count)
             return (struct slice){0};
-        return slice_of(parameter->position ? arguments->values[parameter->position - 1] : sh->name);
+        return slice_of(parameter->position ? arguments->values[parameter->position - 1]
+                                            : sh->name);
     }
 }
 
@@ -64,7 +65,8 @@ static bool locate(struct shell *sh, const struct parameter *parameter, struct v
 }
 
 /* Fills in up to `most` elements or keys, from the element at `from` on. */
-static void list_elements(struct shell *sh, struct value *value, int64_t from, size_t most, bool keys)
+static void list_elements(struct shell *sh, struct value *value, int64_t from, size_t most,
+                          bool keys)
 {
     struct variable *variable = value->place.variable;
 
@@ -94,7 +96,8 @@ static void list_all(struct shell *sh, struct value *value)
     list_elements(sh, value, 0, SIZE_MAX, false);
 }
 
-static bool locate_indirect(struct shell *sh, const struct parameter *parameter, struct value *value)
+static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
+                            struct value *value)
 {
     const struct variable *direct = parameter->symbol ? parameter->symbol->variable : NULL;
     struct buffer name = {0};
@@ -133,7 +136,8 @@ static void list_names(struct shell *sh, const char *prefix, struct value *value
         const struct variable *variable = (*symbols)->variable;
 
         if ((variable_has_value(variable) || variable->flags & VARIABLE_DYNAMIC) &&
-            strncmp((*symbols)->name, prefix, strlen(prefix)) == 0 && syntax_is_name((*symbols)->name))
+            strncmp((*symbols)->name, prefix, strlen(prefix)) == 0 &&
+            syntax_is_name((*symbols)->name))
             value->items[value->count++] = (*symbols)->name;
     }
 }
@@ -291,7 +295,8 @@ static bool add_tested(struct expansion *e, const struct parameter *parameter, s
     return true;
 }
 
-static bool check_bound(struct shell *sh, const struct parameter *parameter, const struct value *value)
+static bool check_bound(struct shell *sh, const struct parameter *parameter,
+                        const struct value *value)
 {
     const struct variable *variable = value->place.variable;
     bool measured = parameter->operation == PARAMETER_LENGTH;

@@ -72,7 +72,8 @@ static const char *escape_text(struct shell *sh, char letter)
     case 'H':
         text = variable_get(sh, "HOSTNAME");
         text = text ? text : "";
-        return letter == 'H' ? text : memory_copy(&sh->scratch, (struct slice){text, strcspn(text, ".")});
+        return letter == 'H' ? text
+                             : memory_copy(&sh->scratch, (struct slice){text, strcspn(text, ".")});
     case 's':
         return basename(sh->name);
     case 'u':

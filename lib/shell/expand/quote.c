@@ -136,7 +136,8 @@ void quote_attributes(struct buffer *out, const struct variable *variable)
 
 void quote_declaration(struct shell *sh, struct buffer *out, const struct variable *variable)
 {
-    buffer_append_string(out, variable->flags & (VARIABLE_DECLARED - 1) ? "declare -" : "declare --");
+    buffer_append_string(out,
+                         variable->flags & (VARIABLE_DECLARED - 1) ? "declare -" : "declare --");
     quote_attributes(out, variable);
     buffer_printf(out, " %s%s", variable->symbol->name, variable_has_value(variable) ? "=" : "");
     if (variable->array)

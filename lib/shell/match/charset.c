@@ -44,7 +44,8 @@ static uint32_t read_character(struct slice *text, unsigned flags)
 }
 
 /* Returns false for what a regular expression refuses and a pattern merely never matches. */
-static bool read_member(struct arena *arena, struct charset *set, struct slice *text, unsigned flags)
+static bool read_member(struct arena *arena, struct charset *set, struct slice *text,
+                        unsigned flags)
 {
     struct slice name;
 
@@ -72,7 +73,8 @@ const struct charset *charset_parse(struct arena *arena, struct slice *text, uns
     struct slice rest = *text;
 
     set->nocase = flags & MATCH_NOCASE;
-    set->negated = rest.length && (*rest.data == '^' || (*rest.data == '!' && !(flags & MATCH_REGEX)));
+    set->negated =
+        rest.length && (*rest.data == '^' || (*rest.data == '!' && !(flags & MATCH_REGEX)));
     rest = slice_from(rest, set->negated);
     do {
         if (!rest.length || (!read_member(arena, set, &rest, flags) && flags & MATCH_REGEX))

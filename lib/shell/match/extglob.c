@@ -9,8 +9,9 @@ size_t extglob_length(struct slice text)
         return 0;
     for (size_t i = 1; i < text.length; i++) {
         char c = text.data[i];
-        const char *close =
-            c == '[' && i + 2 < text.length ? memchr(text.data + i + 2, ']', MIN(text.length - i - 2, 256)) : NULL;
+        const char *close = c == '[' && i + 2 < text.length
+                                ? memchr(text.data + i + 2, ']', MIN(text.length - i - 2, 256))
+                                : NULL;
 
         if (close)
             i = (size_t)(close - text.data);

@@ -52,7 +52,8 @@ static bool holds(const struct run *run, enum nfa_operation operation, size_t at
     if (operation == NFA_VISIBLE)
         return at > 0 || !run->text.length || run->text.data[0] != '.';
     bool after = is_word(run, at);
-    bool before = at && is_word(run, text_previous(run->text.data, at, run->nfa->flags & MATCH_UTF8));
+    bool before =
+        at && is_word(run, text_previous(run->text.data, at, run->nfa->flags & MATCH_UTF8));
     if (operation == NFA_AT_WORD_START || operation == NFA_AT_WORD_END)
         return before != after && after == (operation == NFA_AT_WORD_START);
     return (before != after) == (operation == NFA_AT_WORD_EDGE);

@@ -6,7 +6,7 @@
 #include "shell/match/charset.h"
 
 enum {
-    NFA_MAX_STEPS = 1 << 16,  /* of a program */
+    NFA_MAX_STEPS = 1 << 16, /* of a program */
     NFA_MAX_GROUPS = 255,
     NFA_MAX_NESTING = 128,
     NFA_MAX_WORK = 100000000, /* steps for one operation, on top of a share for each byte */
@@ -62,7 +62,8 @@ struct nfa_builder {
 size_t nfa_size(const struct nfa_builder *builder);
 struct nfa_step *nfa_emit(struct nfa_builder *builder, enum nfa_operation operation);
 void nfa_emit_character(struct nfa_builder *builder); /* the next of the text */
-void nfa_insert(struct nfa_builder *builder, size_t at, enum nfa_operation operation, size_t target);
+void nfa_insert(struct nfa_builder *builder, size_t at, enum nfa_operation operation,
+                size_t target);
 bool nfa_take(struct nfa_builder *builder, char c);
 
 /* Makes the steps from `start` on optional, or repeatable, or both. */

@@ -119,7 +119,8 @@ struct pattern *pattern_cached(struct pattern_cache **cache, struct slice text, 
 {
     if (!*cache)
         *cache = memory_checked(calloc(1, sizeof(**cache)));
-    struct slot *slot = &(*cache)->slots[(text_hash(text) * 2654435761U >> 16 ^ flags) % CACHE_SLOTS];
+    struct slot *slot =
+        &(*cache)->slots[(text_hash(text) * 2654435761U >> 16 ^ flags) % CACHE_SLOTS];
     if (!slot->pattern || slot->pattern->flags != flags || !slice_equal(slot->text, text)) {
         arena_release(&slot->arena, (struct arena_mark){0});
         slot->text = (struct slice){memory_copy(&slot->arena, text), text.length};
@@ -206,7 +207,8 @@ static struct slice lead_of(const struct pattern *pattern, size_t index)
 }
 
 /* Finds the run's first match from `*at` on, and leaves its start there. Returns its end, or -1. */
-static ssize_t find_first(const struct pattern *pattern, size_t index, struct slice text, size_t *at)
+static ssize_t find_first(const struct pattern *pattern, size_t index, struct slice text,
+                          size_t *at)
 {
     struct slice lead = lead_of(pattern, index);
     uint32_t code;
@@ -271,7 +273,8 @@ static ssize_t match_middle(const struct pattern *pattern, struct slice text, ss
     return end;
 }
 
-static ssize_t match_rest(const struct pattern *pattern, struct slice text, ssize_t end, bool longest)
+static ssize_t match_rest(const struct pattern *pattern, struct slice text, ssize_t end,
+                          bool longest)
 {
     end = match_middle(pattern, text, end);
     if (end < 0 || pattern->run_count == 1)
@@ -285,7 +288,8 @@ ssize_t pattern_prefix(struct pattern *pattern, struct slice text, bool longest)
     int32_t span[2];
 
     if (pattern->nfa)
-        return nfa_run(pattern->nfa, text, longest ? NFA_LONGEST : NFA_SHORTEST, span) ? span[1] : -1;
+        return nfa_run(pattern->nfa, text, longest ? NFA_LONGEST : NFA_SHORTEST, span) ? span[1]
+                                                                                       : -1;
     return match_rest(pattern, text, match_run(pattern, 0, text, 0), longest);
 }
 

@@ -27,9 +27,9 @@ static void read_escape(struct nfa_builder *b)
         enum nfa_operation operation;
         const char *set;
     } escapes[] = {
-        {'w', NFA_SET, "[:word:]]"},    {'W', NFA_SET, "^[:word:]]"}, {'s', NFA_SET, "[:space:]]"},
-        {'S', NFA_SET, "^[:space:]]"},  {'b', NFA_AT_WORD_EDGE, ""},  {'B', NFA_OFF_WORD_EDGE, ""},
-        {'<', NFA_AT_WORD_START, ""},   {'>', NFA_AT_WORD_END, ""},   {'`', NFA_AT_START, ""},
+        {'w', NFA_SET, "[:word:]]"},   {'W', NFA_SET, "^[:word:]]"}, {'s', NFA_SET, "[:space:]]"},
+        {'S', NFA_SET, "^[:space:]]"}, {'b', NFA_AT_WORD_EDGE, ""},  {'B', NFA_OFF_WORD_EDGE, ""},
+        {'<', NFA_AT_WORD_START, ""},  {'>', NFA_AT_WORD_END, ""},   {'`', NFA_AT_START, ""},
         {'\'', NFA_AT_END, ""},
     };
 

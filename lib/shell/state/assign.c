@@ -38,7 +38,8 @@ bool literal_expand(struct shell *sh, const struct assignment *elements, bool as
     return ok;
 }
 
-static bool assign_indexed(struct shell *sh, struct variable *variable, const struct literal *literal)
+static bool assign_indexed(struct shell *sh, struct variable *variable,
+                           const struct literal *literal)
 {
     int64_t next = (int64_t)((uint64_t)array_last_index(variable->array) + 1);
 
@@ -114,7 +115,7 @@ static bool run_literal(struct shell *sh, const struct assignment *assignment)
     struct place place;
 
     if (shell_option(sh, OPTION_XTRACE))
-        trace_text(sh, assignment->source);
+        trace_assignment(sh, assignment, NULL);
     if (!place_find(sh, assignment->symbol, &place))
         return false;
     if (assignment->subscript || place.subscripted)

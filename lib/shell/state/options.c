@@ -130,7 +130,8 @@ static size_t slot_of(const struct option_entry *entry)
 {
     size_t slot = entry->number;
 
-    for (const struct option_entry *before = entries; slot >= OPTION_OTHER && before < entry; before++)
+    for (const struct option_entry *before = entries; slot >= OPTION_OTHER && before < entry;
+         before++)
         slot += before->number == OPTION_OTHER;
     return slot;
 }

@@ -66,7 +66,8 @@ bool place_subscript_text(struct shell *sh, struct place *place, const char *sub
         return false;
     place->key.key = text.data;
     return place->all || place->variable->flags & VARIABLE_ASSOCIATIVE ||
-           arithmetic_evaluate(sh, text.data, &place->key.index) || shell_unwind(sh, FLOW_ABANDON, 1);
+           arithmetic_evaluate(sh, text.data, &place->key.index) ||
+           shell_unwind(sh, FLOW_ABANDON, 1);
 }
 
 size_t place_length(const char *text)
@@ -153,7 +154,8 @@ static bool convert(struct shell *sh, const struct place *place, struct slice *v
     return true;
 }
 
-static bool set_element(struct shell *sh, const struct place *place, struct slice value, bool append)
+static bool set_element(struct shell *sh, const struct place *place, struct slice value,
+                        bool append)
 {
     struct array_key key;
 
@@ -191,8 +193,8 @@ bool place_set(struct shell *sh, const struct place *place, struct slice value, 
 {
     struct variable *variable = place->variable;
 
-    if (variable->flags & (VARIABLE_READONLY | VARIABLE_NAMEREF | VARIABLE_INTEGER | VARIABLE_LOWER |
-                           VARIABLE_UPPER)) {
+    if (variable->flags & (VARIABLE_READONLY | VARIABLE_NAMEREF | VARIABLE_INTEGER |
+                           VARIABLE_LOWER | VARIABLE_UPPER)) {
         if (!variable_is_writable(sh, variable) ||
             (variable->flags & VARIABLE_NAMEREF && !check_target(sh, variable, value)) ||
             !convert(sh, place, &value, &append))

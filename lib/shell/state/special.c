@@ -117,7 +117,8 @@ static void initialize(struct shell *sh, struct variable *variable, const struct
     case INITIAL_HOST:
     case INITIAL_MACHINE:
         uname(&system);
-        variable_store(sh, variable, slice_of(what->text ? system.machine : system.nodename), false);
+        variable_store(sh, variable, slice_of(what->text ? system.machine : system.nodename),
+                       false);
         variable_store(sh, variable, slice_of(what->text ? what->text : ""), true);
         break;
     case INITIAL_VERSION:
@@ -312,9 +313,9 @@ void special_read_separators(struct shell *sh)
         unsigned char c = (unsigned char)text.data[at];
 
         size = text_next(slice_from(text, at), utf8, &code);
-        classes[c] = size > 1                                ? SEPARATOR_WIDE
+        classes[c] = size > 1                               ? SEPARATOR_WIDE
                      : c == ' ' || (c >= '\t' && c <= '\r') ? SEPARATOR_BLANK
-                                                             : SEPARATOR_OTHER;
+                                                            : SEPARATOR_OTHER;
     }
     separators->text = text;
     separators->first = (struct slice){text.data, text_span(text, 1, utf8)};
@@ -328,5 +329,6 @@ size_t separator_length(const struct separators *separators, struct slice text)
     if (class != SEPARATOR_WIDE)
         return class == SEPARATOR_BLANK || class == SEPARATOR_OTHER;
     size_t size = utf8_length(text.data, text.length);
-    return size && memmem(separators->text.data, separators->text.length, text.data, size) ? size : 0;
+    return size && memmem(separators->text.data, separators->text.length, text.data, size) ? size
+                                                                                           : 0;
 }

@@ -14,7 +14,8 @@ struct journal_entry {
 void variable_journal(struct shell *sh, struct variable *variable)
 {
     if (sh->subshell) {
-        MEMORY_PUSH(&sh->journal, struct journal_entry) = (struct journal_entry){variable, *variable};
+        MEMORY_PUSH(&sh->journal, struct journal_entry) =
+            (struct journal_entry){variable, *variable};
         variable->capacity = 0;
         if (variable->array)
             variable->array = array_copy(variable->array);
@@ -47,7 +48,8 @@ void variable_roll_back(struct shell *sh, size_t mark)
 {
     while (sh->journal.length > mark) {
         sh->journal.length -= sizeof(struct journal_entry);
-        struct journal_entry *entry = (struct journal_entry *)(sh->journal.data + sh->journal.length);
+        struct journal_entry *entry =
+            (struct journal_entry *)(sh->journal.data + sh->journal.length);
         struct variable *variable = entry->variable;
 
         variable_changed(sh, variable);
@@ -188,7 +190,8 @@ void scope_pop(struct shell *sh)
         discard(sh, variable);
     }
     if (scope->saved_options) {
-        for (const struct option_entry *entry = options_list(OPTIONS_SET); entry->name[0]; entry++) {
+        for (const struct option_entry *entry = options_list(OPTIONS_SET); entry->name[0];
+             entry++) {
             if (entry->number != OPTION_OTHER)
                 options_set(sh, entry, scope->saved_options[entry->number]);
         }

@@ -202,7 +202,7 @@ struct literal {
         const char *subscript;
         const char *value;
         bool append;
-    } *items;
+    } * items;
     size_t count;
 };
 

@@ -1,0 +1,18 @@
+/* What the builtins that are bound up with the executor share. */
+#ifndef SHELL_CONTROL_CONTROL_H
+#define SHELL_CONTROL_CONTROL_H
+
+#include "shell/eval/process.h"
+
+/* ---- type.c ---- */
+
+/* command -v and -V. */
+int describe_commands(struct shell *sh, const struct call *call, const struct switches *switches,
+                      unsigned lookup);
+
+/* ---- jobs.c ---- */
+
+/* The job that %... stands for, or NULL after a message. */
+struct background *jobs_find(struct shell *sh, const struct call *call, const char *specification);
+
+#endif

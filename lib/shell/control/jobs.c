@@ -1,0 +1,250 @@
+/* jobs, wait and disown. There is no job control, so no job is ever stopped or in a group. */
+#include "shell/control/control.h"
+
+enum {
+    STATUS_UNKNOWN = 127
+};
+
+static struct background *first_job(const struct shell *sh)
+{
+    return sh->jobs ? sh->jobs->first : NULL;
+}
+
+static struct background *shown_from(struct background *job)
+{
+    while (job && !job->number)
+        job = job->previous;
+    return job;
+}
+
+static struct background *current_job(const struct shell *sh)
+{
+    return sh->jobs ? shown_from(sh->jobs->last) : NULL;
+}
+
+static bool is_named(const struct background *job, const char *name)
+{
+    int64_t number;
+
+    if (number_is_plain(slice_of(name), &number))
+        return number == job->number;
+    return *name == '?' ? strstr(job->text, name + 1) != NULL
+                        : strncmp(job->text, name, strlen(name)) == 0;
+}
+
+struct background *jobs_find(struct shell *sh, const struct call *call, const char *specification)
+{
+    const char *name = specification + (*specification == '%');
+    struct background *job = current_job(sh);
+
+    if (job && strcmp(name, "-") == 0 && shown_from(job->previous))
+        return shown_from(job->previous);
+    while (job && !(strchr("%+-", *name) && (!*name || !name[1])) && !is_named(job, name))
+        job = shown_from(job->previous);
+    if (!job)
+        builtin_fail(sh, call, 0, "%s: no such job", specification);
+    return job;
+}
+
+/* By %... or by a pid. NULL after a message, with `*status` set. */
+static struct background *find_target(struct shell *sh, const struct call *call, const char *text,
+                                      int *status)
+{
+    int64_t pid;
+
+    *status = STATUS_UNKNOWN;
+    if (*text == '%')
+        return jobs_find(sh, call, text);
+    if (!syntax_is_digit(*text) || !number_parse(text, &pid)) {
+        *status = builtin_fail(sh, call, 1, "`%s': not a pid or valid job spec", text);
+        return NULL;
+    }
+    for (struct background *job = sh->jobs ? sh->jobs->last : NULL; job; job = job->previous) {
+        for (size_t i = 0; i < job->count; i++) {
+            if (job->children[i].pid == pid)
+                return job;
+        }
+    }
+    builtin_fail(sh, call, 0, "pid %s is not a child of this shell", text);
+    return NULL;
+}
+
+static void show_job(struct shell *sh, struct background *job, const struct switches *switches)
+{
+    const struct child *result = background_result(job);
+    struct background *current = current_job(sh);
+    bool running = background_is_running(job);
+
+    if (switch_on(switches, 's') || (!running && switch_on(switches, 'r')))
+        return;
+    if (switch_on(switches, 'p')) {
+        buffer_printf(&sh->out, "%d\n", job->children[0].pid);
+        return;
+    }
+    const char *state = running          ? "Running"
+                        : result->signal ? strsignal(result->signal)
+                        : result->status
+                            ? memory_checked(arena_printf(&sh->scratch, "Exit %d", result->status))
+                            : "Done";
+    buffer_printf(&sh->out, "[%u]%c ", job->number,
+                  job == current                                    ? '+'
+                  : current && job == shown_from(current->previous) ? '-'
+                                                                    : ' ');
+    if (switch_on(switches, 'l'))
+        buffer_printf(&sh->out, "%5d", job->children[0].pid);
+    buffer_printf(&sh->out, " %-24s%s%s\n", state, job->text, running ? " &" : "");
+    /* Its end has been told, but `wait` may still ask for it by pid. */
+    if (!running && !sh->subshell)
+        job->number = 0;
+}
+
+int builtin_jobs(struct shell *sh, const struct call *call)
+{
+    struct switches switches;
+    int status = 0;
+
+    if (!builtin_options(sh, call, "lprs", &switches))
+        return BUILTIN_USAGE;
+    children_reap(sh);
+    for (struct background *job = first_job(sh); job && !switches.count; job = job->next) {
+        if (job->number)
+            show_job(sh, job, &switches);
+    }
+    for (char **name = switches.operands; *name; name++) {
+        struct background *job = jobs_find(sh, call, *name);
+
+        if (job)
+            show_job(sh, job, &switches);
+        status |= !job;
+    }
+    return status;
+}
+
+/* What `wait` waits for: one of `targets`, or with none, any job. */
+struct awaited {
+    struct background **targets;
+    size_t count;
+};
+
+static struct background *find_ended(const struct shell *sh, struct awaited awaited, bool *any)
+{
+    *any = awaited.count;
+    for (size_t i = 0; i < awaited.count; i++) {
+        if (!background_is_running(awaited.targets[i]))
+            return awaited.targets[i];
+    }
+    for (struct background *job = first_job(sh); job && !awaited.count; job = job->next) {
+        *any |= job->number != 0;
+        if (job->number && !background_is_running(job))
+            return job;
+    }
+    return NULL;
+}
+
+/* Returns the job that has ended, or NULL if there is none or a signal with a trap came first. */
+static struct background *await(struct shell *sh, struct awaited awaited, int *status)
+{
+    struct background *job;
+    sigset_t all, saved;
+    bool any;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &saved);
+    while (!(job = find_ended(sh, awaited, &any)) && any && !traps_arrived(sh)) {
+        if (!children_reap(sh))
+            sigsuspend(&saved);
+    }
+    *status = job ? background_result(job)->status : any ? 128 + traps_arrived(sh) : STATUS_UNKNOWN;
+    sigprocmask(SIG_SETMASK, &saved, NULL);
+    if (job)
+        job->number = 0;
+    return job;
+}
+
+static int wait_for_all(struct shell *sh)
+{
+    int status;
+
+    for (struct background *job; (job = first_job(sh)); background_remove(sh, job)) {
+        /* Of the process substitutions, as in bash, only the one that $! names. */
+        bool awaited = job->text || job->children[0].pid == sh->background_pid;
+
+        if (awaited && !await(sh, (struct awaited){&job, 1}, &status))
+            return status;
+    }
+    return 0;
+}
+
+static struct background *wait_for_some(struct shell *sh, const struct call *call,
+                                        const struct switches *switches, int *status)
+{
+    struct awaited awaited = {memory_take(&sh->scratch, switches->count * sizeof(void *)), 0};
+    bool first_only = switch_on(switches, 'n');
+    struct background *job = NULL;
+
+    for (char **name = switches->operands; *name; name++) {
+        if (!(job = find_target(sh, call, *name, status)))
+            continue;
+        if (first_only)
+            awaited.targets[awaited.count++] = job;
+        else if (!await(sh, (struct awaited){&job, 1}, status))
+            return NULL;
+    }
+    return first_only && (awaited.count || !switches->count) ? await(sh, awaited, status) : job;
+}
+
+/* A subshell has no jobs but its own. False if a flow has started. */
+static bool own_jobs(struct shell *sh)
+{
+    if (!subshell_fork(sh))
+        return false;
+    if (sh->jobs && sh->jobs->inherited)
+        background_free_all(sh);
+    return true;
+}
+
+int builtin_wait(struct shell *sh, const struct call *call)
+{
+    struct switches switches;
+    struct place place;
+    int status = 0;
+
+    if (!builtin_options(sh, call, "p:fn", &switches))
+        return BUILTIN_USAGE;
+    const char *name = switches.values[0];
+    if (!own_jobs(sh) || (name && !(place_parse(sh, name, &place) && place_unset(sh, &place))))
+        return 1;
+    if (!switches.count && !switch_on(&switches, 'n'))
+        return wait_for_all(sh);
+    const struct background *job = wait_for_some(sh, call, &switches, &status);
+    if (job && name && place_parse(sh, name, &place))
+        place_set_number(sh, &place, job->children[job->count - 1].pid);
+    return status;
+}
+
+int builtin_disown(struct shell *sh, const struct call *call)
+{
+    struct switches switches;
+    int status = 0, ignored;
+
+    if (!builtin_options(sh, call, "ahr", &switches))
+        return BUILTIN_USAGE;
+    if (!own_jobs(sh))
+        return 1;
+    bool running = switch_on(&switches, 'r'), kept = switch_on(&switches, 'h');
+    bool all = !switches.count && (running || switch_on(&switches, 'a'));
+    for (struct background *job = first_job(sh), *next; job && all && !kept; job = next) {
+        next = job->next;
+        if (!running || background_is_running(job))
+            background_remove(sh, job);
+    }
+    for (size_t i = 0; i < MAX(switches.count, !all); i++) {
+        struct background *job =
+            find_target(sh, call, switches.count ? switches.operands[i] : "%%", &ignored);
+
+        if (job && !kept)
+            background_remove(sh, job);
+        status |= !job;
+    }
+    return status;
+}

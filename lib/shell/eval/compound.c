@@ -1,0 +1,258 @@
+/* Lists, conditionals and loops. */
+#include "shell/eval/process.h"
+
+static unsigned not_last(unsigned flags)
+{
+    return flags & ~(unsigned)EVAL_LAST;
+}
+
+static void trace_header(struct shell *sh, const struct node *node)
+{
+    struct buffer text = {0};
+
+    print_command(&text, node);
+    trace_line(sh, "%s", buffer_string(&text));
+    buffer_free(&text);
+}
+
+static void conclude(struct shell *sh, int status, unsigned flags)
+{
+    if (!sh->flow) {
+        shell_set_status(sh, status);
+        eval_check_status(sh, flags);
+    }
+}
+
+static void run_and_or(struct shell *sh, const struct node *node, unsigned flags)
+{
+    for (const struct node *each = node->body; each && !sh->flow; each = each->next) {
+        if (each == node->body || each->after_failure == (sh->state.status != 0))
+            eval_node(sh, each, each->next ? EVAL_TESTED : flags);
+    }
+}
+
+static void run_subshell(struct shell *sh, const struct node *node, unsigned flags)
+{
+    if ((sh->subshell || sh->forked) && eval_is_last(sh, flags) &&
+        (!sh->jobs || sh->jobs->inherited || sh->subshell)) {
+        subshell_reset_state(sh);
+        sh->state.loops = 0;
+        eval_list(sh, node->body, flags);
+        return;
+    }
+    /* What it leaves running may hold the output, which the outer subshell must not wait for. */
+    if (sh->capture && !subshell_fork(sh))
+        return;
+    struct subshell subshell = {0};
+
+    sh->state.line = node->line;
+    subshell_enter(sh, &subshell);
+    subshell_reset_state(sh);
+    sh->state.loops = 0;
+    eval_list(sh, node->body, flags | EVAL_LAST);
+    subshell_leave(sh, &subshell);
+    int status = subshell_wait(sh, &subshell);
+    if (!sh->traps.running)
+        sh->command = node;
+    conclude(sh, status, flags);
+}
+
+static void run_if(struct shell *sh, const struct node *node, unsigned flags)
+{
+    for (const struct branch *branch = node->branches; branch; branch = branch->next) {
+        if (!branch->test || eval_list(sh, branch->test, EVAL_TESTED) == 0 || sh->flow) {
+            eval_list(sh, branch->body, flags);
+            return;
+        }
+    }
+    sh->state.status = 0;
+}
+
+/* Takes a `break` or `continue` that is meant for this loop. Returns whether the loop goes on. */
+static bool loop_goes_on(struct shell *sh)
+{
+    enum flow flow = sh->flow;
+
+    if (flow == FLOW_NONE)
+        return true;
+    if ((flow != FLOW_BREAK && flow != FLOW_CONTINUE) || --sh->flow_loops)
+        return false;
+    sh->flow = FLOW_NONE;
+    return flow == FLOW_CONTINUE;
+}
+
+static bool loop_pass(struct shell *sh, const struct node *node, unsigned flags, int *status)
+{
+    *status = eval_list(sh, node->body, not_last(flags));
+    return loop_goes_on(sh) && !shell_option(sh, OPTION_NOEXEC);
+}
+
+static int loop_while(struct shell *sh, const struct node *node, unsigned flags)
+{
+    int status = 0;
+
+    for (;;) {
+        bool failed = eval_list(sh, node->loop.test, EVAL_TESTED) != 0;
+
+        if (sh->flow ? !loop_goes_on(sh)
+                     : failed != node->loop.until || !loop_pass(sh, node, flags, &status))
+            return status;
+    }
+}
+
+static int loop_each(struct shell *sh, const struct node *node, unsigned flags)
+{
+    const struct arguments *arguments = &sh->state.arguments;
+    struct symbol *symbol = node->each.symbol;
+    struct fields words;
+    int status = 0;
+
+    sh->state.line = node->line;
+    sh->state.eval_flags = flags;
+    if (!symbol)
+        return !shell_error(sh, "`%s': not a valid identifier", node->each.name->source);
+    size_t base = sh->fields.length;
+    for (size_t i = 0; !node->each.has_words && i < arguments->count; i++)
+        MEMORY_PUSH(&sh->fields, char *) =
+            memory_copy(&sh->scratch, slice_of(arguments->values[i]));
+    for (const struct word *word = node->each.words; word && expand_push(sh, word);)
+        word = word->next;
+    expand_collect(sh, base, &words);
+
+    struct arena_mark mark = arena_mark(&sh->scratch);
+    for (char **word = words.values; *word && eval_announce(sh, node, flags); word++) {
+        if (shell_option(sh, OPTION_XTRACE))
+            trace_header(sh, node);
+        /* A nameref is pointed at each word in turn. */
+        if ((symbol->variable->flags & (VARIABLE_NAMEREF | VARIABLE_READONLY)) == VARIABLE_NAMEREF)
+            variable_clear(sh, symbol->variable);
+        if (!variable_assign(sh, symbol, slice_of(*word), false))
+            return 1;
+        arena_release(&sh->scratch, mark);
+        if (!loop_pass(sh, node, flags, &status))
+            break;
+    }
+    return status;
+}
+
+static bool calculate(struct shell *sh, const struct node *node,
+                      const struct arithmetic *arithmetic, unsigned flags, int64_t *value)
+{
+    struct slice text;
+
+    if (!eval_announce(sh, node, flags))
+        return false;
+    if (!shell_option(sh, OPTION_XTRACE))
+        return arithmetic_expand(sh, arithmetic, value);
+    if (!expand_text(sh, arithmetic->word, &text))
+        return false;
+    trace_line(sh, "(( %s ))", text.data);
+    return arithmetic_evaluate(sh, text.data, value);
+}
+
+static int loop_counted(struct shell *sh, const struct node *node, unsigned flags)
+{
+    struct arena_mark mark = arena_mark(&sh->scratch);
+    int64_t value;
+    int status = 0;
+
+    for (const struct arithmetic *first = node->counted.start;; first = node->counted.step) {
+        if (!calculate(sh, node, first, flags, &value) ||
+            (node->counted.test && !calculate(sh, node, node->counted.test, flags, &value)))
+            return 1;
+        arena_release(&sh->scratch, mark);
+        if ((node->counted.test && !value) || !loop_pass(sh, node, flags, &status))
+            return status;
+    }
+}
+
+static void run_loop(struct shell *sh, const struct node *node, unsigned flags)
+{
+    sh->state.loops++;
+    int status = node->kind == NODE_WHILE ? loop_while(sh, node, flags)
+                 : node->kind == NODE_FOR ? loop_each(sh, node, flags)
+                                          : loop_counted(sh, node, flags);
+    sh->state.loops--;
+    if (!sh->flow)
+        sh->state.status = status;
+}
+
+static bool arm_matches(struct shell *sh, const struct case_arm *arm, struct slice subject)
+{
+    for (const struct word *pattern = arm->patterns; pattern && !sh->flow;
+         pattern = pattern->next) {
+        if (expand_matches(sh, pattern, 0, subject))
+            return true;
+    }
+    return false;
+}
+
+static void run_case(struct shell *sh, const struct node *node, unsigned flags)
+{
+    struct slice subject;
+    bool falling = false;
+    int status = 0;
+
+    if (!eval_announce(sh, node, flags))
+        return;
+    if (shell_option(sh, OPTION_XTRACE))
+        trace_header(sh, node);
+    if (!expand_text(sh, node->choice.subject, &subject))
+        return;
+    for (const struct case_arm *arm = node->choice.arms; arm && !sh->flow; arm = arm->next) {
+        if (!falling && !arm_matches(sh, arm, subject))
+            continue;
+        bool ends = arm->ending == CASE_BREAK;
+        status = arm->body ? eval_list(sh, arm->body, ends ? flags : not_last(flags)) : 0;
+        if (ends)
+            break;
+        falling = arm->ending == CASE_FALL_THROUGH;
+    }
+    if (!sh->flow)
+        sh->state.status = status;
+}
+
+static void run_arithmetic(struct shell *sh, const struct node *node, unsigned flags)
+{
+    int64_t value;
+
+    conclude(sh, !calculate(sh, node, node->arithmetic, flags, &value) || !value, flags);
+}
+
+static void run_condition(struct shell *sh, const struct node *node, unsigned flags)
+{
+    if (eval_announce(sh, node, flags))
+        conclude(sh, condition_run(sh, node->condition), flags);
+}
+
+static void run_definition(struct shell *sh, const struct node *node, unsigned flags)
+{
+    sh->state.line = node->line;
+    conclude(sh, function_define(sh, node), flags);
+}
+
+static void run_group(struct shell *sh, const struct node *node, unsigned flags)
+{
+    eval_list(sh, node->body, flags);
+}
+
+void eval_compound(struct shell *sh, const struct node *node, unsigned flags)
+{
+    static void (*const runners[])(struct shell *, const struct node *, unsigned) = {
+        [NODE_PIPELINE] = eval_pipeline,
+        [NODE_AND_OR] = run_and_or,
+        [NODE_BACKGROUND] = eval_background,
+        [NODE_GROUP] = run_group,
+        [NODE_SUBSHELL] = run_subshell,
+        [NODE_IF] = run_if,
+        [NODE_WHILE] = run_loop,
+        [NODE_FOR] = run_loop,
+        [NODE_ARITHMETIC_FOR] = run_loop,
+        [NODE_CASE] = run_case,
+        [NODE_FUNCTION] = run_definition,
+        [NODE_ARITHMETIC] = run_arithmetic,
+        [NODE_CONDITION] = run_condition,
+    };
+
+    runners[node->kind](sh, node, flags);
+}

@@ -1,0 +1,82 @@
+/* What happens around every command: redirections, traps and `set -e`. */
+#include "shell/eval/process.h"
+
+bool eval_is_last(const struct shell *sh, unsigned flags)
+{
+    return flags & EVAL_LAST && !sh->state.hooks &&
+           (sh->subshell || !(sh->traps.caught || trap_command(sh, TRAP_EXIT)));
+}
+
+void eval_check_status(struct shell *sh, unsigned flags)
+{
+    if (!sh->state.status || flags & EVAL_TESTED || sh->flow)
+        return;
+    if (trap_hook(sh, TRAP_ERR) && shell_option(sh, OPTION_ERREXIT))
+        sh->flow = FLOW_EXIT;
+}
+
+bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hide_scope,
+                    unsigned flags)
+{
+    const struct redirection *mark = sh->redirections;
+
+    if (!redirects_apply(sh, redirects, hide_scope)) {
+        if (!sh->flow)
+            shell_set_status(sh, 1);
+        return false;
+    }
+    /* A saved copy would keep a pipe open that `( ... ) >/dev/null &` means to let go of. */
+    if (sh->forked && !sh->subshell && eval_is_last(sh, flags))
+        descriptors_keep(sh, mark);
+    return true;
+}
+
+static void run_redirected(struct shell *sh, const struct node *node, unsigned flags)
+{
+    const struct redirection *mark = sh->redirections;
+
+    sh->state.line = node->line;
+    bool applied = eval_redirects(sh, node->redirects, false, flags);
+    if (applied)
+        eval_compound(sh, node, flags);
+    descriptors_restore(sh, mark);
+    if (!applied)
+        eval_check_status(sh, flags);
+}
+
+/* The EXIT trap runs where the shell decides to exit, so that it sees the local variables. */
+static void attend(struct shell *sh)
+{
+    if (!sh->flow)
+        traps_run(sh);
+    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up)
+        trap_run_exit(sh);
+}
+
+int eval_node(struct shell *sh, const struct node *node, unsigned flags)
+{
+    struct arena_mark mark = arena_mark(&sh->scratch);
+    size_t substitutions = sh->substitution_fds.length;
+
+    if (shell_option(sh, OPTION_NOEXEC) || !shell_has_stack(sh))
+        return sh->state.status;
+    if (node->kind == NODE_SIMPLE)
+        eval_simple(sh, node, flags);
+    else if (node->redirects)
+        run_redirected(sh, node, flags);
+    else
+        eval_compound(sh, node, flags);
+    if (sh->substitution_fds.length != substitutions)
+        substitute_close(sh, substitutions);
+    arena_release(&sh->scratch, mark);
+    if (sh->traps.pending || sh->flow == FLOW_EXIT)
+        attend(sh);
+    return sh->state.status;
+}
+
+int eval_list(struct shell *sh, const struct node *list, unsigned flags)
+{
+    for (; list && !sh->flow; list = list->next)
+        eval_node(sh, list, list->next ? flags & ~(unsigned)EVAL_LAST : flags);
+    return sh->state.status;
+}

@@ -1,0 +1,153 @@
+/* Functions, and the positional parameters. */
+#include "shell/eval/process.h"
+
+void function_remove(struct shell *sh, struct symbol *symbol)
+{
+    struct function *function = symbol->function;
+
+    if (!function)
+        return;
+    if (function->exported)
+        sh->environment = NULL;
+    unit_release(function->unit);
+    free(function);
+    symbol->function = NULL;
+}
+
+static void install(struct shell *sh, struct symbol *symbol, const struct node *definition,
+                    struct unit *unit, bool exported)
+{
+    struct function *function = memory_checked(malloc(sizeof(*function)));
+
+    *function = (struct function){.body = definition->body,
+                                  .unit = unit_hold(unit),
+                                  .source = sh->source,
+                                  .line = definition->line,
+                                  .exported = exported};
+    function_remove(sh, symbol);
+    symbol->function = function;
+    if (exported)
+        sh->environment = NULL;
+}
+
+int function_define(struct shell *sh, const struct node *definition)
+{
+    const struct word *name = definition->function_name;
+
+    if ((name->flags & (WORD_STATIC | WORD_QUOTED)) != WORD_STATIC || strchr(name->text.data, '$'))
+        return !shell_error(sh, "`%s': not a valid identifier", name->source);
+    struct symbol *symbol = symbol_intern(sh, name->text);
+    const struct builtin *builtin =
+        shell_option(sh, OPTION_POSIX) ? builtin_find(symbol->name) : NULL;
+    if (builtin && builtin->flags & BUILTIN_SPECIAL) {
+        shell_error(sh, "`%s': is a special builtin", symbol->name);
+        return shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
+    }
+    if (symbol->function && symbol->function->readonly)
+        return !shell_error(sh, "%s: readonly function", symbol->name);
+    if (subshell_fork(sh))
+        install(sh, symbol, definition, sh->unit,
+                shell_option(sh, OPTION_ALLEXPORT) ||
+                    (symbol->function && symbol->function->exported));
+    return 0;
+}
+
+/* The value is only parsed, and must be one definition and nothing else. */
+bool function_import(struct shell *sh, struct slice name, const char *value)
+{
+    struct buffer text = {0};
+    struct parser parser;
+
+    if (strncmp(value, "() ", 3) != 0 || memchr(name.data, '/', name.length))
+        return false;
+    struct unit *unit = unit_obtain(sh);
+    buffer_printf(&text, "f %s", value);
+    source_open(sh, &parser, memory_contents(&text), 1);
+    parser.arena = &unit->arena;
+    parser.lenient = true;
+    const struct node *node = parser_next(&parser);
+    bool valid = node && node->kind == NODE_FUNCTION && !node->next && parser_finished(&parser);
+    if (valid)
+        install(sh, symbol_intern(sh, name), node, unit, true);
+    parser_close(&parser);
+    buffer_free(&text);
+    unit_release(unit);
+    return valid;
+}
+
+static void run_body(struct shell *sh, const struct function *function, unsigned flags)
+{
+    const struct node *body = function->body;
+    unsigned hooks = sh->state.hooks;
+
+    if (hooks) {
+        sh->state.hooks =
+            traps_inherited_hooks(sh) | (function->traced ? hooks & ~trap_hook_bit(TRAP_ERR) : 0);
+        flags &= ~(unsigned)EVAL_LAST;
+        sh->state.line = body->line;
+        trap_hook(sh, TRAP_DEBUG);
+    }
+    if (body->kind == NODE_GROUP && !body->redirects)
+        eval_list(sh, body->body, flags);
+    else if (!sh->flow)
+        eval_node(sh, body, flags);
+    if (sh->flow == FLOW_RETURN)
+        sh->flow = FLOW_NONE;
+    if (!sh->flow)
+        trap_hook(sh, TRAP_RETURN);
+    sh->state.hooks |= hooks;
+    sh->state.lone_status = sh->state.status;
+}
+
+void function_call(struct shell *sh, const struct symbol *symbol, const struct call *call,
+                   unsigned flags)
+{
+    const struct function *function = symbol->function;
+    struct frame frame = {sh->frame, symbol->name, function->source, sh->state.line};
+    struct arguments arguments = sh->state.arguments;
+    struct unit *unit = sh->unit;
+    const struct node *command = sh->command;
+    const char *source = sh->source;
+    unsigned loops = sh->state.loops;
+    struct scope scope;
+
+    if (!shell_recurse(sh))
+        return;
+    sh->unit = unit_hold(function->unit);
+    sh->source = function->source;
+    frame.source = frame.source ? frame.source : "environment";
+    sh->frame = &frame;
+    sh->state.arguments = (struct arguments){call->argv + 1, call->count - 1, NULL};
+    sh->state.loops = 0;
+    scope_push(sh, &scope, false);
+
+    run_body(sh, function, flags);
+
+    scope_pop(sh);
+    sh->state.loops = loops;
+    free(sh->state.arguments.memory);
+    sh->state.arguments = arguments;
+    sh->frame = frame.outer;
+    sh->source = source;
+    sh->command = command;
+    unit_release(sh->unit);
+    sh->unit = unit;
+    sh->recursion--;
+}
+
+void arguments_set(struct shell *sh, char *const *values, size_t count)
+{
+    size_t size = (count + 1) * sizeof(char *);
+
+    for (size_t i = 0; i < count; i++)
+        size += strlen(values[i]) + 1;
+    char **copies = memory_checked(malloc(size));
+    char *text = (char *)(copies + count + 1);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = text;
+        text = stpcpy(text, values[i]) + 1;
+    }
+    copies[count] = NULL;
+    free(sh->state.arguments.memory);
+    sh->state.arguments = (struct arguments){copies, count, copies};
+}

@@ -1,0 +1,82 @@
+/* Finds programs and scripts along PATH. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "shell/eval/eval.h"
+
+bool lookup_is_usable(const char *path, int access_mode)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && !S_ISDIR(file.st_mode) &&
+           (access_mode == F_OK || faccessat(AT_FDCWD, path, access_mode, AT_EACCESS) == 0);
+}
+
+const char *lookup_next(struct shell *sh, const char **path, const char *name, int access_mode)
+{
+    struct slice file = slice_of(name);
+    char candidate[PATH_MAX];
+
+    while (*path) {
+        const char *end = strchrnul(*path, ':');
+        struct slice directory =
+            end > *path ? (struct slice){*path, (size_t)(end - *path)} : (struct slice){".", 1};
+
+        *path = *end ? end + 1 : NULL;
+        if (directory.length + file.length + 2 > sizeof(candidate))
+            continue;
+        char *at = mempcpy(candidate, directory.data, directory.length);
+        if (at[-1] != '/')
+            *at++ = '/';
+        memory_fill(at, file);
+        if (lookup_is_usable(candidate, access_mode))
+            return memory_copy(&sh->scratch, slice_of(candidate));
+    }
+    return NULL;
+}
+
+const char *lookup_path(struct shell *sh, unsigned lookup)
+{
+    const char *path = lookup & LOOKUP_STANDARD_PATH ? "/bin:/usr/bin" : variable_get(sh, "PATH");
+
+    return path ? path : "";
+}
+
+const char *lookup_remembered(const struct shell *sh, const struct symbol *symbol)
+{
+    return symbol && symbol->path_epoch == sh->path_epoch ? symbol->path : NULL;
+}
+
+void lookup_remember(struct shell *sh, struct symbol *symbol, const char *path)
+{
+    char *copy = path ? memory_duplicate(slice_of(path)) : NULL;
+
+    free(symbol->path);
+    symbol->path = copy;
+    symbol->path_epoch = sh->path_epoch;
+    symbol->hits = 0;
+}
+
+const char *lookup_program(struct shell *sh, const char *name, unsigned lookup)
+{
+    if (strchr(name, '/'))
+        return name;
+    bool usual = !(lookup & LOOKUP_STANDARD_PATH);
+    const char *path = lookup_path(sh, lookup), *rest = path;
+    struct symbol *symbol = symbol_intern(sh, slice_of(name));
+    const char *found = usual ? lookup_remembered(sh, symbol) : NULL;
+
+    if (found) {
+        symbol->hits += !sh->subshell;
+        return memory_copy(&sh->scratch, slice_of(found));
+    }
+    if (!(found = lookup_next(sh, &rest, name, X_OK)))
+        return lookup_next(sh, &path, name, F_OK);
+    if (usual && !sh->subshell) {
+        lookup_remember(sh, symbol, found);
+        symbol->hits = 1;
+    }
+    return found;
+}

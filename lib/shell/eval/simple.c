@@ -1,0 +1,187 @@
+/* Simple commands: words, then assignments, then redirections, then whatever the name stands for.
+ */
+#include "shell/eval/process.h"
+
+struct command {
+    struct call call;
+    const struct node *node; /* NULL if there are only words */
+    const struct symbol *function;
+    const struct builtin *builtin;
+    unsigned lookup;
+    bool assigned; /* the innermost scope holds its assignments */
+};
+
+static inline void resolve(struct shell *sh, struct command *command, struct symbol *symbol)
+{
+    const char *name = command->call.argv[0];
+
+    if (!symbol && !(symbol = symbol_find(sh, slice_of(name)))) {
+        command->builtin = builtin_find(name);
+        return;
+    }
+    if (!symbol->builtin_known) {
+        symbol->builtin = builtin_find(name);
+        symbol->builtin_known = true;
+    }
+    if (symbol->function && !(command->lookup & LOOKUP_NO_FUNCTIONS))
+        command->function = symbol;
+    else
+        command->builtin = symbol->builtin;
+}
+
+/* In POSIX mode, such a builtin keeps its assignments, and its errors end the shell. */
+static bool is_strict(const struct shell *sh, const struct command *command)
+{
+    return shell_option(sh, OPTION_POSIX) && command->builtin &&
+           command->builtin->flags & BUILTIN_SPECIAL;
+}
+
+static void run_builtin(struct shell *sh, const struct command *command, unsigned flags)
+{
+    builtin_function *run = command->builtin->run;
+    /* These leave the record to the commands that they run. */
+    bool recorded = run != builtin_eval && run != builtin_command && run != builtin_exec;
+    int stage = recorded ? link_stage_begin(sh->link, command->call.argv, false) : -1;
+
+    sh->state.eval_flags = flags;
+    int status = run(sh, &command->call);
+    int rc = shell_flush(sh);
+    if (rc < 0 && !sh->flow)
+        status = builtin_fail(sh, &command->call, 1, "write error: %s", strerror(-rc));
+    if (!sh->flow)
+        shell_set_status(sh, status);
+    if (stage >= 0 && sh->flow != FLOW_HANDED_OFF)
+        link_stage_end(sh->link, stage, sh->state.status);
+}
+
+static void run_program(struct shell *sh, const struct command *command, unsigned flags)
+{
+    struct program program = {.path = lookup_program(sh, command->call.argv[0], command->lookup),
+                              .argv = command->call.argv,
+                              .assigned = command->assigned};
+
+    program_run(sh, &program, command->node ? command->node->redirects : NULL, flags);
+}
+
+static inline void run_internal(struct shell *sh, const struct command *command, unsigned flags)
+{
+    if (command->builtin)
+        run_builtin(sh, command, flags);
+    else
+        function_call(sh, command->function, &command->call, flags);
+}
+
+static void run_redirected(struct shell *sh, const struct command *command, unsigned flags)
+{
+    const struct redirection *mark = sh->redirections;
+
+    if (eval_redirects(sh, command->node->redirects, command->assigned, flags)) {
+        sh->keep_redirections = false;
+        run_internal(sh, command, flags);
+        builtin_function *run = command->builtin ? command->builtin->run : NULL;
+        if (sh->keep_redirections && (run == builtin_exec || run == builtin_command))
+            descriptors_keep(sh, mark);
+    } else if (is_strict(sh, command)) {
+        shell_unwind(sh, FLOW_EXIT, 1);
+    }
+    descriptors_restore(sh, mark);
+}
+
+static inline void dispatch(struct shell *sh, const struct command *command, unsigned flags)
+{
+    if (!command->builtin && !command->function) {
+        run_program(sh, command, flags);
+        return;
+    }
+    if (sh->subshell && sh->subshell->concurrent &&
+        !(command->builtin && command->builtin->flags & BUILTIN_PURE) && !subshell_fork(sh))
+        return;
+    if (command->node && command->node->redirects)
+        run_redirected(sh, command, flags);
+    else
+        run_internal(sh, command, flags);
+}
+
+void eval_words(struct shell *sh, const struct call *call, unsigned lookup, unsigned flags)
+{
+    struct command command = {.call = *call, .lookup = lookup};
+
+    resolve(sh, &command, NULL);
+    dispatch(sh, &command, flags);
+}
+
+static void run_nameless(struct shell *sh, const struct node *node)
+{
+    for (const struct assignment *each = node->simple.assignments; each; each = each->next) {
+        if (!assignment_run(sh, each, NULL)) {
+            shell_unwind(sh, shell_option(sh, OPTION_POSIX) ? FLOW_EXIT : FLOW_ABANDON, 1);
+            return;
+        }
+    }
+    const struct redirection *mark = sh->redirections;
+    if (!node->redirects || eval_redirects(sh, node->redirects, false, 0))
+        shell_set_status(sh, sh->substituted ? sh->state.status : 0);
+    if (node->redirects)
+        descriptors_restore(sh, mark);
+}
+
+static inline void run_named(struct shell *sh, const struct command *command, unsigned flags)
+{
+    if (shell_option(sh, OPTION_XTRACE))
+        trace_words(sh, command->call.argv);
+    if (!sh->flow)
+        dispatch(sh, command, flags);
+}
+
+static void run_assigned(struct shell *sh, struct command *command, unsigned flags)
+{
+    const struct assignment *each = command->node->simple.assignments;
+    struct scope scope;
+
+    command->assigned = !is_strict(sh, command);
+    if (command->assigned)
+        scope_push(sh, &scope, true);
+    for (; each && !sh->flow; each = each->next) {
+        if (!assignment_run(sh, each, command->assigned ? &scope : NULL) &&
+            shell_option(sh, OPTION_POSIX))
+            shell_unwind(sh, command->assigned ? FLOW_ABANDON : FLOW_EXIT, 1);
+    }
+    if (!sh->flow)
+        run_named(sh, command, flags);
+    if (command->assigned)
+        scope_pop(sh);
+}
+
+static inline bool expand_call(struct shell *sh, const struct node *node, struct call *call)
+{
+    return !node->simple.words || builtin_expand(sh, node->simple.words, call);
+}
+
+void eval_simple(struct shell *sh, const struct node *node, unsigned flags)
+{
+    struct command command = {.node = node};
+    struct slice last = {"", 0};
+
+    if (!eval_announce(sh, node, flags))
+        return;
+    sh->substituted = false;
+    if (!expand_call(sh, node, &command.call))
+        return;
+    if (command.call.count) {
+        last = slice_of(command.call.argv[command.call.count - 1]);
+        resolve(sh, &command, node->simple.name);
+        if (node->simple.assignments)
+            run_assigned(sh, &command, flags);
+        else
+            run_named(sh, &command, flags);
+    } else {
+        run_nameless(sh, node);
+    }
+    struct variable *underscore = sh->last_argument->variable;
+    if (last.length || underscore->length)
+        variable_store(sh, underscore, last, false);
+    if (sh->state.status) {
+        sh->state.line = node->line;
+        eval_check_status(sh, flags);
+    }
+}

@@ -1,0 +1,199 @@
+/* Runs text, one line at a time, so that each line can change how the next is read. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "shell/eval/process.h"
+
+enum {
+    STATUS_SYNTAX = 2,
+    STATUS_UNREADABLE = 126,
+};
+
+struct unit *unit_hold(struct unit *unit)
+{
+    if (unit)
+        unit->references++;
+    return unit;
+}
+
+void unit_release(struct unit *unit)
+{
+    if (unit && --unit->references == 0) {
+        arena_free(&unit->arena);
+        free(unit);
+    }
+}
+
+struct unit *unit_obtain(struct shell *sh)
+{
+    struct unit *unit = sh->spare_unit;
+
+    sh->spare_unit = NULL;
+    return unit ? unit : unit_hold(memory_checked(calloc(1, sizeof(*unit))));
+}
+
+/* One that no function needs is kept for the next line. */
+static void unit_return(struct shell *sh, struct unit *unit)
+{
+    if (unit->references > 1 || sh->spare_unit) {
+        unit_release(unit);
+        return;
+    }
+    arena_release(&unit->arena, (struct arena_mark){0});
+    sh->spare_unit = unit;
+}
+
+static struct symbol *intern(void *context, const char *name, size_t length)
+{
+    return symbol_intern(context, (struct slice){name, length});
+}
+
+static const char *find_alias(void *context, const char *name, size_t length)
+{
+    const struct symbol *symbol = symbol_find(context, (struct slice){name, length});
+
+    return symbol ? symbol->alias : NULL;
+}
+
+const struct syntax_hooks source_hooks = {.intern = intern, .alias = find_alias};
+
+static void follow_options(const struct shell *sh, struct parser *parser)
+{
+    parser->extglob = shell_option(sh, OPTION_EXTGLOB);
+    parser->aliases = sh->alias_count && shell_option(sh, OPTION_EXPAND_ALIASES);
+}
+
+void source_open(struct shell *sh, struct parser *parser, struct slice text, unsigned line)
+{
+    parser->arena = &sh->scratch;
+    parser->hooks = &source_hooks;
+    parser->context = sh;
+    parser->lenient = parser->strict = parser->saved = false;
+    follow_options(sh, parser);
+    parser_open(parser, text.data, text.length, line);
+}
+
+static void open_kind(struct shell *sh, struct parser *parser, struct slice text,
+                      enum source_kind kind)
+{
+    source_open(sh, parser, text, kind == SOURCE_TEXT ? sh->state.line : 1);
+    parser->lenient = kind == SOURCE_LINE;
+    parser->saved = kind != SOURCE_TEXT;
+}
+
+static void report_syntax(struct shell *sh, const struct parser *parser, enum source_kind kind)
+{
+    struct buffer message = {0};
+
+    if (parser->error.no_memory)
+        memory_exhausted();
+    buffer_printf(&message, "agent-sandbox: %s%s", sh->source ? sh->source : "",
+                  sh->source ? ": " : "");
+    syntax_error_display(&parser->error, &message);
+    shell_write(sh, STDERR_FILENO, memory_contents(&message));
+    buffer_free(&message);
+    sh->syntax_error = kind >= SOURCE_SCRIPT;
+    shell_set_status(sh, STATUS_SYNTAX);
+    if (shell_option(sh, OPTION_POSIX))
+        shell_unwind(sh, FLOW_EXIT, STATUS_SYNTAX);
+}
+
+static bool check_whole(struct shell *sh, struct slice text)
+{
+    struct arena_mark mark = arena_mark(&sh->scratch);
+    struct parser parser;
+
+    open_kind(sh, &parser, text, SOURCE_LINE);
+    while (parser_next(&parser))
+        arena_release(&sh->scratch, mark);
+    if (parser.failed)
+        report_syntax(sh, &parser, SOURCE_LINE);
+    parser_close(&parser);
+    return !parser.failed;
+}
+
+/* For `set -v`. Aliases change the parser's text, but not how much of it is left. */
+static void echo_input(struct shell *sh, struct slice text, size_t *shown,
+                       const struct parser *parser)
+{
+    size_t end = text.length - MIN(parser->in.length - parser->in.at, text.length - *shown);
+
+    if (shell_option(sh, OPTION_VERBOSE) && end > *shown) {
+        shell_write(sh, STDERR_FILENO, (struct slice){text.data + *shown, end - *shown});
+        if (text.data[end - 1] != '\n')
+            shell_write(sh, STDERR_FILENO, slice_of("\n"));
+    }
+    *shown = end;
+}
+
+/* An abandoned line ends a subshell. Elsewhere the next line runs. */
+static void recover(struct shell *sh)
+{
+    if (shell_option(sh, OPTION_ERREXIT) || shell_option(sh, OPTION_POSIX))
+        sh->flow = FLOW_EXIT;
+    else if (!sh->state.subshells)
+        sh->flow = FLOW_NONE;
+}
+
+int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsigned flags)
+{
+    struct unit *outer = sh->unit;
+    const struct node *command = sh->command;
+    struct parser parser;
+    size_t shown = 0;
+    bool ran = false;
+
+    if (kind == SOURCE_LINE && strchr(text.data, '\n') && !check_whole(sh, text))
+        return sh->state.status;
+    if (!shell_has_stack(sh) || !shell_recurse(sh))
+        return sh->state.status;
+    open_kind(sh, &parser, text, kind);
+    for (bool more = true; more && !sh->flow;) {
+        sh->unit = unit_obtain(sh);
+        parser.arena = &sh->unit->arena;
+        follow_options(sh, &parser);
+        const struct node *list = parser_next(&parser);
+        more = list && !parser_finished(&parser);
+        echo_input(sh, text, &shown, &parser);
+        if (parser.failed)
+            report_syntax(sh, &parser, kind);
+        ran |= list || parser.failed;
+        eval_list(sh, list, more ? flags & ~(unsigned)EVAL_LAST : flags);
+        if (sh->flow == FLOW_ABANDON)
+            recover(sh);
+        sh->command = command;
+        unit_return(sh, sh->unit);
+    }
+    parser_close(&parser);
+    sh->unit = outer;
+    sh->recursion--;
+    return ran || sh->flow ? sh->state.status : shell_set_status(sh, 0);
+}
+
+/* NUL bytes are dropped, as bash drops them, unless the first line shows that this is no text. */
+static bool drop_nuls(struct buffer *text)
+{
+    size_t kept = strlen(memory_contents(text).data);
+
+    if (kept < text->length && !memchr(text->data, '\n', kept) &&
+        !(text->data[0] == '\xff' || text->data[0] == '\xfe'))
+        return false;
+    text_drop_nuls(text);
+    return true;
+}
+
+bool source_read(struct shell *sh, int fd, const char *name, struct buffer *text)
+{
+    int rc = buffer_read_fd(text, fd, SHELL_MAX_SCRIPT_BYTES);
+
+    close(fd);
+    if (rc == 0 && drop_nuls(text))
+        return true;
+    if (rc == -EFBIG)
+        shell_error(sh, "%s is larger than the limit of %d MiB for a script", name,
+                    SHELL_MAX_SCRIPT_BYTES >> 20);
+    else
+        shell_error(sh, "%s: %s", name, rc ? strerror(-rc) : "cannot execute binary file");
+    shell_set_status(sh, rc == -EFBIG ? STATUS_SYNTAX : rc ? 1 : STATUS_UNREADABLE);
+    return false;
+}

@@ -1,0 +1,137 @@
+/* Command and process substitution. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "shell/eval/process.h"
+
+enum {
+    FIRST_SUBSTITUTION_FD = 63
+};
+
+/* The redirection of $(<FILE), or NULL. */
+static const struct redirect *lone_input(const struct part *part)
+{
+    const struct node *node = part->kind == PART_COMMAND ? part->commands : NULL;
+
+    if (!node || node->kind != NODE_SIMPLE || node->simple.words || node->simple.assignments ||
+        node->next)
+        return NULL;
+    const struct redirect *redirect = node->redirects;
+    bool reads = redirect->kind == REDIRECT_READ && redirect->fd == STDIN_FILENO;
+    return reads && !redirect->next && !redirect->variable ? redirect : NULL;
+}
+
+static void read_file(struct shell *sh, const struct redirect *redirect, struct buffer *output)
+{
+    size_t substitutions = sh->substitution_fds.length;
+    int fd = redirect_open_input(sh, redirect);
+    int rc = fd < 0 ? 0 : subshell_collect(sh, fd, output);
+
+    /* Expanding the name may have handed the subshell to this process. */
+    if (!sh->capture && !sh->flow)
+        rc = shell_write(sh, STDOUT_FILENO, memory_contents(output));
+    if (!sh->flow)
+        shell_set_status(sh, fd < 0 || (rc < 0 && rc != -EISDIR));
+    io_close(&fd);
+    substitute_close(sh, substitutions);
+}
+
+static void run_commands(struct shell *sh, const struct part *part, struct buffer *output)
+{
+    unsigned flags = sh->state.eval_flags | EVAL_LAST;
+    const struct redirect *input = lone_input(part);
+
+    subshell_reset_state(sh);
+    sh->state.trace_depth++;
+    sh->state.options[OPTION_ERREXIT] &= shell_option(sh, OPTION_INHERIT_ERREXIT);
+    sh->state.options[OPTION_VERBOSE] = false;
+    if (input)
+        read_file(sh, input, output);
+    else if (part->kind == PART_UNPARSED)
+        source_run(sh, part->text, SOURCE_TEXT, flags);
+    else
+        eval_list(sh, part->commands, flags);
+}
+
+bool substitute_command(struct shell *sh, const struct part *part, struct buffer *output)
+{
+    const struct node *command = sh->command;
+
+    if (part->kind == PART_COMMAND && !part->commands)
+        return true;
+    if (sh->subshell && (sh->subshell->concurrent || sh->subshell->piped) && !subshell_fork(sh))
+        return false;
+    struct subshell subshell = {
+        .capture = output,
+        .label = print_label(part->kind == PART_COMMAND ? part->commands : NULL)};
+
+    shell_flush(sh);
+    if (sh->flow)
+        return false;
+    subshell_enter(sh, &subshell);
+    run_commands(sh, part, output);
+    subshell_leave(sh, &subshell);
+    int status = subshell_wait(sh, &subshell);
+    sh->command = command;
+    if (sh->flow)
+        return false;
+    sh->state.status = status;
+    sh->substituted = true;
+    if (text_drop_nuls(output))
+        shell_error(sh, "warning: command substitution: ignored null byte in input");
+    while (output->length && output->data[output->length - 1] == '\n')
+        output->length--;
+    return true;
+}
+
+static _Noreturn void run_process(struct shell *sh, const struct part *part, int fd)
+{
+    bool writes = part->kind == PART_PROCESS_IN;
+    int rc = descriptor_replace(sh, writes ? STDOUT_FILENO : STDIN_FILENO, fd, true);
+
+    subshell_reset_state(sh);
+    sh->state.trace_depth++;
+    sh->state.stdin_redirected |= !writes;
+    if (rc < 0)
+        shell_cannot(sh, "wire a pipe", rc);
+    eval_list(sh, part->commands, sh->state.eval_flags | EVAL_LAST);
+    shell_exit(sh);
+}
+
+bool substitute_process(struct shell *sh, const struct part *part, struct buffer *path)
+{
+    int ends[2], *ours = &ends[part->kind == PART_PROCESS_OUT];
+    int *theirs = &ends[part->kind == PART_PROCESS_IN];
+
+    if (!subshell_fork(sh))
+        return false;
+    int rc = io_pipe(ends);
+    if (rc < 0)
+        return shell_cannot(sh, "make a pipe", rc);
+    struct background *job = background_create(sh, 1);
+    if (child_fork(sh, job->children, sh->redirections) == 0) {
+        close(*ours);
+        run_process(sh, part, *theirs);
+    }
+    background_add(sh, job, NULL);
+    int fd = fcntl(*ours, F_DUPFD, FIRST_SUBSTITUTION_FD);
+    if (fd < 0 && (fd = fcntl(*ours, F_DUPFD, STDERR_FILENO + 1)) < 0)
+        shell_cannot(sh, "wire a pipe", errno);
+    io_close_all(ends, 2);
+    MEMORY_PUSH(&sh->substitution_fds, int) = fd;
+    buffer_printf(path, "/dev/fd/%d", fd);
+    return !sh->flow;
+}
+
+void substitute_close(struct shell *sh, size_t mark)
+{
+    while (sh->substitution_fds.length > mark) {
+        sh->substitution_fds.length -= sizeof(int);
+        int fd = *(int *)(sh->substitution_fds.data + sh->substitution_fds.length);
+
+        if (fd >= 0)
+            descriptor_replace(sh, fd, -1, false);
+    }
+}

@@ -1,0 +1,162 @@
+/* A shell's beginning and end. */
+#include "shell/run.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "shell/eval/process.h"
+
+enum {
+    UNMEASURED_STACK_BYTES = 32 << 10,
+    MAX_LEVEL = 999,
+};
+
+static void export(struct shell *sh, const char *name, const char *value)
+{
+    struct variable *variable = variable_named(sh, name);
+
+    variable->flags |= VARIABLE_DECLARED | VARIABLE_EXPORTED;
+    if (value)
+        variable_store(sh, variable, slice_of(value), false);
+    variable_changed(sh, variable);
+}
+
+struct shell *shell_create(struct link *link, const char *const *envp)
+{
+    struct shell *sh = calloc(1, sizeof(*sh));
+
+    if (!sh)
+        return NULL;
+    sh->link = link;
+    sh->symbols_end = &sh->symbols;
+    sh->name = "agent-sandbox";
+    sh->pristine = true;
+    sh->path_epoch = 1;
+    sh->stack_top = (uintptr_t)__builtin_frame_address(0);
+    sh->stack_floor = sh->stack_top - UNMEASURED_STACK_BYTES;
+    options_reset(sh);
+    descriptor_hide(sh, link_descriptor(link));
+    sh->last_argument = symbol_intern(sh, slice_of("_"));
+    environment_import(sh, envp);
+    export(sh, "OLDPWD", NULL);
+    return sh;
+}
+
+static void begin(struct shell *sh, const char *directory)
+{
+    const char *inherited = variable_get(sh, "SHLVL");
+    char digits[NUMBER_BYTES];
+    int64_t level;
+
+    if (!inherited || !number_parse(inherited, &level) || level < 0 || level >= MAX_LEVEL)
+        level = 0;
+    export(sh, "SHLVL", number_format(digits, level + 1).data);
+    sh->directory = memory_duplicate(slice_of(directory));
+    export(sh, "PWD", directory);
+    variable_store(sh, sh->last_argument->variable, slice_of(sh->name), false);
+    sh->state.seconds_origin_us = (int64_t)clock_now_us();
+    sh->state.line = 1;
+}
+
+static size_t count_words(const char *const *words)
+{
+    size_t count = 0;
+
+    while (words && words[count])
+        count++;
+    return count;
+}
+
+static void finish(struct shell *sh)
+{
+    trap_run_exit(sh);
+    traps_die(sh);
+}
+
+static void run_script(struct shell *sh, int fd, const char *path, const char *const *arguments)
+{
+    struct frame frame = {.name = "main", .source = path};
+    struct buffer text = {0};
+
+    if (source_read(sh, fd, path, &text)) {
+        sh->state.arguments = (struct arguments){(char **)arguments, count_words(arguments), NULL};
+        sh->script = true;
+        sh->source = path;
+        sh->frame = &frame;
+        source_run(sh, memory_contents(&text), SOURCE_SCRIPT, EVAL_LAST);
+        finish(sh);
+        sh->frame = NULL;
+    }
+    buffer_free(&text);
+}
+
+struct shell_outcome shell_run(struct shell *sh, const struct shell_request *request)
+{
+    environment_import(sh, request->env);
+    if (request->input == SHELL_SCRIPT)
+        sh->name = request->text;
+    begin(sh, request->cwd);
+    if (request->input == SHELL_SCRIPT)
+        run_script(sh, request->script_fd, request->text, request->words);
+    else if (request->input == SHELL_LINE)
+        source_run(sh, slice_of(request->text), SOURCE_LINE, EVAL_LAST);
+    else
+        eval_words(sh, &(struct call){(char **)request->words, count_words(request->words), NULL},
+                   0, EVAL_LAST);
+    finish(sh);
+    return (struct shell_outcome){
+        .status = sh->state.status,
+        .signal = sh->state.status == 128 + sh->signal ? sh->signal : 0,
+        .syntax_error = sh->syntax_error,
+        .pristine = sh->pristine,
+    };
+}
+
+_Noreturn void shell_exit(struct shell *sh)
+{
+    finish(sh);
+    _exit(sh->state.status);
+}
+
+_Noreturn void shell_become(struct shell *sh, int script_fd, const char *path, char **argv,
+                            char **envp)
+{
+    descriptors_enter_child(sh, sh->redirections);
+    traps_uncatch(sh);
+    struct shell *fresh = memory_checked(shell_create(sh->link, (const char *const *)envp));
+
+    fresh->forked = true;
+    fresh->name = path;
+    fresh->stack_top = sh->stack_top;
+    fresh->stack_floor = sh->stack_floor;
+    fresh->recursion = sh->recursion;
+    fresh->traps.ignored = sh->traps.ignored;
+    begin(fresh, sh->directory);
+    if (sh->traps.watching)
+        traps_watch_children(fresh);
+    if (shell_recurse(fresh))
+        run_script(fresh, script_fd, path, (const char *const *)argv + 1);
+    _exit(fresh->state.status);
+}
+
+void shell_destroy(struct shell *sh)
+{
+    struct buffer *buffers[] = {&sh->text,    &sh->quoted, &sh->fields,          &sh->out,
+                                &sh->journal, &sh->hidden, &sh->substitution_fds};
+
+    symbol_free_all(sh);
+    unit_release(sh->spare_unit);
+    background_free_all(sh);
+    traps_free(sh);
+    if (sh->reader)
+        reader_free(sh);
+    pattern_cache_free(sh->patterns);
+    array_free(sh->directory_stack);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    arena_free(&sh->scratch);
+    arena_free(&sh->environment_memory);
+    free(sh->state.arguments.memory);
+    free(sh->directory);
+    free(sh);
+}

@@ -1,0 +1,192 @@
+/* The interpreter's errors, its limits and its output. */
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "shell/eval/process.h"
+
+enum {
+    STATUS_CANNOT_START = 126,
+    STACK_MARGIN_BYTES = 512 << 10, /* for the parser, patterns and spawning */
+    STACK_MOST_BYTES = 256 << 20,
+};
+
+_Noreturn void memory_exhausted(void)
+{
+    static const char message[] = "agent-sandbox: out of memory\n";
+
+    io_write_all(STDERR_FILENO, message, sizeof(message) - 1);
+    _exit(1);
+}
+
+PRINTF_LIKE(2, 0) static void report(struct shell *sh, const char *format, va_list args)
+{
+    struct buffer line = {0};
+
+    buffer_append_string(&line, "agent-sandbox: ");
+    if (sh->source)
+        buffer_printf(&line, "%s: ", sh->source);
+    if (sh->state.line > 1 || sh->source)
+        buffer_printf(&line, "line %u: ", sh->state.line);
+    buffer_vprintf(&line, format, args);
+    buffer_append_byte(&line, '\n');
+    shell_flush(sh);
+    if (sh->flow != FLOW_HANDED_OFF && !sh->giving_up)
+        shell_write(sh, STDERR_FILENO, memory_contents(&line));
+    buffer_free(&line);
+}
+
+#define REPORT(sh, format)                                                                         \
+    do {                                                                                           \
+        va_list args;                                                                              \
+        va_start(args, format);                                                                    \
+        report(sh, format, args);                                                                  \
+        va_end(args);                                                                              \
+    } while (0)
+
+bool shell_unwind(struct shell *sh, enum flow flow, int status)
+{
+    if (!sh->flow) {
+        sh->flow = flow;
+        shell_set_status(sh, status);
+    }
+    return false;
+}
+
+bool shell_error(struct shell *sh, const char *format, ...)
+{
+    REPORT(sh, format);
+    return false;
+}
+
+bool shell_abandon(struct shell *sh, const char *format, ...)
+{
+    REPORT(sh, format);
+    return shell_unwind(sh, FLOW_ABANDON, 1);
+}
+
+bool shell_fatal(struct shell *sh, const char *format, ...)
+{
+    REPORT(sh, format);
+    return shell_unwind(sh, FLOW_EXIT, 1);
+}
+
+bool shell_give_up(struct shell *sh, int status, const char *format, ...)
+{
+    REPORT(sh, format);
+    sh->giving_up |= !sh->flow;
+    return shell_unwind(sh, FLOW_EXIT, status);
+}
+
+bool shell_cannot(struct shell *sh, const char *action, int code)
+{
+    return shell_give_up(sh, STATUS_CANNOT_START, "cannot %s: %s", action, strerror(abs(code)));
+}
+
+bool shell_too_large(struct shell *sh, const char *what)
+{
+    return shell_give_up(sh, 1, "%s is larger than the limit of %d MiB", what,
+                         SHELL_MAX_VALUE_BYTES >> 20);
+}
+
+bool shell_too_many(struct shell *sh, const char *what)
+{
+    return shell_give_up(sh, 1, "%s is larger than the limit of %d elements or %d MiB", what,
+                         SHELL_MAX_ELEMENTS, SHELL_MAX_LIST_BYTES >> 20);
+}
+
+void shell_identify(struct shell *sh)
+{
+    if (!sh->pid) {
+        sh->pid = getpid();
+        sh->parent_pid = getppid();
+    }
+}
+
+bool shell_measure_stack(struct shell *sh)
+{
+    struct rlimit limit = {.rlim_cur = 0};
+
+    getrlimit(RLIMIT_STACK, &limit);
+    size_t size = MIN(limit.rlim_cur, STACK_MOST_BYTES);
+    sh->stack_floor = sh->stack_top - (size - MIN(size / 2, STACK_MARGIN_BYTES));
+    return (uintptr_t)__builtin_frame_address(0) > sh->stack_floor ||
+           shell_give_up(sh, 1, "recursion is deeper than the stack's limit of %zu KiB allows",
+                         size >> 10);
+}
+
+bool shell_recurse(struct shell *sh)
+{
+    if (sh->recursion == SHELL_MAX_RECURSION)
+        return shell_give_up(sh, 1, "recursion is deeper than the limit of %d levels",
+                             SHELL_MAX_RECURSION);
+    sh->recursion++;
+    return true;
+}
+
+static int write_all(struct shell *sh, int fd, struct slice text)
+{
+    while (text.length) {
+        ssize_t count = write(fd, text.data, text.length);
+
+        if (count >= 0)
+            text = slice_from(text, (size_t)count);
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return -errno;
+        if (text.length && !traps_allow_waiting(sh))
+            return -EINTR;
+    }
+    return 0;
+}
+
+/* A broken pipe must end the subshell, and not the process that stands in for it. */
+static int write_for_subshell(struct shell *sh, int fd, struct slice text)
+{
+    sigset_t broken, saved;
+
+    sigemptyset(&broken);
+    sigaddset(&broken, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &broken, &saved);
+    int rc = write_all(sh, fd, text);
+    if (rc == -EPIPE && sigtimedwait(&broken, NULL, &(struct timespec){0}) == SIGPIPE)
+        shell_unwind(sh, FLOW_EXIT, 128 + SIGPIPE);
+    sigprocmask(SIG_SETMASK, &saved, NULL);
+    return rc;
+}
+
+int shell_write(struct shell *sh, int fd, struct slice text)
+{
+    if (sh->subshell && !(sh->traps.ignored >> (SIGPIPE - 1) & 1))
+        return write_for_subshell(sh, fd, text);
+    int rc = write_all(sh, fd, text);
+    if (rc == -EPIPE)
+        traps_allow_waiting(sh);
+    return rc;
+}
+
+int shell_flush(struct shell *sh)
+{
+    if (!sh->out.length && !sh->out.failed)
+        return 0;
+    struct slice text = memory_contents(&sh->out);
+
+    sh->out.length = 0;
+    /* A stage's output waits in a pipe for its reader to start, and no pipe holds less than this.
+     */
+    if (sh->capture && sh->subshell->concurrent && sh->capture->length + text.length > PIPE_BUF &&
+        !subshell_fork(sh))
+        return -EINTR;
+    if (!sh->capture)
+        return shell_write(sh, STDOUT_FILENO, text);
+    if (sh->capture->length + text.length > SHELL_MAX_VALUE_BYTES) {
+        shell_too_large(sh, "a command substitution");
+        return -EFBIG;
+    }
+    memcpy(memory_push(sh->capture, text.length), text.data, text.length);
+    return 0;
+}
