@@ -14,9 +14,15 @@ IN_SCRATCH = $(srcdir)/probes/in-scratch
 bench-executor: all probes/bench/bench
 	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox $(SECTIONS)
 
-bench: bench-executor
+# ROWS picks those whose titles hold one of these words.
+bench-shell: all
+	@$(IN_SCRATCH) python3 $(abs_srcdir)/probes/shell_bench.py $(abs_builddir)/src/agent-sandbox \
+		$(abs_srcdir) $(ROWS)
+EXTRA_DIST += probes/shell_bench.py
+
+bench: bench-executor bench-shell
 
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
 
-.PHONY: bench bench-executor soak
+.PHONY: bench bench-executor bench-shell soak

@@ -1,6 +1,7 @@
 # With the tests, each target is linked to replay the inputs under seeds/. `make fuzz` builds them
 # again under libFuzzer, whose main() takes the place of the archive's.
-fuzz_targets = probes/fuzz/frame probes/fuzz/mcp probes/fuzz/proxy probes/fuzz/shim
+fuzz_targets = probes/fuzz/frame probes/fuzz/mcp probes/fuzz/proxy probes/fuzz/shim \
+	probes/fuzz/arithmetic probes/fuzz/pattern probes/fuzz/printf probes/fuzz/shell
 
 check_PROGRAMS += $(fuzz_targets)
 check_LIBRARIES = probes/fuzz/libreplay.a
@@ -12,6 +13,10 @@ probes_fuzz_mcp_SOURCES = probes/fuzz/mcp.c src/agent/catalog.c src/agent/payloa
 probes_fuzz_mcp_LDADD = $(FUZZ_LIBS)
 probes_fuzz_proxy_LDADD = $(FUZZ_LIBS)
 probes_fuzz_shim_LDADD = $(FUZZ_LIBS)
+probes_fuzz_arithmetic_LDADD = $(FUZZ_LIBS)
+probes_fuzz_pattern_LDADD = $(FUZZ_LIBS)
+probes_fuzz_printf_LDADD = $(FUZZ_LIBS)
+probes_fuzz_shell_LDADD = $(FUZZ_LIBS)
 
 TESTS += probes/fuzz/replay.sh
 EXTRA_DIST += probes/fuzz/replay.sh probes/fuzz/run probes/fuzz/seeds

@@ -1,0 +1,35 @@
+/* Arithmetic: an expression has the same value in parentheses. */
+#include <assert.h>
+
+#include "fuzz.h"
+#include "shell/expand/expand.h"
+#include "shell/run.h"
+
+static bool evaluate(const char *text, int64_t *value)
+{
+    static const char *const environment[] = {"a=b+1", "b=7", "loop=loop", "text=1 2", NULL};
+    struct shell *sh = memory_checked(shell_create(NULL, environment));
+    bool valid = arithmetic_evaluate(sh, text, value);
+
+    shell_destroy(sh);
+    return valid;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = memory_duplicate((struct slice){(const char *)data, size});
+    struct buffer enclosed = {0};
+    int64_t plain, grouped;
+
+    /* These would have a subscript expanded, which can run a command. */
+    if (!strpbrk(text, "$`\\'\"") && evaluate(text, &plain)) {
+        bool varies = strstr(text, "RANDOM") || strstr(text, "SECONDS") || strstr(text, "EPOCH");
+
+        buffer_printf(&enclosed, "(%s)", text);
+        if (evaluate(buffer_string(&enclosed), &grouped))
+            assert(varies || plain == grouped);
+    }
+    buffer_free(&enclosed);
+    free(text);
+    return 0;
+}

@@ -1,0 +1,77 @@
+/* Patterns and regular expressions. The input is a byte of flags, the pattern, a newline and the
+ * subject. Prefixes, suffixes and searches must agree with matching each part in turn. */
+#include <assert.h>
+
+#include "fuzz.h"
+#include "shell/match/pattern.h"
+
+enum {
+    SHORT_BYTES = 24 /* for which trying every part is quick */
+};
+
+static size_t next_edge(struct slice subject, size_t at, unsigned flags)
+{
+    return at +
+           (at < subject.length ? text_span(slice_from(subject, at), 1, flags & MATCH_UTF8) : 1);
+}
+
+static void check_parts(struct pattern *pattern, struct slice subject, unsigned flags)
+{
+    ssize_t prefixes[2] = {-1, -1}, suffixes[2] = {-1, -1}; /* the shortest, and the longest */
+    size_t start, end;
+
+    for (size_t at = 0; at <= subject.length; at = next_edge(subject, at, flags)) {
+        if (pattern_matches(pattern, (struct slice){subject.data, at})) {
+            prefixes[0] = prefixes[0] < 0 ? (ssize_t)at : prefixes[0];
+            prefixes[1] = (ssize_t)at;
+        }
+        if (pattern_matches(pattern, slice_from(subject, at))) {
+            suffixes[0] = (ssize_t)at;
+            suffixes[1] = suffixes[1] < 0 ? (ssize_t)at : suffixes[1];
+        }
+    }
+    bool agree = true;
+    for (int longest = 0; longest < 2; longest++) {
+        agree &= pattern_prefix(pattern, subject, longest) == prefixes[longest];
+        agree &= pattern_suffix(pattern, subject, longest) == suffixes[longest];
+    }
+    if (pattern_find(pattern, subject, &start, &end))
+        agree &= pattern_matches(pattern, (struct slice){subject.data + start, end - start});
+    else
+        agree &= prefixes[1] <= 0 && (suffixes[1] < 0 || suffixes[1] == (ssize_t)subject.length);
+    assert(agree || pattern_problem(pattern));
+}
+
+static void check_captures(struct nfa *nfa, struct slice subject)
+{
+    int32_t captures[2 * (NFA_MAX_GROUPS + 1)];
+
+    if (!nfa_run(nfa, subject, NFA_SEARCH, captures))
+        return;
+    for (size_t i = 0; i <= nfa->groups; i++)
+        assert(captures[2 * i] <= captures[2 * i + 1] &&
+               captures[2 * i + 1] <= (ssize_t)subject.length);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+    struct arena arena = {0};
+    unsigned flags = data[0] & (MATCH_UTF8 | MATCH_NOCASE | MATCH_EXTENDED | MATCH_REGEX);
+    char *text = memory_copy(&arena, (struct slice){(const char *)data + 1, size - 1});
+    char *rest = text;
+
+    strsep(&rest, "\n");
+    struct slice subject = slice_of(rest ? rest : "");
+    struct pattern *pattern = pattern_compile(&arena, slice_of(text), flags);
+    pattern_begin(pattern, subject.length);
+    if (!(flags & MATCH_REGEX) && subject.length > SHORT_BYTES)
+        pattern_matches(pattern, subject);
+    else if (!(flags & MATCH_REGEX))
+        check_parts(pattern, subject, flags);
+    else if (!pattern_problem(pattern))
+        check_captures(pattern->nfa, subject);
+    arena_free(&arena);
+    return 0;
+}

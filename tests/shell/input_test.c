@@ -1,0 +1,106 @@
+/* `read` takes no byte more than it uses, from any kind of input that the caller shares. */
+#include <fcntl.h>
+#include <pty.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "../support/support.h"
+#include "base/buffer.h"
+#include "base/io.h"
+
+enum {
+    LINES = 60
+};
+
+static const char *numbered_lines(int first, int end)
+{
+    const char *text = "";
+
+    for (int i = first; i < end; i++)
+        text = format("%s%0*d\n", text, i * 37 % 300, i);
+    return text;
+}
+
+/* `fd` gives the numbered lines and then ends. */
+static void expect_exact_reads(int fd, int count)
+{
+    const char *line = format("for i in {1..%d}; do read -r x; echo $x; done >out", count);
+    struct buffer rest = {0};
+
+    assert_int_equal(
+        finish(start_argv((const char *[]){program_path(), "exec", line, NULL}, fd, -1, 2)), 0);
+    assert_string_equal(read_file("out"), numbered_lines(0, count));
+    assert_int_equal(buffer_read_fd(&rest, fd, SIZE_MAX), 0);
+    assert_string_equal(buffer_string(&rest), numbered_lines(count, LINES));
+    buffer_free(&rest);
+    close(fd);
+}
+
+static int filled(int fds[2], const char *text)
+{
+    assert_int_equal(io_write_all(fds[1], text, strlen(text)), 0);
+    close(fds[1]);
+    return fds[0];
+}
+
+static void the_rest_stays_for_the_caller(void **state)
+{
+    const char *text = numbered_lines(0, LINES);
+    int fds[2];
+
+    (void)state;
+    write_file("lines", text);
+    for (int count = 1; count < LINES; count += 19) {
+        expect_exact_reads(open("lines", O_RDONLY | O_CLOEXEC), count);
+        assert_int_equal(io_pipe(fds), 0);
+        expect_exact_reads(filled(fds, text), count);
+        assert_int_equal(io_socket_pair(SOCK_STREAM, fds), 0);
+        expect_exact_reads(filled(fds, text), count);
+    }
+}
+
+static void a_non_blocking_pipe_is_waited_for(void **state)
+{
+    const char *line = "while read -r x; do echo $x; done >out";
+    int fds[2];
+
+    (void)state;
+    assert_int_equal(pipe2(fds, O_NONBLOCK | O_CLOEXEC), 0);
+    pid_t pid = start_argv((const char *[]){program_path(), "exec", line, NULL}, fds[0], -1, 2);
+    usleep(200000);
+    close(filled(fds, numbered_lines(0, LINES)));
+    assert_int_equal(finish(pid), 0);
+    assert_string_equal(read_file("out"), numbered_lines(0, LINES));
+}
+
+static void a_terminal_gets_the_prompt_and_hides_a_secret(void **state)
+{
+    const char *line = "read -s -n 3 -p '?' x; printf %s \"<$x>\"";
+    char screen[16] = {0};
+    int master, slave;
+
+    (void)state;
+    assert_int_equal(openpty(&master, &slave, NULL, NULL, NULL), 0);
+    pid_t pid = start_argv((const char *[]){program_path(), "exec", "--timeout=20", line, NULL},
+                           slave, slave, slave);
+    close(slave);
+    assert_int_equal(read(master, screen, 1), 1);
+    assert_int_equal(write(master, "abc", 3), 3);
+    assert_int_equal(finish(pid), 0);
+    assert_true(read(master, screen + 1, sizeof(screen) - 2) > 0);
+    assert_string_equal(screen, "?<abc>");
+    close(master);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(the_rest_stays_for_the_caller),
+        SCRATCH_TEST(a_non_blocking_pipe_is_waited_for),
+        SCRATCH_TEST(a_terminal_gets_the_prompt_and_hides_a_secret),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
