@@ -29,7 +29,7 @@ struct shell *shell_create(struct link *link, const char *const *envp)
         return NULL;
     sh->link = link;
     sh->symbols_end = &sh->symbols;
-    sh->name = "agent-sandbox";
+    sh->name = "execd-sh";
     sh->pristine = true;
     sh->path_epoch = 1;
     sh->stack_top = (uintptr_t)__builtin_frame_address(0);
@@ -56,6 +56,7 @@ static void begin(struct shell *sh, const char *directory)
     variable_store(sh, sh->last_argument->variable, slice_of(sh->name), false);
     sh->state.seconds_origin_us = (int64_t)clock_now_us();
     sh->state.line = 1;
+    sh->state.lone_status = -1;
 }
 
 static size_t count_words(const char *const *words)

@@ -65,7 +65,7 @@ bool shell_error(struct shell *sh, const char *format, ...)
 bool shell_abandon(struct shell *sh, const char *format, ...)
 {
     REPORT(sh, format);
-    return shell_unwind(sh, FLOW_ABANDON, 1);
+    return shell_unwind(sh, shell_abandonment(sh), 1);
 }
 
 bool shell_fatal(struct shell *sh, const char *format, ...)

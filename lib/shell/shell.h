@@ -114,12 +114,13 @@ struct shell {
     struct buffer *capture;             /* stands in for standard output, or NULL */
     bool substituted;                   /* a command substitution has set the status */
     bool keep_redirections;             /* `exec` has asked for it */
+    bool unreadable; /* `eval` or `source` has failed before it could run a command */
     bool utf8, locale_valid;
 
     struct arena lasting;
     struct symbol **buckets, *symbols, **symbols_end;
     size_t bucket_count, symbol_count, alias_count;
-    struct symbol *last_argument;
+    struct symbol *last_argument, *call_limit; /* $_, and FUNCNEST if it has been named */
     struct scope *scope;
     struct variable *spare_variables;
     struct buffer journal;
@@ -171,6 +172,12 @@ bool shell_fatal(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Starts `flow` with this status, unless some flow is under way. Returns false. */
 bool shell_unwind(struct shell *sh, enum flow flow, int status);
+
+/* What follows a failed expansion or assignment. Errors of arithmetic only ever abandon. */
+static inline enum flow shell_abandonment(const struct shell *sh)
+{
+    return shell_option(sh, OPTION_ERREXIT) ? FLOW_EXIT : FLOW_ABANDON;
+}
 
 /* A fatal error that no subshell without a process contains: a limit, or a failed fork or pipe. */
 bool shell_give_up(struct shell *sh, int status, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -89,7 +89,8 @@ int builtin_source(struct shell *sh, const struct call *call)
 
     if (fd < 0 && !sh->flow) {
         shell_error(sh, "%s: %s", name, strerror(-fd));
-        return shell_option(sh, OPTION_POSIX) ? shell_unwind(sh, FLOW_EXIT, 1) : 1;
+        sh->unreadable = true;
+        return 1;
     }
     if (fd >= 0 && source_read(sh, fd, path, &text))
         run_file(sh, path, memory_contents(&text), &given);

@@ -228,7 +228,10 @@ static void run_condition(struct shell *sh, const struct node *node, unsigned fl
 static void run_definition(struct shell *sh, const struct node *node, unsigned flags)
 {
     sh->state.line = node->line;
-    conclude(sh, function_define(sh, node), flags);
+    int status = function_define(sh, node);
+    if (!sh->flow)
+        sh->state.status = status;
+    eval_check_status(sh, flags);
 }
 
 static void run_group(struct shell *sh, const struct node *node, unsigned flags)

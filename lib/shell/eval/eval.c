@@ -11,7 +11,7 @@ void eval_check_status(struct shell *sh, unsigned flags)
 {
     if (!sh->state.status || flags & EVAL_TESTED || sh->flow)
         return;
-    if (trap_hook(sh, TRAP_ERR) && shell_option(sh, OPTION_ERREXIT))
+    if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT))
         sh->flow = FLOW_EXIT;
 }
 
@@ -44,12 +44,12 @@ static void run_redirected(struct shell *sh, const struct node *node, unsigned f
         eval_check_status(sh, flags);
 }
 
-/* The EXIT trap runs where the shell decides to exit, so that it sees the local variables. */
+/* In a function, the EXIT trap runs at once, so that it sees the local variables. */
 static void attend(struct shell *sh)
 {
     if (!sh->flow)
         traps_run(sh);
-    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up)
+    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up && scope_of_function(sh))
         trap_run_exit(sh);
 }
 

@@ -5,8 +5,9 @@
 #include "shell/builtin/builtin.h"
 
 enum eval_flag {
-    EVAL_TESTED = 1 << 0, /* its status is tested, so `set -e` and the ERR trap pass it over */
-    EVAL_LAST = 1 << 1,   /* nothing follows it in this shell or subshell */
+    EVAL_TESTED = 1 << 0,    /* its status is tested, so `set -e` and the ERR trap pass it over */
+    EVAL_LAST = 1 << 1,      /* nothing follows it in this shell or subshell */
+    EVAL_UNTRAPPED = 1 << 2, /* for eval_check_status: there was no ERR trap when it started */
 };
 
 /* ---- eval.c ---- */

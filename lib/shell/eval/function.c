@@ -99,6 +99,19 @@ static void run_body(struct shell *sh, const struct function *function, unsigned
     sh->state.lone_status = sh->state.status;
 }
 
+static bool within_call_limit(struct shell *sh, const struct symbol *symbol)
+{
+    const char *text = sh->call_limit->variable->text;
+    int64_t limit, depth = 0;
+
+    if (!text || !number_parse(text, &limit) || limit <= 0)
+        return true;
+    for (const struct scope *scope = sh->scope; scope; scope = scope->outer)
+        depth += !scope->temporary;
+    return depth < limit ||
+           shell_abandon(sh, "%s: calls are nested deeper than FUNCNEST (%s)", symbol->name, text);
+}
+
 void function_call(struct shell *sh, const struct symbol *symbol, const struct call *call,
                    unsigned flags)
 {
@@ -111,7 +124,7 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
     unsigned loops = sh->state.loops;
     struct scope scope;
 
-    if (!shell_recurse(sh))
+    if ((sh->call_limit && !within_call_limit(sh, symbol)) || !shell_recurse(sh))
         return;
     sh->unit = unit_hold(function->unit);
     sh->source = function->source;

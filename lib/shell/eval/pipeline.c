@@ -61,6 +61,7 @@ static void start_stage(struct shell *sh, struct subshell *stage, const struct n
         subshell_reset_state(sh);
         sh->state.hooks &= simple ? 0 : ~0U;
         sh->state.subshells -= node->kind == NODE_SUBSHELL;
+        sh->state.loops = 0;
         if ((!detached && (simple || !stage->concurrent)) || subshell_fork(sh)) {
             if (detached)
                 detach(sh);

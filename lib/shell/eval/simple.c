@@ -36,6 +36,14 @@ static bool is_strict(const struct shell *sh, const struct command *command)
            command->builtin->flags & BUILTIN_SPECIAL;
 }
 
+/* Whether a special builtin's status, which is not 0, is an error of its own. */
+static bool is_misuse(const struct shell *sh, builtin_function *run, int status)
+{
+    if (run == builtin_eval || run == builtin_source)
+        return sh->unreadable;
+    return status == BUILTIN_USAGE || (run != builtin_shift && run != builtin_trap);
+}
+
 static void run_builtin(struct shell *sh, const struct command *command, unsigned flags)
 {
     builtin_function *run = command->builtin->run;
@@ -48,6 +56,9 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     int rc = shell_flush(sh);
     if (rc < 0 && !sh->flow)
         status = builtin_fail(sh, &command->call, 1, "write error: %s", strerror(-rc));
+    if (status && command->node && is_strict(sh, command) && is_misuse(sh, run, status))
+        shell_unwind(sh, FLOW_EXIT, status);
+    sh->unreadable = false;
     if (!sh->flow)
         shell_set_status(sh, status);
     if (stage >= 0 && sh->flow != FLOW_HANDED_OFF)
@@ -114,7 +125,7 @@ static void run_nameless(struct shell *sh, const struct node *node)
 {
     for (const struct assignment *each = node->simple.assignments; each; each = each->next) {
         if (!assignment_run(sh, each, NULL)) {
-            shell_unwind(sh, shell_option(sh, OPTION_POSIX) ? FLOW_EXIT : FLOW_ABANDON, 1);
+            shell_unwind(sh, shell_option(sh, OPTION_POSIX) ? FLOW_EXIT : shell_abandonment(sh), 1);
             return;
         }
     }
@@ -145,6 +156,11 @@ static void run_assigned(struct shell *sh, struct command *command, unsigned fla
         if (!assignment_run(sh, each, command->assigned ? &scope : NULL) &&
             shell_option(sh, OPTION_POSIX))
             shell_unwind(sh, command->assigned ? FLOW_ABANDON : FLOW_EXIT, 1);
+        if (!command->assigned) {
+            variable_touch(sh, each->symbol->variable);
+            each->symbol->variable->flags |= VARIABLE_EXPORTED;
+            variable_changed(sh, each->symbol->variable);
+        }
     }
     if (!sh->flow)
         run_named(sh, command, flags);
@@ -164,11 +180,14 @@ void eval_simple(struct shell *sh, const struct node *node, unsigned flags)
 
     if (!eval_announce(sh, node, flags))
         return;
+    bool trapped = sh->state.hooks & trap_hook_bit(TRAP_ERR);
     sh->substituted = false;
     if (!expand_call(sh, node, &command.call))
         return;
     if (command.call.count) {
         last = slice_of(command.call.argv[command.call.count - 1]);
+        if (command.call.arrays && command.call.arrays[command.call.count - 1])
+            last.length = syntax_name_length(last.data);
         resolve(sh, &command, node->simple.name);
         if (node->simple.assignments)
             run_assigned(sh, &command, flags);
@@ -182,6 +201,6 @@ void eval_simple(struct shell *sh, const struct node *node, unsigned flags)
         variable_store(sh, underscore, last, false);
     if (sh->state.status) {
         sh->state.line = node->line;
-        eval_check_status(sh, flags);
+        eval_check_status(sh, flags | (trapped ? 0 : EVAL_UNTRAPPED));
     }
 }

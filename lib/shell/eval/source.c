@@ -94,8 +94,7 @@ static void report_syntax(struct shell *sh, const struct parser *parser, enum so
     buffer_free(&message);
     sh->syntax_error = kind >= SOURCE_SCRIPT;
     shell_set_status(sh, STATUS_SYNTAX);
-    if (shell_option(sh, OPTION_POSIX))
-        shell_unwind(sh, FLOW_EXIT, STATUS_SYNTAX);
+    sh->unreadable = true;
 }
 
 static bool check_whole(struct shell *sh, struct slice text)
@@ -129,7 +128,7 @@ static void echo_input(struct shell *sh, struct slice text, size_t *shown,
 /* An abandoned line ends a subshell. Elsewhere the next line runs. */
 static void recover(struct shell *sh)
 {
-    if (shell_option(sh, OPTION_ERREXIT) || shell_option(sh, OPTION_POSIX))
+    if (shell_option(sh, OPTION_POSIX))
         sh->flow = FLOW_EXIT;
     else if (!sh->state.subshells)
         sh->flow = FLOW_NONE;

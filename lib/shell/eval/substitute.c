@@ -7,7 +7,8 @@
 #include "shell/eval/process.h"
 
 enum {
-    FIRST_SUBSTITUTION_FD = 63
+    TOP_SUBSTITUTION_FD = 63,
+    LOW_SUBSTITUTION_FD = 40,
 };
 
 /* The redirection of $(<FILE), or NULL. */
@@ -116,7 +117,9 @@ bool substitute_process(struct shell *sh, const struct part *part, struct buffer
         run_process(sh, part, *theirs);
     }
     background_add(sh, job, NULL);
-    int fd = fcntl(*ours, F_DUPFD, FIRST_SUBSTITUTION_FD);
+    size_t open =
+        MIN(sh->substitution_fds.length / sizeof(int), TOP_SUBSTITUTION_FD - LOW_SUBSTITUTION_FD);
+    int fd = fcntl(*ours, F_DUPFD, TOP_SUBSTITUTION_FD - (int)open);
     if (fd < 0 && (fd = fcntl(*ours, F_DUPFD, STDERR_FILENO + 1)) < 0)
         shell_cannot(sh, "wire a pipe", errno);
     io_close_all(ends, 2);

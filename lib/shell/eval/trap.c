@@ -198,8 +198,8 @@ bool traps_allow_waiting(struct shell *sh)
         traps->arrived[number] = false;
         traps->dying = number;
         sh->giving_up = true;
-        sh->flow = FLOW_NONE;
-        return shell_unwind(sh, FLOW_EXIT, 128 + number);
+        sh->flow = FLOW_EXIT;
+        return false;
     }
     return true;
 }

@@ -85,7 +85,7 @@ bool expansion_add_parts(struct expansion *e, const struct part *part, enum cont
         case PART_VARIABLE:
         case PART_PARAMETER:
             if (!shell_has_stack(e->sh) || !expansion_add_parameter(e, part->parameter, context))
-                shell_unwind(e->sh, FLOW_ABANDON, 1);
+                shell_unwind(e->sh, shell_abandonment(e->sh), 1);
             break;
         case PART_INVALID:
             return shell_abandon(e->sh, "%s: bad substitution", part->text.data);

@@ -46,6 +46,7 @@ static const struct definition {
     {"EPOCHSECONDS", SPECIAL_EPOCHSECONDS, COMPUTED, 0, NULL},
     {"EUID", SPECIAL_NONE, CONSTANT, INITIAL_EUID, NULL},
     {"FUNCNAME", SPECIAL_FUNCNAME, COMPUTED_ARRAY, 0, NULL},
+    {"FUNCNEST", SPECIAL_CALL_LIMIT, 0, 0, NULL},
     {"GROUPS", SPECIAL_NONE, 0, INITIAL_GROUPS, NULL},
     {"HOSTNAME", SPECIAL_NONE, 0, INITIAL_HOST, NULL},
     {"HOSTTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, ""},
@@ -141,6 +142,8 @@ void special_attach(struct shell *sh, struct symbol *symbol)
     symbol->global.epoch = 0;
     symbol->global.flags |= definition->flags;
     symbol->special = definition->special;
+    if (symbol->special == SPECIAL_CALL_LIMIT)
+        sh->call_limit = symbol;
 }
 
 void special_intern_all(struct shell *sh)

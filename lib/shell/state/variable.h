@@ -44,6 +44,7 @@ struct variable {
 /* Variables that the shell computes, or whose change it must notice. */
 enum special {
     SPECIAL_NONE,
+    SPECIAL_CALL_LIMIT,
     SPECIAL_IFS,
     SPECIAL_LOCALE,
     SPECIAL_OPTIND,
