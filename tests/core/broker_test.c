@@ -164,14 +164,14 @@ static void resource_limits_hold(void **state)
 static void pacing_spaces_launches_and_obeys_the_timeout(void **state)
 {
     (void)state;
-    write_profile("\"launch_pacing\": {\"burst\": 2, \"interval_ms\": 400, \"builtin\": true},",
-                  "");
+    write_profile(
+        "\"launch_pacing\": {\"burst\": 2, \"interval_ms\": 400, \"applies_to\": \"all\"},", "");
     struct run run = controlled("for i in 1 2 3 4; do bash -c \"echo $i\"; done");
     assert_run(run, 0, "1\n2\n3\n4\n");
     assert_in_range(run.elapsed_ms, 800, 800 + SLACK_MS);
 
-    write_profile("\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 60000, \"builtin\": true},",
-                  "");
+    write_profile(
+        "\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 60000, \"applies_to\": \"all\"},", "");
     run = SANDBOX("exec", "--profile", profile, "--timeout=0.7",
                   "bash -c 'echo 1'; bash -c 'echo 2'");
     assert_run(run, 124, "1\n");

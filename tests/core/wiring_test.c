@@ -146,8 +146,8 @@ static void a_passed_file_is_granted_in_one_direction(void **state)
 {
     (void)state;
     assert_run(run_host("$AS exec 'echo x | tee /dev/stderr' 2>../f; cat ../f"), 0, "x\nx\n");
-    assert_run(run_host("$AS exec 'cat /dev/stdin; echo y | tee /dev/stdin' <../f; cat ../f"), 0,
-               "x\ny\nx\n");
+    assert_run(run_host("$AS exec 'cat /dev/stdin; cp /etc/passwd /dev/stdin' <../f; cat ../f"), 0,
+               "x\nx\n");
     struct run run = run_host("$AS exec 'ls /dev/stdin/' <..");
     assert_run(run, 126, "");
     assert_contains(run.err, "directory");

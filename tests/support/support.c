@@ -18,7 +18,8 @@
 #include "base/spawn.h"
 
 enum {
-    PATIENCE_MS = 120000
+    PATIENCE_MS = 120000,
+    TEST_LIMIT_S = 600, /* after which SIGALRM ends a test that hangs */
 };
 
 static struct arena memory;
@@ -74,6 +75,7 @@ int scratch_setup(void **state)
                                         "XDG_RUNTIME_DIR", "AGENT_SANDBOX_EXECD_SOCKET"};
 
     (void)state;
+    alarm(TEST_LIMIT_S);
     root = mkdtemp(format("/var/tmp/execd-test.XXXXXX"));
     if (!root || mkdir(format("%s/home", root), 0700) || mkdir(format("%s/work", root), 0755))
         return -1;
