@@ -73,14 +73,6 @@ void source_open(struct shell *sh, struct parser *parser, struct slice text, uns
     parser_open(parser, text.data, text.length, line);
 }
 
-static void open_kind(struct shell *sh, struct parser *parser, struct slice text,
-                      enum source_kind kind)
-{
-    source_open(sh, parser, text, kind == SOURCE_TEXT ? sh->state.line : 1);
-    parser->lenient = kind == SOURCE_LINE;
-    parser->saved = kind != SOURCE_TEXT;
-}
-
 static void report_syntax(struct shell *sh, const struct parser *parser, enum source_kind kind)
 {
     struct buffer message = {0};
@@ -95,20 +87,6 @@ static void report_syntax(struct shell *sh, const struct parser *parser, enum so
     sh->syntax_error = kind >= SOURCE_SCRIPT;
     shell_set_status(sh, STATUS_SYNTAX);
     sh->unreadable = true;
-}
-
-static bool check_whole(struct shell *sh, struct slice text)
-{
-    struct arena_mark mark = arena_mark(&sh->scratch);
-    struct parser parser;
-
-    open_kind(sh, &parser, text, SOURCE_LINE);
-    while (parser_next(&parser))
-        arena_release(&sh->scratch, mark);
-    if (parser.failed)
-        report_syntax(sh, &parser, SOURCE_LINE);
-    parser_close(&parser);
-    return !parser.failed;
 }
 
 /* For `set -v`. Aliases change the parser's text, but not how much of it is left. */
@@ -142,11 +120,15 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
     size_t shown = 0;
     bool ran = false;
 
-    if (kind == SOURCE_LINE && strchr(text.data, '\n') && !check_whole(sh, text))
+    if (kind == SOURCE_LINE && strchr(text.data, '\n') && !rehearse_line(sh, &parser, text)) {
+        report_syntax(sh, &parser, kind);
         return sh->state.status;
+    }
     if (!shell_has_stack(sh) || !shell_recurse(sh))
         return sh->state.status;
-    open_kind(sh, &parser, text, kind);
+    source_open(sh, &parser, text, kind == SOURCE_TEXT ? sh->state.line : 1);
+    parser.lenient = kind == SOURCE_LINE;
+    parser.saved = kind != SOURCE_TEXT;
     for (bool more = true; more && !sh->flow;) {
         sh->unit = unit_obtain(sh);
         parser.arena = &sh->unit->arena;

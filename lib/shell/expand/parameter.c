@@ -318,6 +318,10 @@ static bool apply(struct shell *sh, const struct parameter *parameter, struct va
         list_elements(sh, value, 0, SIZE_MAX, true);
         return true;
     case PARAMETER_LENGTH:
+        if (!value->all && !value->text.data && value->place.key.index < 0 &&
+            value->place.variable->array &&
+            value->place.key.index + 1 + array_last_index(value->place.variable->array) < 0)
+            return false; /* place_get has said that the subscript is bad */
         value->text = number_text(
             sh, (int64_t)(value->all ? value->count : text_count(value->text, is_wide(sh, value))));
         value->all = '\0';

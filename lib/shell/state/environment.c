@@ -60,7 +60,7 @@ static char *function_entry(struct shell *sh, const struct symbol *symbol)
 {
     struct buffer entry = {0};
 
-    buffer_printf(&entry, FUNCTION_PREFIX "%s" FUNCTION_SUFFIX "=() ", symbol->name);
+    buffer_printf(&entry, FUNCTION_PREFIX "%s%s=() ", symbol->name, FUNCTION_SUFFIX);
     print_function_body(&entry, symbol->function->body);
     return (char *)memory_keep(&sh->environment_memory, &entry).data;
 }
