@@ -1,6 +1,7 @@
 /* A shell's beginning and end. */
 #include "shell/run.h"
 
+#include <execd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -91,6 +92,18 @@ static void run_script(struct shell *sh, int fd, const char *path, const char *c
     buffer_free(&text);
 }
 
+static void run_line(struct shell *sh, struct slice line)
+{
+    if (line.length <= EXECD_MAX_LINE_BYTES) {
+        source_run(sh, line, SOURCE_LINE, EVAL_LAST);
+        return;
+    }
+    shell_error(sh, "the line is longer than the limit of %d MiB",
+                (int)(EXECD_MAX_LINE_BYTES >> 20));
+    shell_set_status(sh, EXECD_STATUS_SYNTAX);
+    sh->syntax_error = true;
+}
+
 struct shell_outcome shell_run(struct shell *sh, const struct shell_request *request)
 {
     environment_import(sh, request->env);
@@ -100,14 +113,14 @@ struct shell_outcome shell_run(struct shell *sh, const struct shell_request *req
     if (request->input == SHELL_SCRIPT)
         run_script(sh, request->script_fd, request->text, request->words);
     else if (request->input == SHELL_LINE)
-        source_run(sh, slice_of(request->text), SOURCE_LINE, EVAL_LAST);
+        run_line(sh, slice_of(request->text));
     else
         eval_words(sh, &(struct call){(char **)request->words, count_words(request->words), NULL},
                    0, EVAL_LAST);
     finish(sh);
     return (struct shell_outcome){
         .status = sh->state.status,
-        .signal = sh->state.status == 128 + sh->signal ? sh->signal : 0,
+        .signal = sh->state.status == EXECD_STATUS_SIGNAL + sh->signal ? sh->signal : 0,
         .syntax_error = sh->syntax_error,
         .pristine = sh->pristine,
     };

@@ -9,7 +9,6 @@
 #include "shell/eval/process.h"
 
 enum {
-    STATUS_CANNOT_START = 126,
     STACK_MARGIN_BYTES = 512 << 10, /* for the parser, patterns and spawning */
     STACK_MOST_BYTES = 256 << 20,
 };
@@ -83,7 +82,7 @@ bool shell_give_up(struct shell *sh, int status, const char *format, ...)
 
 bool shell_cannot(struct shell *sh, const char *action, int code)
 {
-    return shell_give_up(sh, STATUS_CANNOT_START, "cannot %s: %s", action, strerror(abs(code)));
+    return shell_give_up(sh, EXECD_STATUS_CANNOT_RUN, "cannot %s: %s", action, strerror(abs(code)));
 }
 
 bool shell_too_large(struct shell *sh, const char *what)
@@ -154,7 +153,7 @@ static int write_for_subshell(struct shell *sh, int fd, struct slice text)
     sigprocmask(SIG_BLOCK, &broken, &saved);
     int rc = write_all(sh, fd, text);
     if (rc == -EPIPE && sigtimedwait(&broken, NULL, &(struct timespec){0}) == SIGPIPE)
-        shell_unwind(sh, FLOW_EXIT, 128 + SIGPIPE);
+        shell_unwind(sh, FLOW_EXIT, EXECD_STATUS_SIGNAL + SIGPIPE);
     sigprocmask(SIG_SETMASK, &saved, NULL);
     return rc;
 }

@@ -6,6 +6,7 @@
 #ifndef SHELL_SHELL_H
 #define SHELL_SHELL_H
 
+#include <execd.h>
 #include <signal.h>
 #include <sys/types.h>
 

@@ -154,7 +154,9 @@ static struct background *await(struct shell *sh, struct awaited awaited, int *s
         if (!children_reap(sh))
             sigsuspend(&saved);
     }
-    *status = job ? background_result(job)->status : any ? 128 + traps_arrived(sh) : STATUS_UNKNOWN;
+    *status = job   ? background_result(job)->status
+              : any ? EXECD_STATUS_SIGNAL + traps_arrived(sh)
+                    : STATUS_UNKNOWN;
     sigprocmask(SIG_SETMASK, &saved, NULL);
     if (job)
         job->number = 0;

@@ -138,16 +138,13 @@ static int loop_each(struct shell *sh, const struct node *node, unsigned flags)
 static bool calculate(struct shell *sh, const struct node *node,
                       const struct arithmetic *arithmetic, unsigned flags, int64_t *value)
 {
-    struct slice text;
-
     if (!eval_announce(sh, node, flags))
         return false;
     if (!shell_option(sh, OPTION_XTRACE))
         return arithmetic_expand(sh, arithmetic, value);
-    if (!expand_text(sh, arithmetic->word, &text))
-        return false;
-    trace_line(sh, "(( %s ))", text.data);
-    return arithmetic_evaluate(sh, text.data, value);
+    const char *text = arithmetic_text(sh, arithmetic->word);
+    trace_line(sh, "(( %s ))", text);
+    return !sh->flow && arithmetic_evaluate(sh, text, value);
 }
 
 static int loop_counted(struct shell *sh, const struct node *node, unsigned flags)

@@ -45,6 +45,9 @@ void descriptors_enter_child(struct shell *sh, const struct redirection *mark);
 /* The caller restores the descriptors, also after a failure. */
 bool redirects_apply(struct shell *sh, const struct redirect *redirects, bool hide_scope);
 
+/* The descriptor that a path such as /dev/stdout stands for, or -1. */
+int descriptor_named(const char *path);
+
 /* Opens a file to read, as `<` would. Returns a descriptor or -errno. */
 int redirect_open_path(struct shell *sh, const char *path);
 

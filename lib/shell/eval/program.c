@@ -10,8 +10,6 @@
 #include "shell/eval/process.h"
 
 enum {
-    STATUS_CANNOT_START = 126,
-    STATUS_NOT_FOUND = 127,
     HEAD_BYTES = 256, /* what the kernel reads of a #! line */
 };
 
@@ -50,7 +48,7 @@ static int explain_failure(struct shell *sh, const struct program *program, int 
     else
         shell_error(sh, "%.1000s: %s", program->path,
                     strerror(exists && S_ISDIR(file.st_mode) ? EISDIR : code));
-    return code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_START;
+    return code == ENOENT ? EXECD_STATUS_NOT_FOUND : EXECD_STATUS_CANNOT_RUN;
 }
 
 static struct launch prepare(struct shell *sh, const struct program *program)

@@ -51,8 +51,7 @@ static int number_before(const char *text, const char *suffix)
                                                         : -1;
 }
 
-/* The descriptor that a path such as /dev/stdout stands for, or -1. */
-static int descriptor_named(const char *path)
+int descriptor_named(const char *path)
 {
     static const char *const streams[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
     static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};

@@ -56,13 +56,15 @@ static bool parses(struct shell *sh, struct parser *parser, struct slice text,
 bool rehearse_line(struct shell *sh, struct parser *parser, struct slice text)
 {
     struct syntax_hooks hooks = source_hooks;
+    bool aliases = shell_option(sh, OPTION_EXPAND_ALIASES);
 
     if (parses(sh, parser, text, &hooks))
         return true;
     hooks.command = follow;
     bool valid = parses(sh, parser, text, &hooks);
     parser->hooks = &source_hooks;
-    sh->state.options[OPTION_EXTGLOB] = sh->state.options[OPTION_EXPAND_ALIASES] = false;
+    sh->state.options[OPTION_EXTGLOB] = false;
+    sh->state.options[OPTION_EXPAND_ALIASES] = aliases;
     for (struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next) {
         free(symbol->alias);
         symbol->alias = NULL;

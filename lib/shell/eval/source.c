@@ -4,11 +4,6 @@
 
 #include "shell/eval/process.h"
 
-enum {
-    STATUS_SYNTAX = 2,
-    STATUS_UNREADABLE = 126,
-};
-
 struct unit *unit_hold(struct unit *unit)
 {
     if (unit)
@@ -85,7 +80,7 @@ static void report_syntax(struct shell *sh, const struct parser *parser, enum so
     shell_write(sh, STDERR_FILENO, memory_contents(&message));
     buffer_free(&message);
     sh->syntax_error = kind >= SOURCE_SCRIPT;
-    shell_set_status(sh, STATUS_SYNTAX);
+    shell_set_status(sh, EXECD_STATUS_SYNTAX);
     sh->unreadable = true;
 }
 
@@ -175,6 +170,6 @@ bool source_read(struct shell *sh, int fd, const char *name, struct buffer *text
                     SHELL_MAX_SCRIPT_BYTES >> 20);
     else
         shell_error(sh, "%s: %s", name, rc ? strerror(-rc) : "cannot execute binary file");
-    shell_set_status(sh, rc == -EFBIG ? STATUS_SYNTAX : rc ? 1 : STATUS_UNREADABLE);
+    shell_set_status(sh, rc == -EFBIG ? EXECD_STATUS_SYNTAX : rc ? 1 : EXECD_STATUS_CANNOT_RUN);
     return false;
 }

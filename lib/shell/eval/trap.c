@@ -212,7 +212,7 @@ static void interrupt_subshell(struct shell *sh, int number)
     else
         sh->traps.pending = true;
     if (sh->traps.job_wide[number])
-        shell_unwind(sh, FLOW_EXIT, 128 + number);
+        shell_unwind(sh, FLOW_EXIT, EXECD_STATUS_SIGNAL + number);
 }
 
 bool traps_run(struct shell *sh)

@@ -253,35 +253,56 @@ static bool fill_holes(struct shell *sh, const struct arithmetic *arithmetic, st
     return true;
 }
 
+struct spelling {
+    struct buffer out;
+    const struct holes *holes;
+    size_t index; /* of the next hole */
+    ptrdiff_t brackets;
+};
+
 /* Inside a subscript, what an expansion gave is quoted, so that it is not expanded again. */
+static void spell_parts(struct shell *sh, struct spelling *s, const struct part *part)
+{
+    for (; part && !sh->flow; part = part->next) {
+        char digits[NUMBER_BYTES];
+        struct slice text = part->text;
+        bool hole = is_hole(part), filled = s->index < s->holes->count;
+
+        if (part->kind == PART_DOUBLE && !filled) {
+            spell_parts(sh, s, part->parts);
+            continue;
+        }
+        if (hole && !filled)
+            expand_hole(sh, part, &text);
+        else if (hole)
+            text = s->holes->texts[s->index] ? slice_of(s->holes->texts[s->index])
+                                             : number_format(digits, s->holes->numbers[s->index]);
+        s->index += hole;
+        if (s->out.length + text.length > SHELL_MAX_VALUE_BYTES)
+            shell_too_large(sh, "an expansion");
+        for (size_t i = 0; i < text.length && !sh->flow; i++) {
+            s->brackets += hole ? 0 : (text.data[i] == '[') - (text.data[i] == ']');
+            if (hole && s->brackets > 0 && strchr("[]$`\\'\"~", text.data[i]))
+                buffer_append_byte(&s->out, '\\');
+            buffer_append_byte(&s->out, text.data[i]);
+        }
+    }
+}
+
 static const char *expanded_text(struct shell *sh, const struct word *word,
                                  const struct holes *holes)
 {
-    struct buffer out = {0};
-    size_t index = 0;
-    ptrdiff_t brackets = 0;
+    struct spelling spelling = {.holes = holes};
 
-    for (const struct part *part = word->parts; part && !sh->flow; part = part->next) {
-        char digits[NUMBER_BYTES];
-        struct slice text = part->text;
-        bool hole = is_hole(part);
+    spell_parts(sh, &spelling, word->parts);
+    return memory_keep(&sh->scratch, &spelling.out).data;
+}
 
-        if (hole && index >= holes->count)
-            expand_hole(sh, part, &text);
-        else if (hole)
-            text = holes->texts[index] ? slice_of(holes->texts[index])
-                                       : number_format(digits, holes->numbers[index]);
-        index += hole;
-        if (out.length + text.length > SHELL_MAX_VALUE_BYTES)
-            shell_too_large(sh, "an expansion");
-        for (size_t i = 0; i < text.length && !sh->flow; i++) {
-            brackets += hole ? 0 : (text.data[i] == '[') - (text.data[i] == ']');
-            if (hole && brackets > 0 && strchr("[]$`\\'\"~", text.data[i]))
-                buffer_append_byte(&out, '\\');
-            buffer_append_byte(&out, text.data[i]);
-        }
-    }
-    return memory_keep(&sh->scratch, &out).data;
+const char *arithmetic_text(struct shell *sh, const struct word *word)
+{
+    static const struct holes none;
+
+    return expanded_text(sh, word, &none);
 }
 
 bool arithmetic_expand(struct shell *sh, const struct arithmetic *arithmetic, int64_t *value)

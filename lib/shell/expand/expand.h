@@ -57,6 +57,9 @@ bool expand_matches(struct shell *sh, const struct word *word, unsigned flags,
 bool arithmetic_expand(struct shell *sh, const struct arithmetic *arithmetic, int64_t *value);
 bool arithmetic_evaluate(struct shell *sh, const char *text, int64_t *value);
 
+/* Expands a word for arithmetic_evaluate or place_parse. On failure, a flow has been started. */
+const char *arithmetic_text(struct shell *sh, const struct word *word);
+
 /* ---- operator.c ---- */
 
 /* Changes the first character or all, where they match `pattern`, which may be NULL. */

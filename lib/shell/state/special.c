@@ -61,6 +61,7 @@ static const struct definition {
     {"OSTYPE", SPECIAL_NONE, 0, 0, "linux-gnu"},
     {"PATH", SPECIAL_PATH, 0, 0, "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/sbin"},
     {"PIPESTATUS", SPECIAL_PIPESTATUS, COMPUTED_ARRAY, 0, NULL},
+    {"POSIXLY_CORRECT", SPECIAL_POSIX, 0, 0, NULL},
     {"PPID", SPECIAL_NONE, CONSTANT, INITIAL_PPID, NULL},
     {"PS4", SPECIAL_NONE, 0, 0, "+ "},
     {"RANDOM", SPECIAL_RANDOM, COMPUTED | VARIABLE_INTEGER, 0, NULL},
@@ -98,7 +99,7 @@ static void list_groups(struct array *array)
 
 static void initialize(struct shell *sh, struct variable *variable, const struct definition *what)
 {
-    static const char *const version[] = {"5", "2", "0", "1", "release"};
+    static const char *const version[] = {"5", "2", "0", "1", "release", "linux-gnu"};
     struct utsname system = {0};
 
     switch (what->initial) {
@@ -274,6 +275,9 @@ void special_changed(struct shell *sh, struct variable *variable)
         sh->locale_valid = false;
     if (special == SPECIAL_PATH)
         sh->path_epoch++;
+    if (special == SPECIAL_POSIX)
+        options_set(sh, options_find(OPTIONS_SET, "posix"),
+                    variable->symbol->variable->text != NULL);
 }
 
 void special_assigned(struct shell *sh, struct variable *variable)

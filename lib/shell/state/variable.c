@@ -187,6 +187,8 @@ void scope_pop(struct shell *sh)
 
     for (struct variable *variable = scope->variables, *next; variable; variable = next) {
         next = variable->sibling;
+        if (variable->symbol->special == SPECIAL_OPTIND)
+            sh->state.getopts_offset = scope->getopts_offset;
         discard(sh, variable);
     }
     if (scope->saved_options) {
@@ -217,6 +219,8 @@ struct variable *scope_bind(struct shell *sh, struct scope *scope, struct symbol
         link = &(*link)->shadowed;
     if ((*link)->scope == scope)
         return *link;
+    if (symbol->special == SPECIAL_OPTIND)
+        scope->getopts_offset = sh->state.getopts_offset;
     struct variable *variable = sh->spare_variables;
     if (variable)
         sh->spare_variables = variable->sibling;

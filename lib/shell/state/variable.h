@@ -49,6 +49,7 @@ enum special {
     SPECIAL_LOCALE,
     SPECIAL_OPTIND,
     SPECIAL_PATH,
+    SPECIAL_POSIX,
     SPECIAL_BASHOPTS,
     SPECIAL_BASHPID,
     SPECIAL_COMMAND,
@@ -90,7 +91,8 @@ struct scope {
     unsigned depth;
     uint64_t epoch;
     bool temporary;
-    bool *saved_options; /* for `local -`; owned */
+    size_t getopts_offset; /* to go back to, if OPTIND is among the variables */
+    bool *saved_options;   /* for `local -`; owned */
 };
 
 /* ---- symbol.c ---- */
