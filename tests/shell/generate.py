@@ -1,7 +1,8 @@
 """Makes a shell program from a seed. `generate.py SEED` prints it.
 
 The programs end, touch only their working directory, and do not depend on timing: a function calls
-only earlier ones, loops count, and the reader of a pipe reads all of it.
+only earlier ones, loops count, and the reader of a pipe reads all of it. The grammar steers clear
+of bash's own faults, such as two list expansions within one pair of quotes.
 """
 
 import random
@@ -14,14 +15,14 @@ GRAMMAR = {
     "int": ["i", "j"],
     "digit": ["0", "1", "2", "3", "7"],
     "offset": ["«digit»", " -«digit»", "«int»%4"],
-    "text": ["x", "ab", "abcab", "B", "é", "a.b", "-n", "a:b::c", "10", "/p/q", "k"],
+    "text": ["x", "ab", "abcab", "B", "é", "a.b", "-1", "a:b::c", "10", "/p/q", "k"],
     "loose": ["«text»", "", " ", "a b", "  a  b ", "*", "a*", "?", "[ab]", ": x :", "a\\\\b", "\t"],
     "pattern": ["«text»", "*", "?", "a*", "*b", "[a-c]", "[!a]*", "*[[:space:]]", "?*?", "'*'",
                 '"$«var»"', "$«var»", "*.*", "+(a|b)", "@(ab|x)*", "?(a)b", "\\?"],
     "list": ["@", "*", "v[@]", "v[*]"],
     "subject": ["«var»", "«var»", "«list»", "v[«digit»]", "m[«text»]", "1", "2"],
     "parameter": [
-        "$«var»", "${«subject»}", "$«int»", "$#", "$?", "${#«subject»}", "${!v[*]}",
+        "$«var»", "${«subject»}", "$«int»", "$#", "$?", "${#«subject»}", "${!v[@]}",
         "${«subject»«trim»«pattern»}", "${«subject»«swap»«pattern»/«text»}",
         "${«subject»«case»}", "${«var»:«offset»}", "${«var»:«offset»:«digit»}",
         "${v[@]:«digit»:«digit»}", "${@:1:«digit»}", "${«var»@Q}", None,
@@ -32,14 +33,14 @@ GRAMMAR = {
     "default": ["-", ":-", "+", ":+", ":="],
     "inner": ["«text»", '"«loose»"', "$«var»", '"$«var»"', "x y", ""],
     "piece": ["«text»", "'«loose»'", '"«loose»"', "«parameter»", '"«parameter»"', '"«parameter»"',
-              '"«text»«parameter» «parameter»"', "$'\\t\\x41'", "\\ "],
+              '"«text» «parameter» $«var»"', "$'\\t\\x41'", "\\*"],
     "word": ["«piece»", "«piece»", "«piece»«piece»"],
     "words": ["«word»", "«word» «word»", "«word» «word» «word»", "{p,q}«text»", "{1..3}"],
     "sum": ["«digit»", "«int»", "$#", "${#«var»}", "0x1f", "2#101", None,
             "«sum» «operator» «sum»", "(«sum»)", "(«sum») / 3", "(«sum») % 5", "!«sum»", "~«sum»",
             "(«sum» ? «sum» : «sum»)", "(«int» += «digit»)", "(«int»++)", "(--«int»)"],
     "operator": ["+", "-", "*", "<", ">=", "==", "!=", "&", "|", "^", "&&", "||"],
-    "format": ["%s", "%5s|", "%-4s|", "%.1s", "%q ", "%s=%s,", "%b"],
+    "format": ["%s", "%5s|", "%-4s|", "%.0s", "%q ", "%s=%s,", "%b"],
     "output": ["show «words»", "show «words»", "echo «words»", "printf '«format»\\n' «words»",
                "printf '%03d %x\\n' $((«sum»)) $((«sum»))"],
     "condition": ["-n «word»", "-z «word»", "«word» == «pattern»", "«word» != «pattern»",
@@ -50,7 +51,7 @@ GRAMMAR = {
     "change": ["«var»=«word»", "«var»+=«word»", "«int»=$((«sum»))", "v=(«words»)", "v+=(«words»)",
                "v[«digit»]=«word»", "m[«text»]=«word»", "unset «var»", "unset 'v[«digit»]'",
                "set -- «words»", "shift", "IFS=«separators»", "printf -v «var» '«format»' «words»",
-               "read «raw» «var» «var» <<<\"«parameter»\"", "read -ra v <<<\"«loose»«loose»\"",
+               "read «raw» «var» «var» <<<\"$«var»«loose»\"", "read -ra v <<<\"«loose»«loose»\"",
                "declare «var»=«word»", "export «var»", "set «sign»o pipefail", "set «sign»f"],
     "separators": ["' '", ":", "': '", "''", "$' \\t\\n'", "$' \\t\\n'"],
     "raw": ["", "-r", "-n 3", "-d :"],

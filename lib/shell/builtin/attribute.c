@@ -68,9 +68,8 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
     if (!may_change(d->sh, d->scope))
         return NULL;
     struct variable *local = scope_bind(d->sh, d->scope, symbol);
-    /* It keeps a value that was assigned for this call. */
-    bool assigned = scope && scope->temporary && scope->depth + 1 >= d->scope->depth;
-    if (assigned || switch_on(&d->switches, 'I')) {
+    /* It keeps a value that was assigned before a command's name. */
+    if ((scope && scope->temporary) || switch_on(&d->switches, 'I')) {
         copy_value(d->sh, local, outer);
         local->flags |= outer->flags & (VARIABLE_DECLARED - 1) & ~(unsigned)VARIABLE_NAMEREF;
     }
@@ -79,12 +78,13 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
     return local;
 }
 
-/* `NAME=VALUE export NAME` makes the assignment last. */
+/* `NAME=VALUE export NAME` makes the assignment last, as does an `export` in a function so called.
+ */
 static struct variable *outlive_command(const struct declaration *d, struct variable *variable)
 {
     struct variable *outer = variable->shadowed;
 
-    if (!variable->scope || variable->scope != d->sh->scope || !variable->scope->temporary ||
+    if (!variable->scope || !variable->scope->temporary ||
         !(d->on & (VARIABLE_EXPORTED | VARIABLE_READONLY)) || outer->flags & VARIABLE_ARRAY)
         return variable;
     copy_value(d->sh, outer, variable);
@@ -104,7 +104,11 @@ static bool find_target(const struct declaration *d, const struct operand *opera
     *place = (struct place){.variable = variable};
     if (!variable || !(variable->flags & VARIABLE_NAMEREF) || (d->on | d->off) & VARIABLE_NAMEREF)
         return variable != NULL;
-    return place_follow(d->sh, variable, place);
+    if (!place_follow(d->sh, variable, place))
+        return false;
+    if (makes_local(d) && place->variable->symbol != symbol)
+        place->variable = make_local(d, place->variable->symbol);
+    return place->variable != NULL;
 }
 
 static bool check_reference(const struct declaration *d, const struct operand *operand,
@@ -136,10 +140,8 @@ static bool check_change(const struct declaration *d, const struct operand *oper
     if (d->on & VARIABLE_NAMEREF && !check_reference(d, operand, variable))
         return false;
     if (flags & VARIABLE_READONLY &&
-        (operand->value || d->off & (VARIABLE_READONLY | (flags & VARIABLE_NAMEREF)))) {
-        refuse(d, name, "readonly variable");
-        return operand->literal && !d->scope ? shell_unwind(d->sh, FLOW_ABANDON, 1) : false;
-    }
+        (operand->value || d->off & (VARIABLE_READONLY | (flags & VARIABLE_NAMEREF))))
+        return refuse(d, name, "readonly variable");
     if (d->off & flags & VARIABLE_ARRAY)
         return refuse(d, name, "cannot destroy array variables in this way");
     if (d->on & VARIABLE_ARRAY && flags & VARIABLE_ARRAY & ~d->on)
@@ -216,8 +218,10 @@ static bool declare_operand(const struct declaration *d, const struct operand *o
 {
     struct place place;
 
-    if (!find_target(d, operand, &place) || !check_change(d, operand, place.variable))
+    if (!find_target(d, operand, &place))
         return false;
+    if (!check_change(d, operand, place.variable))
+        return operand->literal && !makes_local(d) && shell_unwind(d->sh, FLOW_ABANDON, 1);
     set_attributes(d, operand, place.variable);
     if (operand->value && !assign(d, operand, &place))
         return false;
@@ -237,10 +241,8 @@ static bool save_options(const struct declaration *d)
     return true;
 }
 
-static bool will_be_associative(const struct declaration *d, const char *operand)
+static bool will_be_associative(const struct declaration *d, struct symbol *symbol)
 {
-    struct symbol *symbol =
-        symbol_intern(d->sh, (struct slice){operand, syntax_name_length(operand)});
     struct place place;
 
     return d->on & VARIABLE_ASSOCIATIVE ||
@@ -248,38 +250,32 @@ static bool will_be_associative(const struct declaration *d, const char *operand
             place_find(d->sh, symbol, &place) && place.variable->flags & VARIABLE_ASSOCIATIVE);
 }
 
-/* Like the other words, literals are expanded before any operand takes effect. */
-static struct literal *expand_literals(const struct declaration *d)
+/* `array` is the word, if it is a literal. */
+static bool declare_word(const struct declaration *d, const char *text, const struct word *array)
 {
-    const struct call *call = d->call;
-    struct literal *literals = memory_take(&d->sh->scratch, call->count * sizeof(*literals));
+    struct operand operand = {0};
+    struct literal literal;
 
-    for (size_t i = 0; i < call->count && !d->sh->flow; i++) {
-        if (call->arrays[i])
-            literal_expand(d->sh, call->arrays[i]->elements, will_be_associative(d, call->argv[i]),
-                           &literals[i]);
-    }
-    return literals;
+    if (text[0] == '-' && !text[1] && d->declarer == DECLARER_LOCAL)
+        return save_options(d);
+    if (!parse_operand(d, text, &operand) ||
+        (array &&
+         !literal_expand(d->sh, array->elements, will_be_associative(d, operand.symbol), &literal)))
+        return false;
+    operand.literal = array ? &literal : NULL;
+    return declare_operand(d, &operand);
 }
 
 int attributes_apply(const struct declaration *d)
 {
     const struct call *call = d->call;
-    const struct literal *literals = call->arrays ? expand_literals(d) : NULL;
-    struct operand operand = {0};
+    size_t first = call->count - d->switches.count;
     bool ok = true;
 
-    for (size_t i = call->count - d->switches.count; i < call->count && !d->sh->flow; i++) {
-        const char *text = call->argv[i];
-
-        if (text[0] == '-' && !text[1] && d->declarer == DECLARER_LOCAL) {
-            ok &= save_options(d);
-        } else if (parse_operand(d, text, &operand)) {
-            operand.literal = literals && call->arrays[i] ? &literals[i] : NULL;
-            ok &= declare_operand(d, &operand);
-        } else {
-            ok = false;
-        }
-    }
+    /* Literals come first, since bash assigns them while it expands the words. */
+    for (size_t i = first; call->arrays && i < call->count && !d->sh->flow; i++)
+        ok &= !call->arrays[i] || declare_word(d, call->argv[i], call->arrays[i]);
+    for (size_t i = first; i < call->count && !d->sh->flow; i++)
+        ok &= (call->arrays && call->arrays[i]) || declare_word(d, call->argv[i], NULL);
     return !ok || d->sh->flow;
 }

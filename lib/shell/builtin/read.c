@@ -187,19 +187,23 @@ static struct slice last_field(const struct line *line, size_t at)
     return (struct slice){line->text.data + start, end - start};
 }
 
-static bool assign_fields(struct line *line, char **names, bool split)
+/* All are split before any is assigned, since one of the names may be IFS. */
+static bool assign_fields(struct line *line, const struct switches *switches, bool split)
 {
     struct shell *sh = line->sh;
+    struct slice *fields = memory_take(&sh->scratch, switches->count * sizeof(*fields));
     struct place place;
 
-    for (size_t at = split ? skip_blanks(line, 0) : 0; *names; names++) {
-        struct slice field = slice_from(line->text, at);
-
+    line->separators = shell_separators(sh);
+    for (size_t i = 0, at = skip_blanks(line, 0); i < switches->count; i++) {
         if (!split)
-            at = line->text.length;
+            fields[i] = i ? slice_of("") : line->text;
         else
-            field = names[1] ? next_field(line, &at) : last_field(line, at);
-        if (!place_parse(sh, *names, &place) || !place_set(sh, &place, field, false))
+            fields[i] = i + 1 < switches->count ? next_field(line, &at) : last_field(line, at);
+    }
+    for (size_t i = 0; i < switches->count; i++) {
+        if (!place_parse(sh, switches->operands[i], &place) ||
+            !place_set(sh, &place, fields[i], false))
             return false;
     }
     return true;
@@ -213,6 +217,7 @@ static bool assign_array(struct line *line, const struct call *call, const char 
         return false;
     if (!split)
         return !line->text.length || place_set(line->sh, &place, line->text, false);
+    line->separators = shell_separators(line->sh);
     for (size_t at = skip_blanks(line, 0); at < line->text.length; place.key.index++) {
         if (!place_set(line->sh, &place, next_field(line, &at), false))
             return false;
@@ -224,12 +229,11 @@ static bool assign(struct line *line, const struct call *call, const struct swit
 {
     bool split = !switch_on(switches, 'N');
 
-    line->separators = shell_separators(line->sh);
     if (switches->values[VALUE_ARRAY])
         return assign_array(line, call, switches->values[VALUE_ARRAY], split);
     if (!switches->count)
         return variable_set(line->sh, "REPLY", line->text.data);
-    return assign_fields(line, switches->operands, split);
+    return assign_fields(line, switches, split);
 }
 
 /* Seconds, with any fraction. */

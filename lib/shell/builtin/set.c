@@ -58,7 +58,8 @@ static bool check_letters(struct shell *sh, const struct call *call)
 {
     for (char **word = call->argv + 1; !ends_options(*word); word++) {
         for (const char *letter = *word + 1; *letter; letter++) {
-            if (*letter != 'o' && !options_find_letter(*letter))
+            if (*letter != 'o' && !options_find_letter(*letter) &&
+                (*letter != 'r' || **word == '-'))
                 return builtin_fail(sh, call, 0, "%c%c: %s", **word, *letter,
                                     *letter == 'r' ? "the restricted mode is not supported"
                                                    : "invalid option");
@@ -82,7 +83,8 @@ int builtin_set(struct shell *sh, const struct call *call)
         for (const char *letter = *next++ + 1; *letter; letter++) {
             const struct option_entry *entry = options_find_letter(*letter);
 
-            if (entry ? !options_set(sh, entry, on) : !(next = set_by_name(sh, call, next, on)))
+            if (*letter == 'o' ? !(next = set_by_name(sh, call, next, on))
+                               : entry && !options_set(sh, entry, on))
                 return BUILTIN_USAGE;
         }
     }

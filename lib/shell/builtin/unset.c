@@ -15,6 +15,35 @@ static bool unset_function(struct shell *sh, const struct call *call, const char
     return true;
 }
 
+/* Whether the command has a word that starts with the unquoted `NAME[`. As in bash, the key in such
+ * a word is not expanded a second time. */
+static bool is_spelled_out(const struct shell *sh, struct slice start)
+{
+    const struct node *node = sh->command;
+
+    for (const struct word *word = node && node->kind == NODE_SIMPLE ? node->simple.words : NULL;
+         word; word = word->next) {
+        if (strncmp(word->source, start.data, start.length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool find_key(struct shell *sh, const char *name, struct place *place)
+{
+    struct slice start = {name, syntax_name_length(name) + 1}, key;
+
+    if (name[start.length - 1] != '[' || !is_spelled_out(sh, start))
+        return false;
+    key = slice_from(slice_of(name), start.length);
+    if (key.length < 2 || key.data[--key.length] != ']' ||
+        !place_find(sh, symbol_intern(sh, (struct slice){name, start.length - 1}), place))
+        return false;
+    place->key.key = memory_copy(&sh->scratch, key);
+    place->subscripted = true;
+    return place->variable->flags & VARIABLE_ASSOCIATIVE;
+}
+
 /* Without options, a name that is no variable's is a function's. */
 static bool unset(struct shell *sh, const struct call *call, const struct switches *switches,
                   const char *name)
@@ -23,6 +52,8 @@ static bool unset(struct shell *sh, const struct call *call, const struct switch
 
     if (switch_on(switches, 'f'))
         return unset_function(sh, call, name);
+    if (find_key(sh, name, &place))
+        return place_unset(sh, &place);
     if (!place_is_valid(name))
         return switches->on ? builtin_fail(sh, call, 0, "`%s': not a valid identifier", name)
                             : unset_function(sh, call, name);
