@@ -13,7 +13,7 @@ int main(int argc, char **argv)
     setvbuf(stdout, output, _IOFBF, sizeof(output));
     for (int i = 2; i < argc; i++) {
         struct execd_job_options job = {
-            .size = sizeof(job), .timeout_ms = 20000, .drain_grace_ms = 5000};
+            .size = sizeof(job), .timeout_ms = 20000, .drain_grace_ms = 30};
         struct execd_result *result = NULL;
         struct execd_error error = {0};
 
