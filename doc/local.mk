@@ -1,4 +1,4 @@
-dist_doc_DATA += doc/daemon.md doc/protocol.md
+dist_doc_DATA += $(wildcard $(srcdir)/doc/*.md)
 dist_man1_MANS = doc/agent-sandbox.1
 dist_man3_MANS = doc/libexecd.3
 

@@ -8,7 +8,7 @@
 
 #include <execd/policy.h>
 
-#include "store.h"
+#include "server.h"
 
 #define UNAVAILABLE                                                                                \
     "exec daemon is not available: %s; start one with `agent-sandbox up`, or run "                 \
@@ -52,8 +52,9 @@ static uint64_t hash_profile(const struct execd_sandbox_options *options)
     char path[PATH_MAX];
 
     if (!options->profile)
-        return store_hash(options->unconfined ? "--unconfined" : "");
-    return store_hash(realpath(options->profile, path) ? path : options->profile);
+        return store_hash(options->unconfined ? "--unconfined" : "workspace");
+    bool resolved = server_profile_is_file(options->profile) && realpath(options->profile, path);
+    return store_hash(resolved ? path : options->profile);
 }
 
 int command_socket_path(const struct execd_sandbox_options *options, bool any_profile,

@@ -101,6 +101,11 @@ static const char *const *all_absolute(struct arena *arena, const char *director
     return list;
 }
 
+bool server_profile_is_file(const char *profile)
+{
+    return profile && strcmp(profile, "workspace") != 0 && strcmp(profile, "default") != 0;
+}
+
 static int settle_options(struct server *server, const struct server_options *given,
                           struct arena *arena, struct execd_error *error)
 {
@@ -113,7 +118,8 @@ static int settle_options(struct server *server, const struct server_options *gi
         return error_system(error, errno, "cannot name the current directory");
     *options = given->sandbox;
     options->size = sizeof(*options);
-    options->profile = absolute(arena, here, options->profile);
+    if (server_profile_is_file(options->profile))
+        options->profile = absolute(arena, here, options->profile);
     options->workdir = absolute(arena, here, options->workdir);
     options->audit = absolute(arena, here, options->audit);
     options->allow = all_absolute(arena, here, options->allow);

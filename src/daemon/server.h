@@ -64,6 +64,9 @@ struct server_options {
 /* Runs the daemon to its end. Returns an exit status, after printing why if that is not 0. */
 int server_run(const struct server_options *options);
 
+/* False for the names of the built-in profiles, and for NULL. */
+bool server_profile_is_file(const char *profile);
+
 /* Stops every job, and ends the event loop after the last. */
 void server_shut_down(struct server *server);
 

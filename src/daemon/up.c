@@ -57,6 +57,7 @@ static int check_unchanged(struct execd_sandbox *daemon, struct execd_sandbox_op
         return cli_fail("%s", error.message);
     options.size = sizeof(options);
     options.closed = info->options->closed;
+    options.profile = info->options->profile; /* the same file, which the socket is named after */
     if (execd_policy_load(&options, &policy, &error) < 0)
         status = cli_fail("%s", error.message);
     else if (strcmp(execd_policy_digest(policy), info->digest) != 0 ||

@@ -89,9 +89,8 @@ static void test_jobs_cannot_reach_the_daemon(void **state)
 
     (void)state;
     setenv("AGENT_SANDBOX_EXECD_SOCKET", format("%s/work/in.sock", scratch_root()), 1);
-    start_daemon("in.sock",
-                 (const char *const[]){program_path(), "serve", "--socket", "in.sock", "--allow",
-                                       "../run", "--env", "AGENT_SANDBOX_EXECD_SOCKET", NULL});
+    start_daemon("in.sock", (const char *const[]){program_path(), "serve", "--socket", "in.sock",
+                                                  "--allow", "../run", NULL});
     BACKGROUND(sleeper(1));
     const char *token = line_of(run_host("ls $XDG_RUNTIME_DIR/*/*/*.token"));
     assert_int_equal(run_host(connect).status, 0);
@@ -148,12 +147,15 @@ static void test_up_reuses_until_the_profile_changes(void **state)
     assert_fault(SANDBOX("up", "--profile", "p.json"), "changed");
 
     assert_string_not_equal(line_of(SANDBOX("up")), path);
+    assert_string_equal(line_of(SANDBOX("up", "--profile", "workspace")), line_of(SANDBOX("up")));
     assert_fault(SANDBOX("down"), "several daemons");
     assert_run(SANDBOX("down", "--profile", "p.json"), 0, "");
     assert_run(SANDBOX("down"), 0, "");
     assert_run(run_host("ls ../run/*"), 0, "");
     assert_fault(SANDBOX("down"), "exec daemon is not available");
 
+    line_of(SANDBOX("up", "--profile", "default"));
+    assert_run(SANDBOX("down", "--profile", "default"), 0, "");
     write_file("p.json", "{\"colour\": 1}");
     assert_fault(SANDBOX("up", "--profile", "p.json"), "colour");
 }

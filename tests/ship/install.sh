@@ -12,9 +12,9 @@ prefix=$(mktemp -d /var/tmp/execd-prefix.XXXXXX)
 trap 'rm -rf "$prefix"' EXIT
 chmod 755 "$prefix"
 unset MAKEFLAGS MAKELEVEL DESTDIR
-make -s install prefix="$prefix"
+make -s install prefix="$prefix" >/dev/null
 "${top_srcdir:?}/tests/ship/check-installed" "$prefix" --moved
-make -s uninstall prefix="$prefix"
+make -s uninstall prefix="$prefix" >/dev/null
 if find "$prefix" ! -type d | grep .; then
     echo "make uninstall left those files" >&2
     exit 1
