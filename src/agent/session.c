@@ -289,9 +289,11 @@ static int launch(struct session_job *job, const struct session_request *request
 static int set_going(struct session_job *job, const struct session_request *request,
                      struct execd_error *error)
 {
-    int input_fd = request->open_input ? open_input(job) : -1;
+    /* A daemon would hold a terminal's input open for `attach`, unless it is given one. */
+    bool piped = request->open_input || request->tty;
+    int input_fd = piped ? open_input(job) : -1;
 
-    if (request->open_input && input_fd < 0)
+    if (piped && input_fd < 0)
         return error_system(error, input_fd, "cannot make the job's input");
     int rc = launch(job, request, input_fd, error);
     io_close(&input_fd);
@@ -304,8 +306,9 @@ static int set_going(struct session_job *job, const struct session_request *requ
     job->event = event_new(job->session->base, fd, EV_READ | EV_PERSIST, on_job, job);
     if (!job->id || !job->event || event_add(job->event, NULL) < 0)
         return error_no_memory(error);
-    if (request->open_input)
-        return session_write(job, request->input, request->input_length, false, error);
+    if (piped)
+        return session_write(job, request->input, request->input_length, !request->open_input,
+                             error);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -232,7 +233,12 @@ static void install_claude(const char *script)
     RUN("chmod", "+x", "../claude");
     setenv("PATH", format("%s:%s", scratch_root(), getenv("PATH")), true);
     setenv("AS", program_path(), true);
+    assert_int_equal(mkdir("../run", 0700), 0);
+    setenv("XDG_RUNTIME_DIR", in_scratch("run"), true);
 }
+
+/* The one directory that all of a user's daemons share may stay. */
+#define NO_DAEMON_FILES "test -z \"$(find ../run -mindepth 2)\""
 
 static void claude_gets_the_hook_and_a_daemon(void **state)
 {
@@ -244,7 +250,8 @@ static void claude_gets_the_hook_and_a_daemon(void **state)
     assert_run(run, 9, "--settings -p hi\ncat b\n");
     assert_contains(run.err, in_scratch("work"));
     assert_ptr_equal(strchr(run.err, '\n'), run.err + strlen(run.err) - 1);
-    assert_run(run_host("test -e \"$(dirname \"$(cat socket)\")\" || test -e ~/.claude"), 1, "");
+    assert_run(run_host(NO_DAEMON_FILES " && test ! -e ~/.claude"), 0, "");
+    assert_contains(read_file("socket"), in_scratch("run/"));
     struct json_object *entry = at(json_parsed(read_file("settings")), "/hooks/PreToolUse/0");
     assert_contains(text_at(entry, "/matcher"), "Bash|Monitor|Read|Write|Edit");
     write_file("../payload", json_spelled("{`tool_name`:`Bash`,`tool_input`:{`command`:`ls`}}"));
@@ -277,8 +284,7 @@ static void claude_leaves_nothing_when_killed(void **state)
     static const int signals[] = {SIGTERM, SIGKILL};
 
     (void)state;
-    install_claude("echo $AGENT_SANDBOX_EXECD_SOCKET >socket;"
-                   "$AS exec --daemon --leftovers keep \"$JOB &\" && exec $SELF");
+    install_claude("$AS exec --daemon --leftovers keep \"$JOB &\" && exec $SELF");
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         const char *job = unique_sleep(), *self = unique_sleep();
 
@@ -293,7 +299,7 @@ static void claude_leaves_nothing_when_killed(void **state)
         await_process(job, false);
         assert_run(
             run_host(
-                "timeout 10 sh -c 'while test -e \"${0%/*}\"; do sleep .02; done' $(cat socket)"),
+                "timeout 10 sh -c 'until " NO_DAEMON_FILES "; do sleep .02; done'"),
             0, "");
     }
 }

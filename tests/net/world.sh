@@ -2,7 +2,7 @@
 # Sourced first by a script that needs servers. Runs that script again in a private network that has
 # only a loopback, with a scratch home and an empty environment: as the caller and, under root, as
 # an ordinary user too. There $AS is the program, $WORLD the scratch directory, and the names below
-# resolve to addresses of the loopback device.
+# resolve to addresses of the loopback device. If SHARE names a directory, it is at $WORLD/share.
 set -euo pipefail
 
 fail() {
@@ -62,6 +62,7 @@ prepare_system() {
         chmod a+r "$WORLD/$file"
         mount --bind "$WORLD/$file" "/etc/$file"
     done
+    [[ ! $SHARE ]] || mount --bind "$SHARE" "$WORLD/share"
     mount -t tmpfs -o mode=755 none /run
     mkdir -m 755 /run/sshd
 }
@@ -74,7 +75,7 @@ enter_world() {
     (cd "${top_builddir:?}" && cp --parents src/agent-sandbox libexec/agent-sandbox/execd-* "$world")
     (cd "${top_srcdir:?}" && cp --parents tests/net/world.sh tests/net/web.py "$world")
     cp "$0" "$world/script"
-    mkdir "$world/home" "$world/work"
+    mkdir "$world/home" "$world/work" "$world/share"
     if ((EUID == 0)); then
         chown -R "$uid:$gid" "$world"
         inner=(setpriv --reuid="$uid" --regid="$gid" --clear-groups)
@@ -84,7 +85,7 @@ enter_world() {
     fi
     echo "As uid $uid:"
     env -i -C "$world/work" WORLD="$world" AS="$world/src/agent-sandbox" HOME="$world/home" \
-        USER=tester LANG=C.UTF-8 top_srcdir="$world" \
+        USER=tester LANG=C.UTF-8 top_srcdir="$world" SHARE="${SHARE-}" \
         PATH="$(dirname "$(command -v npm)"):/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin" \
         unshare "${outer[@]}" --mount --net --pid --kill-child --mount-proc \
         bash -ec "$(declare -f prepare_system); prepare_system $uid $gid; \"\$@\"; exit" world \
