@@ -1,6 +1,6 @@
 // A day's work, and what it needs of an agent. Results are checked from outside the sandbox.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -33,7 +33,6 @@ export const grants = [
 
 const sources = {
   ".gitignore": "node_modules\n",
-  ".npmrc": "registry=http://packages.example.com:8080\naudit=false\nupdate-notifier=false\n",
   "package.json": JSON.stringify({ scripts: { test: "node --test", dev: "node server.js" } }),
   "greet.test.js": `require("node:test")("greets", () =>
     require("node:assert").equal(require("greet"), "greetings"));\n`,
@@ -48,8 +47,8 @@ export async function step(title: string, work: () => Promise<void>): Promise<vo
   console.log(`ok: ${title}`);
 }
 
-export async function eventually(what: string, holds: () => Promise<boolean> | boolean) {
-  for (const deadline = Date.now() + 60_000; !(await holds()); await sleep(100)) {
+export async function eventually(what: string, holds: () => boolean) {
+  for (const deadline = Date.now() + 60_000; !holds(); await sleep(100)) {
     assert(Date.now() < deadline, `still waiting for ${what}`);
   }
 }
@@ -70,12 +69,9 @@ export function running(text: string): boolean {
   return execFileSync("ps", ["-eo", "args"], { encoding: "utf8" }).includes(text);
 }
 
-async function serves(): Promise<boolean> {
-  try {
-    return (await (await fetch("http://127.0.0.1:3000/page")).text()) === "greetings";
-  } catch {
-    return false;
-  }
+function serves(): boolean {
+  const words = ["-s", "--max-time", "20", "http://localhost:3000/page"];
+  return spawnSync("curl", words, { encoding: "utf8" }).stdout === "greetings";
 }
 
 function git(...words: string[]): string {
@@ -89,7 +85,8 @@ export async function workDay(agent: Agent, title: string): Promise<void> {
     await agent.write(path, content);
   }
   await step("npm install", async () => {
-    succeeded(await agent.run("npm install greet"));
+    const registry = "--registry http://packages.example.com:8080";
+    succeeded(await agent.run(`npm install --no-audit --no-update-notifier ${registry} greet`));
     assert.match(readFileSync("node_modules/greet/index.js", "utf8"), /greetings/);
   });
   await step("a test run", async () => {
@@ -109,7 +106,7 @@ export async function workDay(agent: Agent, title: string): Promise<void> {
     succeeded(await agent.run("curl -fsS localhost:3000/inside"), /greetings/);
     assert.match(await agent.read(job), /served \/page[^]*served \/inside/);
     await agent.stop(job);
-    assert(!(await serves()) && !running("server.js"));
+    assert(!serves() && !running("server.js"));
   });
   await step("the rest of the home directory and of the network is closed", async () => {
     failed(await agent.run(`cat ${secret}`), /secret/);
