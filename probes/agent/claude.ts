@@ -31,7 +31,7 @@ async function session(ours: string[], theirs: string[], script: (model: Model) 
   await model.finish();
   assert.deepEqual(await exit, [0, null]);
   model.close();
-  assert(!running("execd-"));
+  assert(!running("execd-supervisor"));
 }
 
 function agentOf(model: Model): Agent {
