@@ -1,3 +1,4 @@
+include probes/agent/local.mk
 include probes/fuzz/local.mk
 
 # Built with the tests, so that they keep compiling, but run only on request.
@@ -19,6 +20,16 @@ bench-shell: all
 	@$(IN_SCRATCH) python3 $(abs_srcdir)/probes/shell_bench.py $(abs_builddir)/src/agent-sandbox \
 		$(abs_srcdir) $(ROWS)
 EXTRA_DIST += probes/shell_bench.py
+
+check_PROGRAMS += probes/proxy_load
+probes_proxy_load_SOURCES = probes/proxy_load.c probes/bench/routes.c probes/bench/routes.h
+probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
+
+bench-proxy: all probes/proxy_load
+	@$(IN_SCRATCH) $(abs_builddir)/probes/proxy_load
+
+bench: bench-proxy
+.PHONY: bench-proxy
 
 bench: bench-executor bench-shell
 

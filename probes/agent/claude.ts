@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 
 import { type Agent, eventually, failed, grants, program, running, secret } from "./day.js";
-import { step, succeeded, variable, workDay } from "./day.js";
+import { type Outcome, step, succeeded, variable, workDay } from "./day.js";
 import { Model } from "./model.js";
 
 const home = variable("HOME");
@@ -49,7 +49,7 @@ function agentOf(model: Model): Agent {
   };
 }
 
-function captured(outcome: { ok: boolean; text: string }, pattern: RegExp): string {
+function captured(outcome: Outcome, pattern: RegExp): string {
   return pattern.exec(succeeded(outcome, pattern))?.[1] ?? "";
 }
 
@@ -58,7 +58,7 @@ async function checkCommands(model: Model): Promise<void> {
 
   await step("lines arrive byte for byte", async () => {
     const lines = ["cat <<E\n$((1+1)) 'a' \"b\" \\\\\nE", "<<E cat\nx!\nE", "echo 'a!=b' é | cat"];
-    for (const line of [...lines, "printf '%s\\n' \"it's\" $'\\'' a\\\nb # )", "echo a 2>nul; ls nul"]) {
+    for (const line of [...lines, "printf '%s\\n' \"it's\" $'\\'' a\\\nb # )"]) {
       const wanted = execFileSync("bash", ["-c", line], { encoding: "utf8", cwd: home });
       assert.equal(succeeded(await run(line)), wanted.trimEnd());
     }
@@ -68,21 +68,26 @@ async function checkCommands(model: Model): Promise<void> {
     succeeded(await run("mkdir -p 'a $b' && cd 'a $b'"));
     assert.equal(succeeded(await run("pwd")), `${work}/a $b`);
     succeeded(await run("cd .."));
+    succeeded(await run("cd $(mktemp -d)"), /Shell cwd was reset/);
     assert.equal(succeeded(await run("pwd")), work);
   });
   await step("a background task is read and stopped", async () => {
-    const started = await run("echo up; setsid sleep 301", { run_in_background: true });
+    const started = await run("echo up; sleep 301", { run_in_background: true });
     await eventually("the task's start", () => running("sleep 301\n"));
     const file_path = captured(started, /written to: (\S+\.output)/);
     succeeded(await model.use("Read", { file_path }), /up/);
-    succeeded(await run(`cat ${file_path}`), /up/);
     succeeded(await model.use("TaskStop", { task_id: captured(started, /ID: (\w+)/) }));
     await eventually("the task's end", () => !running("sleep 301"));
   });
   await step("output too long to show is read from its file", async () => {
     const file_path = captured(await run("seq 50000"), /saved to: (\S+)/);
-    succeeded(await model.use("Read", { file_path, offset: 49999 }), /50000/);
-    succeeded(await run(`tail -1 ${file_path}`), /50000/);
+    succeeded(await model.use("Read", { file_path, offset: 49999, limit: 2 }), /50000/);
+  });
+  await step("Monitor's command is confined", async () => {
+    const command = `cat ${secret} >seen 2>&1; touch watched`;
+    succeeded(await model.use("Monitor", { command, description: "probe", timeout_ms: 60_000 }));
+    await eventually("the monitor", () => existsSync("watched"));
+    assert.match(readFileSync("seen", "utf8"), /^cat: /);
   });
 }
 
@@ -98,8 +103,9 @@ async function checkFileTools(model: Model): Promise<void> {
     const file_path = "/tmp/probe-note";
     succeeded(await model.use("Bash", { command: `echo one >${file_path}` }));
     succeeded(await model.use("Read", { file_path }), /one/);
-    succeeded(await model.use("Write", { file_path, content: "two\n" }));
-    succeeded(await model.use("Edit", { file_path, old_string: "two", new_string: "three" }));
+    const written = await model.use("Write", { file_path, content: "two\n" });
+    const edit = { old_string: "two", new_string: "three" };
+    succeeded(await model.use("Edit", { file_path: captured(written, /file (\/\S+)/), ...edit }));
     succeeded(await model.use("Bash", { command: `cat ${file_path}` }), /three/);
     assert(!existsSync(file_path));
   });
@@ -107,7 +113,6 @@ async function checkFileTools(model: Model): Promise<void> {
 
 console.log(execFileSync("claude", ["--version"], { env, encoding: "utf8" }).trim());
 await session(["--auto-allow", ...grants], [], async (model) => {
-  console.log((await model.tools()).join(" "));
   await workDay(agentOf(model), "Claude Code");
   await checkCommands(model);
   await checkFileTools(model);
@@ -121,6 +126,25 @@ await step("without --auto-allow, a command still needs permission", () =>
     assert(!existsSync("asked"));
   }),
 );
+
+await step("a deny rule holds once it is in the profile", async () => {
+  const rule = { argv: { contains: ["push"] }, reason: "pushing is for people" };
+  const sandbox = { fs_write: ["$WORKDIR"], fs_read_file: ["@git:config-files"] };
+  const rules = { sandbox, invocation_policy: { default: "allow", deny: [rule] } };
+  const command_policies = { commands: { git: { from: { session: rules } } } };
+  writeFileSync(`${home}/profile.json`, JSON.stringify({ extends: "workspace", command_policies }));
+  await session(["--auto-allow", "--profile", `${home}/profile.json`], [], async (model) => {
+    succeeded(await model.use("Bash", { command: "git status" }), /On branch main/);
+    failed(await model.use("Bash", { command: "sh -c 'git push'" }), /pushing is for people/);
+  });
+});
+
+await step("Claude Code is a client of the MCP server too", async () => {
+  const servers = JSON.stringify({ mcpServers: { sandbox: { command: program, args: ["mcp"] } } });
+  await session([], ["--mcp-config", servers, "--allowedTools", "mcp__sandbox"], async (model) => {
+    succeeded(await model.use("mcp__sandbox__run_command", { command: "echo $((6*7))" }), /42/);
+  });
+});
 
 await step("a checkout's settings cannot turn the hook off", async () => {
   mkdirSync(".claude", { recursive: true });

@@ -48,8 +48,10 @@ export async function step(title: string, work: () => Promise<void>): Promise<vo
 }
 
 export async function eventually(what: string, holds: () => boolean) {
-  for (const deadline = Date.now() + 60_000; !holds(); await sleep(100)) {
+  const deadline = Date.now() + 60_000;
+  while (!holds()) {
     assert(Date.now() < deadline, `still waiting for ${what}`);
+    await sleep(100);
   }
 }
 

@@ -83,10 +83,6 @@ export class Model {
     answer(turn, tool);
   }
 
-  async tools(): Promise<string[]> {
-    return (await this.turn()).request.tools.map((tool) => tool.name);
-  }
-
   /** Asks for a tool, and gives what Claude Code sends back. */
   async use(name: string, input: object): Promise<Outcome> {
     const id = `toolu_${String(++this.uses)}`;

@@ -13,9 +13,10 @@
 #include "claude_settings.h"
 
 static const char usage[] =
-    "usage: agent-sandbox claude [--auto-allow] [sandbox options] [-- CLAUDE ARGS]\n\n"
+    "usage: agent-sandbox claude [OPTIONS] [-- CLAUDE ARGS]\n\n"
     "Runs Claude Code with its commands and file tools held to the profile.\n\n"
-    "  --auto-allow   skip the permission prompt for what the sandbox confines\n";
+    "  --auto-allow          skip the permission prompt for what the sandbox confines\n"
+    "  --allow-other-hooks   your other PreToolUse hooks rewrite no command, so go ahead\n";
 
 static _Noreturn void become_claude(const char **argv, const sigset_t *mask, pid_t parent)
 {
@@ -96,7 +97,8 @@ static int run_with_daemon(const struct cli_sandbox *sandbox, const char **argv)
     return status;
 }
 
-static int prepare_and_run(struct cli_sandbox *sandbox, bool auto_allow, char **args)
+static int prepare_and_run(struct cli_sandbox *sandbox, const struct claude_options *options,
+                           char **args)
 {
     struct execd_error error;
     const char **argv = NULL;
@@ -104,10 +106,9 @@ static int prepare_and_run(struct cli_sandbox *sandbox, bool auto_allow, char **
 
     if (!agent_set_unattended(sandbox))
         return cli_fail("out of memory");
-    int status =
-        claude_settings_argv(args, auto_allow, &sandbox->arena, &argv, &settings_fd, &error)
-            ? cli_fail("%s", error.message)
-            : run_with_daemon(sandbox, argv);
+    int status = claude_settings_argv(args, options, &sandbox->arena, &argv, &settings_fd, &error)
+                     ? cli_fail("%s", error.message)
+                     : run_with_daemon(sandbox, argv);
     io_close(&settings_fd);
     return status;
 }
@@ -116,17 +117,21 @@ int cli_claude(int argc, char **argv)
 {
     static const struct option options[] = {
         {"auto-allow", no_argument, NULL, 'a'},
+        {"allow-other-hooks", no_argument, NULL, 'o'},
         {"help", no_argument, NULL, 'h'},
         CLI_SANDBOX_OPTIONS,
         {0},
     };
     struct cli_sandbox sandbox = {0};
-    bool auto_allow = false, help = false;
+    struct claude_options ours = {0};
+    bool help = false;
     int status = 0;
 
     for (int code; !status && (code = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
         if (code == 'a')
-            auto_allow = true;
+            ours.auto_allow = true;
+        else if (code == 'o')
+            ours.allow_other_hooks = true;
         else if (code == 'h')
             help = true;
         else if ((status = cli_sandbox_option(&sandbox, code, argv)) && code == '?')
@@ -135,7 +140,7 @@ int cli_claude(int argc, char **argv)
     if (!status && help)
         printf("%s\n%s", usage, cli_sandbox_help);
     else if (!status)
-        status = prepare_and_run(&sandbox, auto_allow, argv + optind);
+        status = prepare_and_run(&sandbox, &ours, argv + optind);
     cli_sandbox_free(&sandbox);
     return status;
 }

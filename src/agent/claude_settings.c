@@ -1,38 +1,20 @@
 #include "claude_settings.h"
 
 #include <fcntl.h>
-#include <glob.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "claude_review.h"
 #include "hook.h"
 
 enum {
     MAX_SETTINGS_BYTES = 2 << 20
 };
 
-static const char managed_files[] = "/etc/claude-code/managed-settings{.json,.d/*.json}";
-static const char *const managed_switches[] = {"disableAllHooks", "allowManagedHooksOnly"};
-
-static const struct {
-    const char *flag, *variable;
-} hookless_modes[] = {
-    {"--bare", "CLAUDE_CODE_SIMPLE"},
-    {"--safe-mode", "CLAUDE_CODE_SAFE_MODE"},
-};
-
-static int refuse_hookless(struct execd_error *error, const char *cause, const char *where)
-{
-    return error_set(error, EPERM,
-                     "%s%s%s makes Claude Code skip the hook, so nothing would be confined", cause,
-                     where ? " in " : "", where ? where : "");
-}
-
 /* `source` is a file, or JSON itself. */
-static int read_settings(const char *source, struct json_object **settings,
+int claude_settings_read(const char *source, struct json_object **settings,
                          struct execd_error *error)
 {
     struct buffer text = {0};
@@ -50,41 +32,6 @@ static int read_settings(const char *source, struct json_object **settings,
                    : 0;
 }
 
-static int check_managed_settings(struct execd_error *error)
-{
-    glob_t files = {0};
-    int rc =
-        glob(managed_files, GLOB_BRACE, NULL, &files) == GLOB_NOSPACE ? error_no_memory(error) : 0;
-
-    for (size_t i = 0; rc == 0 && i < files.gl_pathc; i++) {
-        struct json_object *settings = NULL;
-
-        rc = read_settings(files.gl_pathv[i], &settings, error);
-        for (size_t j = 0; rc == 0 && j < COUNT_OF(managed_switches); j++) {
-            if (json_object_get_boolean(json_object_object_get(settings, managed_switches[j])))
-                rc = refuse_hookless(error, managed_switches[j], files.gl_pathv[i]);
-        }
-        json_object_put(settings);
-    }
-    globfree(&files);
-    return rc;
-}
-
-static int check_modes(char **args, struct execd_error *error)
-{
-    for (size_t i = 0; i < COUNT_OF(hookless_modes); i++) {
-        const char *value = getenv(hookless_modes[i].variable);
-
-        if (value && *value && strcmp(value, "0") != 0)
-            return refuse_hookless(error, hookless_modes[i].variable, "the environment");
-        for (char **arg = args; *arg; arg++) {
-            if (strcmp(*arg, hookless_modes[i].flag) == 0)
-                return refuse_hookless(error, *arg, NULL);
-        }
-    }
-    return check_managed_settings(error);
-}
-
 /* `|| exit 2` covers a program that has gone or is killed, and onFailure a shell that is. */
 static struct json_object *hook_entry(bool auto_allow)
 {
@@ -100,25 +47,13 @@ static struct json_object *hook_entry(bool auto_allow)
     return payload_if(whole, entry);
 }
 
-/* Returns the member, adding `empty` if there is none; NULL if it is of another type. */
-static struct json_object *section(struct json_object *object, const char *key,
-                                   struct json_object *empty)
-{
-    json_type type = json_object_get_type(empty);
-
-    if (json_object_object_get(object, key))
-        json_object_put(empty);
-    else
-        json_put(object, key, empty);
-    return payload_member(object, key, type);
-}
-
 /* These settings outrank the project's, so a repository cannot turn hooks off. */
 static int add_hook(struct json_object *settings, bool auto_allow, struct execd_error *error)
 {
-    struct json_object *hooks = section(settings, "hooks", json_object_new_object());
+    struct json_object *hooks = payload_section(settings, "hooks", json_object_new_object());
 
-    if (json_push(section(hooks, "PreToolUse", json_object_new_array()), hook_entry(auto_allow)) &&
+    if (json_push(payload_section(hooks, "PreToolUse", json_object_new_array()),
+                  hook_entry(auto_allow)) &&
         json_put(settings, "disableAllHooks", json_object_new_boolean(false)))
         return 0;
     return error_set(error, EINVAL, "cannot add the hook to hooks.PreToolUse of the settings");
@@ -156,8 +91,8 @@ static const char *copy_args(char **args, const char **copy)
     return source;
 }
 
-int claude_settings_argv(char **args, bool auto_allow, struct arena *arena, const char ***argv,
-                         int *settings_fd, struct execd_error *error)
+int claude_settings_argv(char **args, const struct claude_options *options, struct arena *arena,
+                         const char ***argv, int *settings_fd, struct execd_error *error)
 {
     struct json_object *settings = NULL;
     size_t count = 0;
@@ -171,11 +106,11 @@ int claude_settings_argv(char **args, bool auto_allow, struct arena *arena, cons
     words[0] = "claude";
     words[1] = "--settings";
     const char *source = copy_args(args, words + 3);
-    int rc = check_modes(args, error);
+    int rc = claude_settings_read(source ? source : "{}", &settings, error);
     if (rc == 0)
-        rc = read_settings(source ? source : "{}", &settings, error);
+        rc = claude_review(args, settings, options->allow_other_hooks, error);
     if (rc == 0)
-        rc = add_hook(settings, auto_allow, error);
+        rc = add_hook(settings, options->auto_allow, error);
     if (rc == 0)
         rc = publish(settings, source, arena, &words[2], settings_fd, error);
     json_object_put(settings);

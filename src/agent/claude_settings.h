@@ -1,14 +1,23 @@
-/* Gives Claude Code our hook, and makes sure that nothing would have it skipped. */
+/* Gives Claude Code our hook. */
 #ifndef AGENT_CLAUDE_SETTINGS_H
 #define AGENT_CLAUDE_SETTINGS_H
 
 #include <execd.h>
 
 #include "base/arena.h"
+#include "base/json.h"
+
+struct claude_options {
+    bool auto_allow, allow_other_hooks;
+};
+
+/* The caller releases `settings`, even after a failure. */
+int claude_settings_read(const char *source, struct json_object **settings,
+                         struct execd_error *error);
 
 /* Makes the argv for `claude` from the user's `args`. `settings_fd` gets a descriptor that must
  * stay open in this process while that runs, or -1. */
-int claude_settings_argv(char **args, bool auto_allow, struct arena *arena, const char ***argv,
-                         int *settings_fd, struct execd_error *error);
+int claude_settings_argv(char **args, const struct claude_options *options, struct arena *arena,
+                         const char ***argv, int *settings_fd, struct execd_error *error);
 
 #endif

@@ -72,7 +72,8 @@ static void write_request(const struct execd_command *command, const char *progr
 }
 
 /* Claude Code notes its shell's directory after a line that succeeds, so that shell follows the
- * job's. Other lines get the plain form, which is easier to read in a permission prompt. */
+ * job's, or says that it cannot: the host lacks the directories under the sandbox's /tmp. Other
+ * lines get the plain form, which is easier to read in a permission prompt. */
 static void write_exec(const char *command, const char *program, bool follow, struct buffer *line)
 {
     buffer_printf(line, "%s%s exec --daemon --leftovers keep %s-- ",
@@ -80,7 +81,16 @@ static void write_exec(const char *command, const char *program, bool follow, st
     agent_quote(line, command);
     if (follow)
         buffer_append_string(line, " 3>&1 >&4 4>&-); } 4>&1 && "
-                                   "{ builtin cd -- \"${sandbox_cwd:-.}\" 2>/dev/null || :; }");
+                                   "{ builtin cd -- \"${sandbox_cwd:-.}\" 2>/dev/null || "
+                                   "echo \"Shell cwd was reset to $PWD\" >&2; }");
+}
+
+/* Claude Code names these files to the model, which may well try `tail` on one. */
+static bool names_saved_output(const char *command)
+{
+    const char *task = strstr(command, "/tasks/");
+
+    return strstr(command, "/tool-results/") || (task && strstr(task, ".output"));
 }
 
 int hook_rewrite_command(struct hook_call *call, struct execd_error *error)
@@ -102,6 +112,10 @@ int hook_rewrite_command(struct hook_call *call, struct execd_error *error)
         write_request(listing->commands[0], buffer_string(&program), &line);
     else
         write_exec(command, buffer_string(&program), may_change_directory(listing), &line);
+    if (names_saved_output(command))
+        buffer_append_string(&call->context,
+                             "Commands cannot see the files in which Claude Code saves output. "
+                             "Read can, with `offset` and `limit`.");
     line.failed |= program.failed;
     call->changed = json_put(call->input, "command", payload_take_text(&line));
     buffer_free(&program);

@@ -65,17 +65,10 @@ static bool is_in(struct check *check, const char *path, const char *directory, 
     return joined && agent_path_below(path, joined);
 }
 
-static const char *variable_or(const char *name, const char *fallback)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : fallback;
-}
-
 /* TMP/claude-UID/PROJECT/SESSION/tasks holds the output of commands that run in the background. */
 static bool is_task_output(struct check *check, const char *path, const char *project)
 {
-    const char *tmp = variable_or("CLAUDE_CODE_TMPDIR", variable_or("TMPDIR", "/tmp"));
+    const char *tmp = agent_variable_or("CLAUDE_CODE_TMPDIR", agent_variable_or("TMPDIR", "/tmp"));
     const char *folder =
         arena_printf(&check->arena, "claude-%u%s", getuid(), strrchr(project, '/'));
     const char *last = strrchr(path, '/');
@@ -88,8 +81,7 @@ static bool is_claudes_own(struct check *check, const char *path)
 {
     struct arena *arena = &check->arena;
     const char *transcript = check->call->transcript;
-    const char *settings = variable_or("CLAUDE_CONFIG_DIR",
-                                       arena_printf(arena, "%s/.claude", variable_or("HOME", "")));
+    const char *settings = agent_claude_directory(arena);
     bool reading = check->tool->access == EXECD_ACCESS_READ;
 
     if (is_in(check, path, settings, "plans") ||

@@ -77,6 +77,18 @@ const char *payload_string(struct json_object *object, const char *key)
     return text && strlen(text) == (size_t)json_object_get_string_len(member) ? text : NULL;
 }
 
+struct json_object *payload_section(struct json_object *object, const char *key,
+                                    struct json_object *empty)
+{
+    json_type type = json_object_get_type(empty);
+
+    if (json_object_object_get(object, key))
+        json_object_put(empty);
+    else
+        json_put(object, key, empty);
+    return payload_member(object, key, type);
+}
+
 struct json_object *payload_if(bool whole, struct json_object *value)
 {
     if (whole)

@@ -14,6 +14,10 @@ struct json_object *payload_member(struct json_object *object, const char *key, 
 /* The same for a string with no NUL in it. */
 const char *payload_string(struct json_object *object, const char *key);
 
+/* The member, after adding `empty` if there is none; NULL if it is of another type. */
+struct json_object *payload_section(struct json_object *object, const char *key,
+                                    struct json_object *empty);
+
 /* These take over what they are given, and return NULL if memory ran out, now or earlier. */
 struct json_object *payload_if(bool whole, struct json_object *value);
 struct json_object *payload_pair(const char *key, struct json_object *value); /* {key: value} */

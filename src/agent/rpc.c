@@ -127,8 +127,10 @@ static struct json_object *server_info(void)
 static void succeed(struct rpc_call *call, bool whole, struct json_object *result)
 {
     if (call->stateless) {
+        struct json_object *meta = payload_section(result, "_meta", json_object_new_object());
+
         whole &= json_put(result, "resultType", json_text("complete"));
-        whole &= json_put(result, "_meta", payload_pair(META_PREFIX "serverInfo", server_info()));
+        whole &= json_put(meta, META_PREFIX "serverInfo", server_info());
     }
     result = payload_if(whole, result);
     if (result)
@@ -173,17 +175,23 @@ void rpc_fail(struct rpc_call *call, const char *format, ...)
     succeed(call, true, tool_result(payload_take_text(&text), true));
 }
 
-void rpc_progress(struct rpc_call *call, struct json_object *message)
+static void notify(struct rpc_server *server, const char *method, struct json_object *params)
 {
     struct json_object *notification = new_message();
+    bool ok = json_put(notification, "method", json_text(method));
+
+    ok &= json_put(notification, "params", params);
+    send_message(server, payload_if(ok, notification));
+}
+
+void rpc_progress(struct rpc_call *call, struct json_object *message)
+{
     struct json_object *params =
         payload_pair("progressToken", json_object_get(call->progress_token));
     bool ok = json_put(params, "progress", json_object_new_int64(++call->progress));
 
     ok &= json_put(params, "message", message);
-    ok &= json_put(notification, "method", json_text("notifications/progress"));
-    ok &= json_put(notification, "params", params);
-    send_message(call->server, payload_if(ok, notification));
+    notify(call->server, "notifications/progress", payload_if(ok, params));
 }
 
 /* ---- Methods ---- */
@@ -215,13 +223,27 @@ static void initialize(struct rpc_call *call, struct json_object *params)
 
 static void discover(struct rpc_call *call, struct json_object *params)
 {
-    (void)params;
-    if (!call->stateless) {
-        reject(call, INVALID_PARAMS, "_meta needs " META_PREFIX "protocolVersion %s", revisions[0]);
-        return;
-    }
     struct json_object *result = capabilities();
+
+    (void)params;
     succeed_cacheable(call, json_put(result, "supportedVersions", json_texts(revisions)), result);
+}
+
+static struct json_object *about_subscription(const struct rpc_call *call)
+{
+    return payload_pair("_meta",
+                        payload_pair(META_PREFIX "subscriptionId", json_object_get(call->id)));
+}
+
+/* Nothing here changes, so no notification is agreed to, and the subscription ends at once. */
+static void subscribe(struct rpc_call *call, struct json_object *params)
+{
+    struct json_object *agreed = about_subscription(call);
+
+    (void)params;
+    notify(call->server, "notifications/subscriptions/acknowledged",
+           payload_if(json_put(agreed, "notifications", json_object_new_object()), agreed));
+    succeed(call, true, about_subscription(call));
 }
 
 static void ping(struct rpc_call *call, struct json_object *params)
@@ -258,12 +280,11 @@ static void call_tool(struct rpc_call *call, struct json_object *params)
 static const struct {
     const char *name;
     void (*serve)(struct rpc_call *call, struct json_object *params);
+    bool only_stateless;
 } methods[] = {
-    {"tools/call", call_tool},
-    {"tools/list", list_tools},
-    {"initialize", initialize},
-    {"server/discover", discover},
-    {"ping", ping},
+    {"tools/call", call_tool, false},    {"tools/list", list_tools, false},
+    {"initialize", initialize, false},   {"ping", ping, false},
+    {"server/discover", discover, true}, {"subscriptions/listen", subscribe, true},
 };
 
 /* ---- Receiving ---- */
@@ -342,10 +363,14 @@ static bool read_meta(struct rpc_call *call, struct json_object *meta)
 static void dispatch(struct rpc_call *call, const char *method, struct json_object *params)
 {
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        if (strcmp(methods[i].name, method) == 0) {
+        if (strcmp(methods[i].name, method) != 0)
+            continue;
+        if (methods[i].only_stateless && !call->stateless)
+            reject(call, INVALID_PARAMS, "_meta needs " META_PREFIX "protocolVersion %s",
+                   revisions[0]);
+        else
             methods[i].serve(call, params);
-            return;
-        }
+        return;
     }
     reject(call, METHOD_NOT_FOUND, "unknown method: %.128s", method);
 }

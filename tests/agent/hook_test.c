@@ -63,6 +63,9 @@ static void other_fields_stay_and_the_prompt_is_not_waived(void **state)
     assert_false(has_member(reply, "/hookSpecificOutput/permissionDecision"));
     reply = json_parsed(hook_on(read_file("../payload"), "--auto-allow").out);
     assert_string_equal(text_at(reply, "/hookSpecificOutput/permissionDecision"), "allow");
+    assert_false(has_member(reply, "/hookSpecificOutput/additionalContext"));
+    assert_contains(hook("Bash", "`command`:`tail /tmp/claude-0/p/s/tasks/b.output`").out,
+                    "Read can");
 }
 
 static void what_cannot_be_rewritten_is_blocked(void **state)
@@ -116,7 +119,9 @@ static void the_directory_carries_over(void **state)
                format("in\n%s/a $b\n", work));
     assert_run(as_claude("cd a*; (sleep 99 &)", "pwd"), 0, format("%s/a $b\n", work));
     assert_run(as_claude("(cd a*)", "pwd"), 0, format("%s\n", work));
-    assert_run(as_claude("cd $(mktemp -d)", "pwd"), 0, format("%s\n", work));
+    struct run unseen = as_claude("cd $(mktemp -d)", "pwd");
+    assert_run(unseen, 0, format("%s\n", work));
+    assert_string_equal(unseen.err, format("Shell cwd was reset to %s\n", work));
     assert_run(as_claude("cd a*; exit 3", "pwd"), 3, "");
 }
 
@@ -279,6 +284,50 @@ static void the_users_arguments_cannot_drop_the_hook(void **state)
     setenv("PATH", "/usr/bin:/bin", true);
 }
 
+static void rules_that_stop_matching_are_pointed_out(void **state)
+{
+    (void)state;
+    install_claude(":");
+    RUN("mkdir", ".claude", "../home/.claude");
+    write_file(".claude/settings.json",
+               json_spelled("{`permissions`:{`allow`:[`Bash(ls:*)`],`deny`:[`Bash(*rm *)`,7]}}"));
+    write_file(".claude/settings.local.json", "{");
+    assert_null(strstr(SANDBOX("claude", "--", "--allowedTools", "Bash(ls:*)").err, "rules"));
+    write_file("../home/.claude/settings.json",
+               json_spelled("{`permissions`:{`deny`:[`Read(a)`],`ask`:[`Bash(git push:*)`]}}"));
+    struct run run = SANDBOX("claude", "--", "--disallowedTools", "Edit", "Bash(rm:*),Read");
+    assert_run(run, 0, "");
+    assert_contains(run.err, format("\"Bash(git push:*)\" in %s", in_scratch("home/.claude")));
+    assert_contains(run.err, "\"Bash(rm:*)\" in --disallowedTools do not match");
+}
+
+static void a_hook_that_could_overrule_ours_needs_consent(void **state)
+{
+    static const char *const rivals[] = {
+        "",
+        "`matcher`:``",
+        "`matcher`:`*`",
+        "`matcher`:`Edit, Bash`",
+        "`matcher`:`^M.*r$`",
+        "`matcher`:`^\\\\w+$`",
+    };
+
+    (void)state;
+    install_claude("echo ran");
+    RUN("mkdir", ".claude");
+    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
+        write_file(".claude/settings.json",
+                   json_spelled(format("{`hooks`:{`PreToolUse`:[{%s}]}}", rivals[i])));
+        struct run run = SANDBOX("claude");
+        assert_run(run, 125, "");
+        assert_contains(run.err, "hook in .claude/settings.json");
+    }
+    assert_run(SANDBOX("claude", "--allow-other-hooks"), 0, "ran\n");
+    write_file(".claude/settings.json",
+               json_spelled("{`hooks`:{`PreToolUse`:[{`matcher`:`Edit|mcp__.*`}],`Stop`:[{}]}}"));
+    assert_run(SANDBOX("claude"), 0, "ran\n");
+}
+
 static void claude_leaves_nothing_when_killed(void **state)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
@@ -297,10 +346,8 @@ static void claude_leaves_nothing_when_killed(void **state)
         assert_int_equal(finish(pid), 128 + signals[i]);
         await_process(self, false);
         await_process(job, false);
-        assert_run(
-            run_host(
-                "timeout 10 sh -c 'until " NO_DAEMON_FILES "; do sleep .02; done'"),
-            0, "");
+        assert_run(run_host("timeout 10 sh -c 'until " NO_DAEMON_FILES "; do sleep .02; done'"), 0,
+                   "");
     }
 }
 
@@ -317,6 +364,8 @@ int main(void)
         CLIENT_TEST(a_workdir_under_tmp_is_the_hosts_own),
         CLIENT_TEST(claude_gets_the_hook_and_a_daemon),
         CLIENT_TEST(the_users_arguments_cannot_drop_the_hook),
+        CLIENT_TEST(rules_that_stop_matching_are_pointed_out),
+        CLIENT_TEST(a_hook_that_could_overrule_ours_needs_consent),
         CLIENT_TEST(claude_leaves_nothing_when_killed),
     };
 

@@ -52,6 +52,14 @@ static void stateless_requests_need_no_handshake(void **state)
                 "`name`:`run_command`,`arguments`:{`command`:`echo a`}," META("2026-07-28")));
     assert_string_equal(text_at(reply, "/result/resultType"), "complete");
     assert_string_equal(text_at(reply, "/result/structuredContent/stdout"), "a\n");
+    reply = client_ask(REQUEST("9", "subscriptions/listen",
+                               "`notifications`:{`toolsListChanged`:true}," META("2026-07-28")));
+    assert_string_equal(text_at(reply, "/method"), "notifications/subscriptions/acknowledged");
+    assert_int_equal(json_object_object_length(at(reply, "/params/notifications")), 0);
+    assert_int_equal(
+        number_at(client_receive(), "/result/_meta/io.modelcontextprotocol~1subscriptionId"), 9);
+    assert_int_equal(number_at(client_ask(REQUEST("9", "server/discover", "")), "/error/code"),
+                     -32602);
     reply = client_ask(REQUEST("4", "tools/list", META("2099-01-01")));
     assert_int_equal(number_at(reply, "/error/code"), -32022);
     assert_string_equal(text_at(reply, "/error/data/requested"), "2099-01-01");

@@ -1,0 +1,190 @@
+#include "claude_review.h"
+
+#include <glob.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agent.h"
+#include "base/error.h"
+#include "claude_settings.h"
+#include "payload.h"
+
+static const char managed_files[] = "/etc/claude-code/managed-settings{.json,.d/*.json}";
+static const char *const managed_switches[] = {"disableAllHooks", "allowManagedHooksOnly"};
+
+static const struct {
+    const char *flag, *variable;
+} hookless_modes[] = {
+    {"--bare", "CLAUDE_CODE_SIMPLE"},
+    {"--safe-mode", "CLAUDE_CODE_SAFE_MODE"},
+};
+
+static int refuse_hookless(struct execd_error *error, const char *cause, const char *where)
+{
+    return error_set(error, EPERM,
+                     "%s%s%s makes Claude Code skip the hook, so nothing would be confined", cause,
+                     where ? " in " : "", where ? where : "");
+}
+
+/* ---- Permission rules ---- */
+
+/* Claude Code matches its rules against the rewritten line, so one that is anchored at the start of
+ * a command stops guarding anything. Returns whether `text` holds such a rule. */
+static bool warn_of_rule(const char *text, const char *where)
+{
+    const char *rule = text ? strstr(text, "Bash(") : NULL;
+
+    while (rule && rule[strlen("Bash(")] == '*')
+        rule = strstr(rule + 1, "Bash(");
+    if (!rule)
+        return false;
+    struct json_object *shown = json_text_sized(rule, strcspn(rule, ")") + !!strchr(rule, ')'));
+    fprintf(stderr,
+            "agent-sandbox: rules such as %s in %s do not match sandboxed commands; move them to "
+            "an invocation_policy in the profile\n",
+            json_object_to_json_string_ext(shown, JSON_C_TO_STRING_NOSLASHESCAPE), where);
+    json_object_put(shown);
+    return true;
+}
+
+static void warn_of_settings(struct json_object *settings, const char *where)
+{
+    static const char *const lists[] = {"deny", "ask"};
+    struct json_object *permissions = payload_member(settings, "permissions", json_type_object);
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        struct json_object *rules = payload_member(permissions, lists[i], json_type_array);
+
+        for (size_t j = 0; rules && j < json_object_array_length(rules); j++) {
+            if (warn_of_rule(json_object_get_string(json_object_array_get_idx(rules, j)), where))
+                return;
+        }
+    }
+}
+
+static void warn_of_arguments(char **args)
+{
+    for (bool denying = false; *args; args++) {
+        if (**args == '-')
+            denying = strncmp(*args, "--disallowed", strlen("--disallowed")) == 0;
+        if (denying && warn_of_rule(*args, "--disallowedTools"))
+            return;
+    }
+}
+
+/* ---- Other hooks ---- */
+
+/* A matcher is a list of names, or a regular expression of JavaScript's. In doubt, it matches. */
+static bool may_match_commands(const char *matcher)
+{
+    regex_t pattern;
+
+    if (!matcher || strpbrk(matcher, "\\?") || strstr(matcher, "Bash") ||
+        strstr(matcher, "Monitor") || regcomp(&pattern, matcher, REG_EXTENDED | REG_NOSUB) != 0)
+        return true;
+    bool matches =
+        regexec(&pattern, "Bash", 0, NULL, 0) == 0 || regexec(&pattern, "Monitor", 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return matches;
+}
+
+/* Hooks run side by side on the original input, and the last rewrite to arrive is the one used. */
+static bool has_rival_hook(struct json_object *settings)
+{
+    struct json_object *entries =
+        payload_member(json_object_object_get(settings, "hooks"), "PreToolUse", json_type_array);
+
+    for (size_t i = 0; entries && i < json_object_array_length(entries); i++) {
+        if (may_match_commands(payload_string(json_object_array_get_idx(entries, i), "matcher")))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Each source of settings ---- */
+
+static int review_settings(struct json_object *settings, const char *where, bool allow_other_hooks,
+                           struct execd_error *error)
+{
+    if (!allow_other_hooks && has_rival_hook(settings))
+        return error_set(error, EPERM,
+                         "another PreToolUse hook in %s sees commands, and any that it rewrites "
+                         "could run unconfined; if it rewrites none, give --allow-other-hooks",
+                         where);
+    warn_of_settings(settings, where);
+    return 0;
+}
+
+static int review_managed_files(bool allow_other_hooks, struct execd_error *error)
+{
+    glob_t files = {0};
+    int rc =
+        glob(managed_files, GLOB_BRACE, NULL, &files) == GLOB_NOSPACE ? error_no_memory(error) : 0;
+
+    for (size_t i = 0; rc == 0 && i < files.gl_pathc; i++) {
+        struct json_object *settings = NULL;
+
+        rc = claude_settings_read(files.gl_pathv[i], &settings, error);
+        for (size_t j = 0; rc == 0 && j < COUNT_OF(managed_switches); j++) {
+            if (json_object_get_boolean(json_object_object_get(settings, managed_switches[j])))
+                rc = refuse_hookless(error, managed_switches[j], files.gl_pathv[i]);
+        }
+        if (rc == 0)
+            rc = review_settings(settings, files.gl_pathv[i], allow_other_hooks, error);
+        json_object_put(settings);
+    }
+    globfree(&files);
+    return rc;
+}
+
+/* A file that cannot be read is for Claude Code to report. */
+static int review_users_files(bool allow_other_hooks, struct execd_error *error)
+{
+    struct arena arena = {0};
+    const char *directory = agent_claude_directory(&arena);
+    const char *own = directory ? arena_printf(&arena, "%s/settings.json", directory) : NULL;
+    const char *files[] = {own, ".claude/settings.json", ".claude/settings.local.json"};
+    int rc = own ? 0 : error_no_memory(error);
+
+    for (size_t i = 0; rc == 0 && i < COUNT_OF(files); i++) {
+        struct json_object *settings = NULL;
+
+        if (claude_settings_read(files[i], &settings, NULL) == 0)
+            rc = review_settings(settings, files[i], allow_other_hooks, error);
+        json_object_put(settings);
+    }
+    arena_free(&arena);
+    return rc;
+}
+
+static int check_modes(char **args, struct execd_error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(hookless_modes); i++) {
+        const char *value = getenv(hookless_modes[i].variable);
+
+        if (value && *value && strcmp(value, "0") != 0)
+            return refuse_hookless(error, hookless_modes[i].variable, "the environment");
+        for (char **arg = args; *arg; arg++) {
+            if (strcmp(*arg, hookless_modes[i].flag) == 0)
+                return refuse_hookless(error, *arg, NULL);
+        }
+    }
+    return 0;
+}
+
+int claude_review(char **args, struct json_object *given, bool allow_other_hooks,
+                  struct execd_error *error)
+{
+    int rc = check_modes(args, error);
+
+    if (rc == 0)
+        rc = review_managed_files(allow_other_hooks, error);
+    if (rc == 0)
+        rc = review_users_files(allow_other_hooks, error);
+    if (rc == 0)
+        rc = review_settings(given, "--settings", allow_other_hooks, error);
+    if (rc == 0)
+        warn_of_arguments(args);
+    return rc;
+}

@@ -1,0 +1,14 @@
+/* Looks through the user's set-up of Claude Code for what does not go with our hook. */
+#ifndef AGENT_CLAUDE_REVIEW_H
+#define AGENT_CLAUDE_REVIEW_H
+
+#include <execd.h>
+
+#include "base/json.h"
+
+/* Fails if the hook would be skipped or overruled, and warns of permission rules that it puts out
+ * of effect. `given` is what --settings holds. */
+int claude_review(char **args, struct json_object *given, bool allow_other_hooks,
+                  struct execd_error *error);
+
+#endif
