@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 #include <termios.h>
@@ -271,10 +272,15 @@ static void conclude(struct job *job, struct outlet *outlet, const char *name)
         relay->tail_released = true;
         relay_flush(relay);
     }
-    /* The command's own writes went well, so its status would hide the loss. */
+    /* The command's own writes went well, or met only our closed pipe. Its status would hide the
+     * loss. */
     if (relay->failure) {
         facts->truncated = true;
-        facts->status = facts->status ? facts->status : EXECD_STATUS_CANNOT_RUN;
+        if (facts->status == 0 || facts->status == EXECD_STATUS_SIGNAL + SIGPIPE) {
+            facts->status = EXECD_STATUS_CANNOT_RUN;
+            facts->signal = 0;
+            facts->outcome = EXECD_EXITED;
+        }
         report_note(job, "output lost: cannot write %s: %s", name, strerror(relay->failure));
         relay->failure = 0;
     }

@@ -45,9 +45,9 @@ static const char *const *host_argv(const char *helper_dir)
     argv[0] = host;
     argv[1] = helper_dir;
     argv[2] = argv[3] =
-        format("set -eo pipefail; touch ../closed/escaped 2>/dev/null || :; %s >/dev/null & "
+        format("set -eo pipefail; sh -c 'touch ../closed/escaped 2>&-' || :; %s >/dev/null & "
                "n=$(seq 3 | tac | wc -l); w=$(env tac <<<a | { read -r x; echo ${x/a/b}; }); "
-               "kill -9 $!; wait $! 2>/dev/null || :; echo $n $w",
+               "kill -PIPE $!; wait $! || :; echo $n $w",
                stray);
     return argv;
 }
@@ -156,6 +156,7 @@ static const char *run_injected(long turn, struct injector *injector)
     pthread_t thread;
 
     seccomp_reset(NULL, 0); /* libseccomp remembers one listener for the process */
+    assert_true(seccomp_api_get() >= 5);
     assert_int_equal(seccomp_notify_alloc(&request, &response), 0);
     assert_int_equal(pthread_create(&thread, NULL, run_filtered, injector), 0);
     while (!injector->done) {
