@@ -35,6 +35,7 @@ struct shell *shell_create(struct link *link, const char *const *envp)
     sh->path_epoch = 1;
     sh->stack_top = (uintptr_t)__builtin_frame_address(0);
     sh->stack_floor = sh->stack_top - UNMEASURED_STACK_BYTES;
+    memory_take(&sh->scratch, 1); /* so that no command has to give its block back */
     options_reset(sh);
     descriptor_hide(sh, link_descriptor(link));
     sh->last_argument = symbol_intern(sh, slice_of("_"));
