@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <termios.h>
 #include <unistd.h>
@@ -164,6 +165,8 @@ static bool needs_no_grant(int fd, const struct stat *file)
 
     if (fd < 0 || S_ISSOCK(file->st_mode))
         return true;
+    if (S_ISCHR(file->st_mode))
+        return file->st_rdev == makedev(1, 3); /* /dev/null */
     return S_ISFIFO(file->st_mode) && fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
 }
 
