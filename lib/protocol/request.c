@@ -93,6 +93,7 @@ static int check_work(const struct request *request, struct execd_error *error)
 {
     const struct execd_job_options *options = &request->options;
     bool captures = request->via[1] == VIA_DEFAULT || request->via[2] == VIA_DEFAULT;
+    bool only_logs = request->via[1] == VIA_LOG && request->via[2] == VIA_LOG;
 
     /* Only the plain protocol forbids a blank line: elsewhere it succeeds, as when embedded. */
     if (request->version < PROTOCOL_VERSION &&
@@ -104,6 +105,10 @@ static int check_work(const struct request *request, struct execd_error *error)
         return error_set(error, EINVAL, "\"args\" needs \"script\"");
     if (!options->cwd || options->cwd[0] != '/')
         return error_set(error, EINVAL, "\"cwd\" must be an absolute path");
+    if (only_logs && options->max_output_bytes && options->max_output_bytes != EXECD_UNLIMITED)
+        return error_set(error, EINVAL,
+                         "this job writes only to its log, and a log's cap is %d MiB",
+                         (int)(EXECD_LOG_BYTES >> 20));
     if (captures && options->max_output_bytes > EXECD_DAEMON_CAPTURE_BYTES)
         return error_set(error, E2BIG,
                          "a daemon captures at most %d MiB of a stream; pass it a descriptor",

@@ -248,4 +248,6 @@ void connection_accept(evutil_socket_t fd, short events, void *context)
     connection_set_role(connection, ROLE_IDLE);
     if (event_add(&connection->readable, NULL) < 0)
         connection_close(connection);
+    else
+        on_readable(fd, EV_READ, connection); /* the request has usually come by now */
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/backend.h"
 #include "base/io.h"
 #include "server.h"
 
@@ -217,6 +218,23 @@ static void release_surroundings(struct job *job)
         rmdir(cgroup_path(job, path));
 }
 
+static void take_status(struct job *job, const struct execd_result *result)
+{
+    job->snapshot.status = result->status;
+    job->snapshot.signal = result->signal;
+    job->snapshot.outcome = result->outcome;
+}
+
+static void take_failure(struct job *job, const struct execd_error *error)
+{
+    take_status(job, &(struct execd_result){.status = EXECD_STATUS_FAULT});
+    job->failure = malloc(sizeof(*error));
+    if (!job->failure)
+        return;
+    *job->failure = *error;
+    job->snapshot.failure = job->failure->message;
+}
+
 static void keep_leftovers(struct job *job, const struct execd_result *result)
 {
     /* A foreground job's caller is about to leave. A background job's has already said what is to
@@ -225,6 +243,10 @@ static void keep_leftovers(struct job *job, const struct execd_result *result)
         job_set_owner(job, NULL);
         job->snapshot.on_disconnect = EXECD_DISCONNECT_KEEP;
         job_handle(job, EVENT_CLIENT_BACK);
+    } else if (job->has_log) {
+        /* Nobody need be listening, so a failure of the line would otherwise go unseen. */
+        take_status(job, result);
+        job->line_decides = true;
     }
     job->snapshot.background = job->has_log = true;
     job->keeping = KEEP_DURABLY;
@@ -234,24 +256,24 @@ static void keep_leftovers(struct job *job, const struct execd_result *result)
     job_report_output(job);
 }
 
-static void finish(struct job *job, const struct execd_result *result,
-                   const struct execd_error *error)
+static void finish(struct job *job, struct execd_result *result, const struct execd_error *error)
 {
     struct server *server = job->server;
 
+    event_del(&job->progress); /* first: its descriptor is no longer this job's */
     job_set_owner(job, NULL);
     job->snapshot.state = EXECD_JOB_FINISHED;
-    job->snapshot.status = result ? result->status : EXECD_STATUS_FAULT;
-    if (result) {
-        job->snapshot.signal = result->signal;
-        job->snapshot.outcome = result->outcome;
-    } else if ((job->failure = malloc(sizeof(*error)))) {
-        *job->failure = *error;
-        job->snapshot.failure = job->failure->message;
+    if (!result) {
+        take_failure(job, error);
+    } else if (job->line_decides && result->outcome != EXECD_CANCELLED) {
+        result->status = job->snapshot.status;
+        result->signal = job->snapshot.signal;
+        result->outcome = job->snapshot.outcome;
+    } else {
+        take_status(job, result);
     }
     release_surroundings(job);
     report_end(job, result);
-    event_del(&job->progress);
     event_del(&job->reconnect_window);
     record_retire(job);
     if (server->closing && server->running_count == 0)
@@ -293,15 +315,14 @@ static int launch(struct job *job, const struct request *request,
                                        request->args, options, &job->handle, error);
     if (rc < 0)
         return rc;
-    int fd = execd_job_fd(job->handle);
     evtimer_assign(&job->reconnect_window, server->base, on_window_closed, job);
-    if (fd >= 0 &&
-        event_assign(&job->progress, server->base, fd, EV_READ | EV_PERSIST, on_progress, job) ==
-            0 &&
-        event_add(&job->progress, NULL) == 0)
+    /* The backend's own descriptor, since execd_job_fd would make an epoll set for each job. */
+    event_assign(&job->progress, server->base, job->handle->fd, EV_READ | EV_PERSIST, on_progress,
+                 job);
+    if (event_add(&job->progress, NULL) == 0)
         return 0;
     execd_job_stop(job->handle, 0);
-    return error_system(error, fd < 0 ? fd : ENOMEM, "the daemon cannot follow the job");
+    return error_system(error, ENOMEM, "the daemon cannot follow the job");
 }
 
 static int surround_and_launch(struct job *job, const struct request *request,

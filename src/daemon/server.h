@@ -143,7 +143,8 @@ struct job {
     enum keeping keeping;
     bool stored; /* it has a file in the store */
     bool in_cgroup;
-    struct buffer end;           /* the CHANNEL_EXITED frame of a finished job */
+    bool line_decides; /* it runs on as leftovers, and `snapshot` holds the status of its line */
+    struct buffer end; /* the CHANNEL_EXITED frame of a finished job */
     struct execd_error *failure; /* or what the executor said instead */
 };
 

@@ -71,6 +71,7 @@ static void test_wrong_arguments_are_named(void **state)
     assert_fault(SANDBOX("stop", id, "--grace", "soon"), "--grace");
     assert_fault(SANDBOX("wait", id, "--follow"), "--follow");
     assert_fault(SANDBOX("attach", id, "--input-only"), "takes no input");
+    assert_fault(SANDBOX("exec", "--background", "--max-output", "1K", ":"), "log's cap");
 }
 
 static void test_a_command_stays_text_in_listings(void **state)
@@ -181,6 +182,23 @@ static void test_leftovers_become_a_job(void **state)
     assert_run(SANDBOX("stop", id), 0, "");
     assert_false(process_exists(sleeper(1)));
     assert_run(SANDBOX("logs", id), 0, "late\n");
+}
+
+static void test_a_background_job_keeps_the_status_of_its_line(void **state)
+{
+    (void)state;
+    serve();
+    const char *id = BACKGROUND("--leftovers", "keep", format("(%s) & exit 3", gated(":", ":")));
+    EVENTUALLY(log_holds(id, "left running"));
+    assert_true(in_state(id, "running"));
+    write_file("go", "");
+    assert_int_equal(SANDBOX("wait", id).status, 3);
+    assert_contains(SANDBOX("status", id).out, "status: 3\noutcome: exited\n");
+
+    id = BACKGROUND("--leftovers", "keep", format("%s & exit 3", sleeper(1)));
+    EVENTUALLY(log_holds(id, "left running"));
+    assert_run(SANDBOX("stop", id), 0, "");
+    assert_contains(SANDBOX("status", id).out, "status: 143\noutcome: cancelled\n");
 }
 
 static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **state)
@@ -314,6 +332,7 @@ int main(void)
         DAEMON_TEST(test_disconnection_cancels_or_keeps),
         DAEMON_TEST(test_orphans_are_reclaimed_stopped_or_cancelled),
         DAEMON_TEST(test_leftovers_become_a_job),
+        DAEMON_TEST(test_a_background_job_keeps_the_status_of_its_line),
         DAEMON_TEST(test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost),
         DAEMON_TEST(test_tokens_are_private_versioned_files),
         DAEMON_TEST(test_a_flood_keeps_a_head_and_a_tail),
