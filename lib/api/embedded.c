@@ -74,7 +74,8 @@ static int new_lane(struct embedded *sandbox)
     return ends[0];
 }
 
-static int spawn_supervisor(struct embedded *sandbox, struct execd_error *error)
+static int spawn_supervisor(struct embedded *sandbox, enum policy_isolation isolation,
+                            struct execd_error *error)
 {
     char path[PATH_MAX];
     int ends[2];
@@ -87,7 +88,7 @@ static int spawn_supervisor(struct embedded *sandbox, struct execd_error *error)
     if (rc < 0)
         rc = error_system(error, rc, "cannot make a socket for the supervisor");
     else
-        rc = sandbox_start(sandbox->policy, program, ends[1], &sandbox->pidfd, error);
+        rc = sandbox_start(isolation, program, ends[1], &sandbox->pidfd, error);
     sandbox->channel = ends[0];
     io_close(&ends[1]);
     close(program);
@@ -137,8 +138,10 @@ static int greet_supervisor(struct embedded *sandbox, struct execd_error *error)
 
 static int start_supervisor(struct embedded *sandbox, struct execd_error *error)
 {
-    int rc = spawn_supervisor(sandbox, error);
+    int rc = sandbox_prepare(sandbox->policy, error);
 
+    if (rc == 0 && sandbox->pidfd < 0)
+        rc = spawn_supervisor(sandbox, sandbox->policy->isolation, error);
     if (rc == 0)
         rc = greet_supervisor(sandbox, error);
     if (rc < 0)
@@ -197,6 +200,8 @@ void embedded_close(struct execd_sandbox *base)
 {
     struct embedded *sandbox = (struct embedded *)base;
 
+    if (sandbox->host_exits && sandbox->policy && sandbox_may_linger(sandbox->policy))
+        io_close(&sandbox->pidfd);
     stop_supervisor(sandbox);
     io_close(&sandbox->audit_fd);
     pthread_mutex_destroy(&sandbox->lock);
@@ -210,6 +215,7 @@ static int configure(struct embedded *sandbox, const struct execd_sandbox_option
     struct policy *policy;
 
     sandbox->single_job = options->single_job;
+    sandbox->host_exits = options->host_exits;
     int rc = helpers_locate(options->helper_dir, &sandbox->arena, &sandbox->helper_dir, error);
     if (rc < 0)
         return rc;
@@ -221,8 +227,14 @@ static int configure(struct embedded *sandbox, const struct execd_sandbox_option
             return error_system(error, sandbox->audit_fd, "cannot open the audit file %s",
                                 options->audit);
     }
+    /* The supervisor starts up while the policy loads. A failure is met again, and reported, later.
+     */
+    enum policy_isolation likely = policy_likely_isolation(options);
+    bool started = spawn_supervisor(sandbox, likely, NULL) == 0;
     rc = policy_load(options, sandbox->helper_dir, &sandbox->arena, &policy, error);
     sandbox->policy = rc < 0 ? NULL : policy;
+    if (!started || (rc == 0 && policy->isolation != likely))
+        stop_supervisor(sandbox);
     return rc;
 }
 

@@ -131,14 +131,20 @@ static void read_profile(struct loader *loader)
                               &loader->profile, loader->error);
 }
 
+enum policy_isolation policy_likely_isolation(const struct execd_sandbox_options *options)
+{
+    if (options->unconfined)
+        return POLICY_UNCONFINED;
+    return options->isolation == EXECD_ISOLATION_LANDLOCK ? POLICY_LANDLOCK : POLICY_NAMESPACES;
+}
+
 static enum policy_isolation choose_isolation(const struct loader *loader)
 {
     const char *named = text_or_empty(node_text(loader->profile.root, "isolation"));
 
-    if (loader->options->isolation == EXECD_ISOLATION_DEFAULT)
-        return strcmp(named, "landlock") == 0 ? POLICY_LANDLOCK : POLICY_NAMESPACES;
-    return loader->options->isolation == EXECD_ISOLATION_LANDLOCK ? POLICY_LANDLOCK
-                                                                  : POLICY_NAMESPACES;
+    if (loader->options->isolation == EXECD_ISOLATION_DEFAULT && strcmp(named, "landlock") == 0)
+        return POLICY_LANDLOCK;
+    return policy_likely_isolation(loader->options);
 }
 
 static void confine(struct loader *loader, const char *helper_dir)

@@ -219,16 +219,23 @@ void path_glob(struct arena *arena, const char *directory, const char *pattern, 
 int path_make(int directory_fd, const char *path, mode_t mode)
 {
     char partial[PATH_MAX];
+    size_t length = strlen(path);
 
-    if (mkdirat(directory_fd, path, mode) == 0 || errno == EEXIST)
-        return 0;
-    if (errno != ENOENT || !*path)
-        return -errno;
-    snprintf(partial, sizeof(partial), "%s", path);
-    for (char *slash = partial; (slash = strchr(slash + 1, '/')); *slash = '/') {
+    if (length >= sizeof(partial))
+        return -ENAMETOOLONG;
+    memcpy(partial, path, length + 1);
+    /* Up to the first that can be made, and then down again. */
+    while (mkdirat(directory_fd, partial, mode) < 0 && errno != EEXIST) {
+        char *slash = strrchr(partial, '/');
+
+        if (errno != ENOENT || !slash)
+            return -errno;
         *slash = '\0';
+    }
+    for (size_t made; (made = strlen(partial)) < length;) {
+        partial[made] = '/';
         if (mkdirat(directory_fd, partial, mode) < 0 && errno != EEXIST)
             return -errno;
     }
-    return mkdirat(directory_fd, path, mode) == 0 || errno == EEXIST ? 0 : -errno;
+    return 0;
 }

@@ -164,6 +164,9 @@ struct policy {
 int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
                 struct arena *arena, struct policy **policy, struct execd_error *error);
 
+/* What policy_load will choose, unless the profile asks for another. */
+enum policy_isolation policy_likely_isolation(const struct execd_sandbox_options *options);
+
 void policy_pack(const struct policy *policy, struct buffer *out);
 
 /* Copies what it keeps: into `arena` what the floor may know, and the rest (a command's set_vars,

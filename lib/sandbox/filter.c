@@ -48,7 +48,27 @@ static struct filter filter_create(void)
     return filter;
 }
 
-int filter_install(struct execd_error *error)
+/* Releases the filter, and gives it as a program, which can be loaded without allocating. */
+static int filter_finish(const struct filter *filter, struct sock_fprog *program)
+{
+    struct buffer code = {0};
+    int fd = filter->rc < 0 ? filter->rc : io_memfd("filter", NULL, 0);
+    int rc = fd < 0 ? fd : seccomp_export_bpf(filter->context, fd);
+
+    if (rc == 0)
+        rc = lseek(fd, 0, SEEK_SET) < 0
+                 ? -errno
+                 : buffer_read_fd(&code, fd, BPF_MAXINSNS * sizeof(struct sock_filter));
+    io_close(&fd);
+    seccomp_release(filter->context);
+    program->len = (unsigned short)(code.length / sizeof(struct sock_filter));
+    if (rc == 0 && !(program->filter = (void *)buffer_take(&code)))
+        rc = -ENOMEM;
+    buffer_free(&code);
+    return rc;
+}
+
+int filter_compile_common(struct sock_fprog *program)
 {
     struct filter filter = filter_create();
 
@@ -65,10 +85,7 @@ int filter_install(struct execd_error *error)
     REFUSE(&filter, EPERM, open_by_handle_at);
     /* A job could take from its keeper the descriptors that the guard needs. */
     REFUSE_IF(&filter, EPERM, prlimit64, ABOVE(0, 0), ABOVE(2, 0));
-    if (filter.rc == 0)
-        filter.rc = seccomp_load(filter.context);
-    seccomp_release(filter.context);
-    return filter.rc < 0 ? error_system(error, filter.rc, "cannot install the seccomp filter") : 0;
+    return filter_finish(&filter, program);
 }
 
 /* Landlock's ports bind only plain TCP. */
@@ -128,25 +145,6 @@ bool filter_is_needed(const struct policy *policy, size_t grants)
            *policy->grants[grants].network.tcp_connect_ports;
 }
 
-/* Whoever loads it may not allocate, so it is kept as a finished program. */
-static int export_program(const struct filter *filter, struct sock_fprog *program)
-{
-    struct buffer code = {0};
-    int fd = io_memfd("filter", NULL, 0);
-    int rc = fd < 0 ? fd : seccomp_export_bpf(filter->context, fd);
-
-    if (rc == 0)
-        rc = lseek(fd, 0, SEEK_SET) < 0
-                 ? -errno
-                 : buffer_read_fd(&code, fd, BPF_MAXINSNS * sizeof(struct sock_filter));
-    io_close(&fd);
-    program->len = (unsigned short)(code.length / sizeof(struct sock_filter));
-    if (rc == 0 && !(program->filter = (void *)buffer_take(&code)))
-        rc = -ENOMEM;
-    buffer_free(&code);
-    return rc;
-}
-
 int filter_prepare(struct sandbox *sandbox, struct execd_error *error)
 {
     const struct policy *policy = sandbox->policy;
@@ -162,8 +160,6 @@ int filter_prepare(struct sandbox *sandbox, struct execd_error *error)
         narrow_network(&filter, *network->tcp_connect_ports);
     if (policy->isolation == POLICY_LANDLOCK)
         stand_in_for_namespaces(&filter, sandbox->abi);
-    if (filter.rc == 0)
-        filter.rc = export_program(&filter, &sandbox->narrow_filter);
-    seccomp_release(filter.context);
-    return filter.rc < 0 ? error_system(error, filter.rc, "cannot build the seccomp filter") : 0;
+    int rc = filter_finish(&filter, &sandbox->narrow_filter);
+    return rc < 0 ? error_system(error, rc, "cannot build the seccomp filter") : 0;
 }

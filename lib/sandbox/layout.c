@@ -30,6 +30,7 @@ struct layout {
     size_t number;
     struct arena arena;
     int root_fd;
+    int stage_fd;  /* as this namespace has it; relative names start there */
     int mended_fd; /* the namespace, if this is not its first layout */
     struct level *level;
     const char *path; /* for the error */
@@ -37,7 +38,7 @@ struct layout {
 
 static const char *stage_name(struct layout *layout)
 {
-    return text_printf(&layout->arena, STAGE_PATH "/%u", layout->sandbox->staged++);
+    return text_printf(&layout->arena, "%u", layout->sandbox->staged++);
 }
 
 static int descend(struct layout *layout, const char *path, const char *backing, bool shared)
@@ -69,11 +70,11 @@ static const char *backing_of(struct layout *layout, const char *path)
     return text_printf(&layout->arena, "%s%s", level->backing, rest);
 }
 
-static int create(const char *path, mode_t type, const char *link_text)
+static int create(int stage_fd, const char *path, mode_t type, const char *link_text)
 {
-    int rc = link_text         ? symlink(link_text, path)
-             : type == S_IFDIR ? mkdir(path, 0755)
-                               : mknod(path, S_IFREG, 0);
+    int rc = link_text         ? symlinkat(link_text, stage_fd, path)
+             : type == S_IFDIR ? mkdirat(stage_fd, path, 0755)
+                               : mknodat(stage_fd, path, S_IFREG, 0);
 
     return rc < 0 && errno != EEXIST ? -errno : 0;
 }
@@ -82,20 +83,22 @@ static int create(const char *path, mode_t type, const char *link_text)
 static int make_place(struct layout *layout, const char *path, mode_t type, const char *link_text)
 {
     const char *place = backing_of(layout, path);
+    int stage_fd = layout->stage_fd;
     struct stat status;
 
     if (!place)
         return 0;
     /* A job may have left something else under that name. */
-    if (layout->level->shared && lstat(place, &status) == 0 &&
+    if (layout->level->shared && fstatat(stage_fd, place, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         (status.st_mode & S_IFMT) != (link_text         ? S_IFLNK
                                       : type == S_IFDIR ? S_IFDIR
                                                         : S_IFREG) &&
-        rename(place, text_printf(&layout->arena, "%s.%ju", place, (uintmax_t)status.st_ino)) < 0)
+        renameat(stage_fd, place, stage_fd,
+                 text_printf(&layout->arena, "%s.%ju", place, (uintmax_t)status.st_ino)) < 0)
         return -errno;
-    int rc = create(place, type, link_text);
-    if (rc == -ENOENT && (rc = path_make(AT_FDCWD, path_parent(&layout->arena, place), 0755)) == 0)
-        rc = create(place, type, link_text);
+    int rc = create(stage_fd, place, type, link_text);
+    if (rc == -ENOENT && (rc = path_make(stage_fd, path_parent(&layout->arena, place), 0755)) == 0)
+        rc = create(stage_fd, place, type, link_text);
     return rc;
 }
 
@@ -133,7 +136,7 @@ static int place(struct layout *layout, int copy, mode_t type, const char *path)
 static int show(struct layout *layout, const char *source, const char *path, unsigned flags)
 {
     mode_t type = 0;
-    int copy = mounts_copy(AT_FDCWD, source, flags, &type);
+    int copy = mounts_copy(layout->stage_fd, source, flags, &type);
 
     return place(layout, copy, type, path);
 }
@@ -142,9 +145,10 @@ static int show(struct layout *layout, const char *source, const char *path, uns
 static int copy_hollow(struct layout *layout, const char *path, mode_t mode)
 {
     const char *backing = stage_name(layout);
-    int rc = mkdir(backing, mode) < 0 ? -errno : descend(layout, path, backing, false);
+    int rc = mkdirat(layout->stage_fd, backing, mode) < 0 ? -errno
+                                                          : descend(layout, path, backing, false);
 
-    return rc < 0 ? rc : mounts_copy(AT_FDCWD, backing, MOUNTS_SHALLOW, &(mode_t){0});
+    return rc < 0 ? rc : mounts_copy(layout->stage_fd, backing, MOUNTS_SHALLOW, &(mode_t){0});
 }
 
 static int copy_file(struct layout *layout, const char *path)
@@ -152,12 +156,15 @@ static int copy_file(struct layout *layout, const char *path)
     const char *name = stage_name(layout);
     struct buffer text = {0};
     int rc = path_read(path, MAX_COPIED_BYTES, &text);
-    int fd = rc < 0 ? rc : io_own(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
+    int fd =
+        rc < 0
+            ? rc
+            : io_own(openat(layout->stage_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
 
     rc = fd < 0 ? fd : io_write_all(fd, text.data, text.length);
     io_close(&fd);
     buffer_free(&text);
-    return rc < 0 ? rc : mounts_copy(AT_FDCWD, name, MOUNTS_SHALLOW, &(mode_t){0});
+    return rc < 0 ? rc : mounts_copy(layout->stage_fd, name, MOUNTS_SHALLOW, &(mode_t){0});
 }
 
 /* What goes over `target` for a rule that takes something away. */
@@ -214,7 +221,7 @@ static int pin_beneath(struct layout *layout, const struct policy_rule *grant, b
         int target = path_open(layout->root_fd, rule->path + 1, O_PATH | O_DIRECTORY);
         if (path_is_missing(target))
             continue;
-        rc = attach(layout, mounts_copy(AT_FDCWD, STAGE_PATH "/shm", MOUNTS_SHALLOW, &(mode_t){0}),
+        rc = attach(layout, mounts_copy(layout->stage_fd, "shm", MOUNTS_SHALLOW, &(mode_t){0}),
                     target);
         io_close(&target);
         *pinned = true;
@@ -264,7 +271,7 @@ static int cover_kernel_settings(struct layout *layout)
 static int show_private(struct layout *layout, const struct policy_rule *rule)
 {
     bool kernel = !rule->source && strcmp(rule->path, "/dev/shm") != 0;
-    const char *source = kernel ? rule->path : rule->source ? rule->source : STAGE_PATH "/shm";
+    const char *source = kernel ? rule->path : rule->source ? rule->source : "shm";
     int rc =
         show(layout, source, rule->path,
              MOUNTS_WRITABLE | (kernel ? MOUNTS_DEVICES : 0) | (rule->source ? 0 : MOUNTS_SHALLOW));
@@ -325,10 +332,8 @@ static int add_own_files(struct layout *layout)
         !layout->sandbox->policy->command_count)
         return rc;
     snprintf(socket_name, sizeof(socket_name), BROKER_NAME_FORMAT, layout->number);
-    if (linkat(layout->sandbox->stage_fd, socket_name, layout->sandbox->stage_fd,
-               text_or_empty(text_after(text_or_empty(backing_of(layout, SANDBOX_BROKER_PATH)),
-                                        STAGE_PATH "/")),
-               0) < 0)
+    if (linkat(layout->stage_fd, socket_name, layout->stage_fd,
+               text_or_empty(backing_of(layout, SANDBOX_BROKER_PATH)), 0) < 0)
         return -errno;
     return show(layout, layout->sandbox->shim_path, SHIM_PATH, 0);
 }
@@ -396,10 +401,13 @@ static int add_root(struct layout *layout)
 static int run(struct layout *layout, struct execd_error *error)
 {
     mode_t mask = umask(0);
-    int rc = layout->mended_fd < 0 ? add_root(layout) : descend(layout, "/", NULL, false);
+    int rc = layout->stage_fd = path_open(AT_FDCWD, STAGE_PATH, O_PATH);
 
+    if (rc >= 0)
+        rc = layout->mended_fd < 0 ? add_root(layout) : descend(layout, "/", NULL, false);
     if (rc == 0)
         rc = apply_rules(layout);
+    io_close(&layout->stage_fd);
     umask(mask);
     if (rc < 0)
         rc = error_system(error, rc, "cannot mount %s in the sandbox", layout->path);

@@ -1,5 +1,6 @@
 /* The supervisor's side. */
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/capability.h>
@@ -82,8 +83,8 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
         rc = limit_capabilities(sandbox, error);
     if (rc == 0)
         rc = filter_prepare(sandbox, error);
-    if (rc == 0)
-        rc = filter_install(error);
+    if (rc == 0 && prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &filter_common) < 0)
+        rc = error_system(error, errno, "cannot install the seccomp filter");
     if (rc < 0 && sandbox->views[POLICY_FLOOR].maker)
         sandbox->views[POLICY_FLOOR].fds.net_fd = network_finish(&sandbox->views->maker);
     return rc;

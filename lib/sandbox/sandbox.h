@@ -15,10 +15,18 @@
 /* ---- The host ---- */
 
 /* Starts the supervisor by spawn_exec_helper with an empty environment: under POLICY_NAMESPACES as
- * PID 1 of new user, mount and PID namespaces, with ids mapped and every capability there. It also
- * creates the lasting directories. A failure names the cause and the cure. */
-int sandbox_start(const struct policy *policy, int program_fd, int channel_fd, int *pidfd,
+ * PID 1 of new user, mount and PID namespaces, with ids mapped and the capabilities that it needs
+ * there. A failure names the cause and the cure. */
+int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,
                   struct execd_error *error);
+
+/* Call before the supervisor gets the policy. Checks that this kernel can enforce it, and creates
+ * the lasting directories. */
+int sandbox_prepare(const struct policy *policy, struct execd_error *error);
+
+/* Whether a supervisor whose jobs are dead can outlive its host unnoticed: it holds no port and
+ * owes no bytes, and an init will reap it. */
+bool sandbox_may_linger(const struct policy *policy);
 
 /* ---- The supervisor, which keeps the host's network and an unmasked view of the files ---- */
 

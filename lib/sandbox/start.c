@@ -18,6 +18,8 @@
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* PID_NS_INIT_INO in newer <linux/nsfs.h> */
+
 enum {
     MAP_BYTES = 4096, /* the kernel's limit on one id map */
     OPEN_ATTEMPTS = 200,
@@ -98,18 +100,22 @@ int lasting_directories_make(const struct policy *policy, struct execd_error *er
 /* Until its ids are mapped a process is nobody, and exec would take its capabilities away. */
 static int make_capabilities_ambient(void)
 {
+    static const unsigned char needed[] = {
+        CAP_SYS_ADMIN,    CAP_SYS_CHROOT, CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, /* to make views */
+        CAP_SETPCAP,      CAP_SETFCAP,    /* to drop the rest, and to map root for a wrapper */
+        CAP_KILL,         CAP_SYS_PTRACE, /* to find and end processes */
+        CAP_DAC_OVERRIDE, CAP_FOWNER,     CAP_CHOWN, /* for the guard, and for root's jobs */
+    };
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct data[2];
+    struct __user_cap_data_struct data[2] = {{0}};
 
-    if (syscall(SYS_capget, &header, data) < 0)
-        return -errno;
-    data[0].inheritable = data[0].permitted;
-    data[1].inheritable = data[1].permitted;
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        data->permitted |= 1U << needed[i];
+    data->effective = data->inheritable = data->permitted;
     if (syscall(SYS_capset, &header, data) < 0)
         return -errno;
-    for (unsigned long bit = 0; bit < 64; bit++) {
-        if (data[bit / 32].permitted >> bit % 32 & 1 &&
-            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, bit, 0UL, 0UL) < 0)
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, (unsigned long)needed[i], 0UL, 0UL) < 0)
             return -errno;
     }
     return 0;
@@ -190,18 +196,34 @@ int host_map_ids(pid_t pid, uid_t uid, gid_t gid)
     return rc < 0 ? rc : map_one(pid, "gid_map", gid);
 }
 
-int sandbox_start(const struct policy *policy, int program_fd, int channel_fd, int *pidfd,
+int sandbox_prepare(const struct policy *policy, struct execd_error *error)
+{
+    if (policy->isolation == POLICY_UNCONFINED)
+        return 0;
+    int rc = landlock_check(policy, landlock_abi(), error);
+    return rc < 0 ? rc : lasting_directories_make(policy, error);
+}
+
+bool sandbox_may_linger(const struct policy *policy)
+{
+    struct stat space;
+
+    for (size_t i = 0; i < policy->grants_count; i++) {
+        const struct policy_network *network = &policy->grants[i].network;
+
+        if (*network->allow_domains || *network->open_ports || *network->connect_ports)
+            return false;
+    }
+    /* A container's first process often reaps nothing. */
+    return policy->isolation == POLICY_NAMESPACES && stat("/proc/self/ns/pid", &space) == 0 &&
+           space.st_ino == FIRST_PID_NAMESPACE;
+}
+
+int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,
                   struct execd_error *error)
 {
-    struct launch launch = {program_fd, channel_fd, policy->isolation == POLICY_NAMESPACES, false};
+    struct launch launch = {program_fd, channel_fd, isolation == POLICY_NAMESPACES, false};
     int rc = 0;
-
-    *pidfd = -1;
-    if (policy->isolation != POLICY_UNCONFINED &&
-        (rc = landlock_check(policy, landlock_abi(), error)) == 0)
-        rc = lasting_directories_make(policy, error);
-    if (rc < 0)
-        return rc;
     pid_t pid =
         spawn_child(exec_supervisor, &launch, launch.namespaces ? HOST_NAMESPACES : 0, pidfd);
     if (pid < 0 && launch.namespaces && !launch.cloned)

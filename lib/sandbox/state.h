@@ -52,8 +52,10 @@ int namespaces_refused(struct execd_error *error, int code, const char *step);
 
 /* ---- filter.c ---- */
 
-/* Installs the filter that every process of the sandbox inherits. */
-int filter_install(struct execd_error *error);
+/* The filter that every process of the sandbox inherits. Compiling it takes longer than loading it,
+ * so the build does that, by print_filter.c. Release `program->filter` with free(). */
+int filter_compile_common(struct sock_fprog *program);
+extern const struct sock_fprog filter_common;
 
 /* Whether these grants need the narrow filter on top, which filter_prepare makes. */
 bool filter_is_needed(const struct policy *policy, size_t grants);
