@@ -300,7 +300,8 @@ static void add_own_directories(struct composer *composer)
     }
 }
 
-/* Jobs start where the host stands, though nothing there may be granted. */
+/* Jobs start where the host stands, though nothing there may be granted. So do commands, whose
+ * arguments may lead from there to their grants. */
 static void add_passage(struct composer *composer)
 {
     struct loader *loader = composer->loader;
@@ -311,10 +312,11 @@ static void add_passage(struct composer *composer)
         reachable &= is_lifted(composer, &loader->denied.items[i]) ||
                      !path_within(policy->default_cwd, loader->denied.items[i].path) ||
                      !is_visible(composer, loader->denied.items[i].path);
-    if (!reachable)
+    if (!reachable && composer->floor)
         policy->default_cwd = "/";
-    add(composer, (struct policy_rule){POLICY_PASSAGE, policy->default_cwd,
-                                       .origin = "the current directory", .fixed = true});
+    if (reachable)
+        add(composer, (struct policy_rule){POLICY_PASSAGE, policy->default_cwd,
+                                           .origin = "the current directory", .fixed = true});
 }
 
 static void compose_set(struct loader *loader, size_t number)
@@ -332,8 +334,7 @@ static void compose_set(struct loader *loader, size_t number)
         add(&composer, (struct policy_rule){POLICY_GRANT, "/proc", NULL, "default: processes",
                                             POLICY_READ, .fixed = true});
     } else {
-        if (composer.floor)
-            add_passage(&composer);
+        add_passage(&composer);
         add_own_directories(&composer);
     }
     if (!loader->arena->failed)

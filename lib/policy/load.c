@@ -41,6 +41,11 @@ struct wish *loader_add(struct loader *loader, struct wishes *list, struct wish 
             loader_fail(loader, wish.node, "%.500s is too long, or its links form a loop", given);
         return NULL;
     }
+    return loader_add_resolved(loader, list, wish);
+}
+
+struct wish *loader_add_resolved(struct loader *loader, struct wishes *list, struct wish wish)
+{
     if (list->count >= MAX_WISHES)
         loader_fail(loader, wish.node, "more than the limit of %d paths of one kind", MAX_WISHES);
     LIST_PUSH(loader->arena, list->items, list->count, wish);

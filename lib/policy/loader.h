@@ -57,7 +57,9 @@ struct loader {
 
     struct wishes *sets; /* what each of policy->grants is granted */
     struct wishes common, denied, bypassed, protected, copied;
-    struct wishes trusted; /* executables that no job may be able to replace */
+    struct wishes trusted;              /* executables that no job may be able to replace */
+    struct wishes git_files, git_hooks; /* the user's, found once */
+    struct list git_configs;            /* those that have been read */
 };
 
 /* `node` may be NULL. */
@@ -66,6 +68,9 @@ void loader_fail(struct loader *loader, const struct node *node, const char *for
 
 /* Resolves the path and adds the wish. Returns it as it was added, or NULL. */
 struct wish *loader_add(struct loader *loader, struct wishes *list, struct wish wish);
+
+/* The same, for a wish whose path and links are resolved already. */
+struct wish *loader_add_resolved(struct loader *loader, struct wishes *list, struct wish wish);
 
 /* Starts another set of grants, and returns its number; POLICY_FLOOR when memory runs out. */
 size_t loader_add_grants(struct loader *loader, const char *command, const char *caller);

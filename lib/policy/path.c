@@ -20,9 +20,11 @@ enum {
 
 bool path_within(const char *path, const char *directory)
 {
-    const char *rest = text_after(path, directory);
+    size_t same = 0;
 
-    return rest && *directory && (!*rest || *rest == '/' || !directory[1]);
+    while (directory[same] && directory[same] == path[same])
+        same++;
+    return same && !directory[same] && (same == 1 || !path[same] || path[same] == '/');
 }
 
 static int rank(char byte)

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
+#include "sandbox/watch.h"
 
 /* libcap's capset, since its cap_t lives on the heap. With none inheritable, none stay ambient. */
 static int drop_capabilities(uint32_t kept)
@@ -37,6 +38,7 @@ int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view
     if (isolation == POLICY_UNCONFINED)
         return 0;
     if (isolation == POLICY_NAMESPACES) {
+        watch_await_ready(sandbox->watch);
         if (setns(view->mount_fd, CLONE_NEWNS) < 0 ||
             (view->net_fd >= 0 && setns(view->net_fd, CLONE_NEWNET) < 0))
             return -errno;
@@ -46,22 +48,30 @@ int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view
     return drop_capabilities(sandbox->kept_capabilities);
 }
 
+/* Takes over `ruleset_fd`, which may be an error, or -ENOMSG for none. */
+static int apply_and_close(int ruleset_fd)
+{
+    int rc = ruleset_fd == -ENOMSG ? 0 : ruleset_fd < 0 ? ruleset_fd : landlock_apply(ruleset_fd);
+
+    io_close(&ruleset_fd);
+    return rc;
+}
+
 /* A rule that is added to the view's own ruleset would last for every later job. */
 static int apply_own_ruleset(const struct sandbox *sandbox, size_t grants, const int *fds,
                              size_t fd_count)
 {
-    bool wrapped = sandbox->policy->grants[grants].wrapped;
-    int ruleset_fd = landlock_ruleset(sandbox, grants), rc = 0;
+    int ruleset_fd = landlock_ruleset(sandbox, grants);
 
-    if (ruleset_fd < 0)
-        return wrapped && ruleset_fd == -ENOMSG ? 0 : ruleset_fd;
-    for (size_t i = 0; !wrapped && rc == 0 && i < fd_count; i++) {
-        if (fds[i] != ruleset_fd && (rc = landlock_needs_rule(fds[i])) > 0)
-            rc = landlock_allow_passed(sandbox, ruleset_fd, fds[i]);
-    }
+    if (sandbox->policy->grants[grants].wrapped)
+        return apply_and_close(ruleset_fd);
+    int rc =
+        ruleset_fd < 0 ? ruleset_fd : landlock_allow_passed(sandbox, ruleset_fd, fds, fd_count);
     if (rc == 0)
         rc = landlock_apply(ruleset_fd);
     io_close(&ruleset_fd);
+    if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
+        rc = apply_and_close(landlock_view_only(sandbox, fds, fd_count));
     return rc;
 }
 

@@ -198,13 +198,17 @@ static int allow_port(int ruleset_fd, uint64_t port)
     return syscall(SYS_landlock_add_rule, ruleset_fd, RULE_NET_PORT, rule, 0) < 0 ? -errno : 0;
 }
 
-int landlock_ruleset(const struct sandbox *sandbox, size_t number)
+static int create(const struct ruleset_attributes *handled)
+{
+    return io_own((int)syscall(SYS_landlock_create_ruleset, handled, sizeof(*handled), 0));
+}
+
+int landlock_create(const struct sandbox *sandbox, size_t number)
 {
     const struct policy_grants *grants = &sandbox->policy->grants[number];
-    const uint16_t *port = grants->network.tcp_connect_ports;
     struct ruleset_attributes handled = {
         .files = grants->wrapped ? 0 : handled_rights(sandbox->abi),
-        .network = *port ? NET_BIND_TCP | NET_CONNECT_TCP : 0,
+        .network = *grants->network.tcp_connect_ports ? NET_BIND_TCP | NET_CONNECT_TCP : 0,
     };
 
     /* Scopes also part one job from the next, so they are used only where no namespace serves. */
@@ -214,19 +218,31 @@ int landlock_ruleset(const struct sandbox *sandbox, size_t number)
         handled.scopes = SCOPE_ABSTRACT_SOCKETS;
     if (!handled.files && !handled.network && !handled.scopes)
         return -ENOMSG;
-    struct ruleset ruleset = {
-        io_own((int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0)),
-        handled.files, grants};
-    if (ruleset.fd < 0)
-        return ruleset.fd;
-    int rc = handled.files ? allow_files(sandbox, &ruleset) : 0;
+    return create(&handled);
+}
+
+int landlock_fill(const struct sandbox *sandbox, size_t number, int ruleset_fd)
+{
+    const struct policy_grants *grants = &sandbox->policy->grants[number];
+    const uint16_t *port = grants->network.tcp_connect_ports;
+    struct ruleset ruleset = {ruleset_fd, handled_rights(sandbox->abi), grants};
+    int rc = grants->wrapped ? 0 : allow_files(sandbox, &ruleset);
+
     if (rc == 0 && *port)
-        rc = allow_port(ruleset.fd, DNS_PORT);
+        rc = allow_port(ruleset_fd, DNS_PORT);
     for (; rc == 0 && *port; port++)
-        rc = allow_port(ruleset.fd, *port);
+        rc = allow_port(ruleset_fd, *port);
+    return rc;
+}
+
+int landlock_ruleset(const struct sandbox *sandbox, size_t grants)
+{
+    int fd = landlock_create(sandbox, grants);
+    int rc = fd < 0 ? fd : landlock_fill(sandbox, grants, fd);
+
     if (rc < 0)
-        io_close(&ruleset.fd);
-    return rc < 0 ? rc : ruleset.fd;
+        io_close(&fd);
+    return rc < 0 ? rc : fd;
 }
 
 static bool is_anonymous_pipe(int fd)
@@ -255,15 +271,46 @@ int landlock_needs_rule(int fd)
     return S_ISFIFO(status.st_mode) && !is_anonymous_pipe(fd);
 }
 
-int landlock_allow_passed(const struct sandbox *sandbox, int ruleset_fd, int fd)
+static int allow_passed(const struct ruleset *ruleset, const int *fds, size_t fd_count)
 {
-    struct ruleset ruleset = {ruleset_fd, handled_rights(sandbox->abi), NULL};
-    int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
-    int rc = allow_fd(&ruleset, fd,
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < fd_count; i++) {
+        if (fds[i] == ruleset->fd || (rc = landlock_needs_rule(fds[i])) <= 0)
+            continue;
+        int mode = fcntl(fds[i], F_GETFL) & O_ACCMODE;
+        rc = allow_fd(ruleset, fds[i],
                       (mode == O_RDONLY || mode == O_RDWR ? FS(READ_FILE) : 0) |
                           (mode == O_WRONLY || mode == O_RDWR ? FS(WRITE_FILE) | FS_TRUNCATE : 0));
+        rc = rc == -EBADFD ? 0 : rc; /* a memfd */
+    }
+    return rc;
+}
 
-    return rc == -EBADFD ? 0 : rc; /* a memfd */
+int landlock_allow_passed(const struct sandbox *sandbox, int ruleset_fd, const int *fds,
+                          size_t fd_count)
+{
+    return allow_passed(&(struct ruleset){ruleset_fd, handled_rights(sandbox->abi), NULL}, fds,
+                        fd_count);
+}
+
+int landlock_view_only(const struct sandbox *sandbox, const int *fds, size_t fd_count)
+{
+    struct ruleset_attributes handled = {.files = handled_rights(sandbox->abi) &
+                                                  (FS(WRITE_FILE) | FS_TRUNCATE | FS_REFER)};
+    bool needed = false;
+
+    for (size_t i = 0; !needed && i < fd_count; i++)
+        needed = (fcntl(fds[i], F_GETFL) & O_ACCMODE) == O_RDONLY && landlock_needs_rule(fds[i]);
+    if (!needed)
+        return -ENOMSG;
+    struct ruleset ruleset = {create(&handled), handled.files, NULL};
+    int rc = ruleset.fd < 0 ? ruleset.fd : allow_path(&ruleset, AT_FDCWD, "/", handled.files);
+    if (rc == 0)
+        rc = allow_passed(&ruleset, fds, fd_count);
+    if (rc < 0)
+        io_close(&ruleset.fd);
+    return rc < 0 ? rc : ruleset.fd;
 }
 
 int landlock_apply(int ruleset_fd)

@@ -17,14 +17,26 @@ int landlock_abi(void);
 /* Refuses a policy that this ABI cannot enforce. */
 int landlock_check(const struct policy *policy, int abi, struct execd_error *error);
 
-/* Call from inside the view. Allocates nothing. Returns the ruleset, -ENOMSG if a wrapped command
- * needs none, or -errno. */
+/* Returns an empty ruleset, which refuses everything; -ENOMSG if a wrapped command needs none; or
+ * -errno. */
+int landlock_create(const struct sandbox *sandbox, size_t grants);
+
+/* Call from inside the view. */
+int landlock_fill(const struct sandbox *sandbox, size_t grants, int ruleset_fd);
+
+/* Both of those. */
 int landlock_ruleset(const struct sandbox *sandbox, size_t grants);
 
 /* Whether a passed descriptor needs a rule before it can be opened again by name: 1, 0 or -errno.
  */
 int landlock_needs_rule(int fd);
-int landlock_allow_passed(const struct sandbox *sandbox, int ruleset_fd, int fd);
+int landlock_allow_passed(const struct sandbox *sandbox, int ruleset_fd, const int *fds,
+                          size_t fd_count);
+
+/* A passed file is reached through the mounts of whoever opened it, where the view's read-only
+ * covers are missing. If one of `fds` is open only for reading, this returns a second ruleset,
+ * under which only the view and the writable `fds` can be written to. Else -ENOMSG, or -errno. */
+int landlock_view_only(const struct sandbox *sandbox, const int *fds, size_t fd_count);
 
 int landlock_apply(int ruleset_fd);
 

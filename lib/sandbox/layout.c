@@ -117,8 +117,8 @@ static int attach(struct layout *layout, int copy, int target)
         rc = -errno;
     if (rc == 0)
         rc = mounts_attach(copy, target);
-    if (layout->mended_fd >= 0 && setns(layout->sandbox->own_mount_fd, CLONE_NEWNS) < 0)
-        rc = -errno;
+    if (layout->mended_fd >= 0)
+        view_leave(layout->sandbox);
     io_close(&copy);
     return rc;
 }

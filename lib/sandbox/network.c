@@ -1,6 +1,7 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -53,8 +54,11 @@ int network_begin(struct network_maker **maker)
 
 int network_finish(struct network_maker **maker)
 {
-    while (waitpid((*maker)->pid, NULL, __WALL) < 0 && errno == EINTR)
-        continue;
+    int status;
+
+    /* The supervisor blocks every signal, so this is not interrupted. */
+    while (waitpid((*maker)->pid, &status, __WALL | WUNTRACED) > 0 && WIFSTOPPED(status))
+        kill((*maker)->pid, SIGCONT);
     int result = (*maker)->result;
     free(*maker);
     *maker = NULL;

@@ -70,44 +70,6 @@ static int limit_capabilities(struct sandbox *sandbox, struct execd_error *error
     return 0;
 }
 
-static int confine(struct sandbox *sandbox, struct execd_error *error)
-{
-    int rc = begin_network(sandbox, POLICY_FLOOR, error);
-
-    sandbox->abi = landlock_abi();
-    if (rc == 0)
-        rc = landlock_check(sandbox->policy, sandbox->abi, error);
-    if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
-        rc = mount_own_systems(sandbox, error);
-    if (rc == 0)
-        rc = limit_capabilities(sandbox, error);
-    if (rc == 0)
-        rc = filter_prepare(sandbox, error);
-    if (rc == 0 && prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &filter_common) < 0)
-        rc = error_system(error, errno, "cannot install the seccomp filter");
-    if (rc < 0 && sandbox->views[POLICY_FLOOR].maker)
-        sandbox->views[POLICY_FLOOR].fds.net_fd = network_finish(&sandbox->views->maker);
-    return rc;
-}
-
-int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **made,
-                 struct execd_error *error)
-{
-    struct sandbox *sandbox =
-        calloc(1, sizeof(*sandbox) + policy->grants_count * sizeof(struct view));
-
-    if (!(*made = sandbox))
-        return error_no_memory(error);
-    *sandbox = (struct sandbox){policy,          .own_mount_fd = -1,
-                                .stage_fd = -1,  .views = (struct view *)(sandbox + 1),
-                                .record_fd = -1, .latest_guard_fd = -1};
-    for (size_t i = 0; i < policy->grants_count; i++)
-        sandbox->views[i] = (struct view){{-1, -1, -1}, -1, NULL};
-    if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))
-        return error_system(error, errno, "cannot find %s", shim_path);
-    return policy->isolation == POLICY_UNCONFINED ? 0 : confine(sandbox, error);
-}
-
 static int open_broker(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -125,22 +87,69 @@ static int open_broker(struct sandbox *sandbox, size_t grants, struct execd_erro
     return error_system(error, errno, "cannot open the broker's socket");
 }
 
+/* The mounts and the network are made side by side. While the sandbox opens, the mounts are not
+ * waited for either. */
 static int complete_view(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
     struct view *view = &sandbox->views[grants];
     int rc = begin_network(sandbox, grants, error);
 
+    if (rc == 0 && !sandbox->watch)
+        rc = mount_own_systems(sandbox, error);
     if (rc == 0)
         rc = open_broker(sandbox, grants, error);
-    if (rc == 0 && view->fds.mount_fd < 0) {
-        rc = view_build(sandbox, grants, error);
-        watch_accept_mount_points(sandbox->watch);
-    }
+    if (rc == 0 && view->fds.mount_fd < 0 && (rc = view_begin(sandbox, grants, error)) == 0 &&
+        sandbox->ready)
+        rc = view_finish(sandbox, grants, error);
     if (view->maker && (view->fds.net_fd = network_finish(&view->maker)) < 0) {
         if (rc == 0)
             rc = namespaces_refused(error, view->fds.net_fd, "create a network namespace");
         view->fds.net_fd = -1;
     }
+    return rc;
+}
+
+static int confine(struct sandbox *sandbox, struct execd_error *error)
+{
+    sandbox->abi = landlock_abi();
+    int rc = landlock_check(sandbox->policy, sandbox->abi, error);
+
+    if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
+        rc = complete_view(sandbox, POLICY_FLOOR, error);
+    if (rc == 0)
+        rc = limit_capabilities(sandbox, error);
+    if (rc == 0)
+        rc = filter_prepare(sandbox, error);
+    if (rc == 0 && prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &filter_common) < 0)
+        rc = error_system(error, errno, "cannot install the seccomp filter");
+    return rc;
+}
+
+int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **made,
+                 struct execd_error *error)
+{
+    struct sandbox *sandbox =
+        calloc(1, sizeof(*sandbox) + policy->grants_count * sizeof(struct view));
+
+    if (!(*made = sandbox))
+        return error_no_memory(error);
+    *sandbox = (struct sandbox){policy,          .own_mount_fd = -1,
+                                .stage_fd = -1,  .views = (struct view *)(sandbox + 1),
+                                .record_fd = -1, .latest_guard_fd = -1};
+    for (size_t i = 0; i < policy->grants_count; i++)
+        sandbox->views[i] = (struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1};
+    if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))
+        return error_system(error, errno, "cannot find %s", shim_path);
+    return policy->isolation == POLICY_UNCONFINED ? 0 : confine(sandbox, error);
+}
+
+int sandbox_finish(struct sandbox *sandbox, struct execd_error *error)
+{
+    int rc = view_finish(sandbox, POLICY_FLOOR, error);
+
+    sandbox->ready = rc == 0;
+    if (sandbox->ready && sandbox->watch)
+        watch_announce_ready(sandbox->watch);
     return rc;
 }
 

@@ -44,9 +44,12 @@ struct sandbox_view {
 int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **sandbox,
                  struct execd_error *error);
 
+/* The floor's view is built meanwhile: a keeper may be forked before this call, which waits for the
+ * view, but no job may start. After a failure the supervisor must exit. */
+int sandbox_finish(struct sandbox *sandbox, struct execd_error *error);
+
 /* Builds the view on first use. The descriptors stay the sandbox's. `broker_fd` gets the view's
- * non-blocking listener, the same each time, or -1 where there are no commands. The floor is built
- * before any keeper is forked. */
+ * non-blocking listener, the same each time, or -1 where there are no commands. */
 int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *view, int *broker_fd,
                  struct execd_error *error);
 

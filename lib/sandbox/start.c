@@ -156,8 +156,11 @@ static int write_proc(pid_t pid, const char *name, const char *text)
 static int map_all(pid_t pid, const char *name, const char *own_path)
 {
     struct buffer own = {0}, map = {0};
-    int rc = buffer_read_file(&own, AT_FDCWD, own_path, (size_t)MAP_BYTES * 4);
+    int rc = write_proc(pid, name, "0 0 4294967295\n"); /* which is all, outside a container */
 
+    if (rc != -EPERM)
+        return rc;
+    rc = buffer_read_file(&own, AT_FDCWD, own_path, (size_t)MAP_BYTES * 4);
     for (char *next = (char *)buffer_string(&own); rc == 0;) {
         unsigned long first = strtoul(next, &next, 10);
 

@@ -25,12 +25,15 @@ struct view {
     struct sandbox_view fds;
     int broker_fd;
     struct network_maker *maker; /* while the network namespace is being made */
+    pid_t builder;
+    int outcome_fd; /* from the builder, until the view is finished; else -1 */
 };
 
 struct sandbox {
     const struct policy *policy;
     const char *shim_path;
-    int abi; /* Landlock's */
+    int abi;    /* Landlock's */
+    bool ready; /* sandbox_finish has succeeded */
     int own_mount_fd;
     int stage_fd;
     unsigned staged; /* names in the stage so far */
@@ -71,8 +74,13 @@ int network_finish(struct network_maker **maker);
 
 /* ---- view.c ---- */
 
-/* Sets the view's mount_fd and ruleset_fd. */
-int view_build(struct sandbox *sandbox, size_t grants, struct execd_error *error);
+/* Sets the view's mount_fd and ruleset_fd, and starts a process that fills both. Neither may be
+ * used until view_finish has succeeded; that does nothing if no view is being built. */
+int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error);
+int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error);
+
+/* Returns to the supervisor's own mount namespace. */
+void view_leave(const struct sandbox *sandbox);
 
 /* Puts back the mounts that the host has detached, in every view that was ever handed out. */
 int view_mend_all(struct sandbox *sandbox, struct execd_error *error);

@@ -1,22 +1,37 @@
 /* The life of mount namespaces: each is built, mended, retired, and dropped once it is empty. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "policy/path.h"
 #include "sandbox/landlock.h"
 #include "sandbox/layout.h"
+#include "sandbox/watch.h"
+
+enum {
+    NUDGE_MS = 100
+};
 
 struct space {
     size_t grants;
-    int mount_fd, root_fd;
+    int mount_fd;
     bool retired;
     struct space *next;
+};
+
+/* What the process that builds a view reports, in one write to a pipe. */
+struct outcome {
+    int rc;
+    unsigned staged;
+    struct execd_error error;
 };
 
 static int enter_root(int root_fd)
@@ -28,53 +43,118 @@ static int enter_root(int root_fd)
 }
 
 /* Runs in the new namespace. */
-static int furnish(struct sandbox *sandbox, struct space *made, int *ruleset_fd,
-                   struct execd_error *error)
+static int furnish(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
-    int rc;
+    int ruleset_fd = sandbox->views[grants].fds.ruleset_fd;
+    int rc = layout_build(sandbox, grants, error);
 
-    if ((made->root_fd = layout_build(sandbox, made->grants, error)) < 0)
-        return made->root_fd;
-    if ((rc = enter_root(made->root_fd)) < 0)
+    if (rc < 0)
+        return rc;
+    if ((rc = enter_root(rc)) < 0)
         return namespaces_refused(error, rc, "change to the sandbox's root");
-    if ((made->mount_fd = io_own(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC))) < 0)
-        return error_system(error, made->mount_fd, "cannot open the view's namespace");
-    if (!sandbox->policy->grants[made->grants].wrapped &&
-        (*ruleset_fd = landlock_ruleset(sandbox, made->grants)) < 0)
-        return error_system(error, *ruleset_fd, "cannot make the Landlock ruleset");
+    if (ruleset_fd >= 0 && (rc = landlock_fill(sandbox, grants, ruleset_fd)) < 0)
+        return error_system(error, rc, "cannot fill the Landlock ruleset");
     return 0;
 }
 
-static void destroy(struct space *old)
+static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
-    io_close(&old->mount_fd);
-    io_close(&old->root_fd);
-    free(old);
+    struct view *view = &sandbox->views[grants];
+    int ends[2];
+
+    if ((view->fds.mount_fd = io_own(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC))) < 0)
+        return error_system(error, view->fds.mount_fd, "cannot open the view's namespace");
+    if (!sandbox->policy->grants[grants].wrapped &&
+        (view->fds.ruleset_fd = landlock_create(sandbox, grants)) < 0)
+        return error_system(error, view->fds.ruleset_fd, "cannot make the Landlock ruleset");
+    int rc = io_pipe(ends);
+    if (rc == 0 && (view->builder = fork()) < 0)
+        rc = -errno;
+    if (rc == 0 && view->builder == 0) {
+        struct outcome outcome = {0};
+
+        outcome.rc = furnish(sandbox, grants, &outcome.error);
+        outcome.staged = sandbox->staged;
+        _exit(io_write_all(ends[1], &outcome, sizeof(outcome)) < 0);
+    }
+    view->outcome_fd = ends[0];
+    io_close(&ends[1]);
+    return rc < 0 ? error_system(error, rc, "cannot start building a view") : 0;
 }
 
-int view_build(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+static void abandon(struct view *view)
 {
-    struct sandbox_view *fds = &sandbox->views[grants].fds;
-    struct space *made = malloc(sizeof(*made));
+    io_close(&view->fds.mount_fd);
+    io_close(&view->fds.ruleset_fd);
+    io_close(&view->outcome_fd);
+}
 
-    if (!made)
-        return error_no_memory(error);
-    *made = (struct space){grants, -1, -1, false, sandbox->spaces};
-    int rc = unshare(CLONE_NEWNS) < 0 ? namespaces_refused(error, errno, "create a mount namespace")
-                                      : furnish(sandbox, made, &fds->ruleset_fd, error);
+void view_leave(const struct sandbox *sandbox)
+{
     /* Left in a view, the supervisor would build the next from the wrong files. */
     while (setns(sandbox->own_mount_fd, CLONE_NEWNS) < 0) {
         if (errno != ENOMEM)
             _exit(EXECD_STATUS_FAULT);
     }
-    if (rc < 0) {
-        io_close(&fds->ruleset_fd);
-        destroy(made);
-        return rc;
+}
+
+int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    if (unshare(CLONE_NEWNS) < 0)
+        return namespaces_refused(error, errno, "create a mount namespace");
+    int rc = fork_builder(sandbox, grants, error);
+    view_leave(sandbox);
+    if (rc < 0)
+        abandon(&sandbox->views[grants]);
+    return rc;
+}
+
+/* The supervisor's loop reaps the builder. */
+static int await_builder(struct sandbox *sandbox, struct view *view, struct execd_error *error)
+{
+    struct outcome outcome;
+
+    while (io_wait(view->outcome_fd, POLLIN, clock_after_ms(NUDGE_MS)) == 0)
+        kill(view->builder, SIGCONT);
+    if (read(view->outcome_fd, &outcome, sizeof(outcome)) != sizeof(outcome)) {
+        sandbox->staged += UINT16_MAX; /* past the names that it may have used */
+        return error_set(error, ECHILD, "the process that builds a view has died");
     }
-    fds->mount_fd = made->mount_fd;
+    sandbox->staged = outcome.staged;
+    if (outcome.rc < 0 && error)
+        *error = outcome.error;
+    return outcome.rc;
+}
+
+int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    struct view *view = &sandbox->views[grants];
+
+    if (view->outcome_fd < 0)
+        return 0;
+    int rc = await_builder(sandbox, view, error);
+    struct space *made = rc < 0 ? NULL : malloc(sizeof(*made));
+    watch_accept_mount_points(sandbox->watch);
+    if (!made) {
+        abandon(view);
+        return rc < 0 ? rc : error_no_memory(error);
+    }
+    io_close(&view->outcome_fd);
+    *made = (struct space){grants, view->fds.mount_fd, false, sandbox->spaces};
     sandbox->spaces = made;
     return 0;
+}
+
+static int mend(struct sandbox *sandbox, const struct space *space, struct execd_error *error)
+{
+    int root_fd =
+        setns(space->mount_fd, CLONE_NEWNS) < 0 ? -errno : path_open(AT_FDCWD, "/", O_PATH);
+
+    view_leave(sandbox);
+    int rc = root_fd < 0 ? error_system(error, root_fd, "cannot enter a view")
+                         : layout_mend(sandbox, space->grants, space->mount_fd, root_fd, error);
+    io_close(&root_fd);
+    return rc;
 }
 
 int view_mend_all(struct sandbox *sandbox, struct execd_error *error)
@@ -82,7 +162,7 @@ int view_mend_all(struct sandbox *sandbox, struct execd_error *error)
     int rc = 0;
 
     for (struct space *each = sandbox->spaces; each && rc == 0; each = each->next)
-        rc = layout_mend(sandbox, each->grants, each->mount_fd, each->root_fd, error);
+        rc = mend(sandbox, each, error);
     return rc;
 }
 
@@ -107,7 +187,8 @@ void view_retire_all(struct sandbox *sandbox)
         /* One that is retired only now may have a process on its way in. */
         if (each->retired && !is_inhabited(each)) {
             *link = each->next;
-            destroy(each);
+            io_close(&each->mount_fd);
+            free(each);
         } else {
             each->retired = true;
             link = &each->next;

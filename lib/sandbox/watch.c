@@ -1,11 +1,14 @@
 #include "sandbox/watch.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -29,7 +32,8 @@ struct slot {
 
 struct board {
     _Atomic uint64_t generation, coverage;
-    _Atomic bool quiet; /* with no event waiting, nothing has changed */
+    _Atomic uint32_t ready; /* a futex */
+    _Atomic bool quiet;     /* with no event waiting, nothing has changed */
     struct {
         _Atomic uint64_t stamp;
         _Atomic bool adopted;
@@ -292,6 +296,18 @@ void watch_accept_mount_points(struct watch *watch)
             watch->board->slots[i].adopted = slot->stamp != STAMP_ABSENT;
         }
     }
+}
+
+void watch_announce_ready(struct watch *watch)
+{
+    watch->board->ready = true;
+    syscall(SYS_futex, &watch->board->ready, FUTEX_WAKE, INT_MAX);
+}
+
+void watch_await_ready(const struct watch *watch)
+{
+    while (!watch->published->ready)
+        syscall(SYS_futex, &watch->published->ready, FUTEX_WAIT, 0, NULL);
 }
 
 static const struct slot *find(const struct watch *watch, const char *path)

@@ -22,6 +22,10 @@ void watch_commit(struct watch *watch, bool rebuilt);
 /* Call after a view is built, since that makes mount points in the lasting /tmp. */
 void watch_accept_mount_points(struct watch *watch);
 
+/* Lets those go on who are in watch_await_ready, which anyone may call. */
+void watch_announce_ready(struct watch *watch);
+void watch_await_ready(const struct watch *watch);
+
 /* ---- Anyone. `watch` may be NULL. ---- */
 
 int watch_fd(const struct watch *watch);

@@ -185,7 +185,11 @@ static int set_up(struct supervisor *supervisor, struct execd_error *error)
         return error_system(error, rc, "cannot set up the supervisor");
     if ((rc = read_policy(supervisor, &message.body, error)) < 0)
         return rc;
-    return set_up_sandbox(supervisor, helper_dir, error);
+    if ((rc = set_up_sandbox(supervisor, helper_dir, error)) < 0)
+        return rc;
+    /* The first keeper and its shell get ready while the floor's view is built. */
+    channel_ready(supervisor, &supervisor->channel, EPOLLIN);
+    return sandbox_finish(supervisor->setup.sandbox, error);
 }
 
 int main(void)

@@ -49,19 +49,19 @@ static const struct scenario scenarios[] = {
      "mkdir ~/bin; printf '#!/usr/bin/env sh\\necho \"$@\" $KEY\\n' >~/bin/tool; chmod +x ~/bin/tool\n"
      "PATH=~/bin:$PATH; profile \"{'command_policies': {'commands': {'tool': {'sandbox': {\n"
      "  'argv_prepend': ['first'], 'environment': {'set_vars': {'KEY': 'k'}}}}}}}\"\n"
-     "run 'tool second'; try 'grep -q KEY ~/bin/tool'\n",
+     "run 'tool second'; try 'grep -q ^echo ~/bin/tool'\n",
      "first second k\nno\n"},
 
     {"the_loader_cannot_be_steered",
      "profile \"{'command_policies': {'commands': {'printenv': {'sandbox': {\n"
      "  'environment': {'allow_vars': ['*', 'LD_PRELOAD', 'NODE_PATH']}}}}}}\"\n"
-     "run 'LD_PRELOAD=x LD_AUDIT=x GCONV_PATH=x BASH_ENV=x NODE_PATH=x A=x printenv' | grep =x | sort\n",
+     "run 'LD_PRELOAD=x LD_AUDIT=x GCONV_PATH=x BASH_ENV=x NODE_PATH=x A=x printenv' | grep =x$ | sort\n",
      "A=x\nNODE_PATH=x\n"},
 
     {"the_floor_cannot_look_into_a_command",
      "profile \"{'command_policies': {'commands': {'sleep': {'sandbox': {\n"
      "  'environment': {'set_vars': {'KEY': 'hidden'}}}}}}}\"\n"
-     "run 'sleep 5 & until pid=$(pgrep -x sleep); do :; done\n"
+     "run 'env sleep 5 & until pid=$(pgrep -x -P $PPID sleep); do :; done\n"
      "  for f in environ mem maps root/etc/passwd; do head -c1 /proc/$pid/$f || echo no; done\n"
      "  cat /proc/*/environ | grep -c hidden; kill $pid' 2>/dev/null\n",
      "no\nno\nno\nno\n0\n"},
@@ -78,7 +78,7 @@ static const struct scenario scenarios[] = {
 
     {"only_the_command_reaches_its_credential",
      "need python3; serve_socket \"$PWD/agent\"\n"
-     "printf '#!/usr/bin/python3\\n%s\\n' \"import os; ${CONNECT/sys.argv\\[1\\]/os.environ['SOCK']}\" \\\n"
+     "printf '#!/usr/bin/python3\\n%s\\n' \"import os, sys; sys.argv += [os.environ['SOCK']]; $CONNECT\" \\\n"
      "  >../client; chmod +x ../client\n"
      "profile \"{'extends': 'workspace', 'command_policies': {'credentials': {'agent': {\n"
      "  'type': 'local-socket', 'path': '\\$AGENT', 'env_var': 'SOCK'}}, 'commands': {\n"

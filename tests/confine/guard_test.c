@@ -11,7 +11,7 @@ static const struct scenario scenarios[] = {
 
     {"every_spelling_of_a_key_is_caught",
      "repo\n"
-     "for text in '[CORE] HooksPath=x' '[filter \"a.b\"]\\n\\tsmudge = \"x\\\\\\\\\\n y\"' \\\n"
+     "for text in '[CORE] HooksPath=x' '[filter \"a.b\"]\\n\\tsmudge = \"x\\\\\\n y\"' \\\n"
      "  '[filter.a]\\r\\nclean=x\\r' '[alias]st=!x' '[includeIf \"gitdir:/\"]path=../f' \\\n"
      "  '[core]worktree=/' '[credential \"https://a\"]helper=x' '[submodule \"a\"]update=!x'; do\n"
      "  cp .git/config ../before; run \"printf '$text\\\\n' >>.git/config\" 2>/dev/null\n"

@@ -123,7 +123,7 @@ static const struct scenario scenarios[] = {
 
     {"why_names_the_rule_or_the_cure",
      "repo; touch ~/f; ln -s ~/new dangling\n"
-     "says 'workspace: the workdir' \"$AS\" why ./new; says \"--read $HOME/f\" \"$AS\" why ~/f\n"
+     "says 'workspace: the workdir' \"$AS\" why ./new; says \"--read '$HOME/f'\" \"$AS\" why ~/f\n"
      "says \"$HOME/new: denied\" \"$AS\" why dangling\n"
      "says 'denied: default: git hooks are read-only' \"$AS\" why .git/hooks/x\n"
      "says 'write '\"$PWD\"'/.git/config: guarded' \"$AS\" why .git/config\n"

@@ -190,8 +190,8 @@ static const struct scenario scenarios[] = {
 
     {"a_passed_file_is_granted_in_its_direction_only",
      "echo in >../in; run 'cat /dev/stdin; echo e | tee /dev/stderr' <../in 2>../err; cat ../err\n"
-     "try 'echo x | tee /dev/stdin' <../in; cat ../in\n"
-     "echo s >.mcp.json; try 'echo x | tee /dev/stdin' <.mcp.json; cat .mcp.json\n",
+     "try 'exec 4<&0; echo x | tee /dev/fd/4' <../in; cat ../in\n"
+     "echo s >.mcp.json; try 'exec 4<&0; echo x | tee /dev/fd/4' <.mcp.json; cat .mcp.json\n",
      "in\ne\ne\nno\nin\nno\ns\n"},
 
     {"a_job_cannot_type_into_its_terminal",
