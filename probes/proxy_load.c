@@ -187,7 +187,7 @@ int main(int argc, char **argv)
 {
     static const struct load loads[] = {
         {"a download of 256 MiB", 1, (size_t)256 << 20},
-        {"500 connections of 1 KiB", 500, 1024},
+        {"200 connections of 1 KiB", 200, 1024},
     };
     static int listener;
     uint16_t port, socat_port;

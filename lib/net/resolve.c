@@ -6,7 +6,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
+
+/* getaddrinfo gives no time to live, so an answer serves only the burst that it is part of. */
+enum {
+    RECENT_ANSWERS = 16,
+    RECENT_MS = 1000,
+};
+
+struct recent {
+    struct net_host host;
+    struct resolve_answer answer;
+    uint64_t until_us;
+};
 
 struct lookup {
     LIST_ENTRY(lookup) link;
@@ -22,6 +35,8 @@ struct resolver {
     size_t count;
     int done_fds[2]; /* carries the address of each finished lookup */
     struct event *event;
+    struct recent recent[RECENT_ANSWERS];
+    size_t answered;
 };
 
 static const struct addrinfo *next_of(const struct addrinfo *item, int family)
@@ -76,6 +91,9 @@ static void on_done(evutil_socket_t fd, short what, void *context)
     pthread_join(lookup->thread, NULL);
     LIST_REMOVE(lookup, link);
     resolver->count--;
+    if (lookup->answer.count)
+        resolver->recent[resolver->answered++ % RECENT_ANSWERS] =
+            (struct recent){lookup->host, lookup->answer, clock_after_ms(RECENT_MS)};
     for (struct resolve_wait *wait; (wait = LIST_FIRST(&lookup->waits));) {
         resolve_cancel(wait);
         wait->done(wait, &lookup->answer);
@@ -121,12 +139,28 @@ static int start_lookup(struct resolver *resolver, const struct net_host *host,
     return 0;
 }
 
+static const struct resolve_answer *find_recent(const struct resolver *resolver, const char *name)
+{
+    uint64_t now_us = clock_now_us();
+
+    for (size_t i = 0; i < RECENT_ANSWERS; i++) {
+        const struct recent *recent = &resolver->recent[i];
+
+        if (now_us < recent->until_us && strcmp(recent->host.name, name) == 0)
+            return &recent->answer;
+    }
+    return NULL;
+}
+
 int resolve_start(struct resolver *resolver, const struct net_host *host, struct resolve_wait *wait)
 {
+    const struct resolve_answer itself = {.count = 1, .addresses = {host->address}};
+    const struct resolve_answer *known =
+        host->is_address ? &itself : find_recent(resolver, host->name);
     struct lookup *lookup;
 
-    if (host->is_address) {
-        wait->done(wait, &(struct resolve_answer){.count = 1, .addresses = {host->address}});
+    if (known) {
+        wait->done(wait, known);
         return 0;
     }
     LIST_FOREACH (lookup, &resolver->lookups, link) {

@@ -32,7 +32,7 @@ struct resolver;
 struct resolver *resolver_create(struct event_base *base);
 
 /* Returns 0, -EBUSY past RESOLVE_MAX_NAMES, or -errno. `done` is called from the event loop, or
- * at once if the host is an address. */
+ * at once if the host is an address or was looked up within the last second. */
 int resolve_start(struct resolver *resolver, const struct net_host *host,
                   struct resolve_wait *wait);
 void resolve_cancel(struct resolve_wait *wait);

@@ -113,6 +113,7 @@ async function checkFileTools(model: Model): Promise<void> {
 
 console.log(execFileSync("claude", ["--version"], { env, encoding: "utf8" }).trim());
 await session(["--auto-allow", ...grants], [], async (model) => {
+  assert.match(await model.messages(), /run under agent-sandbox.*git\.example\.com/);
   await workDay(agentOf(model), "Claude Code");
   await checkCommands(model);
   await checkFileTools(model);
@@ -138,6 +139,14 @@ await step("a deny rule holds once it is in the profile", async () => {
     failed(await model.use("Bash", { command: "sh -c 'git push'" }), /pushing is for people/);
   });
 });
+
+await step("a deny rule that matches anywhere in the line still holds", () =>
+  session(["--auto-allow"], ["--disallowedTools", "Bash(*git push*)"], async (model) => {
+    for (const command of ["git push", "cd . && git push"]) {
+      failed(await model.use("Bash", { command }), /Permission to use Bash.*denied/);
+    }
+  }),
+);
 
 await step("Claude Code is a client of the MCP server too", async () => {
   const servers = JSON.stringify({ mcpServers: { sandbox: { command: program, args: ["mcp"] } } });

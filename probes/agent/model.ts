@@ -83,6 +83,11 @@ export class Model {
     answer(turn, tool);
   }
 
+  /** The conversation so far. */
+  async messages(): Promise<string> {
+    return JSON.stringify((await this.turn()).request.messages);
+  }
+
   /** Asks for a tool, and gives what Claude Code sends back. */
   async use(name: string, input: object): Promise<Outcome> {
     const id = `toolu_${String(++this.uses)}`;

@@ -70,46 +70,38 @@ static int run(const char **argv)
                      : wait_for(child, &awaited);
 }
 
-static int announce(const struct cli_sandbox *sandbox)
-{
-    struct execd_policy *policy;
-    struct execd_error error;
-
-    if (execd_policy_load(&sandbox->options, &policy, &error) < 0)
-        return cli_fail("%s", error.message);
-    fprintf(stderr, "agent-sandbox: %s\n", execd_policy_headline(policy));
-    execd_policy_free(policy);
-    return 0;
-}
-
-static int run_with_daemon(const struct cli_sandbox *sandbox, const char **argv)
+static int run_with_daemon(const struct cli_sandbox *sandbox, const char *headline,
+                           const char **argv)
 {
     struct daemon_private daemon;
     int status = daemon_start_private(sandbox, &daemon);
 
     if (status)
         return status;
+    fprintf(stderr, "agent-sandbox: %s\n", headline);
     status = setenv(CLI_SOCKET_VARIABLE, daemon.socket_path, true) < 0 ? cli_fail("out of memory")
-                                                                       : announce(sandbox);
-    if (!status)
-        status = run(argv);
+                                                                       : run(argv);
     daemon_stop_private(&daemon);
     return status;
 }
 
-static int prepare_and_run(struct cli_sandbox *sandbox, const struct claude_options *options,
-                           char **args)
+static int prepare_and_run(struct cli_sandbox *sandbox, struct claude_options options, char **args)
 {
+    struct execd_policy *policy;
     struct execd_error error;
     const char **argv = NULL;
     int settings_fd;
 
     if (!agent_set_unattended(sandbox))
         return cli_fail("out of memory");
-    int status = claude_settings_argv(args, options, &sandbox->arena, &argv, &settings_fd, &error)
+    if (execd_policy_load(&sandbox->options, &policy, &error) < 0)
+        return cli_fail("%s", error.message);
+    options.summary = execd_policy_summary(policy);
+    int status = claude_settings_argv(args, &options, &sandbox->arena, &argv, &settings_fd, &error)
                      ? cli_fail("%s", error.message)
-                     : run_with_daemon(sandbox, argv);
+                     : run_with_daemon(sandbox, execd_policy_headline(policy), argv);
     io_close(&settings_fd);
+    execd_policy_free(policy);
     return status;
 }
 
@@ -140,7 +132,7 @@ int cli_claude(int argc, char **argv)
     if (!status && help)
         printf("%s\n%s", usage, cli_sandbox_help);
     else if (!status)
-        status = prepare_and_run(&sandbox, &ours, argv + optind);
+        status = prepare_and_run(&sandbox, ours, argv + optind);
     cli_sandbox_free(&sandbox);
     return status;
 }

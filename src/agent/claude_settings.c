@@ -32,31 +32,53 @@ int claude_settings_read(const char *source, struct json_object **settings,
                    : 0;
 }
 
+static struct json_object *command_handler(struct buffer *command)
+{
+    struct json_object *handler = payload_pair("type", json_text("command"));
+
+    return payload_if(json_put(handler, "command", payload_take_text(command)), handler);
+}
+
 /* `|| exit 2` covers a program that has gone or is killed, and onFailure a shell that is. */
 static struct json_object *hook_entry(bool auto_allow)
 {
-    struct json_object *handler = payload_pair("type", json_text("command"));
     struct json_object *entry = payload_pair("matcher", json_text(HOOK_MATCHER));
     struct buffer command = {0};
     bool whole = agent_quote_program(&command) == 0;
 
     buffer_printf(&command, " hook%s || exit 2", auto_allow ? " --auto-allow" : "");
-    whole &= json_put(handler, "command", payload_take_text(&command));
+    struct json_object *handler = command_handler(&command);
     whole &= json_put(handler, "onFailure", json_text("block"));
     whole &= json_put(entry, "hooks", payload_single(handler));
     return payload_if(whole, entry);
 }
 
-/* These settings outrank the project's, so a repository cannot turn hooks off. */
-static int add_hook(struct json_object *settings, bool auto_allow, struct execd_error *error)
+/* What a SessionStart hook prints is shown to the model. */
+static struct json_object *briefing_entry(const char *summary)
+{
+    struct buffer command = {0};
+
+    buffer_append_string(&command, "printf 'Commands run under agent-sandbox. %s\\n' ");
+    agent_quote(&command, summary);
+    return payload_pair("hooks", payload_single(command_handler(&command)));
+}
+
+static bool add_entry(struct json_object *settings, const char *event, struct json_object *entry)
 {
     struct json_object *hooks = payload_section(settings, "hooks", json_object_new_object());
 
-    if (json_push(payload_section(hooks, "PreToolUse", json_object_new_array()),
-                  hook_entry(auto_allow)) &&
+    return json_push(payload_section(hooks, event, json_object_new_array()), entry);
+}
+
+/* These settings outrank the project's, so a repository cannot turn hooks off. */
+static int add_hooks(struct json_object *settings, const struct claude_options *options,
+                     struct execd_error *error)
+{
+    if (add_entry(settings, "PreToolUse", hook_entry(options->auto_allow)) &&
+        add_entry(settings, "SessionStart", briefing_entry(options->summary)) &&
         json_put(settings, "disableAllHooks", json_object_new_boolean(false)))
         return 0;
-    return error_set(error, EINVAL, "cannot add the hook to hooks.PreToolUse of the settings");
+    return error_set(error, EINVAL, "cannot add to the `hooks` of --settings");
 }
 
 /* The user's own settings may hold keys, which must stay out of an argv. */
@@ -110,7 +132,7 @@ int claude_settings_argv(char **args, const struct claude_options *options, stru
     if (rc == 0)
         rc = claude_review(args, settings, options->allow_other_hooks, error);
     if (rc == 0)
-        rc = add_hook(settings, options->auto_allow, error);
+        rc = add_hooks(settings, options, error);
     if (rc == 0)
         rc = publish(settings, source, arena, &words[2], settings_fd, error);
     json_object_put(settings);

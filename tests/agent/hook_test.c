@@ -262,6 +262,8 @@ static void claude_gets_the_hook_and_a_daemon(void **state)
     write_file("../payload", json_spelled("{`tool_name`:`Bash`,`tool_input`:{`command`:`ls`}}"));
     run = run_host(format("{ %s; } <../payload", text_at(entry, "/hooks/0/command")));
     assert_true(has_member(json_parsed(run.out), UPDATED));
+    entry = at(json_parsed(read_file("settings")), "/hooks/SessionStart/0");
+    assert_contains(run_host(text_at(entry, "/hooks/0/command")).out, in_scratch("work"));
 }
 
 static void the_users_arguments_cannot_drop_the_hook(void **state)

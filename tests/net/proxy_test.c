@@ -188,6 +188,20 @@ static void only_allowed_names_are_looked_up_and_none_blocks(void **state)
     close(names);
 }
 
+static void a_name_that_moves_inward_is_checked_again(void **state)
+{
+    int listener = rig_listen(RIG_HOST, RIG_PUBLIC ":443");
+
+    (void)state;
+    allow(NAMES("site.test"));
+    assert_reaches(0, "site.test:443", listener);
+    assert_reaches(0, "site.test:443", listener);
+    write_file("hosts", RIG_PRIVATE " site.test\n"); /* the rig has it mounted */
+    usleep(1100000);
+    assert_refused(0, "site.test:443", "private address");
+    assert_refused(0, "site.test:443", "private address");
+}
+
 static void a_plain_request_is_one_exchange(void **state)
 {
     int listener = rig_listen(RIG_HOST, RIG_PUBLIC ":80");
@@ -381,6 +395,7 @@ int main(void)
         RIG_TEST(each_view_has_its_own_list),
         RIG_TEST(inner_addresses_need_a_grant_of_their_own),
         RIG_TEST(only_allowed_names_are_looked_up_and_none_blocks),
+        RIG_TEST(a_name_that_moves_inward_is_checked_again),
         RIG_TEST(a_plain_request_is_one_exchange),
         RIG_TEST(bad_requests_and_dead_servers_are_explained),
         RIG_TEST(idle_clients_fill_only_their_own_view),
