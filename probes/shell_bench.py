@@ -16,7 +16,8 @@ import time
 from typing import NamedTuple
 
 ROUNDS = 5
-PATIENCE_S = 20
+PATIENCE_S = 20  # after which no new round starts
+TIMEOUT_S = 60
 
 
 class Work(NamedTuple):
@@ -85,9 +86,9 @@ def time_once(command: list[str], folder: str) -> tuple[float, bytes | None]:
     start = time.perf_counter()
     try:
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True,
-                              stdout=subprocess.PIPE, timeout=PATIENCE_S * 3)
+                              stdout=subprocess.PIPE, timeout=TIMEOUT_S)
     except subprocess.TimeoutExpired:
-        return PATIENCE_S * 3, None
+        return TIMEOUT_S, None
     return time.perf_counter() - start, done.stdout
 
 
@@ -126,7 +127,10 @@ def heading(*cells: str) -> None:
 
 
 def compared(times: list[float]) -> list[str]:
-    return [f"{times[0] * 1000:.0f} ms"] + [f"{peer / times[0]:.2f}x" for peer in times[1:]]
+    if times[0] >= TIMEOUT_S:
+        sys.exit(f"ours took over {TIMEOUT_S} s")
+    ratios = [f"{'over ' * (peer >= TIMEOUT_S)}{peer / times[0]:.2f}x" for peer in times[1:]]
+    return [f"{times[0] * 1000:.0f} ms", *ratios]
 
 
 def main(program: str, source: str, *words: str) -> None:

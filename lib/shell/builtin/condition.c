@@ -60,6 +60,19 @@ static bool evaluate(struct shell *sh, struct slice text, int64_t *number)
     return number_is_plain(text, number) || arithmetic_evaluate(sh, text.data, number);
 }
 
+/* Where an operand names an element, what was expanded in its subscript is not expanded again. */
+static bool expand_operand(struct shell *sh, const struct condition *condition,
+                           const struct word *word, struct slice *text)
+{
+    bool names = condition->kind == CONDITION_UNARY ? condition->spelling[1] == 'v'
+                                                    : condition->comparison >= COMPARE_EQUAL;
+
+    if (!names || !strchr(word->source, '['))
+        return expand_text(sh, word, text);
+    *text = slice_of(arithmetic_text(sh, word));
+    return !sh->flow;
+}
+
 static int compare(struct shell *sh, const struct condition *condition, struct slice left)
 {
     enum comparison comparison = condition->comparison;
@@ -69,7 +82,7 @@ static int compare(struct shell *sh, const struct condition *condition, struct s
     if (comparison == COMPARE_SAME || comparison == COMPARE_DIFFERENT)
         return match_pattern(sh, condition, left);
     if (!(comparison == COMPARE_REGEX ? expand_as(sh, condition->right, EXPAND_REGEX, &right)
-                                      : expand_text(sh, condition->right, &right)))
+                                      : expand_operand(sh, condition, condition->right, &right)))
         return 1;
     trace(sh, condition, left.data, right.data);
     if (comparison == COMPARE_REGEX)
@@ -86,7 +99,7 @@ static int run_plain(struct shell *sh, const struct condition *condition)
     int status = 1;
 
     if (condition->kind == CONDITION_UNARY || condition->kind == CONDITION_BINARY) {
-        if (!expand_text(sh, condition->left, &left))
+        if (!expand_operand(sh, condition, condition->left, &left))
             return 1;
         if (condition->kind == CONDITION_BINARY)
             return compare(sh, condition, left);

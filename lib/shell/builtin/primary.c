@@ -41,11 +41,13 @@ static bool has_property(const struct stat *file, char letter)
 static bool test_file(struct shell *sh, char letter, const char *path)
 {
     int mode = letter == 'r' ? R_OK : letter == 'w' ? W_OK : letter == 'x' ? X_OK : 0;
+    int fd = descriptor_named(path);
     struct stat file;
 
     /* Captured output has no descriptor to look at until a process takes over. */
-    if (sh->capture && (strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0) &&
-        !subshell_fork(sh))
+    if (fd == STDOUT_FILENO && sh->capture && !subshell_fork(sh))
+        return false;
+    if (fd >= 0 && !descriptor_is_open(sh, fd))
         return false;
     if (mode)
         return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
