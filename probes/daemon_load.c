@@ -1,15 +1,18 @@
-/* Loads the daemon at AGENT_SANDBOX_EXECD_SOCKET with jobs at once, then jobs in a row, and fails
- * unless the memory and the descriptors of its processes stay flat.
+/* Starts a daemon, loads it with jobs at once and then with jobs in a row, and fails unless the
+ * memory and the descriptors of its processes stay flat.
  *
- *     daemon_load [AT_ONCE [IN_A_ROW]]      1,000 and 100,000 by default
+ *     daemon_load AGENT_SANDBOX [AT_ONCE [IN_A_ROW]]      1,000 and 100,000 by default
  */
 #include <bsd/stdlib.h>
 #include <err.h>
 #include <execd/daemon.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -21,6 +24,7 @@ enum {
     MAX_PROCESSES = 65536,
     MEMORY_SLACK_KIB = 2048,
     DESCRIPTOR_SLACK = 16,
+    START_PATIENCE_MS = 10000,
 };
 
 struct usage {
@@ -148,28 +152,51 @@ static bool run_in_a_row(struct execd_sandbox *sandbox, pid_t daemon, long count
            last.descriptors <= middle.descriptors + DESCRIPTOR_SLACK;
 }
 
+static struct execd_sandbox *serve(const char *program, long max_jobs, pid_t *pid)
+{
+    static const char path[] = "../daemon.sock";
+    uint64_t deadline_us = clock_after_ms(START_PATIENCE_MS);
+    struct execd_sandbox *sandbox;
+    struct execd_error error;
+    char cap[24];
+
+    snprintf(cap, sizeof(cap), "%ld", max_jobs);
+    *pid = fork();
+    if (*pid < 0)
+        err(1, "fork");
+    if (*pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        execl(program, program, "serve", "--socket", path, "--max-jobs", cap, NULL);
+        err(1, "%s", program);
+    }
+    while (execd_sandbox_connect(path, &sandbox, &error) < 0) {
+        if (clock_now_us() > deadline_us)
+            errx(1, "%s", error.message);
+        usleep(10000);
+    }
+    return sandbox;
+}
+
 int main(int argc, char **argv)
 {
-    long at_once = argc > 1 ? strtonum(argv[1], 1, MAX_PROCESSES, NULL) : 1000;
-    long in_a_row = argc > 2 ? strtonum(argv[2], 1, INT32_MAX, NULL) : 100000;
-    const char *path = getenv("AGENT_SANDBOX_EXECD_SOCKET");
-    struct execd_sandbox *sandbox;
-    struct execd_daemon_info *info;
+    long at_once = argc > 2 ? strtonum(argv[2], 1, MAX_PROCESSES / 4, NULL) : 1000;
+    long in_a_row = argc > 3 ? strtonum(argv[3], 1, INT32_MAX, NULL) : 100000;
     struct execd_error error;
     struct rlimit limit;
+    pid_t daemon;
 
-    if (!path || !at_once || !in_a_row)
-        errx(2, "usage: AGENT_SANDBOX_EXECD_SOCKET=PATH daemon_load [AT_ONCE [IN_A_ROW]]");
+    if (argc < 2 || !at_once || !in_a_row)
+        errx(2, "usage: daemon_load AGENT_SANDBOX [AT_ONCE [IN_A_ROW]]");
+    struct execd_sandbox *sandbox = serve(argv[1], at_once, &daemon);
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    if (execd_sandbox_connect(path, &sandbox, &error) < 0 ||
-        execd_daemon_describe(sandbox, &info, &error) < 0)
-        errx(1, "%s", error.message);
     puts("   jobs            seconds  processes  descriptors  memory KiB");
-    run_at_once(sandbox, info->pid, at_once);
-    bool flat = run_in_a_row(sandbox, info->pid, in_a_row);
+    run_at_once(sandbox, daemon, at_once);
+    bool flat = run_in_a_row(sandbox, daemon, in_a_row);
     puts(flat ? "flat over the second half" : "grew over the second half");
-    execd_daemon_info_free(info);
+    if (execd_daemon_down(sandbox, false, &error) < 0)
+        errx(1, "%s", error.message);
     execd_sandbox_close(sandbox);
+    waitpid(daemon, NULL, 0);
     return !flat;
 }

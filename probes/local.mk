@@ -29,7 +29,11 @@ bench-proxy: all probes/proxy_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/proxy_load
 
 bench: bench-proxy
-.PHONY: bench-proxy
+# JOBS is "AT_ONCE IN_A_ROW".
+daemon-load: all probes/daemon_load
+	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
+
+.PHONY: daemon-load bench-proxy
 
 bench: bench-executor bench-shell
 
