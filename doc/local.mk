@@ -2,6 +2,8 @@ dist_doc_DATA += $(wildcard $(srcdir)/doc/*.md)
 dist_man1_MANS = doc/agent-sandbox.1
 dist_man3_MANS = doc/libexecd.3
 
+include doc/apparmor/local.mk
+
 exampledir = $(docdir)/examples
 dist_example_DATA = doc/examples/embed.c doc/examples/event_loop.c doc/examples/run.py \
 	doc/examples/sample.cases doc/examples/tap.c
@@ -17,12 +19,12 @@ EXTRA_DIST += doc/systemd/service.in .ci/debian/control .ci/debian/rules
 # The service is written at installation, since bindir may be given only then.
 service = $(DESTDIR)$(unitdir)/agent-sandbox@.service
 
-install-data-local:
+install-data-local: install-apparmor
 	$(MKDIR_P) '$(DESTDIR)$(unitdir)'
 	sed 's|@bindir[@]|$(bindir)|' $(srcdir)/doc/systemd/service.in >'$(service)'
 	chmod 644 '$(service)'
 
-uninstall-local:
+uninstall-local: uninstall-apparmor
 	rm -f '$(service)'
 
 # Builds $(PACKAGE)_$(VERSION)_ARCH.deb here, from the tarball. It needs debhelper.

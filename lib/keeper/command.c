@@ -65,6 +65,7 @@ static int apply_limits(const struct plan *plan)
         {RLIMIT_CPU, limits->cpu_seconds},
         {RLIMIT_DATA, limits->memory_bytes},
         {RLIMIT_FSIZE, limits->file_size_bytes},
+        {RLIMIT_NPROC, limits->processes},
     };
 
     for (size_t i = 0; i < COUNT_OF(rules); i++) {

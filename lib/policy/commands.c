@@ -1,5 +1,6 @@
 /* The profile's command_policies. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "policy/executable.h"
 #include "policy/loader.h"
@@ -274,11 +275,31 @@ static struct policy_stream_limit read_stream_limit(const struct node *node)
                                         action && strcmp(action, "truncate") != 0};
 }
 
-static struct policy_limits read_limits(const struct node *sandbox)
+/* `node` may be NULL. */
+static void cannot_enforce(struct loader *loader, const struct node *node, const char *why)
+{
+    if (!node)
+        return;
+    if (strcmp(text_or_empty(node_text(node->parent, "fallback")), "warn_if_weaker") == 0)
+        list_add(loader->arena, &loader->notes,
+                 text_printf(loader->arena, "%s is not enforced: %s",
+                             node_path(loader->arena, node), why));
+    else
+        loader_fail(loader, node, "%s; \"fallback\": \"warn_if_weaker\" accepts that", why);
+}
+
+static struct policy_limits read_limits(struct loader *loader, const struct node *sandbox)
 {
     const struct node *stdio = node_get(sandbox, "stdio");
     const struct node *resources = node_get(sandbox, "resources");
+    bool root = geteuid() == 0;
 
+    if (strcmp(text_or_empty(node_text(resources, "backend")), "cgroup") == 0)
+        cannot_enforce(loader, node_get(resources, "backend"),
+                       "no cgroup is made, so memory and CPU time are limited for each process");
+    if (root)
+        cannot_enforce(loader, node_get(resources, "max_processes"),
+                       "the kernel does not limit root's processes");
     return (struct policy_limits){
         .out = read_stream_limit(node_get(stdio, "stdout")),
         .err = read_stream_limit(node_get(stdio, "stderr")),
@@ -287,6 +308,7 @@ static struct policy_limits read_limits(const struct node *sandbox)
         .cpu_seconds = node_number(resources, "cpu_seconds"),
         .memory_bytes = node_number(resources, "memory_bytes"),
         .file_size_bytes = node_number(resources, "max_file_size_bytes"),
+        .processes = root ? 0 : node_number(resources, "max_processes"),
     };
 }
 
@@ -319,7 +341,7 @@ static void add_edge(struct commands *commands, struct edge edge, const char *ca
     launch->argv_prepend = node_texts(arena, node_get(edge.sandbox, "argv_prepend"));
     launch->wrapper = read_wrapper(commands, &edge);
     grants->launch = launch;
-    grants->limits = read_limits(edge.sandbox);
+    grants->limits = read_limits(loader, edge.sandbox);
     grants->wrapped = *launch->wrapper != NULL;
     grants->paced = commands->pacing && (grants->wrapped || commands->pace_all);
 }

@@ -309,14 +309,30 @@ static void add_passage(struct composer *composer)
     bool reachable = !path_within(policy->default_cwd, "/proc");
 
     for (size_t i = 0; i < loader->denied.count; i++)
-        reachable &= is_lifted(composer, &loader->denied.items[i]) ||
-                     !path_within(policy->default_cwd, loader->denied.items[i].path) ||
+        reachable &= !path_within(policy->default_cwd, loader->denied.items[i].path) ||
+                     is_lifted(composer, &loader->denied.items[i]) ||
                      !is_visible(composer, loader->denied.items[i].path);
     if (!reachable && composer->floor)
         policy->default_cwd = "/";
     if (reachable)
         add(composer, (struct policy_rule){POLICY_PASSAGE, policy->default_cwd,
                                            .origin = "the current directory", .fixed = true});
+}
+
+/* A repository could name any directory there, so it is for the user to grant. */
+static void note_borrowed_objects(struct composer *composer)
+{
+    struct loader *loader = composer->loader;
+    const char *common = loader->checkout.common;
+    const char *store =
+        common && is_visible(composer, common) ? git_alternate(loader->arena, common) : NULL;
+
+    if (store && !is_visible(composer, store) && !strpbrk(store, "'\033"))
+        list_add(loader->arena, &loader->notes,
+                 text_printf(loader->arena,
+                             "this checkout borrows git objects from a directory that is not "
+                             "granted; if you trust it, add --read '%.300s'",
+                             store));
 }
 
 static void compose_set(struct loader *loader, size_t number)
@@ -328,6 +344,8 @@ static void compose_set(struct loader *loader, size_t number)
     admit_all(&composer, &loader->sets[number]);
     add_grants(&composer);
     add_covers(&composer);
+    if (composer.floor)
+        note_borrowed_objects(&composer);
     if (composer.landlock) {
         add(&composer, (struct policy_rule){POLICY_GRANT, policy->tmp_dir, NULL, "default: TMPDIR",
                                             .access = LOADER_ALL});

@@ -27,6 +27,21 @@ const char *git_read_pointer(struct arena *arena, const char *file, const char *
     return path;
 }
 
+const char *git_alternate(struct arena *arena, const char *repository)
+{
+    const char *objects = path_join(arena, repository, "objects"), *store = NULL;
+    struct buffer lines = {0};
+
+    if (path_read(path_join(arena, objects, "info/alternates"), PATH_MAX, &lines) == 0) {
+        const char *text = buffer_string(&lines);
+
+        store = path_resolve(
+            arena, path_join(arena, objects, text_copy(arena, text, strcspn(text, "\n"))), NULL);
+    }
+    buffer_free(&lines);
+    return store && path_type(store) == S_IFDIR ? store : NULL;
+}
+
 static bool is_repository(struct arena *arena, const char *directory)
 {
     return path_exists(path_join(arena, directory, "HEAD")) &&

@@ -41,6 +41,9 @@ const char *git_config_path(struct arena *arena, const char *value, const char *
 const char *git_read_pointer(struct arena *arena, const char *file, const char *prefix,
                              struct list *links);
 
+/* The first directory that the repository borrows objects from, or NULL. */
+const char *git_alternate(struct arena *arena, const char *repository);
+
 struct git_checkout {
     const char *top;    /* NULL outside a checkout */
     const char *dir;    /* NULL if the checkout's claim to it does not hold */

@@ -78,13 +78,22 @@ unsigned wishes_access(const struct wishes *list, const char *path)
     return access;
 }
 
-bool loader_writable(const struct loader *loader, const char *path)
+/* Many commands are granted the same few directories. */
+static void collect_writable(struct loader *loader)
 {
     for (size_t i = 0; i < loader->policy->grants_count; i++) {
-        if (wishes_access(&loader->sets[i], path) & POLICY_WRITE)
-            return true;
+        for (size_t j = 0; j < loader->sets[i].count; j++) {
+            const struct wish *wish = &loader->sets[i].items[j];
+
+            if (wish->access & POLICY_WRITE && !loader_writable(loader, wish->path))
+                LIST_PUSH(loader->arena, loader->writable.items, loader->writable.count, *wish);
+        }
     }
-    return path_within(path, loader->policy->tmp_dir);
+}
+
+bool loader_writable(const struct loader *loader, const char *path)
+{
+    return wishes_access(&loader->writable, path) || path_within(path, loader->policy->tmp_dir);
 }
 
 static bool any(const char *const *list)
@@ -167,6 +176,7 @@ static void confine(struct loader *loader, const char *helper_dir)
         loader_add_workspace(loader);
     loader_add_groups(loader);
     loader_add_commands(loader);
+    collect_writable(loader);
     loader_add_protections(loader);
     if (loader->rc == 0 && !loader->arena->failed)
         loader_compose(loader);

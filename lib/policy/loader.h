@@ -58,6 +58,7 @@ struct loader {
     struct wishes *sets; /* what each of policy->grants is granted */
     struct wishes common, denied, bypassed, protected, copied;
     struct wishes trusted;              /* executables that no job may be able to replace */
+    struct wishes writable;             /* of all the sets, once they are complete */
     struct wishes git_files, git_hooks; /* the user's, found once */
     struct list git_configs;            /* those that have been read */
 };
@@ -78,7 +79,7 @@ size_t loader_add_grants(struct loader *loader, const char *command, const char 
 /* The access that the wishes give to `path`. */
 unsigned wishes_access(const struct wishes *list, const char *path);
 
-/* Whether some set of grants can write there. */
+/* Whether some set of grants can write there. Only for the steps that follow the commands. */
 bool loader_writable(const struct loader *loader, const char *path);
 
 /* ---- expand.c ---- */

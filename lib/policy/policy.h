@@ -38,6 +38,7 @@ struct policy_limits {
     uint64_t cpu_seconds;
     uint64_t memory_bytes;
     uint64_t file_size_bytes;
+    uint64_t processes; /* and threads, of one launch */
 };
 
 enum {

@@ -86,8 +86,8 @@ static const struct shape stream = {
 static const struct shape resources = {
     FIELDS({"memory_bytes", &count}, {"cpu_seconds", &span}, {"wall_time_seconds", &span},
            {"max_file_size_bytes", &count}, {"max_output_bytes", &count},
-           {"backend", CHOICE("auto", "portable")}),
-    .foreign = WORDS("fallback", "max_processes"),
+           {"max_processes", &span}, {"backend", CHOICE("auto", "portable", "cgroup")},
+           {"fallback", CHOICE("fail_if_weaker", "warn_if_weaker")}),
 };
 
 static const struct shape sandbox = {

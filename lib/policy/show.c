@@ -161,6 +161,7 @@ static void put_launch(struct report *report, struct json_object *object,
     put_number(report, object, "wall_time_seconds", grants->limits.wall_time_ms / 1000);
     put_number(report, object, "cpu_seconds", grants->limits.cpu_seconds);
     put_number(report, object, "memory_bytes", grants->limits.memory_bytes);
+    put_number(report, object, "max_processes", grants->limits.processes);
     put_number(report, object, "max_file_size_bytes", grants->limits.file_size_bytes);
 }
 

@@ -73,8 +73,8 @@ static int try_steps(void *context)
         mount("devpts", "/dev/pts", "devpts", 0, "newinstance") < 0)
         return -errno;
     trial->step = STEP_PROC;
-    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
-        return -errno;
+    if ((rc = host_mount_proc()) < 0)
+        return rc;
     trial->step = STEP_NETWORK;
     if (unshare(CLONE_NEWNET) < 0)
         return -errno;

@@ -90,6 +90,10 @@ int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct 
         *covered = !extra;
     if (!confined)
         return 0;
+    /* The kernel counts processes by user namespace, so in a new one it counts just this launch's.
+     */
+    if (sandbox->policy->grants[grants].limits.processes && (rc = enter_own_user_namespace()) < 0)
+        return rc;
     rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
                                        : landlock_apply(view->ruleset_fd);
     if (rc == 0 && filter_is_needed(sandbox->policy, grants) &&

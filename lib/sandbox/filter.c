@@ -105,6 +105,8 @@ static void narrow_network(struct filter *filter, bool tcp)
         else
             REFUSE_IF(filter, EACCES, socket, INT_IS(0, family));
     }
+    /* On i386 this takes the same arguments from memory, where no filter sees them. */
+    REFUSE(filter, EACCES, socketcall);
     /* TCP Fast Open connects without connect(). */
     REFUSE_IF(filter, EOPNOTSUPP, sendto, BITS_ARE(3, MSG_FASTOPEN, MSG_FASTOPEN));
     REFUSE_IF(filter, EOPNOTSUPP, sendmsg, BITS_ARE(2, MSG_FASTOPEN, MSG_FASTOPEN));
@@ -114,10 +116,10 @@ static void narrow_network(struct filter *filter, bool tcp)
 static void stand_in_for_namespaces(struct filter *filter, int abi)
 {
     static const int shared_objects[] = {
-        SCMP_SYS(shmget),    SCMP_SYS(shmat),      SCMP_SYS(shmctl), SCMP_SYS(semget),
-        SCMP_SYS(semop),     SCMP_SYS(semtimedop), SCMP_SYS(semctl), SCMP_SYS(msgget),
-        SCMP_SYS(msgsnd),    SCMP_SYS(msgrcv),     SCMP_SYS(msgctl), SCMP_SYS(mq_open),
-        SCMP_SYS(mq_unlink),
+        SCMP_SYS(shmget),    SCMP_SYS(shmat),      SCMP_SYS(shmctl),     SCMP_SYS(semget),
+        SCMP_SYS(semop),     SCMP_SYS(semtimedop), SCMP_SYS(semctl),     SCMP_SYS(msgget),
+        SCMP_SYS(msgsnd),    SCMP_SYS(msgrcv),     SCMP_SYS(msgctl),     SCMP_SYS(mq_open),
+        SCMP_SYS(mq_unlink), SCMP_SYS(ipc),        SCMP_SYS(socketcall),
     };
 
     for (size_t i = 0; i < COUNT_OF(shared_objects); i++)

@@ -195,7 +195,7 @@ static int cover(struct layout *layout, const struct policy_rule *rule)
         rc = attach(layout, copy_cover(layout, rule, target), target);
     io_close(&target);
     /* If it has just gone, the watch sees to whatever takes its place. */
-    return rc == -ENOENT ? 0 : rc;
+    return rc == -ENOENT && watch_is_outdated(layout->sandbox->watch, rule->path) ? 0 : rc;
 }
 
 static bool applies(const struct layout *layout, const struct policy_rule *rule)

@@ -13,6 +13,7 @@
 
 #include "base/io.h"
 #include "policy/rules.h"
+#include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
 
@@ -34,11 +35,11 @@ static int begin_network(struct sandbox *sandbox, size_t grants, struct execd_er
 
 static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
 {
-    unsigned long plain = MS_NOSUID | MS_NODEV;
+    int rc = host_mount_proc();
 
-    if (mount("proc", "/proc", "proc", plain | MS_NOEXEC, NULL) < 0)
-        return namespaces_refused(error, errno, "mount a fresh /proc");
-    if (mount("agent-sandbox", STAGE_PATH, "tmpfs", plain, "mode=0755") < 0)
+    if (rc < 0)
+        return namespaces_refused(error, rc, "mount a fresh /proc");
+    if (mount("agent-sandbox", STAGE_PATH, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
         return namespaces_refused(error, errno, "mount a tmpfs");
     if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
               "newinstance,ptmxmode=0666,mode=0620") < 0)
@@ -48,7 +49,7 @@ static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
         fchmodat(sandbox->stage_fd, "shm", 01777, 0) < 0 ||
         (sandbox->own_mount_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot prepare the sandbox's mounts");
-    int rc = watch_create(sandbox->policy, &sandbox->watch);
+    rc = watch_create(sandbox->policy, &sandbox->watch);
     return rc < 0 ? error_system(error, rc, "cannot watch the protected paths") : 0;
 }
 
@@ -109,8 +110,18 @@ static int complete_view(struct sandbox *sandbox, size_t grants, struct execd_er
     return rc;
 }
 
+/* To grow a descriptor table while the network's maker shares it takes the kernel milliseconds. */
+static void reserve_descriptors(const struct policy *policy)
+{
+    size_t most = policy->grants[POLICY_FLOOR].rule_count + 2 * policy->grants_count;
+    int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, (int)most);
+
+    io_close(&fd);
+}
+
 static int confine(struct sandbox *sandbox, struct execd_error *error)
 {
+    reserve_descriptors(sandbox->policy);
     sandbox->abi = landlock_abi();
     int rc = landlock_check(sandbox->policy, sandbox->abi, error);
 

@@ -5,8 +5,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -49,8 +51,9 @@ const char *host_cure(void)
     if (read_setting("/proc/sys/kernel/unprivileged_userns_clone") == 0)
         return "set the sysctl kernel.unprivileged_userns_clone to 1";
     if (read_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == 1)
-        return "AppArmor restricts them here: copy agent-sandbox.apparmor from this program's "
-               "documentation to /etc/apparmor.d/agent-sandbox, and load it with apparmor_parser "
+        return "AppArmor restricts them here: as root, copy "
+               "PREFIX/share/agent-sandbox/apparmor/agent-sandbox (in a build tree, "
+               "doc/apparmor/agent-sandbox) to /etc/apparmor.d, and load it with apparmor_parser "
                "-r";
     return "in Docker, run the container with --security-opt seccomp=unconfined --security-opt "
            "apparmor=unconfined --security-opt systempaths=unconfined; inside another sandbox, use "
@@ -68,6 +71,19 @@ int namespaces_refused(struct execd_error *error, int code, const char *step)
         "cannot %s: %s. The sandbox needs usable user namespaces: %s. Or accept weaker "
         "confinement with --isolation landlock; see `agent-sandbox doctor`",
         step, strerrordesc_np(code), host_cure());
+}
+
+int host_mount_proc(void)
+{
+    unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+    struct statvfs old;
+
+    if (statvfs("/proc", &old) < 0)
+        return -errno;
+    /* The host's access-time flags are locked, and a new /proc must repeat them. */
+    flags |= old.f_flag & ST_NODIRATIME ? MS_NODIRATIME : 0;
+    flags |= old.f_flag & ST_NOATIME ? MS_NOATIME : old.f_flag & ST_RELATIME ? 0 : MS_STRICTATIME;
+    return mount("proc", "/proc", "proc", flags, NULL) < 0 ? -errno : 0;
 }
 
 int lasting_directories_make(const struct policy *policy, struct execd_error *error)

@@ -325,6 +325,13 @@ bool watch_has_changed(const struct watch *watch, const char *path)
     return slot && slot->changed;
 }
 
+bool watch_is_outdated(const struct watch *watch, const char *path)
+{
+    const struct slot *slot = find(watch, path);
+
+    return slot && (slot->stamp == STAMP_ABSENT || stamp_now(slot) != slot->stamp);
+}
+
 bool watch_is_adopted(const struct watch *watch, const char *path)
 {
     const struct slot *slot = find(watch, path);

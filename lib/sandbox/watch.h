@@ -17,6 +17,7 @@ int watch_create(const struct policy *policy, struct watch **watch);
 /* Takes in what has changed. Keepers find the sandbox stale until watch_commit. */
 int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *news);
 bool watch_has_changed(const struct watch *watch, const char *path);
+bool watch_is_outdated(const struct watch *watch, const char *path); /* since the last look */
 void watch_commit(struct watch *watch, bool rebuilt);
 
 /* Call after a view is built, since that makes mount points in the lasting /tmp. */

@@ -1,7 +1,8 @@
 # With the tests, each target is linked to replay the inputs under seeds/. `make fuzz` builds them
 # again under libFuzzer, whose main() takes the place of the archive's.
 fuzz_targets = probes/fuzz/frame probes/fuzz/mcp probes/fuzz/proxy probes/fuzz/shim \
-	probes/fuzz/arithmetic probes/fuzz/pattern probes/fuzz/printf probes/fuzz/shell
+	probes/fuzz/arithmetic probes/fuzz/pattern probes/fuzz/printf probes/fuzz/profile \
+	probes/fuzz/shell
 
 check_PROGRAMS += $(fuzz_targets)
 check_LIBRARIES = probes/fuzz/libreplay.a
@@ -11,6 +12,7 @@ FUZZ_LIBS = probes/fuzz/libreplay.a $(HELPER_LIBS)
 probes_fuzz_frame_LDADD = $(FUZZ_LIBS)
 probes_fuzz_mcp_SOURCES = probes/fuzz/mcp.c src/agent/catalog.c src/agent/payload.c src/agent/rpc.c
 probes_fuzz_mcp_LDADD = $(FUZZ_LIBS)
+probes_fuzz_profile_LDADD = $(FUZZ_LIBS)
 probes_fuzz_proxy_LDADD = $(FUZZ_LIBS)
 probes_fuzz_shim_LDADD = $(FUZZ_LIBS)
 probes_fuzz_arithmetic_LDADD = $(FUZZ_LIBS)

@@ -114,12 +114,29 @@ static const struct scenario scenarios[] = {
      "paced \"'launch_pacing': {'burst': 2, 'applies_to': 'all'},\"\n",
      "4 500\n\n2 500 2 500\n"},
 
+    {"max_processes_counts_each_launch_apart",
+     "limit() { profile \"{'command_policies': {'commands': {'bash': {'sandbox': {\n"
+     "  'exec_paths': ['/usr/bin', '/bin'], 'resources': {'max_processes': 3 $1}}}}}}\"; }; limit\n"
+     "if [ $UID = 0 ]; then\n"
+     "  says \"root's processes\" run true | grep -qx 125; limit \", 'fallback': 'warn_if_weaker'\"\n"
+     "  says 'max_processes is not enforced' run true | grep -qx 0; exit 77\n"
+     "fi\n"
+     "run 'f() { bash -c \"exec sh -c \\\"$1 sleep .3; wait\\\"\" 2>/dev/null; echo $?; }\n"
+     "  f \"sleep .3 &\" & f \"sleep .3 &\"; wait; f \"sleep .3 & sleep .3 &\"' | sed 's/^[1-9].*/refused/'\n",
+     "0\n0\nrefused\n"},
+
+    {"arguments_may_lead_from_the_workdir_to_a_grant",
+     "echo s >../s; touch f; profile \"{'extends': 'workspace', 'command_policies': {'commands': {\n"
+     "  'cat': {'sandbox': {'fs_read_file': ['../s']}}}}}\"\n"
+     "run 'cat ../s'; try 'cat f'\n",
+     "s\nno\n"},
+
     {"mistakes_in_command_policies_are_named",
      "bad() { profile \"{'command_policies': {'commands': {'ls': $2}}}\"; says \"$1\" run true; }\n"
      "bad 'did you mean \"ls\"' \"{'can_use': ['lss']}\"\n"
      "bad 'from.session' \"{'sandbox': {}, 'from': {'session': 'deny'}}\"\n"
      "bad 'has no \"key\"' \"{'sandbox': {'use_credentials': ['key']}}\"\n"
-     "bad 'max_processes' \"{'sandbox': {'resources': {'max_processes': 1}}}\"\n"
+     "bad 'no cgroup is made' \"{'sandbox': {'resources': {'backend': 'cgroup'}}}\"\n"
      "bad 'did you mean \"sandbox\"' \"{'from': {'session': {'sandbx': {}}}}\"\n"
      "bad '\"approve\" is not' \"{'from': {'session': {'sandbox': {},\n"
      "  'invocation_policy': {'default': 'approve'}}}}\"\n",

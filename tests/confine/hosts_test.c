@@ -26,6 +26,19 @@ static const struct scenario scenarios[] = {
      "says 'no   a fresh /proc' masked \"$AS\" doctor\n",
      "125\n1\n"},
 
+    {"the_hosts_proc_may_have_other_access_time_flags",
+     "unshare -m true 2>/dev/null || exit 77\n"
+     "for flags in noatime strictatime,nodiratime; do\n"
+     "  unshare -m sh -c \"mount -o remount,bind,$flags /proc && '$AS' exec 'echo ran'\"; done\n",
+     "ran\nran\n"},
+
+    {"a_step_that_fails_runs_nothing",
+     "for call in unshare setns open_tree mount_setattr move_mount pivot_root umount2 capset \\\n"
+     "  landlock_add_rule landlock_restrict_self; do\n"
+     "  status \"$SELF\" --without $call \"$AS\" exec 'touch ran' 2>/dev/null\n"
+     "done | uniq -c | tr -d ' '; ls\n",
+     "10125\n"},
+
     {"with_no_landlock_only_unconfined_runs",
      "without() { \"$SELF\" --without landlock_create_ruleset \"$AS\" \"$@\"; }\n"
      "says lsm= without exec true; says 'only --unconfined' without doctor\n"

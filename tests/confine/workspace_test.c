@@ -22,6 +22,12 @@ static const struct scenario scenarios[] = {
      "run 'git commit -q --allow-empty -m x' 2>&1; git log -1 --format=%s\n",
      "x\n"},
 
+    {"borrowed_objects_earn_a_note_and_no_grant",
+     "repo ../main; git clone -qs ../main .\n"
+     "says \"--read '${PWD%/*}/main/.git/objects'\" run 'git log'\n"
+     "run --read ../main/.git/objects 'git log --format=%s' 2>&1\n",
+     "128\n1\n"},
+
     {"git_settings_last",
      "repo; git init -q --bare .git/remote.git\n"
      "run 'git remote add origin .git/remote.git && git push -qu origin main main:b &&\n"
