@@ -226,6 +226,9 @@ static bool declare_operand(const struct declaration *d, const struct operand *o
     if (operand->value && !assign(d, operand, &place))
         return false;
     place.variable->flags |= d->on & ~d->off & VARIABLE_READONLY;
+    /* `set -a` has exported it again. */
+    if (d->declarer == DECLARER_MARK)
+        place.variable->flags &= ~d->off;
     return true;
 }
 

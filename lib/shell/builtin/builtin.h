@@ -81,6 +81,11 @@ bool builtin_count(struct shell *sh, const struct call *call, const char *text, 
 int builtin_fail(struct shell *sh, const struct call *call, int status, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
+/* ---- unset.c ---- */
+
+/* Drops a variable's value and keeps its attributes. False, after a message, if it is read-only. */
+bool builtin_clear(struct shell *sh, const char *name);
+
 /* ---- condition.c ---- */
 
 /* The status of [[ ]]. It traces each test itself. */

@@ -21,6 +21,8 @@ static int mark_functions(const struct declaration *d)
 {
     int status = 0;
 
+    if (d->on & (VARIABLE_ARRAY | VARIABLE_INTEGER | VARIABLE_NAMEREF))
+        return builtin_fail(d->sh, d->call, 1, "a function cannot have that attribute");
     if (!subshell_fork(d->sh))
         return 1;
     for (char **name = d->switches.operands; *name; name++) {

@@ -118,7 +118,8 @@ static bool wants_physical(struct shell *sh, const struct call *call,
 static bool update_variables(struct shell *sh)
 {
     const char *old = variable_get(sh, "PWD");
-    bool ok = variable_set(sh, "OLDPWD", memory_copy(&sh->scratch, slice_of(old ? old : "")));
+    bool ok = old ? variable_set(sh, "OLDPWD", memory_copy(&sh->scratch, slice_of(old)))
+                  : builtin_clear(sh, "OLDPWD");
 
     return variable_set(sh, "PWD", sh->directory) && ok;
 }

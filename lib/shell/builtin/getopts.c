@@ -83,13 +83,10 @@ int builtin_getopts(struct shell *sh, const struct call *call)
     const char *value = *found ? interpret(sh, switches.operands[0], &scan, found) : NULL;
     variable_set(sh, "OPTIND", number_format(digits, (int64_t)scan.index + 1).data);
     sh->state.getopts_offset = scan.offset;
-    struct variable *optarg_variable = variable_named(sh, "OPTARG");
-    if (value) {
+    if (value)
         variable_set(sh, "OPTARG", value);
-    } else if (!(optarg_variable->flags & VARIABLE_READONLY)) {
-        variable_clear(sh, optarg_variable);
-        variable_changed(sh, optarg_variable);
-    }
+    else
+        builtin_clear(sh, "OPTARG");
     const char *name = switches.operands[1];
     if (!syntax_is_name(name))
         return builtin_fail(sh, call, 1, "`%s': not a valid identifier", name);

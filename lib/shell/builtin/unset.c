@@ -1,6 +1,17 @@
 #include "shell/builtin/builtin.h"
 #include "shell/eval/process.h"
 
+bool builtin_clear(struct shell *sh, const char *name)
+{
+    struct variable *variable = variable_named(sh, name);
+
+    if (!variable_is_writable(sh, variable))
+        return false;
+    variable_clear(sh, variable);
+    variable_changed(sh, variable);
+    return true;
+}
+
 static bool unset_function(struct shell *sh, const struct call *call, const char *name)
 {
     struct symbol *symbol = symbol_find(sh, slice_of(name));
