@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -72,6 +73,17 @@ void spawn_reset_signals(void)
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, zeros, NULL, NSIG / 8);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, NSIG / 8);
+}
+
+int spawn_keep_awake(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec each_second = {{1, 0}, {1, 0}};
+    timer_t timer;
+
+    return timer_create(CLOCK_MONOTONIC, &event, &timer) < 0
+               ? -1
+               : timer_settime(timer, 0, &each_second, NULL);
 }
 
 int spawn_exec_helper(int program_fd, const char *name, int channel_fd, const char *const *envp)

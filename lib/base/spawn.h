@@ -12,6 +12,10 @@ pid_t spawn_child(int (*body)(void *context), void *context, int clone_flags, in
 /* Resets every signal to its default, and then unblocks them all. */
 void spawn_reset_signals(void);
 
+/* Has the kernel send this process SIGCONT each second, so that it cannot stay stopped. The caller
+ * must take the signal, since the timer is set again only then. Returns 0, or -1 with errno set. */
+int spawn_keep_awake(void);
+
 /* For a `body`: execs one of our helper programs from `program_fd`, in a session of its own, with
  * `channel_fd` as SPAWN_CHANNEL_FD, /dev/null for the standard streams and nothing else open.
  * Both descriptors are above 2. */

@@ -1,6 +1,7 @@
 /* The public calls that concern a daemon as a whole. */
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -141,11 +142,15 @@ int execd_namespace_fetch(const char *socket_path, struct execd_namespace *serve
                           struct execd_error *error)
 {
     struct call call = {.fd = client_dial(socket_path, error)};
-    int rc = call.fd < 0 ? call.fd : call_next(&call, error);
 
     *served = (struct execd_namespace){.mount_fd = -1, .user_fd = -1};
-    if (rc == 0 && call.frame.fd_count == 0)
-        rc = error_set(error, EPROTO, "%s does not serve a namespace", socket_path);
+    if (call.fd < 0)
+        return call.fd;
+    shutdown(call.fd, SHUT_WR); /* a daemon's main socket would wait for a request */
+    int rc = call_next(&call, error);
+    if (rc == -ECONNRESET || (rc == 0 && call.frame.fd_count == 0))
+        rc = error_set(error, EPROTO,
+                       "%s does not serve a namespace; give the daemon's --ns-socket", socket_path);
     if (rc == 0) {
         served->mount_fd = io_take(&call.frame.fds[0]);
         served->user_fd = call.frame.fd_count > 1 ? io_take(&call.frame.fds[1]) : -1;

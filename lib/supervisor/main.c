@@ -101,18 +101,6 @@ static int read_policy(struct supervisor *supervisor, struct unpack *in, struct 
     return 0;
 }
 
-/* The supervisor continues a keeper that something has stopped. This does the same for it. */
-static int keep_awake(void)
-{
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    struct itimerspec each_second = {{1, 0}, {1, 0}};
-    timer_t timer;
-
-    return timer_create(CLOCK_MONOTONIC, &event, &timer) < 0
-               ? -1
-               : timer_settime(timer, 0, &each_second, NULL);
-}
-
 static int set_up_process(struct supervisor *supervisor, int host_fd)
 {
     struct keeper_setup *setup = &supervisor->setup;
@@ -124,8 +112,8 @@ static int set_up_process(struct supervisor *supervisor, int host_fd)
     sigaddset(&wanted, SIGCONT); /* a timer is set again only once its signal is taken */
     setup->commons = mmap(NULL, sizeof(*setup->commons), PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (setup->commons == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || keep_awake() < 0 ||
-        getrlimit(RLIMIT_NOFILE, &setup->file_limit) < 0 ||
+    if (setup->commons == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        spawn_keep_awake() < 0 || getrlimit(RLIMIT_NOFILE, &setup->file_limit) < 0 ||
         (supervisor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return -errno;
     setrlimit(RLIMIT_NOFILE,

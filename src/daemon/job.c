@@ -1,11 +1,11 @@
 /* A job's life in the daemon: its start, its states, and the events that its watchers get. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/backend.h"
 #include "base/io.h"
+#include "cgroup.h"
 #include "server.h"
 
 /* ---- States ---- */
@@ -203,19 +203,11 @@ static void report_end(struct job *job, const struct execd_result *result)
 
 /* ---- The end ---- */
 
-static const char *cgroup_path(const struct job *job, char path[PATH_MAX])
-{
-    snprintf(path, PATH_MAX, "%s/job-%s", job->server->cgroup, job->id);
-    return path;
-}
-
 static void release_surroundings(struct job *job)
 {
-    char path[PATH_MAX];
-
     io_close(&job->input_fd);
     if (job->in_cgroup)
-        rmdir(cgroup_path(job, path));
+        cgroup_remove(job->server->cgroup, job->id);
 }
 
 static void take_status(struct job *job, const struct execd_result *result)
@@ -345,9 +337,11 @@ static int surround_and_launch(struct job *job, const struct request *request,
         options.kept_hint = hint;
     }
     if (job->server->cgroup) {
-        options.cgroup = cgroup_path(job, cgroup);
-        if (mkdir(cgroup, 0755) < 0)
-            return error_system(error, errno, "cannot create the cgroup %s", cgroup);
+        int rc = cgroup_create(job->server->cgroup, job->id, cgroup, error);
+
+        if (rc < 0)
+            return rc;
+        options.cgroup = cgroup;
         job->in_cgroup = true;
     }
     if (options.tty && job->snapshot.background && options.in.kind == EXECD_STREAM_DEFAULT) {

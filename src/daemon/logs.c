@@ -44,11 +44,16 @@ static int print_log(struct command *command)
 
     if (status == 0)
         status = logs_copy(&reader);
-    while (status == 0 && command->given & OPTION_FOLLOW && !result) {
-        io_wait(execd_job_fd(reader.job), POLLIN, reader.behind ? 0 : CLOCK_NEVER);
+    while (status == 0 && !result) {
         int rc = command_await(reader.job, 0, &result, &error);
 
-        status = rc < 0 && rc != -EAGAIN ? cli_fail("%s", error.message) : logs_copy(&reader);
+        if (rc < 0 && rc != -EAGAIN)
+            status = cli_fail("%s", error.message); /* which no log would tell */
+        if (status || !(command->given & OPTION_FOLLOW))
+            break;
+        status = logs_copy(&reader);
+        if (status == 0 && !result && !reader.behind)
+            io_wait(execd_job_fd(reader.job), POLLIN, CLOCK_NEVER);
     }
     execd_result_free(result);
     execd_job_free(reader.job);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "cgroup.h"
 #include "server.h"
 
 void record_secret(char *text, size_t size)
@@ -230,6 +231,8 @@ static bool load_lost(void *context, const char *id)
         job->snapshot.state = EXECD_JOB_LOST;
         job->keeping = KEEP_DURABLY;
         job->stored = true;
+        if (server->cgroup)
+            cgroup_remove(server->cgroup, job->id);
         record_retire(job);
     }
     json_object_put(object);

@@ -1,16 +1,16 @@
 /* The daemon from start to end. */
 #include <execd/policy.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "../cli.h"
 #include "base/io.h"
+#include "base/spawn.h"
+#include "cgroup.h"
 #include "namespace.h"
 #include "server.h"
 
@@ -38,22 +38,6 @@ static void on_stop(evutil_socket_t fd, short events, void *context)
 }
 
 /* ---- Opening ---- */
-
-static int check_cgroup(struct server *server, const char *given, struct arena *arena,
-                        struct execd_error *error)
-{
-    char path[PATH_MAX];
-    struct statfs system;
-
-    if (!realpath(given, path) || statfs(path, &system) < 0)
-        return error_system(error, errno, "--cgroup %s", given);
-    if (system.f_type != CGROUP2_SUPER_MAGIC)
-        return error_set(error, EINVAL, "--cgroup %s is not a cgroup v2 directory", given);
-    if (access(path, W_OK) < 0)
-        return error_system(error, errno, "--cgroup %s is not delegated to you", given);
-    server->cgroup = arena_strdup(arena, path);
-    return server->cgroup ? 0 : error_no_memory(error);
-}
 
 static int open_sockets(struct server *server, const struct server_options *options,
                         struct execd_error *error)
@@ -171,6 +155,22 @@ static bool watch(struct server *server, struct event *event, int fd, short even
                       event_add(event, NULL) == 0);
 }
 
+static void on_continue(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events, (void)context;
+}
+
+/* Clients would wait for a stopped daemon for ever. On a terminal, though, Ctrl-Z is meant. */
+static bool stay_awake(struct server *server)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (terminal >= 0)
+        return close(terminal) == 0;
+    return watch(server, &server->continued, SIGCONT, EV_SIGNAL | EV_PERSIST, on_continue) &&
+           spawn_keep_awake() == 0;
+}
+
 static int open_loop(struct server *server, int parent_fd, struct execd_error *error)
 {
     static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -178,7 +178,8 @@ static int open_loop(struct server *server, int parent_fd, struct execd_error *e
 
     sigaction(SIGHUP, NULL, &hangup);
     server->base = event_base_new();
-    bool ok = server->base && watch(server, &server->parent_gone, parent_fd, EV_READ, on_stop);
+    bool ok = server->base && watch(server, &server->parent_gone, parent_fd, EV_READ, on_stop) &&
+              stay_awake(server);
     /* Under nohup, a hangup stays ignored. */
     for (size_t i = 0; ok && i < COUNT_OF(stop_signals) - (hangup.sa_handler == SIG_IGN); i++)
         ok = watch(server, &server->stop_signals[i], stop_signals[i], EV_SIGNAL | EV_PERSIST,
@@ -189,7 +190,7 @@ static int open_loop(struct server *server, int parent_fd, struct execd_error *e
 static int open_server(struct server *server, const struct server_options *options,
                        struct arena *arena, struct execd_error *error)
 {
-    int rc = options->cgroup ? check_cgroup(server, options->cgroup, arena, error) : 0;
+    int rc = options->cgroup ? cgroup_locate(options->cgroup, arena, &server->cgroup, error) : 0;
 
     if (rc == 0)
         rc = open_sockets(server, options, error);
@@ -199,6 +200,8 @@ static int open_server(struct server *server, const struct server_options *optio
         rc = settle_options(server, options, arena, error);
     if (rc == 0)
         rc = execd_sandbox_open(&server->description.options, &server->sandbox, error);
+    if (rc == 0 && server->cgroup)
+        rc = cgroup_try(server->cgroup, server->sandbox, error);
     if (rc == 0)
         rc = describe_policy(&server->description, arena, error);
     if (rc < 0)

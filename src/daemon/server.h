@@ -46,7 +46,7 @@ struct server {
     uint64_t finished_log_bytes;
 
     struct arena scratch; /* for one request */
-    struct event stop_signals[3], parent_gone;
+    struct event stop_signals[3], continued, parent_gone;
     bool closing;
 };
 

@@ -72,6 +72,10 @@ static void test_wrong_arguments_are_named(void **state)
     assert_fault(SANDBOX("wait", id, "--follow"), "--follow");
     assert_fault(SANDBOX("attach", id, "--input-only"), "takes no input");
     assert_fault(SANDBOX("exec", "--background", "--max-output", "1K", ":"), "log's cap");
+    id = BACKGROUND("--cwd", "/no/such", ":");
+    assert_fault(SANDBOX("wait", id), "cannot enter /no/such");
+    assert_fault(SANDBOX("logs", id), "cannot enter /no/such");
+    assert_contains(SANDBOX("status", id).out, "status: 125\noutcome: cannot enter /no/such");
 }
 
 static void test_a_command_stays_text_in_listings(void **state)

@@ -175,14 +175,63 @@ static void test_down_needs_force_while_jobs_run(void **state)
     assert_int_equal(end_daemon(0), 0);
 }
 
-static void test_each_job_gets_a_cgroup(void **state)
+static void test_a_stopped_daemon_goes_on(void **state)
+{
+    struct execd_daemon_info *info;
+    struct execd_sandbox *sandbox;
+
+    (void)state;
+    assert_int_equal(execd_sandbox_connect(line_of(SANDBOX("up")), &sandbox, NULL), 0);
+    assert_int_equal(execd_daemon_describe(sandbox, &info, NULL), 0);
+    for (int round = 0; round < 2; round++) {
+        struct execd_result *result;
+
+        assert_int_equal(kill(info->pid, SIGSTOP), 0);
+        assert_int_equal(execd_run(sandbox, "exit 3", NULL, &result, NULL), 0);
+        assert_int_equal(result->status, 3);
+        execd_result_free(result);
+    }
+    execd_daemon_info_free(info);
+    execd_sandbox_close(sandbox);
+}
+
+/* Skips the test if this user cannot make one. */
+static const char *make_cgroup(void)
 {
     const char *root = run_host("findmnt -n -t cgroup2 -o TARGET | head -n 1 | tr -d '\\n'").out;
     const char *ours = format("%s/execd-test-%d", root, getpid());
 
-    (void)state;
     if (!root[0] || mkdir(ours, 0755) < 0)
         skip();
+    return ours;
+}
+
+static void test_a_cgroup_that_jobs_cannot_enter_is_refused(void **state)
+{
+    if (getuid() != 0)
+        skip();
+    const char *ours = make_cgroup();
+    const char *const serving[] = {
+        AS_NOBODY, "../src/agent-sandbox", "serve", "--socket=s", "--cgroup", ours, NULL};
+
+    (void)state;
+    const char *copy = format("cd $(dirname $AS)/.. && cp --parents src/agent-sandbox "
+                              "libexec/agent-sandbox/execd-* %s && chown -R 65534 %s",
+                              scratch_root(), scratch_root());
+    assert_run(run_host(copy), 0, "");
+    struct run foreign = run_argv(serving);
+    assert_run(RUN("chown", "-R", "65534", ours), 0, "");
+    struct run outside = run_argv(serving);
+    assert_int_equal(rmdir(ours), 0);
+    assert_fault(foreign, "not delegated to you");
+    assert_fault(outside, "must itself run in the delegated subtree");
+}
+
+static void test_each_job_gets_a_cgroup(void **state)
+{
+    const char *ours = make_cgroup();
+
+    (void)state;
     SERVE("--cgroup", ours);
     const char *id = BACKGROUND(format("trap '' TERM; setsid %s & wait", sleeper(1)));
     const char *child = format("%s/job-%s", ours, id);
@@ -191,7 +240,15 @@ static void test_each_job_gets_a_cgroup(void **state)
                "1\n");
     assert_run(SANDBOX("stop", id), 0, "");
     assert_false(process_exists(sleeper(1)));
+    assert_false(file_exists(child));
     assert_run(SANDBOX("exec", "echo next | cat"), 0, "next\n");
+
+    /* The next daemon removes what a dead one left. */
+    id = BACKGROUND("--on-disconnect", "reconnect", sleeper(2));
+    end_daemon(SIGKILL);
+    EVENTUALLY(strstr(read_file(format("%s/cgroup.events", ours)), "populated 0"));
+    SERVE("--cgroup", ours);
+    assert_true(in_state(id, "lost"));
     assert_int_equal(rmdir(ours), 0);
 }
 
@@ -237,7 +294,9 @@ static void test_ns_exec_runs_in_the_served_namespace_or_not_at_all(void **state
     assert_run(SANDBOX("exec", "echo confined"), 0, "confined\n");
 
     assert_fault(NS_EXEC("--directory", "/no/such", "--", "touch", ran), "/no/such");
+    assert_fault(NS_EXEC("--directory", "tmp", "--", "touch", ran), "absolute");
     assert_fault(NS_EXEC("--uid", "1", "--", "touch", ran), "--gid");
+    assert_fault(SANDBOX("ns-exec", "--socket", socket_path(), "--", "touch", ran), "--ns-socket");
     assert_fault(RUN("unshare", "-Urpf", program_path(), "ns-exec", "--socket", "../ns.sock", "--",
                      "touch", ran),
                  "PID namespace");
@@ -265,6 +324,8 @@ int main(void)
         DAEMON_TEST(test_socket_activation),
         DAEMON_TEST(test_up_reuses_until_the_profile_changes),
         DAEMON_TEST(test_down_needs_force_while_jobs_run),
+        DAEMON_TEST(test_a_stopped_daemon_goes_on),
+        DAEMON_TEST(test_a_cgroup_that_jobs_cannot_enter_is_refused),
         DAEMON_TEST(test_each_job_gets_a_cgroup),
         DAEMON_TEST(test_ns_exec_joins_and_drops_ids),
         DAEMON_TEST(test_ns_exec_runs_in_the_served_namespace_or_not_at_all),
