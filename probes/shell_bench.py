@@ -67,8 +67,8 @@ WIDE = [
     Work("`printf` and `[[ ]]`",
          EACH.format("printf -v x '%05d %s' $i a; [[ $x == *5\\ a || $x =~ ^0+(1.) ]] && ((++y))") +
          "echo $y", 5000),
-    Work("`shift` through arguments", "set -- $(seq $n); while (($#)); do x=$1; shift; done; echo $x",
-         10000),
+    Work("`shift` through arguments",
+         "set -- $(seq $n); while (($#)); do x=$1; shift; done; echo $x", 10000),
     Work("glob over files", "set -- files/*; echo $#; set -- files/*7*.c; echo $#", 100000,
          setup="mkdir files; seq -f files/%.0f.c $n | xargs touch"),
     Work("`${x//a/b}`", TEXT + "y=${x//a/bb}; z=${x//[bc]}; echo ${#y} ${#z}", 100000),

@@ -21,8 +21,10 @@ static bool parse_operand(const struct declaration *d, const char *text, struct 
     bool append = text[length] == '+';
 
     if (!name || (text[length] && text[length + append] != '=') ||
-        (length > name && d->declarer == DECLARER_MARK))
-        return builtin_fail(d->sh, d->call, 0, "`%.200s': not a valid identifier", text);
+        (length > name && d->declarer == DECLARER_MARK)) {
+        builtin_fail(d->sh, d->call, 1, "`%.200s': not a valid identifier", text);
+        return false;
+    }
     *operand = (struct operand){
         .symbol = symbol_intern(d->sh, (struct slice){text, name}),
         .value = text[length] ? text + length + append + 1 : NULL,
@@ -256,7 +258,7 @@ static bool will_be_associative(const struct declaration *d, struct symbol *symb
 /* `array` is the word, if it is a literal. */
 static bool declare_word(const struct declaration *d, const char *text, const struct word *array)
 {
-    struct operand operand = {0};
+    struct operand operand;
     struct literal literal;
 
     if (text[0] == '-' && !text[1] && d->declarer == DECLARER_LOCAL)

@@ -14,12 +14,12 @@ static void print_option(struct shell *sh, enum option_family family,
         buffer_printf(&sh->out, "shopt -%c %s\n", on ? 's' : 'u', entry->name);
 }
 
-static void replace_arguments(struct shell *sh, char **words, size_t count)
+static void replace_arguments(struct shell *sh, char **words)
 {
-    size_t size = (count + 1) * sizeof(char *);
+    size_t count = 0, size = sizeof(char *);
 
-    for (size_t i = 0; i < count; i++)
-        size += strlen(words[i]) + 1;
+    while (words[count])
+        size += sizeof(char *) + strlen(words[count++]) + 1;
     char **values = memory_checked(malloc(size)), *text = (char *)(values + count + 1);
     for (size_t i = 0; i < count; i++)
         text = stpcpy(values[i] = text, words[i]) + 1;
@@ -93,7 +93,7 @@ int builtin_set(struct shell *sh, const struct call *call)
         sh->state.options[OPTION_XTRACE] = sh->state.options[OPTION_VERBOSE] = false;
     next += is_option(*next);
     if (*next || forced)
-        replace_arguments(sh, next, call->count - (size_t)(next - call->argv));
+        replace_arguments(sh, next);
     return 0;
 }
 
