@@ -111,6 +111,7 @@ struct shell {
 
     struct arena scratch;               /* released after each command */
     struct buffer text, quoted, fields; /* stacks for expansions in progress */
+    size_t field_bytes;                 /* in the innermost list on `fields` */
     struct buffer out;                  /* what the running builtin has written */
     struct buffer *capture;             /* stands in for standard output, or NULL */
     bool substituted;                   /* a command substitution has set the status */

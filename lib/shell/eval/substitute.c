@@ -59,6 +59,7 @@ static void run_commands(struct shell *sh, const struct part *part, struct buffe
 bool substitute_command(struct shell *sh, const struct part *part, struct buffer *output)
 {
     const struct node *command = sh->command;
+    size_t field_bytes = sh->field_bytes;
 
     if (part->kind == PART_COMMAND && !part->commands)
         return true;
@@ -71,11 +72,13 @@ bool substitute_command(struct shell *sh, const struct part *part, struct buffer
     shell_flush(sh);
     if (sh->flow)
         return false;
+    sh->field_bytes = 0;
     subshell_enter(sh, &subshell);
     run_commands(sh, part, output);
     subshell_leave(sh, &subshell);
     int status = subshell_wait(sh, &subshell);
     sh->command = command;
+    sh->field_bytes = field_bytes;
     if (sh->flow)
         return false;
     sh->state.status = status;

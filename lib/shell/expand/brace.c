@@ -29,7 +29,6 @@ struct braces {
     const char *source;
     uint32_t *closes; /* for each `{`, the offset of its `}`, or 0 */
     struct buffer text;
-    size_t bytes;
     unsigned depth;
 };
 
@@ -177,9 +176,7 @@ static void finish_word(struct braces *b)
     struct shell *sh = b->sh;
     struct slice text = memory_contents(&b->text);
 
-    if ((b->bytes += text.length) > SHELL_MAX_LIST_BYTES) {
-        shell_too_many(sh, "an expansion");
-    } else if (strpbrk(text.data, "\\'\"$`~*?[(")) {
+    if (strpbrk(text.data, "\\'\"$`~*?[(")) {
         struct word *word = expand_parse(sh, text.data, parser_whole_word);
 
         if (word) {
@@ -187,7 +184,7 @@ static void finish_word(struct braces *b)
             expand_unbraced(sh, word);
         }
     } else if (text.length) {
-        field_push(sh, memory_copy(&sh->scratch, text));
+        field_push(sh, (struct slice){memory_copy(&sh->scratch, text), text.length});
     }
 }
 
@@ -236,7 +233,7 @@ bool brace_expand(struct shell *sh, const struct word *word)
     if (sh->flow)
         return false;
     if (!pieces->next && word->flags & WORD_ASSIGNMENT)
-        return expand_text(sh, word, &text) && field_push(sh, text.data);
+        return expand_text(sh, word, &text) && field_push(sh, text);
     if (!pieces->next && word->parts)
         return expand_unbraced(sh, word);
     if (count_words(pieces) > SHELL_MAX_ELEMENTS)

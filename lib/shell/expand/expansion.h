@@ -9,7 +9,6 @@ struct expansion {
     struct shell *sh;
     enum expansion_mode mode;
     size_t start, quoted_start; /* on the `text` and `quoted` stacks */
-    size_t bytes;               /* in the fields that it has finished */
     bool present;               /* there is a field, even if it is empty */
     bool after_blank;           /* IFS white space ended the last field */
     bool glob, extglob;
@@ -40,7 +39,7 @@ void field_add_list(struct expansion *e, char *const *items, size_t count, char 
 void field_finish(struct expansion *e);
 
 /* Puts a finished field on the `fields` stack. False past the limit. */
-bool field_push(struct shell *sh, const char *text);
+bool field_push(struct shell *sh, struct slice text);
 
 /* ---- word.c ---- */
 

@@ -123,10 +123,12 @@ void field_add_list(struct expansion *e, char *const *items, size_t count, char 
     }
 }
 
-bool field_push(struct shell *sh, const char *text)
+bool field_push(struct shell *sh, struct slice text)
 {
-    MEMORY_PUSH(&sh->fields, const char *) = text;
-    return sh->fields.length <= SHELL_MAX_ELEMENTS * sizeof(char *) ||
+    MEMORY_PUSH(&sh->fields, const char *) = text.data;
+    sh->field_bytes += text.length;
+    return (sh->fields.length <= SHELL_MAX_ELEMENTS * sizeof(char *) &&
+            sh->field_bytes <= SHELL_MAX_LIST_BYTES) ||
            shell_too_many(sh, "an expansion");
 }
 
@@ -174,10 +176,8 @@ void field_finish(struct expansion *e)
 
     field.data = memory_copy(&sh->scratch, field);
     sh->text.length = e->start;
-    if ((e->bytes += field.length) > SHELL_MAX_LIST_BYTES)
-        shell_too_many(sh, "an expansion");
-    else if (!e->glob || shell_option(sh, OPTION_NOGLOB) || !finish_pattern(e, field))
-        field_push(sh, field.data);
+    if (!e->glob || shell_option(sh, OPTION_NOGLOB) || !finish_pattern(e, field))
+        field_push(sh, field);
     sh->quoted.length = e->quoted_start;
     e->present = e->glob = false;
 }

@@ -233,7 +233,7 @@ size_t glob_expand(struct shell *sh, struct slice pattern, bool extended)
     }
     for (size_t i = 0; i < count_of(&g.found) && !sh->flow; i++) {
         if (!is_ignored(&g, path_at(&g.found, i), ignore))
-            count += field_push(sh, path_at(&g.found, i));
+            count += field_push(sh, slice_of(path_at(&g.found, i)));
     }
     buffer_free(&g.found);
     return count;

@@ -160,7 +160,7 @@ bool expand_unbraced(struct shell *sh, const struct word *word)
     if (variable) {
         text = (struct slice){variable->text, variable->length};
         if (quoted || is_one_field(sh, text))
-            return field_push(sh, copy_of(sh, text).data);
+            return field_push(sh, copy_of(sh, text));
     }
     struct expansion e = {
         .sh = sh,
@@ -189,7 +189,7 @@ bool expand_push(struct shell *sh, const struct word *word)
         !(word->flags & WORD_ARRAY))
         return brace_expand(sh, word);
     if (word->flags & WORD_ASSIGNMENT)
-        return expand_text(sh, word, &text) && field_push(sh, text.data);
+        return expand_text(sh, word, &text) && field_push(sh, text);
     return expand_unbraced(sh, word);
 }
 
@@ -202,6 +202,7 @@ void expand_collect(struct shell *sh, size_t base, struct fields *fields)
         values[i] = ((char **)(sh->fields.data + base))[i];
     values[count] = NULL;
     sh->fields.length = base;
+    sh->field_bytes = 0;
     *fields = (struct fields){values, count};
 }
 

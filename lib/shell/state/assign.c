@@ -19,10 +19,11 @@ static bool expand_element(struct shell *sh, const struct assignment *element, b
     struct word whole = {.source = element->source, .flags = WORD_BRACES};
     if (!expand_word(sh, element->braces ? &whole : element->value, &fields))
         return false;
+    if (items->length / sizeof(struct literal_item) + fields.count > SHELL_MAX_ELEMENTS)
+        return shell_too_many(sh, "an array");
     for (size_t i = 0; i < fields.count; i++)
         MEMORY_PUSH(items, struct literal_item) = (struct literal_item){.value = fields.values[i]};
-    return items->length / sizeof(struct literal_item) <= SHELL_MAX_ELEMENTS ||
-           shell_too_many(sh, "an array");
+    return true;
 }
 
 bool literal_expand(struct shell *sh, const struct assignment *elements, bool associative,
@@ -33,6 +34,7 @@ bool literal_expand(struct shell *sh, const struct assignment *elements, bool as
 
     for (; elements && ok; elements = elements->next)
         ok = expand_element(sh, elements, associative, &items);
+    items.length = ok ? items.length : 0;
     literal->count = items.length / sizeof(struct literal_item);
     literal->items = (struct literal_item *)memory_keep(&sh->scratch, &items).data;
     return ok;
@@ -92,7 +94,7 @@ static bool assign_keyed(struct shell *sh, struct variable *variable, const stru
 bool literal_assign(struct shell *sh, struct variable *variable, const struct literal *literal,
                     bool append)
 {
-    if (!variable_is_writable(sh, variable))
+    if (!variable_is_writable(sh, variable) || !variable_prepare_array(sh, variable))
         return false;
     variable_touch(sh, variable);
     if (variable->flags & VARIABLE_NAMEREF) {

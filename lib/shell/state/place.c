@@ -203,6 +203,8 @@ bool place_set(struct shell *sh, const struct place *place, struct slice value, 
     if (value.length + (append ? variable->length : 0) > SHELL_MAX_VALUE_BYTES)
         return shell_too_large(sh, variable->symbol->name);
     if (place->subscripted || variable->flags & VARIABLE_ARRAY) {
+        if (!variable_prepare_array(sh, variable))
+            return false;
         variable_touch(sh, variable);
         variable->flags &= ~(unsigned)VARIABLE_NAMEREF;
         return set_element(sh, place, value, append);
@@ -230,6 +232,8 @@ bool place_unset(struct shell *sh, const struct place *place)
 
     if (variable->flags & VARIABLE_READONLY)
         return shell_error(sh, "%s: cannot unset: readonly variable", variable->symbol->name);
+    if (!variable_prepare_array(sh, variable))
+        return false;
     if (!place->subscripted)
         return variable_unset(sh, variable);
     if (!variable_has_value(variable))

@@ -4,6 +4,7 @@
 enum {
     SMALLEST_TEXT_BYTES = 24,
     SHRINK_ABOVE_BYTES = 4096,
+    MOST_COPIED_ELEMENTS = 4096,
 };
 
 struct journal_entry {
@@ -21,6 +22,12 @@ void variable_journal(struct shell *sh, struct variable *variable)
             variable->array = array_copy(variable->array);
     }
     variable->epoch = sh->epoch;
+}
+
+bool variable_prepare_array(struct shell *sh, const struct variable *variable)
+{
+    return variable->epoch == sh->epoch || !variable->array ||
+           variable->array->count <= MOST_COPIED_ELEMENTS || subshell_fork(sh);
 }
 
 static void release(struct variable *variable)

@@ -115,6 +115,10 @@ static inline void variable_touch(struct shell *sh, struct variable *variable)
         variable_journal(sh, variable);
 }
 
+/* Call before changing part of an array: a fork costs a subshell less than copying a large one.
+ * False if a process had to take over. */
+bool variable_prepare_array(struct shell *sh, const struct variable *variable);
+
 /* Call after a change, and before one that drops VARIABLE_EXPORTED. */
 void variable_changed(struct shell *sh, struct variable *variable);
 
