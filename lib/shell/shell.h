@@ -146,6 +146,7 @@ struct shell {
     struct link *link;
     struct subshell *subshell; /* the innermost of those that run in this process's stead */
     bool forked;               /* this is not the job's top shell */
+    bool handling_missing;     /* inside command_not_found_handle */
     bool pristine, syntax_error;
     int signal;            /* that ended the last command */
     pid_t pid, parent_pid; /* of the top shell; 0 until a fork or an expansion needs them */

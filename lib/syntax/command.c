@@ -225,14 +225,13 @@ static void check_start(struct parser *p)
 {
     const char *text = p->in.text;
 
+    p->without_lf = strcspn(text, "\n") + 1 >= p->in.length;
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         parser_fail(p, 0, "the text starts with a byte-order mark (BOM); save it without one");
     else if (strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0)
         parser_fail(p, 0, "the text starts with a UTF-16 byte-order mark (BOM); save it as UTF-8");
     else if (text[0] == '#' && strpbrk(text, "\r\n")) {
         p->in.at = strcspn(text, "\r\n");
-        if (text[p->in.at] == '\r' && text[p->in.at + 1] != '\n')
-            parser_fail(p, p->in.at, "the text has CR line ends; save it with LF line ends");
         parser_check_line_end(p);
         p->in.at = p->failed ? p->in.length : 0;
     }

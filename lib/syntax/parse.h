@@ -67,7 +67,8 @@ struct parser {
     size_t active_count, alias_bytes, alias_work;
     size_t search_bytes; /* spent on subscripts that turned out to be none */
     unsigned depth, substitutions;
-    bool assigning; /* inside an assignment's value, where a tilde may follow a colon */
+    bool without_lf; /* so that a CR outside quotes can only be meant to end a line */
+    bool assigning;  /* inside an assignment's value, where a tilde may follow a colon */
 };
 
 /* `text` has a NUL at `length` and none before, and outlives the parser but not the tree. */

@@ -19,7 +19,7 @@ void parser_open(struct parser *p, const char *text, size_t length, unsigned lin
     p->pending = p->last_pending = NULL;
     p->active_count = p->alias_bytes = p->alias_work = p->search_bytes = 0;
     p->depth = p->substitutions = 0;
-    p->assigning = false;
+    p->assigning = p->without_lf = false;
 }
 
 void parser_close(struct parser *p)
@@ -63,6 +63,8 @@ void parser_check_line_end(struct parser *p)
     if (p->saved && at[0] == '\r' && at[1] == '\n')
         parser_fail(p, p->in.at,
                     "the text has CRLF (Windows) line ends; save it with LF line ends");
+    else if (p->without_lf && at[0] == '\r')
+        parser_fail(p, p->in.at, "the text has CR line ends; save it with LF line ends");
 }
 
 char parser_skip_blanks(struct parser *p)

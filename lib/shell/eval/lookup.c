@@ -63,12 +63,13 @@ const char *lookup_program(struct shell *sh, const char *name, unsigned lookup)
 {
     if (strchr(name, '/'))
         return name;
-    bool usual = !(lookup & LOOKUP_STANDARD_PATH);
+    bool usual = !(lookup & LOOKUP_STANDARD_PATH) && shell_option(sh, OPTION_HASHALL);
+    bool checked = shell_option(sh, OPTION_CHECKHASH) || shell_option(sh, OPTION_POSIX);
     const char *path = lookup_path(sh, lookup), *rest = path;
     struct symbol *symbol = symbol_intern(sh, slice_of(name));
     const char *found = usual ? lookup_remembered(sh, symbol) : NULL;
 
-    if (found) {
+    if (found && (!checked || lookup_is_usable(found, X_OK))) {
         symbol->hits += !sh->subshell;
         return memory_copy(&sh->scratch, slice_of(found));
     }

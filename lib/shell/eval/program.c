@@ -149,13 +149,34 @@ static void start_in_subshell(struct shell *sh, const struct program *program)
         shell_set_status(sh, fail(&launch, program, rc));
 }
 
+/* Returns whether the script has a function for commands that are not found. */
+static bool handle_missing(struct shell *sh, const struct program *program)
+{
+    const struct symbol *handler = symbol_find(sh, slice_of("command_not_found_handle"));
+    size_t base = sh->fields.length;
+    struct fields words;
+
+    if (!handler || !handler->function || sh->handling_missing)
+        return false;
+    if (!subshell_fork(sh))
+        return true;
+    MEMORY_PUSH(&sh->fields, const char *) = handler->name;
+    for (char **word = program->argv; *word; word++)
+        MEMORY_PUSH(&sh->fields, char *) = *word;
+    expand_collect(sh, base, &words);
+    sh->handling_missing = true;
+    function_call(sh, handler, &(struct call){words.values, words.count, NULL}, 0);
+    return true;
+}
+
 static void run_last(struct shell *sh, const struct program *program,
                      const struct redirect *redirects)
 {
     const struct redirection *mark = sh->redirections;
 
     if ((!sh->capture || subshell_open_pipe(sh)) &&
-        (!redirects || eval_redirects(sh, redirects, program->assigned, 0))) {
+        (!redirects || eval_redirects(sh, redirects, program->assigned, 0)) &&
+        (program->path || !handle_missing(sh, program))) {
         if (sh->subshell)
             start_in_subshell(sh, program);
         else

@@ -8,7 +8,7 @@ static const struct option_entry entries[] = {
     {"errexit", 'e', OPTION_ERREXIT, false, false},
     {"errtrace", 'E', OPTION_ERRTRACE, false, false},
     {"functrace", 'T', OPTION_FUNCTRACE, false, false},
-    {"hashall", 'h', OPTION_OTHER, true, false},
+    {"hashall", 'h', OPTION_HASHALL, false, false},
     {"histexpand", 'H', OPTION_OTHER, false, false},
     {"history", 0, OPTION_OTHER, false, false},
     {"ignoreeof", 0, OPTION_OTHER, false, false},
@@ -34,7 +34,7 @@ static const struct option_entry entries[] = {
     {"assoc_expand_once", 0, OPTION_OTHER, false, true},
     {"cdable_vars", 0, OPTION_OTHER, false, true},
     {"cdspell", 0, OPTION_OTHER, false, false},
-    {"checkhash", 0, OPTION_OTHER, false, false},
+    {"checkhash", 0, OPTION_CHECKHASH, false, false},
     {"checkjobs", 0, OPTION_OTHER, false, false},
     {"checkwinsize", 0, OPTION_OTHER, true, false},
     {"cmdhist", 0, OPTION_OTHER, true, false},
@@ -81,7 +81,7 @@ static const struct option_entry entries[] = {
     {"patsub_replacement", 0, OPTION_PATSUB_REPLACEMENT, false, false},
     {"progcomp", 0, OPTION_OTHER, true, false},
     {"progcomp_alias", 0, OPTION_OTHER, false, false},
-    {"promptvars", 0, OPTION_OTHER, true, false},
+    {"promptvars", 0, OPTION_OTHER, true, true},
     {"restricted_shell", 0, OPTION_OTHER, false, true},
     {"shift_verbose", 0, OPTION_SHIFT_VERBOSE, false, false},
     {"sourcepath", 0, OPTION_SOURCEPATH, false, false},
@@ -94,7 +94,7 @@ void options_reset(struct shell *sh)
 {
     bool *options = sh->state.options;
 
-    options[OPTION_BRACEEXPAND] = options[OPTION_GLOBSKIPDOTS] = true;
+    options[OPTION_BRACEEXPAND] = options[OPTION_HASHALL] = options[OPTION_GLOBSKIPDOTS] = true;
     options[OPTION_PATSUB_REPLACEMENT] = options[OPTION_SOURCEPATH] = true;
 }
 

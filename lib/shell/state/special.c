@@ -35,6 +35,9 @@ static const struct definition {
 } definitions[] = {
     {"BASHOPTS", SPECIAL_BASHOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
     {"BASHPID", SPECIAL_BASHPID, COMPUTED | VARIABLE_INTEGER, 0, NULL},
+    {"BASH_ALIASES", SPECIAL_REFUSED, 0, 0, NULL},
+    {"BASH_ARGV0", SPECIAL_REFUSED, 0, 0, NULL},
+    {"BASH_CMDS", SPECIAL_REFUSED, 0, 0, NULL},
     {"BASH_COMMAND", SPECIAL_COMMAND, COMPUTED, 0, NULL},
     {"BASH_LINENO", SPECIAL_CALL_LINES, COMPUTED_ARRAY, 0, NULL},
     {"BASH_SOURCE", SPECIAL_SOURCES, COMPUTED_ARRAY, 0, NULL},
@@ -45,6 +48,7 @@ static const struct definition {
     {"EPOCHREALTIME", SPECIAL_EPOCHREALTIME, COMPUTED, 0, NULL},
     {"EPOCHSECONDS", SPECIAL_EPOCHSECONDS, COMPUTED, 0, NULL},
     {"EUID", SPECIAL_NONE, CONSTANT, INITIAL_EUID, NULL},
+    {"EXECIGNORE", SPECIAL_REFUSED, 0, 0, NULL},
     {"FUNCNAME", SPECIAL_FUNCNAME, COMPUTED_ARRAY, 0, NULL},
     {"FUNCNEST", SPECIAL_CALL_LIMIT, 0, 0, NULL},
     {"GROUPS", SPECIAL_NONE, 0, INITIAL_GROUPS, NULL},
@@ -275,6 +279,11 @@ void special_changed(struct shell *sh, struct variable *variable)
         sh->locale_valid = false;
     if (special == SPECIAL_PATH)
         sh->path_epoch++;
+    if (special == SPECIAL_REFUSED && (variable->length || variable->array) && sh->directory &&
+        !sh->flow) {
+        variable_clear(sh, variable);
+        shell_abandon(sh, "setting %s is not supported", variable->symbol->name);
+    }
     if (special == SPECIAL_POSIX)
         options_set(sh, options_find(OPTIONS_SET, "posix"),
                     variable->symbol->variable->text != NULL);

@@ -50,6 +50,7 @@ enum special {
     SPECIAL_OPTIND,
     SPECIAL_PATH,
     SPECIAL_POSIX,
+    SPECIAL_REFUSED, /* setting it would ask for what this shell does not do */
     SPECIAL_BASHOPTS,
     SPECIAL_BASHPID,
     SPECIAL_COMMAND,
