@@ -80,9 +80,6 @@ struct execd_sandbox_options {
     enum execd_isolation isolation;
     bool unconfined;
     bool single_job; /* a hint that only one job will run: nothing is prepared for a second */
-    /* A promise to exit right after execd_sandbox_close. That may then return once the jobs are
-     * dead, and leave it to init to reap the supervisor when its namespaces are gone. */
-    bool host_exits;
 };
 
 /* Makes the profile real. `options` may be NULL. If anything cannot be enforced, the call fails. */

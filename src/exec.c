@@ -285,7 +285,7 @@ static int run(struct invocation *call)
     struct execd_job *job = NULL;
     int status = open_output(&call->report) ? EXECD_STATUS_FAULT : open_output(&call->cwd_file);
 
-    call->sandbox.options.single_job = call->sandbox.options.host_exits = true;
+    call->sandbox.options.single_job = true;
     if (status == 0)
         status = cli_sandbox_open(&call->sandbox, call->need_daemon, &sandbox);
     if (status == 0) {

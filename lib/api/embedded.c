@@ -200,8 +200,6 @@ void embedded_close(struct execd_sandbox *base)
 {
     struct embedded *sandbox = (struct embedded *)base;
 
-    if (sandbox->host_exits && sandbox->policy && sandbox_may_linger(sandbox->policy))
-        io_close(&sandbox->pidfd);
     stop_supervisor(sandbox);
     io_close(&sandbox->audit_fd);
     pthread_mutex_destroy(&sandbox->lock);
@@ -215,7 +213,6 @@ static int configure(struct embedded *sandbox, const struct execd_sandbox_option
     struct policy *policy;
 
     sandbox->single_job = options->single_job;
-    sandbox->host_exits = options->host_exits;
     int rc = helpers_locate(options->helper_dir, &sandbox->arena, &sandbox->helper_dir, error);
     if (rc < 0)
         return rc;

@@ -19,7 +19,7 @@ struct embedded {
     const struct policy *policy;
     const char *helper_dir;
     int audit_fd;
-    bool single_job, host_exits;
+    bool single_job;
     _Atomic uint64_t job_count;
 
     pthread_mutex_t lock; /* for the rest */

@@ -222,10 +222,10 @@ static void add_covers(struct composer *composer)
     for (size_t i = 0; i < loader->denied.count; i++) {
         const struct wish *wish = &loader->denied.items[i];
 
-        if (is_lifted(composer, wish))
-            continue;
-        if (path_within(wish->path, "/proc") && wish->source == WISH_PROFILE)
+        if (wish->source == WISH_PROFILE && path_within(wish->path, "/proc"))
             loader_fail(loader, wish->node, "nothing in /proc can be denied");
+        if ((!wish->links.count && !is_visible(composer, wish->path)) || is_lifted(composer, wish))
+            continue;
         if (composer->landlock && is_writable(composer, wish->path))
             loader_fail(loader, wish->node,
                         "isolation landlock cannot deny %s, which lies in a writable grant",

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "sandbox/filter.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
@@ -75,6 +76,26 @@ static int apply_own_ruleset(const struct sandbox *sandbox, size_t grants, const
     return rc;
 }
 
+static int apply_narrow_filter(const struct sandbox *sandbox, size_t grants)
+{
+    const struct policy_network *granted = &sandbox->policy->grants[grants].network;
+    enum filter_network network = granted->allow_all            ? FILTER_ANY_NETWORK
+                                  : *granted->tcp_connect_ports ? FILTER_TCP_ONLY
+                                                                : FILTER_NO_NETWORK;
+    enum filter_stand_in reach = FILTER_NOTHING;
+
+    if (sandbox->policy->isolation == POLICY_LANDLOCK)
+        reach = sandbox->abi < ABI_TRUNCATE ? FILTER_TRUNCATION
+                : sandbox->abi < ABI_UNIX   ? FILTER_UNIX_SOCKETS
+                                            : FILTER_IPC;
+    else if (network != FILTER_TCP_ONLY)
+        return 0;
+    return prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER,
+                 &filter_narrow[network][reach]) < 0
+               ? -errno
+               : 0;
+}
+
 int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
                      const int *fds, size_t fd_count, bool *covered)
 {
@@ -96,8 +117,5 @@ int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct 
         return rc;
     rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
                                        : landlock_apply(view->ruleset_fd);
-    if (rc == 0 && filter_is_needed(sandbox->policy, grants) &&
-        prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &sandbox->narrow_filter) < 0)
-        rc = -errno;
-    return rc;
+    return rc < 0 ? rc : apply_narrow_filter(sandbox, grants);
 }

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/message.h"
 #include "policy/rules.h"
+#include "sandbox/filter.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
@@ -129,8 +131,6 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
         rc = complete_view(sandbox, POLICY_FLOOR, error);
     if (rc == 0)
         rc = limit_capabilities(sandbox, error);
-    if (rc == 0)
-        rc = filter_prepare(sandbox, error);
     if (rc == 0 && prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &filter_common) < 0)
         rc = error_system(error, errno, "cannot install the seccomp filter");
     return rc;
@@ -181,6 +181,22 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
     if (broker_fd)
         *broker_fd = view->broker_fd;
     return rc;
+}
+
+/* Whoever drops the last reference to a mount namespace waits for it to be taken down. A socket
+ * that only its own queue refers to is freed by a kernel worker, along with what else is queued
+ * there. */
+void sandbox_close(const struct sandbox *sandbox)
+{
+    int ends[2];
+
+    if (sandbox->views[POLICY_FLOOR].fds.mount_fd < 0 || io_socket_pair(SOCK_SEQPACKET, ends) < 0)
+        return;
+    message_send(ends[0], 0, NULL,
+                 (int[]){ends[1], sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd},
+                 3);
+    /* The last close of all starts the worker. */
+    close_range(STDERR_FILENO + 1, ~0U, 0);
 }
 
 int sandbox_watch_fd(const struct sandbox *sandbox)

@@ -24,10 +24,6 @@ int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_f
  * the lasting directories. */
 int sandbox_prepare(const struct policy *policy, struct execd_error *error);
 
-/* Whether a supervisor whose jobs are dead can outlive its host unnoticed: it holds no port and
- * owes no bytes, and an init will reap it. */
-bool sandbox_may_linger(const struct policy *policy);
-
 /* ---- The supervisor, which keeps the host's network and an unmasked view of the files ---- */
 
 struct sandbox;
@@ -58,6 +54,9 @@ int sandbox_watch_fd(const struct sandbox *sandbox);
 
 /* Restores the protection. After a failure no job may start until a later call succeeds. */
 int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error);
+
+/* Call just before exiting, to make that quicker. Closes every descriptor. */
+void sandbox_close(const struct sandbox *sandbox);
 
 /* ---- Keepers: forks of the supervisor, with its capabilities ---- */
 

@@ -20,8 +20,6 @@
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* PID_NS_INIT_INO in newer <linux/nsfs.h> */
-
 enum {
     MAP_BYTES = 4096, /* the kernel's limit on one id map */
     OPEN_ATTEMPTS = 200,
@@ -221,21 +219,6 @@ int sandbox_prepare(const struct policy *policy, struct execd_error *error)
         return 0;
     int rc = landlock_check(policy, landlock_abi(), error);
     return rc < 0 ? rc : lasting_directories_make(policy, error);
-}
-
-bool sandbox_may_linger(const struct policy *policy)
-{
-    struct stat space;
-
-    for (size_t i = 0; i < policy->grants_count; i++) {
-        const struct policy_network *network = &policy->grants[i].network;
-
-        if (*network->allow_domains || *network->open_ports || *network->connect_ports)
-            return false;
-    }
-    /* A container's first process often reaps nothing. */
-    return policy->isolation == POLICY_NAMESPACES && stat("/proc/self/ns/pid", &space) == 0 &&
-           space.st_ino == FIRST_PID_NAMESPACE;
 }
 
 int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,

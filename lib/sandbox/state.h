@@ -2,8 +2,6 @@
 #ifndef SANDBOX_STATE_H
 #define SANDBOX_STATE_H
 
-#include <linux/filter.h>
-
 #include "base/error.h"
 #include "sandbox/sandbox.h"
 
@@ -40,7 +38,6 @@ struct sandbox {
     struct view *views;
     struct space *spaces; /* mount namespaces: in use, or retired but perhaps still inhabited */
     struct watch *watch;
-    struct sock_fprog narrow_filter; /* for the grants that filter_is_needed picks */
     uint32_t kept_capabilities;
     int record_fd;       /* the supervisor's own descriptor of the guard's record */
     int latest_guard_fd; /* the guard's; it is not ours to close */
@@ -52,17 +49,6 @@ int lasting_directories_make(const struct policy *policy, struct execd_error *er
 
 /* Reports a step that failed for want of a usable user namespace, with the cure. */
 int namespaces_refused(struct execd_error *error, int code, const char *step);
-
-/* ---- filter.c ---- */
-
-/* The filter that every process of the sandbox inherits. Compiling it takes longer than loading it,
- * so the build does that, by print_filter.c. Release `program->filter` with free(). */
-int filter_compile_common(struct sock_fprog *program);
-extern const struct sock_fprog filter_common;
-
-/* Whether these grants need the narrow filter on top, which filter_prepare makes. */
-bool filter_is_needed(const struct policy *policy, size_t grants);
-int filter_prepare(struct sandbox *sandbox, struct execd_error *error);
 
 /* ---- network.c ---- */
 

@@ -222,5 +222,6 @@ int main(void)
             wards_tend(&supervisor);
     }
     net_destroy(supervisor.net);
+    sandbox_close(supervisor.setup.sandbox);
     _exit(0);
 }

@@ -32,6 +32,12 @@ static const struct scenario scenarios[] = {
      "  unshare -m sh -c \"mount -o remount,bind,$flags /proc && '$AS' exec 'echo ran'\"; done\n",
      "ran\nran\n"},
 
+    {"no_namespace_outlasts_its_sandbox_for_long",
+     "unshare -r bash -c 'echo 4 >/proc/sys/user/max_mnt_namespaces || exit 77\n"
+     "  for _ in {1..10}; do until \"$AS\" exec : 2>/dev/null; do\n"
+     "    ((SECONDS < 60)) || exit 1; sleep .05; done; done; echo ran'\n",
+     "ran\n"},
+
     {"a_step_that_fails_runs_nothing",
      "for call in unshare setns open_tree mount_setattr move_mount pivot_root umount2 capset \\\n"
      "  landlock_add_rule landlock_restrict_self; do\n"

@@ -55,6 +55,12 @@ static const struct scenario scenarios[] = {
      "run 'ls \"$npm_config_cache\" | grep cacache'\n",
      "tested\n_cacache\n"},
 
+    {"pip_has_a_cache_that_lasts",
+     "python3 -m pip --version >/dev/null || exit 77\n"
+     "run 'dir=$(python3 -m pip cache dir) && mkdir -p $dir/wheels && touch $dir/wheels/a.whl'\n"
+     "run 'python3 -m pip cache list --format=abspath' | grep -c /a.whl\n",
+     "1\n"},
+
     {"debuggers_work",
      "need gdb strace\n"
      "run 'strace -qq -e trace=exit_group /bin/true 2>&1 | cut -c1-13'\n"

@@ -1,13 +1,20 @@
-/* The seccomp filters: they close the doors that namespaces and Landlock leave open. */
+/* Run by the build: prints the definitions for filter.h. The filters close the doors that
+ * namespaces and Landlock leave open. */
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <seccomp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/io.h"
-#include "sandbox/landlock.h"
+#include "base/macros.h"
+#include "sandbox/filter.h"
 
 /* The kernel reads only the low half of an int's register. */
 #define INT_IS(index, value) ((struct scmp_arg_cmp){index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value})
@@ -48,27 +55,30 @@ static struct filter filter_create(void)
     return filter;
 }
 
-/* Releases the filter, and gives it as a program, which can be loaded without allocating. */
-static int filter_finish(const struct filter *filter, struct sock_fprog *program)
+/* Releases the filter, and prints the initializer of a struct sock_fprog. */
+static void print_program(struct filter *filter)
 {
-    struct buffer code = {0};
-    int fd = filter->rc < 0 ? filter->rc : io_memfd("filter", NULL, 0);
-    int rc = fd < 0 ? fd : seccomp_export_bpf(filter->context, fd);
+    struct sock_filter code[BPF_MAXINSNS];
+    int fd = memfd_create("filter", MFD_CLOEXEC);
+    int rc = fd < 0           ? -errno
+             : filter->rc < 0 ? filter->rc
+                              : seccomp_export_bpf(filter->context, fd);
+    ssize_t length = rc < 0 ? -1 : pread(fd, code, sizeof(code), 0);
 
-    if (rc == 0)
-        rc = lseek(fd, 0, SEEK_SET) < 0
-                 ? -errno
-                 : buffer_read_fd(&code, fd, BPF_MAXINSNS * sizeof(struct sock_filter));
-    io_close(&fd);
+    if (length <= 0) {
+        fprintf(stderr, "cannot compile a seccomp filter: %s\n", strerror(rc < 0 ? -rc : errno));
+        exit(EXIT_FAILURE);
+    }
+    size_t count = (size_t)length / sizeof(*code);
+    printf("{%zu, (struct sock_filter[]){\n", count);
+    for (size_t i = 0; i < count; i++)
+        printf("    {%#x, %u, %u, %#x},\n", code[i].code, code[i].jt, code[i].jf, code[i].k);
+    fputs("}}", stdout);
+    close(fd);
     seccomp_release(filter->context);
-    program->len = (unsigned short)(code.length / sizeof(struct sock_filter));
-    if (rc == 0 && !(program->filter = (void *)buffer_take(&code)))
-        rc = -ENOMEM;
-    buffer_free(&code);
-    return rc;
 }
 
-int filter_compile_common(struct sock_fprog *program)
+static void print_common(void)
 {
     struct filter filter = filter_create();
 
@@ -85,7 +95,7 @@ int filter_compile_common(struct sock_fprog *program)
     REFUSE(&filter, EPERM, open_by_handle_at);
     /* A job could take from its keeper the descriptors that the guard needs. */
     REFUSE_IF(&filter, EPERM, prlimit64, ABOVE(0, 0), ABOVE(2, 0));
-    return filter_finish(&filter, program);
+    print_program(&filter);
 }
 
 /* Landlock's ports bind only plain TCP. */
@@ -113,7 +123,7 @@ static void narrow_network(struct filter *filter, bool tcp)
     REFUSE_IF(filter, EOPNOTSUPP, sendmmsg, BITS_ARE(3, MSG_FASTOPEN, MSG_FASTOPEN));
 }
 
-static void stand_in_for_namespaces(struct filter *filter, int abi)
+static void stand_in_for_namespaces(struct filter *filter, enum filter_stand_in reach)
 {
     static const int shared_objects[] = {
         SCMP_SYS(shmget),    SCMP_SYS(shmat),      SCMP_SYS(shmctl),     SCMP_SYS(semget),
@@ -124,13 +134,13 @@ static void stand_in_for_namespaces(struct filter *filter, int abi)
 
     for (size_t i = 0; i < COUNT_OF(shared_objects); i++)
         refuse_if(filter, EACCES, shared_objects[i], 0, NULL);
-    if (abi < ABI_UNIX) {
+    if (reach >= FILTER_UNIX_SOCKETS) {
         REFUSE_IF(filter, EACCES, socket, INT_IS(0, AF_UNIX));
         /* Either end of such a pair can still send to a path. */
         REFUSE_IF(filter, EACCES, socketpair, BITS_ARE(1, SOCKET_TYPE_BITS, SOCK_DGRAM));
         REFUSE_IF(filter, EACCES, socketpair, BITS_ARE(1, SOCKET_TYPE_BITS, SOCK_RAW));
     }
-    if (abi < ABI_TRUNCATE) {
+    if (reach >= FILTER_TRUNCATION) {
         REFUSE(filter, EACCES, truncate);
         REFUSE(filter, EACCES, truncate64);
         REFUSE(filter, ENOSYS, openat2);
@@ -141,27 +151,28 @@ static void stand_in_for_namespaces(struct filter *filter, int abi)
     }
 }
 
-bool filter_is_needed(const struct policy *policy, size_t grants)
+static void print_narrow(enum filter_network network, enum filter_stand_in reach)
 {
-    return policy->isolation == POLICY_LANDLOCK ||
-           *policy->grants[grants].network.tcp_connect_ports;
+    struct filter filter = filter_create();
+
+    if (network != FILTER_ANY_NETWORK)
+        narrow_network(&filter, network == FILTER_TCP_ONLY);
+    if (reach != FILTER_NOTHING)
+        stand_in_for_namespaces(&filter, reach);
+    printf("[%d][%d] = ", network, reach);
+    print_program(&filter);
+    puts(",");
 }
 
-int filter_prepare(struct sandbox *sandbox, struct execd_error *error)
+int main(void)
 {
-    const struct policy *policy = sandbox->policy;
-    size_t grants = 0;
-
-    while (grants < policy->grants_count && !filter_is_needed(policy, grants))
-        grants++;
-    if (grants == policy->grants_count)
-        return 0;
-    const struct policy_network *network = &policy->grants[grants].network;
-    struct filter filter = filter_create();
-    if (!network->allow_all)
-        narrow_network(&filter, *network->tcp_connect_ports);
-    if (policy->isolation == POLICY_LANDLOCK)
-        stand_in_for_namespaces(&filter, sandbox->abi);
-    int rc = filter_finish(&filter, &sandbox->narrow_filter);
-    return rc < 0 ? error_system(error, rc, "cannot build the seccomp filter") : 0;
+    puts("#include \"sandbox/filter.h\"\n\nconst struct sock_fprog filter_common =");
+    print_common();
+    puts(";\n\nconst struct sock_fprog filter_narrow[FILTER_NETWORKS][FILTER_STAND_INS] = {");
+    for (enum filter_network network = 0; network < FILTER_NETWORKS; network++) {
+        for (enum filter_stand_in reach = 0; reach < FILTER_STAND_INS; reach++)
+            print_narrow(network, reach);
+    }
+    puts("};");
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
