@@ -15,7 +15,8 @@
 #include "server.h"
 
 enum {
-    SHUTDOWN_PATIENCE_S = 10
+    SHUTDOWN_GRACE_MS = 5000, /* the most that a job gets of its own terminate grace */
+    SHUTDOWN_PATIENCE_S = 10,
 };
 
 void server_shut_down(struct server *server)
@@ -25,8 +26,11 @@ void server_shut_down(struct server *server)
 
     server->closing = true;
     TAILQ_FOREACH (job, &server->jobs, in_server) {
-        if (job->snapshot.state < EXECD_JOB_FINISHED)
-            job_stop(job, EXECD_TERMINATE_GRACE_MS);
+        if (job->snapshot.state >= EXECD_JOB_FINISHED)
+            continue;
+        /* Of several stops, the earliest deadline holds. */
+        job_stop(job, -1);
+        job_stop(job, SHUTDOWN_GRACE_MS);
     }
     event_base_loopexit(server->base, server->running_count ? &patience : NULL);
 }

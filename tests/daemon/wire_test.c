@@ -234,6 +234,9 @@ static void test_bad_requests_are_refused_and_leak_nothing(void **state)
     expect_last(run_logged("touch ran", ",\"wiring\":\"x\""), 9, "interpose");
     expect_last(run_logged("touch ran", ",\"argv\":[\"x\"]"), 9, "one of");
     expect_last(run_logged("touch ran", ",\"lease\":\"x\""), 9, "lease");
+    expect_last(run_logged("touch ran", ",\"args\":[]"), 9, "needs \\\"script");
+    expect_last(ask("{\"version\":2,\"op\":\"stop\"}", -1, 0), 9, "attach");
+    expect_last(ask("{\"version\":2,\"op\":\"log\"}", -1, 0), 9, "token");
     assert_false(file_exists("ran"));
     EVENTUALLY(descriptor_count(pid) <= before);
 }
@@ -261,6 +264,51 @@ static void test_bad_frames_cost_the_connection_and_the_job(void **state)
     }
     EVENTUALLY(SANDBOX("jobs").out[0] == '\0');
     assert_false(process_exists(sleeper(1)));
+}
+
+static void test_a_bad_command_from_a_watcher_spares_the_job(void **state)
+{
+    static const struct {
+        char channel;
+        const char *payload, *complaint;
+    } cases[] = {
+        {7, "\x7f", "from 1 to"},         {12, "{\"grace_ms\":\"x\"}", "grace_ms"},
+        {13, "{\"rows\":70000}", "rows"}, {15, "", "malformed"},
+        {1, "{}", "channel 1"},
+    };
+
+    (void)state;
+    serve();
+    int starter = run_logged(sleeper(1), "");
+    const char *ticket = expect(starter, 8);
+    expect(starter, 10);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int fd = about(ticket, "attach", "");
+
+        expect(fd, 8);
+        send_frame(fd, cases[i].channel, cases[i].payload, -1, 0);
+        expect_last(fd, 9, cases[i].complaint);
+    }
+    assert_true(state_is(ticket, "running"));
+    close(starter);
+}
+
+static void test_going_down_takes_no_job_and_bounds_the_grace(void **state)
+{
+    (void)state;
+    serve();
+    int job = run_logged(format("trap '' TERM; %s", sleeper(1)), ",\"terminate_grace_ms\":90000");
+    const char *ticket = expect(job, 8);
+    expect(job, 10);
+    EVENTUALLY(process_exists(sleeper(1)));
+    int mourner = ask("{\"version\":2,\"op\":\"down\",\"force\":true}", -1, 0);
+    expect(mourner, 8);
+    usleep(2000 * EXECD_TERMINATE_GRACE_MS);
+    assert_true(state_is(ticket, "cancelling"));
+    expect_last(run_plain(":"), 5, "shutting down");
+    expect_last(job, 11, "\"code\":137");
+    expect_last(mourner, -1, "");
+    assert_int_equal(end_daemon(0), 0);
 }
 
 static void test_idle_and_slow_clients_hold_up_nobody(void **state)
@@ -440,6 +488,8 @@ int main(void)
         DAEMON_TEST(test_signal_frame_and_hanging_up),
         DAEMON_TEST(test_bad_requests_are_refused_and_leak_nothing),
         DAEMON_TEST(test_bad_frames_cost_the_connection_and_the_job),
+        DAEMON_TEST(test_a_bad_command_from_a_watcher_spares_the_job),
+        DAEMON_TEST(test_going_down_takes_no_job_and_bounds_the_grace),
         DAEMON_TEST(test_idle_and_slow_clients_hold_up_nobody),
         DAEMON_TEST(test_hoarding_connections_starves_nobody),
         DAEMON_TEST(test_running_out_of_descriptors_spares_running_jobs),
