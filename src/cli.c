@@ -28,7 +28,7 @@ int cli_bad_option(int code, char **argv)
     if (optopt > 0 && optopt <= CHAR_MAX && strncmp(word, "--", 2) != 0)
         return cli_fail("unknown option -%c; see agent-sandbox --help", optopt);
     return cli_fail("%s %s; see agent-sandbox --help",
-                    optopt ? "no value goes with" : "unknown option", word);
+                    optopt ? "no value goes with" : "unknown or ambiguous option", word);
 }
 
 struct unit {

@@ -5,6 +5,7 @@
 
 #include <execd.h>
 #include <getopt.h>
+#include <termios.h>
 
 #include "base/arena.h"
 
@@ -74,11 +75,27 @@ const char *cli_daemon_socket(void);
 int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,
                      struct execd_sandbox **sandbox);
 
-/* Waits for a job that has our standard streams: relays interrupts, stops and resizes, and restores
- * the terminal's modes. `tty` makes the terminal raw meanwhile. Call cli_hold_signals before the
- * job starts. Returns 0, or an exit status after printing why not. */
-void cli_hold_signals(void);
-int cli_follow(struct execd_job *job, bool tty, struct execd_result **result);
+/* Stands between a job and the caller whose standard streams it has. */
+struct cli_follower {
+    struct execd_job *job;
+    bool tty;
+    int terminal;         /* one of the standard descriptors, or -1 */
+    struct termios modes; /* as they were before the job could touch them */
+    struct termios jobs_modes;
+    int interrupts;
+    bool typed_interrupt;
+    bool suspended;
+};
+
+/* Call before the job starts: holds signals back, and puts our streams in the options. */
+void cli_follower_init(struct cli_follower *follower, struct execd_job_options *options);
+
+/* Waits for the job: relays interrupts, stops and resizes, and restores the terminal's modes.
+ * Returns 0, or an exit status after printing why not. */
+int cli_follow(struct cli_follower *follower, struct execd_job *job, struct execd_result **result);
+
+/* Call last. Dies of the Ctrl-C that ended the job, since only that makes a calling shell stop. */
+void cli_follower_finish(const struct cli_follower *follower);
 
 int cli_exec(int argc, char **argv);
 

@@ -1,22 +1,20 @@
 /* Stays with a job that has our standard streams. */
+#include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/io.h"
 #include "cli.h"
 
-struct follower {
-    struct execd_job *job;
-    bool tty;
-    int terminal; /* one of the standard descriptors, or -1 */
-    struct termios modes;
-    int interrupts;
+enum {
+    FOREGROUND_CHECK_MS = 100
 };
 
 static sigset_t relayed_signals(void)
@@ -31,32 +29,52 @@ static sigset_t relayed_signals(void)
     return set;
 }
 
-/* As the terminal was before the job could touch it. */
-static int saved_terminal = -1;
-static struct termios saved_modes;
-
-void cli_hold_signals(void)
+static bool is_in_background(int fd)
 {
-    sigset_t set = relayed_signals();
+    pid_t foreground = tcgetpgrp(fd);
 
+    return foreground > 0 && foreground != getpgrp();
+}
+
+/* The kernel keeps a background reader off a terminal only if that is its controlling one. So a job
+ * that starts in the background gets no descriptor of ours on it. */
+void cli_follower_init(struct cli_follower *follower, struct execd_job_options *options)
+{
+    struct execd_stream *streams[] = {&options->in, &options->out, &options->err};
+    sigset_t set = relayed_signals();
+    struct winsize size;
+
+    *follower = (struct cli_follower){.tty = options->tty, .terminal = -1};
     sigprocmask(SIG_BLOCK, &set, NULL);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && saved_terminal < 0; fd++) {
-        if (tcgetattr(fd, &saved_modes) == 0)
-            saved_terminal = fd;
+    for (int fd = STDERR_FILENO; fd >= STDIN_FILENO; fd--) {
+        *streams[fd] = (struct execd_stream){EXECD_STREAM_FD, fd};
+        if (!isatty(fd))
+            continue;
+        if (ioctl(fd, TIOCGWINSZ, &size) == 0 && options->tty) {
+            options->rows = size.ws_row;
+            options->columns = size.ws_col;
+        }
+        if (!is_in_background(fd) && tcgetattr(fd, &follower->modes) == 0)
+            follower->terminal = fd;
+        else if (fd == STDIN_FILENO)
+            options->in.kind = EXECD_STREAM_DEFAULT;
+        else
+            options->wiring = EXECD_WIRING_INTERPOSE;
     }
 }
 
-/* In the background the terminal is someone else's. */
-static void set_modes(const struct follower *follower, const struct termios *modes)
+static bool has_terminal(const struct cli_follower *follower)
 {
-    if (follower->terminal < 0)
-        return;
-    pid_t foreground = tcgetpgrp(follower->terminal);
-    if (foreground <= 0 || foreground == getpgrp())
+    return follower->terminal >= 0 && !is_in_background(follower->terminal);
+}
+
+static void set_modes(const struct cli_follower *follower, const struct termios *modes)
+{
+    if (has_terminal(follower))
         tcsetattr(follower->terminal, TCSANOW, modes);
 }
 
-static void relay_size(const struct follower *follower)
+static void relay_size(const struct cli_follower *follower)
 {
     struct winsize size;
 
@@ -66,22 +84,37 @@ static void relay_size(const struct follower *follower)
         execd_job_resize(follower->job, size.ws_row, size.ws_col);
 }
 
-/* SIGSTOP, because the job cannot be allowed to go on reading the terminal. */
-static void suspend(const struct follower *follower)
+static void take_signal(int number)
 {
-    struct termios jobs_modes = follower->modes;
-    sigset_t stop;
+    sigset_t one, saved;
 
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &one, &saved);
+    sigprocmask(SIG_SETMASK, &saved, NULL);
+}
+
+/* SIGSTOP, because the job cannot be allowed to go on reading the terminal. */
+static void suspend(struct cli_follower *follower)
+{
     execd_job_signal(follower->job, SIGSTOP);
-    if (follower->terminal >= 0)
-        tcgetattr(follower->terminal, &jobs_modes);
+    if (has_terminal(follower) && !follower->suspended)
+        tcgetattr(follower->terminal, &follower->jobs_modes);
     set_modes(follower, &follower->modes);
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    raise(SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &stop, NULL);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-    set_modes(follower, &jobs_modes);
+    follower->suspended = true;
+    take_signal(SIGTSTP);
+}
+
+/* For the same reason it stays stopped after `bg`, as a reader of the terminal would. */
+static void resume(struct cli_follower *follower)
+{
+    if (follower->terminal >= 0 && !has_terminal(follower)) {
+        take_signal(SIGTTIN);
+        return;
+    }
+    follower->suspended = false;
+    set_modes(follower, &follower->jobs_modes);
     execd_job_signal(follower->job, SIGCONT);
 }
 
@@ -94,23 +127,28 @@ static bool is_unwanted(const struct signalfd_siginfo *info)
            sigaction((int)info->ssi_signo, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-static void relay_signal(struct follower *follower, const struct signalfd_siginfo *info)
+static void relay_signal(struct cli_follower *follower, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
+    bool interrupt = number == SIGINT || number == SIGTERM;
 
     if (is_unwanted(info))
         return;
-    if (number == SIGWINCH)
+    follower->typed_interrupt |= number == SIGINT && info->ssi_code == SI_KERNEL;
+    if (number == SIGWINCH) {
         relay_size(follower);
-    else if (number == SIGTSTP)
+    } else if (number == SIGTSTP) {
         suspend(follower);
-    else if ((number == SIGINT || number == SIGTERM) && follower->interrupts++ > 0)
+    } else if (follower->suspended ? interrupt || number == SIGHUP
+                                   : interrupt && follower->interrupts++ > 0) {
+        follower->suspended = false;
         execd_job_cancel(follower->job);
-    else
+    } else {
         execd_job_signal(follower->job, number);
+    }
 }
 
-static int wait_relaying(struct follower *follower, struct execd_result **result,
+static int wait_relaying(struct cli_follower *follower, struct execd_result **result,
                          struct execd_error *error)
 {
     sigset_t set = relayed_signals();
@@ -122,41 +160,66 @@ static int wait_relaying(struct follower *follower, struct execd_result **result
         error_system(error, rc, "cannot wait for the job");
     /* A backend may hold an answer that it has already read, so ask before the first poll. */
     while (rc == -EAGAIN && (rc = execd_job_wait(follower->job, 0, result, error)) == -EAGAIN) {
+        int timeout_ms = !follower->suspended     ? -1
+                         : has_terminal(follower) ? 0
+                                                  : FOREGROUND_CHECK_MS;
         struct signalfd_siginfo info;
 
-        if (poll(watched, COUNT_OF(watched), -1) > 0 && watched[1].revents &&
+        if (poll(watched, COUNT_OF(watched), timeout_ms) > 0 && watched[1].revents &&
             read(watched[1].fd, &info, sizeof(info)) == sizeof(info))
             relay_signal(follower, &info);
+        else if (follower->suspended)
+            resume(follower);
     }
     io_close(&watched[1].fd);
     return rc;
 }
 
-/* In `agent-sandbox exec ... | less` the modes are the pager's. */
-static bool shares_terminal(void)
+/* In `agent-sandbox exec ... | less` the modes are the pager's. In `$(agent-sandbox exec ...)` the
+ * reader is our parent, which is only waiting. */
+static bool feeds_a_pipeline(void)
 {
-    struct stat out;
+    struct stat out, link, file;
+    bool parent_reads = false;
+    char path[64];
 
-    return fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode);
+    if (fstat(STDOUT_FILENO, &out) < 0 || !S_ISFIFO(out.st_mode))
+        return false;
+    snprintf(path, sizeof(path), "/proc/%d/fd", getppid());
+    DIR *fds = opendir(path);
+    if (!fds)
+        return true;
+    for (const struct dirent *fd; !parent_reads && (fd = readdir(fds));) {
+        parent_reads = fstatat(dirfd(fds), fd->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+                       link.st_mode & S_IRUSR && fstatat(dirfd(fds), fd->d_name, &file, 0) == 0 &&
+                       file.st_dev == out.st_dev && file.st_ino == out.st_ino;
+    }
+    closedir(fds);
+    return !parent_reads;
 }
 
-int cli_follow(struct execd_job *job, bool tty, struct execd_result **result)
+int cli_follow(struct cli_follower *follower, struct execd_job *job, struct execd_result **result)
 {
-    struct follower follower = {
-        .job = job, .tty = tty, .terminal = saved_terminal, .modes = saved_modes};
     struct execd_error error;
 
-    if (tty && follower.terminal == STDIN_FILENO) {
-        struct termios raw = follower.modes;
-
-        cfmakeraw(&raw);
-        set_modes(&follower, &raw);
+    follower->job = job;
+    follower->jobs_modes = follower->modes;
+    if (follower->tty && follower->terminal == STDIN_FILENO) {
+        cfmakeraw(&follower->jobs_modes);
+        set_modes(follower, &follower->jobs_modes);
     }
-    if (tty)
-        relay_size(&follower);
-    int rc = wait_relaying(&follower, result, &error);
-    if (follower.terminal >= 0 &&
-        (tty || rc < 0 || (*result)->outcome != EXECD_EXITED || !shares_terminal()))
-        set_modes(&follower, &follower.modes);
+    if (follower->tty)
+        relay_size(follower);
+    int rc = wait_relaying(follower, result, &error);
+    if (follower->terminal >= 0 &&
+        (follower->tty || rc < 0 || (*result)->outcome != EXECD_EXITED || !feeds_a_pipeline()))
+        set_modes(follower, &follower->modes);
+    follower->typed_interrupt &= rc == 0 && (*result)->signal == SIGINT;
     return rc < 0 ? cli_fail("%s", error.message) : 0;
+}
+
+void cli_follower_finish(const struct cli_follower *follower)
+{
+    if (follower->typed_interrupt)
+        take_signal(SIGINT);
 }

@@ -1,16 +1,14 @@
 /* agent-sandbox exec */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "cli.h"
 #include "daemon/client.h"
+#include "output_file.h"
 
 static const char help[] =
     "Usage: agent-sandbox exec [OPTIONS] [--] LINE        run a shell line\n"
@@ -74,15 +72,10 @@ static const struct option long_options[] = {
     {0},
 };
 
-/* Opened before the job runs, so that a bad path stops it, and it cannot swap the file. */
-struct output_file {
-    const char *path;
-    int fd;
-};
-
 struct invocation {
     struct cli_sandbox sandbox;
     struct execd_job_options job;
+    struct cli_follower follower;
     const char *script;
     const char *const *operands;
     struct output_file report, cwd_file;
@@ -183,6 +176,9 @@ static int read_arguments(struct invocation *call, int argc, char **argv)
         return 0;
     if (!call->script && optind == argc)
         return cli_fail("exec needs a line, a program or -f SCRIPT; see agent-sandbox exec --help");
+    if (!call->script && call->operands[1] && strncmp(call->operands[1], "--", 2) == 0 &&
+        strcmp(argv[optind - 1], "--") != 0 && strchr(call->operands[0], ' '))
+        return cli_fail("%s comes after the line; options go before it", call->operands[1]);
     if (job->background && (call->report.path || call->cwd_file.path))
         return cli_fail("a background job has no result yet; use `agent-sandbox wait ID`");
     if (job->leftovers == EXECD_LEFTOVERS_KEEP && !call->need_daemon && !job->background &&
@@ -195,54 +191,16 @@ static int read_arguments(struct invocation *call, int argc, char **argv)
     return 0;
 }
 
-static int open_output(struct output_file *file)
-{
-    if (!file->path)
-        return 0;
-    /* Opening /dev/stderr anew would truncate the file behind it, and fails on a socket. */
-    int known = strcmp(file->path, "/dev/stdout") == 0   ? STDOUT_FILENO
-                : strcmp(file->path, "/dev/stderr") == 0 ? STDERR_FILENO
-                                                         : -1;
-    file->fd = known >= 0
-                   ? fcntl(known, F_DUPFD_CLOEXEC, 0)
-                   : open(file->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-    return file->fd < 0 ? cli_fail("cannot write %s: %s", file->path, strerror(errno)) : 0;
-}
-
-static int write_output(const struct output_file *file, const char *text)
-{
-    int rc = text ? io_write_all(file->fd, text, strlen(text)) : -ENOMEM;
-
-    if (rc == 0)
-        rc = io_write_all(file->fd, "\n", 1);
-    return rc < 0 ? cli_fail("cannot write %s: %s", file->path, strerror(-rc)) : 0;
-}
-
-static void choose_streams(struct execd_job_options *job)
-{
-    struct winsize size;
-
-    if (job->background) {
-        job->out.kind = job->err.kind = EXECD_STREAM_LOG;
-        return;
-    }
-    job->in = (struct execd_stream){EXECD_STREAM_FD, STDIN_FILENO};
-    job->out = (struct execd_stream){EXECD_STREAM_FD, STDOUT_FILENO};
-    job->err = (struct execd_stream){EXECD_STREAM_FD, STDERR_FILENO};
-    if (job->tty && (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0 ||
-                     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)) {
-        job->rows = size.ws_row;
-        job->columns = size.ws_col;
-    }
-}
-
 static int start_job(struct invocation *call, struct execd_sandbox *sandbox, struct execd_job **job)
 {
     const char *const *operands = call->operands;
     struct execd_error error;
     int rc;
 
-    choose_streams(&call->job);
+    if (call->job.background)
+        call->job.out.kind = call->job.err.kind = EXECD_STREAM_LOG;
+    else
+        cli_follower_init(&call->follower, &call->job);
     if (call->script)
         rc = execd_job_start_script(sandbox, call->script, operands, &call->job, job, &error);
     else if (operands[1])
@@ -260,18 +218,18 @@ static int start_job(struct invocation *call, struct execd_sandbox *sandbox, str
 static int see_through(struct invocation *call, struct execd_job *job)
 {
     struct execd_result *result;
-    int status = cli_follow(job, call->job.tty, &result);
+    int status = cli_follow(&call->follower, job, &result);
 
     if (status)
         return status;
     if (result->kept_job)
         status = daemon_remember_job(job);
-    if (call->cwd_file.path && write_output(&call->cwd_file, result->cwd))
+    if (output_file_write(&call->cwd_file, result->cwd))
         status = EXECD_STATUS_FAULT;
     if (call->report.path) {
         char *json = execd_result_json(result);
 
-        status = write_output(&call->report, json) ? EXECD_STATUS_FAULT : status;
+        status = output_file_write(&call->report, json) ? EXECD_STATUS_FAULT : status;
         free(json);
     }
     status = status ? status : result->status;
@@ -283,14 +241,14 @@ static int run(struct invocation *call)
 {
     struct execd_sandbox *sandbox = NULL;
     struct execd_job *job = NULL;
-    int status = open_output(&call->report) ? EXECD_STATUS_FAULT : open_output(&call->cwd_file);
+    int status =
+        output_file_open(&call->report) ? EXECD_STATUS_FAULT : output_file_open(&call->cwd_file);
 
     call->sandbox.options.single_job = true;
     if (status == 0)
         status = cli_sandbox_open(&call->sandbox, call->need_daemon, &sandbox);
     if (status == 0) {
         signal(SIGPIPE, SIG_IGN);
-        cli_hold_signals();
         status = start_job(call, sandbox, &job);
     }
     if (status == 0 && call->job.background)
@@ -304,13 +262,15 @@ static int run(struct invocation *call)
 
 int cli_exec(int argc, char **argv)
 {
-    struct invocation call = {.job.size = sizeof(call.job), .report.fd = -1, .cwd_file.fd = -1};
+    struct invocation call = {
+        .job.size = sizeof(call.job), .report = OUTPUT_FILE_NONE, .cwd_file = OUTPUT_FILE_NONE};
     int status = read_arguments(&call, argc, argv);
 
     if (status == 0 && !call.answered)
         status = run(&call);
-    io_close(&call.report.fd);
-    io_close(&call.cwd_file.fd);
+    output_file_close(&call.report);
+    output_file_close(&call.cwd_file);
     cli_sandbox_free(&call.sandbox);
+    cli_follower_finish(&call.follower);
     return status;
 }

@@ -1,4 +1,5 @@
-cli_sources += src/cli.c src/cli.h src/cli_follow.c src/cli_sandbox.c src/exec.c src/main.c
+cli_sources += src/cli.c src/cli.h src/cli_follow.c src/cli_sandbox.c src/exec.c src/main.c \
+	src/output_file.c src/output_file.h
 
 include src/daemon/local.mk
 include src/agent/local.mk

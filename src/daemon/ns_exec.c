@@ -30,29 +30,27 @@ static int run_inside(const struct arguments *arguments, const struct execd_name
 {
     struct execd_sandbox_options unconfined = {
         .size = sizeof(unconfined), .unconfined = true, .single_job = true};
-    struct execd_job_options options = {.size = sizeof(options),
-                                        .cwd = arguments->directory,
-                                        .in = {EXECD_STREAM_FD, STDIN_FILENO},
-                                        .out = {EXECD_STREAM_FD, STDOUT_FILENO},
-                                        .err = {EXECD_STREAM_FD, STDERR_FILENO},
-                                        .mount_namespace = served};
+    struct execd_job_options options = {
+        .size = sizeof(options), .cwd = arguments->directory, .mount_namespace = served};
     struct execd_sandbox *sandbox = NULL;
     struct execd_result *result = NULL;
     struct execd_job *job = NULL;
     struct execd_error error;
+    struct cli_follower follower;
     int status;
 
-    cli_hold_signals();
+    cli_follower_init(&follower, &options);
     if (execd_sandbox_open(&unconfined, &sandbox, &error) < 0 ||
         execd_job_start_argv(sandbox, arguments->argv, &options, &job, &error) < 0)
         status = cli_fail("%s", error.message);
     else
-        status = cli_follow(job, false, &result);
+        status = cli_follow(&follower, job, &result);
     if (status == 0 && result)
         status = result->status;
     execd_result_free(result);
     execd_job_free(job);
     execd_sandbox_close(sandbox);
+    cli_follower_finish(&follower);
     return status;
 }
 
