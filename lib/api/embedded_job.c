@@ -235,9 +235,17 @@ static int take_message(struct embedded_job *job, struct message *message,
     return -EAGAIN;
 }
 
+/* A keeper that has left has sent a result, or its loss will be the result. */
+static int tell(struct execd_job *job, enum wire_type type, uint64_t first, uint64_t second)
+{
+    int rc = wire_send_numbers(job->fd, type, first, second);
+
+    return rc == -EPIPE || rc == -ECONNRESET ? 0 : rc;
+}
+
 static int stop(struct execd_job *job, int64_t grace_ms)
 {
-    return wire_send_numbers(job->fd, WIRE_STOP, grace_ms < 0 ? 0 : (uint64_t)grace_ms + 1, 0);
+    return tell(job, WIRE_STOP, grace_ms < 0 ? 0 : (uint64_t)grace_ms + 1, 0);
 }
 
 /* The job has failed here, but its processes may live. The lane ends when they are dead. */
@@ -286,12 +294,12 @@ static int step(struct execd_job *base, bool block, struct execd_result **result
 
 static int send_signal(struct execd_job *job, int signal)
 {
-    return wire_send_numbers(job->fd, WIRE_SIGNAL, (uint64_t)signal, 0);
+    return tell(job, WIRE_SIGNAL, (uint64_t)signal, 0);
 }
 
 static int resize(struct execd_job *job, uint16_t rows, uint16_t columns)
 {
-    return wire_send_numbers(job->fd, WIRE_RESIZE, rows, columns);
+    return tell(job, WIRE_RESIZE, rows, columns);
 }
 
 static int get_started(const struct execd_job *base, struct execd_started *started)

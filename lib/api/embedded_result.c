@@ -73,15 +73,15 @@ static const void *read_list(struct unpack *in, struct arena *arena,
     return list;
 }
 
-static int copy_output(const struct spool *spool, struct arena *arena, struct execd_output *output)
+static int copy_output(const struct spool *spool, const char *trailer, struct arena *arena,
+                       struct execd_output *output)
 {
-    char *data = arena_alloc(arena, output->length + 1);
+    char *data = arena_alloc(arena, output->length + strlen(trailer) + 1);
     struct execd_log_chunk chunk = {0};
 
     if (!data)
         return -ENOMEM;
     output->data = data;
-    data[output->length] = '\0';
     for (size_t filled = 0; filled < output->length; filled += chunk.length) {
         int rc = spool_read(spool, chunk.offset + chunk.length, data + filled,
                             output->length - filled, &chunk);
@@ -89,34 +89,37 @@ static int copy_output(const struct spool *spool, struct arena *arena, struct ex
         if (rc < 0 || chunk.length == 0)
             return rc < 0 ? rc : -EPROTO;
     }
+    output->length = (size_t)(stpcpy(data + output->length, trailer) - data);
     return 0;
 }
 
 /* Output that is whole lies in one piece, and is used where it is. */
-static int read_output(const struct spool *spool, struct result_storage *storage, size_t index)
+static int read_output(const struct spool *spool, const char *trailer,
+                       struct result_storage *storage, size_t index)
 {
     struct execd_output *output = index ? &storage->result.err : &storage->result.out;
 
     output->dropped = spool_dropped(spool);
     output->length = (size_t)(spool->state.total - output->dropped);
-    output->head_length = output->dropped ? (size_t)spool->state.head_length : output->length;
-    if (output->dropped)
-        return copy_output(spool, &storage->arena, output);
+    output->head_length =
+        output->dropped ? (size_t)spool->state.head_length : output->length + strlen(trailer);
+    if (output->dropped || *trailer)
+        return copy_output(spool, trailer, &storage->arena, output);
     if (spool->fd < 0) {
         output->data = spool->memory;
         return 0;
     }
-    /* The byte past the file's end reads as NUL, unless it starts a page: that one must exist. */
+    /* The byte past the file's end reads as NUL. If it starts a page, that is the one beneath. */
     size_t size = SPOOL_DATA_OFFSET + output->length + 1;
-    char *address = ftruncate(spool->fd, (off_t)size) < 0
-                        ? MAP_FAILED
-                        : mmap(NULL, size, PROT_READ, MAP_SHARED, spool->fd, 0);
+    char *address = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (address == MAP_FAILED)
         return -errno;
     storage->mappings[index].address = address;
     storage->mappings[index].size = size;
     output->data = address + SPOOL_DATA_OFFSET;
-    return 0;
+    return mmap(address, size - 1, PROT_READ, MAP_SHARED | MAP_FIXED, spool->fd, 0) == MAP_FAILED
+               ? -errno
+               : 0;
 }
 
 int embedded_read_result(struct message *message, struct result_storage *storage,
@@ -150,11 +153,12 @@ int embedded_read_result(struct message *message, struct result_storage *storage
     for (size_t i = 0; i < COUNT_OF(storage->mappings); i++) {
         struct spool spool;
         bool has_fd = spool_unpack(&spool, in);
+        const char *trailer = unpack_string(in);
 
         if (in->failed || (has_fd && next_fd == message->fd_count))
             return -EPROTO;
         spool.fd = has_fd ? message->fds[next_fd++] : -1;
-        int rc = read_output(&spool, storage, i);
+        int rc = read_output(&spool, trailer, storage, i);
         if (rc < 0)
             return rc;
     }

@@ -31,6 +31,16 @@ static int check_options(const struct execd_job_options *options, struct execd_e
         (rc = check_stream(&options->out, EXECD_STREAM_LOG, "stdout", error)) < 0 ||
         (rc = check_stream(&options->err, EXECD_STREAM_LOG, "stderr", error)) < 0)
         return rc;
+    if ((unsigned)options->notes > EXECD_NOTES_REPORT ||
+        (unsigned)options->wiring > EXECD_WIRING_INTERPOSE ||
+        (unsigned)options->leftovers > EXECD_LEFTOVERS_KEEP ||
+        (unsigned)options->on_disconnect > EXECD_DISCONNECT_RECONNECT)
+        return error_set(error, EINVAL,
+                         "notes, wiring, leftovers or on_disconnect has an unknown value");
+    if (options->on_disconnect == EXECD_DISCONNECT_KEEP &&
+        (options->out.kind == EXECD_STREAM_CALLBACK || options->err.kind == EXECD_STREAM_CALLBACK))
+        return error_set(error, EINVAL,
+                         "a job that outlives its caller cannot write to a callback; use its log");
     if (options->input_length && (!options->input || options->in.kind != EXECD_STREAM_DEFAULT))
         return error_set(error, EINVAL, "input_length needs `input`, and no descriptor for stdin");
     for (const char *const *item = options->env; item && *item; item++) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -40,9 +41,16 @@ int io_own(int fd)
         return -errno;
     if (fd > STDERR_FILENO)
         return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int moved = io_duplicate(fd);
     io_close(&fd);
-    return moved < 0 ? -errno : moved;
+    return moved;
+}
+
+int io_duplicate(int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+    return copy < 0 ? -errno : copy;
 }
 
 static int own_pair(int rc, int fds[2])
@@ -94,8 +102,11 @@ int io_write_all(int fd, const void *data, size_t length)
 
 int io_memfd(const char *name, const void *data, size_t length)
 {
-    int fd = io_own(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    struct rlimit limit;
 
+    if (length && getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur)
+        return -EFBIG;
+    int fd = io_own(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (fd < 0 || length == 0)
         return fd;
     int rc = io_write_all(fd, data, length);

@@ -16,14 +16,17 @@ int io_take(int *fd);
  * on 0, 1 or 2, because the host runs with those closed, is moved above them. */
 int io_own(int fd);
 
-/* The same for the two ends of a pipe, or of a unix socket pair of `type`. Close-on-exec. */
+/* Returns a close-on-exec copy of `fd` above 2, or -errno. */
+int io_duplicate(int fd);
+
+/* As io_own, for the two ends of a pipe, or of a unix socket pair of `type`. Close-on-exec. */
 int io_pipe(int fds[2]);
 int io_socket_pair(int type, int fds[2]);
 
 /* Writes everything, waiting where `fd` is non-blocking. Returns 0 or -errno. */
 int io_write_all(int fd, const void *data, size_t length);
 
-/* Returns a memfd that holds `data`, positioned at its start, or -errno. */
+/* Returns a memfd that holds `data`, positioned at its start, or -errno. Never raises SIGXFSZ. */
 int io_memfd(const char *name, const void *data, size_t length);
 
 /* Waits for poll `events` until the deadline. Returns those that came, 0, or -errno. */

@@ -7,6 +7,10 @@
 #include "base/io.h"
 #include "keeper/report.h"
 
+enum {
+    LEAST_GRACE_MS = 20 /* for the shell to close its own copy of the write end */
+};
+
 struct bridge {
     TAILQ_ENTRY(bridge) entry;
     struct relay relay;
@@ -105,7 +109,7 @@ void bridge_drain(struct job *job, struct relay *relay, uint64_t *ends_us, const
     char grace[REPORT_DURATION_BYTES];
 
     if (*ends_us == CLOCK_NEVER)
-        *ends_us = clock_after_ms(grace_ms);
+        *ends_us = clock_after_ms(MAX(grace_ms, LEAST_GRACE_MS));
     if (!relay_is_uncut(relay) || clock_now_us() < *ends_us)
         return;
     if (relay_is_held(relay)) {

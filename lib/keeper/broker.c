@@ -37,6 +37,7 @@ struct command {
     struct policy_decision decision;
     const struct policy_grants *grants;
     pid_t pid;
+    bool has_own_group;
     int wait_status;
     bool stopped;            /* for passing a limit, which has set `wait_status` */
     uint64_t wake_us;        /* for a token, the wall-time limit or the drain grace, by state */
@@ -150,8 +151,10 @@ static void launch(struct keeper *keeper, struct command *command)
         command->state = COMMAND_PACED;
         return;
     }
-    /* In the caller's group a stand-in's signals would arrive twice, but a terminal needs it. */
-    bool joins = !facts->stands_in || job_has(&keeper->job, REQUEST_TTY);
+    /* A signal to a group that holds both a command and its stand-in would arrive twice, so the
+     * stand-in leaves. One that leads cannot, and the command gets a group of its own. A terminal's
+     * job control needs both in one group, and its signals can be told apart. */
+    bool tty = job_has(&keeper->job, REQUEST_TTY), joins = tty || !facts->leads;
     int rc = limit_stream(command, STDOUT_FILENO, limits->out.max_bytes);
     if (rc == 0)
         rc = limit_stream(command, STDERR_FILENO, limits->err.max_bytes);
@@ -167,6 +170,10 @@ static void launch(struct keeper *keeper, struct command *command)
         return;
     }
     command->pid = pid;
+    command->has_own_group = getpgid(pid) == pid;
+    if (facts->stands_in && !tty && !command->has_own_group)
+        message_post(command->connection,
+                     &(struct message_out){.type = WIRE_JOINED, .flags = MSG_DONTWAIT});
     command->state = COMMAND_RUNNING;
     command->wake_us = limits->wall_time_ms ? clock_after_ms(limits->wall_time_ms) : CLOCK_NEVER;
     keeper->job.alive = true;
@@ -260,6 +267,14 @@ static bool is_fatal(const struct command *command, int number)
     return !(command->request.facts.ignored_signals >> (number - 1) & 1);
 }
 
+/* A stand-in that leads a group was put there to be signalled with all that it starts. */
+static void signal_command(const struct command *command, int number)
+{
+    kill(command->has_own_group && getpgid(command->pid) == command->pid ? -command->pid
+                                                                         : command->pid,
+         number);
+}
+
 static void pass_signal(struct keeper *keeper, struct command *command, int number, pid_t sender)
 {
     /* What the keeper or the job's terminal sent has reached the command too. */
@@ -269,7 +284,7 @@ static void pass_signal(struct keeper *keeper, struct command *command, int numb
     if (command->state == COMMAND_PACED && is_fatal(command, number))
         answer(keeper, command, number);
     else if (command->state == COMMAND_RUNNING && !has_it)
-        kill(command->pid, number);
+        signal_command(command, number);
 }
 
 static void read_signal(struct keeper *keeper, struct command *command)
@@ -289,7 +304,7 @@ static void read_signal(struct keeper *keeper, struct command *command)
         if (command->state == COMMAND_PACED)
             answer(keeper, command, SIGKILL);
         else if (command->state == COMMAND_RUNNING && command->request.facts.stands_in)
-            kill(command->pid, SIGKILL);
+            signal_command(command, SIGKILL);
     }
     arena_release(&keeper->scratch, mark);
 }

@@ -54,32 +54,34 @@ static int place_descriptors(const struct launch_request *request)
     return 0;
 }
 
+/* The caller's limits, as far as the grants and the keeper's own allow. A core file would show the
+ * command's memory to the floor. */
 static int apply_limits(const struct plan *plan)
 {
-    const struct keeper_setup *setup = plan->keeper->setup;
-    const struct policy_limits *limits = &setup->policy->grants[plan->decision->grants].limits;
-    const struct {
-        __rlimit_resource_t resource;
-        uint64_t value;
-    } rules[] = {
-        {RLIMIT_CPU, limits->cpu_seconds},
-        {RLIMIT_DATA, limits->memory_bytes},
-        {RLIMIT_FSIZE, limits->file_size_bytes},
-        {RLIMIT_NPROC, limits->processes},
-    };
+    const struct launch_facts *facts = &plan->request->facts;
+    const struct policy_limits *limits =
+        &plan->keeper->setup->policy->grants[plan->decision->grants].limits;
+    const rlim_t granted[RLIM_NLIMITS] = {[RLIMIT_CPU] = limits->cpu_seconds,
+                                          [RLIMIT_DATA] = limits->memory_bytes,
+                                          [RLIMIT_FSIZE] = limits->file_size_bytes};
 
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct rlimit limit;
+    for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit own, limit = facts->limits[resource];
 
-        if (!rules[i].value)
-            continue;
-        if (getrlimit(rules[i].resource, &limit) < 0)
+        if (getrlimit(resource, &own) < 0)
             return -errno;
-        limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, rules[i].value);
-        if (setrlimit(rules[i].resource, &limit) < 0)
+        rlim_t most = resource == RLIMIT_CORE ? 0
+                      : granted[resource]     ? granted[resource]
+                                              : RLIM_INFINITY;
+        limit.rlim_max = MIN(limit.rlim_max, MIN(own.rlim_max, most));
+        limit.rlim_cur = MIN(limit.rlim_cur, limit.rlim_max);
+        if (memcmp(&limit, &own, sizeof(limit)) != 0 && setrlimit(resource, &limit) < 0)
             return -errno;
     }
-    return setrlimit(RLIMIT_NOFILE, &setup->file_limit) < 0 ? -errno : 0;
+    /* Where the kernel refuses these, the command only runs with the keeper's. */
+    setpriority(PRIO_PROCESS, 0, facts->nice);
+    sched_setaffinity(0, sizeof(facts->cpus), &facts->cpus);
+    return 0;
 }
 
 /* The keeper's only handler is SIGALRM's, and it ignores nothing. */

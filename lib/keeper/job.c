@@ -25,17 +25,17 @@ enum {
 void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    struct itimerspec when = {0};
+    time_t at_s =
+        deadline_us == CLOCK_NEVER ? 0 : (time_t)(deadline_us / 1000000 + WATCHDOG_MARGIN_S + 1);
 
-    if (deadline_us == CLOCK_NEVER && !keeper->watchdog_armed)
+    if (at_s == keeper->watchdog_s)
         return;
     if (!keeper->has_watchdog)
         keeper->has_watchdog = timer_create(CLOCK_MONOTONIC, &event, &keeper->watchdog) == 0;
-    if (deadline_us != CLOCK_NEVER)
-        when.it_value.tv_sec = (time_t)(deadline_us / 1000000 + WATCHDOG_MARGIN_S + 1);
-    keeper->watchdog_armed = keeper->has_watchdog &&
-                             timer_settime(keeper->watchdog, TIMER_ABSTIME, &when, NULL) == 0 &&
-                             deadline_us != CLOCK_NEVER;
+    if (keeper->has_watchdog &&
+        timer_settime(keeper->watchdog, TIMER_ABSTIME,
+                      &(struct itimerspec){.it_value.tv_sec = at_s}, NULL) == 0)
+        keeper->watchdog_s = at_s;
 }
 
 static int write_cgroup(const struct job *job, const char *file, const char *text)
@@ -123,7 +123,6 @@ void job_start(struct keeper *keeper, struct message *message)
     *job = (struct job){.state = JOB_RUNNING,
                         .line_ended = true,
                         .started_us = clock_now_us(),
-                        .give_up_us = CLOCK_NEVER,
                         .report.facts.started_us = clock_read_us(CLOCK_REALTIME)};
     streams_init(&job->streams);
     ledger_reset(keeper->ledger);
@@ -133,7 +132,7 @@ void job_start(struct keeper *keeper, struct message *message)
     keeper->retiring |= keeper->setup->tenure == KEEPER_ONE_JOB;
     job->deadline_us = settings->deadline_us;
     job->stop_grace_ms = settings->terminate_grace_ms;
-    job_set_watchdog(keeper, clock_add_ms(job->deadline_us, settings->terminate_grace_ms));
+    job_set_watchdog(keeper, job->deadline_us);
 
     if (rc == 0)
         rc = streams_open(keeper, &only_pipes);
@@ -201,20 +200,31 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
         end_line(keeper, status, WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0);
 }
 
+/* No shell with job control is there to continue a job that suspends itself, as an editor does on
+ * Ctrl-Z. So that passes, as it would in an orphaned process group. */
+static void stopped(struct keeper *keeper, pid_t pid, int signal)
+{
+    pid_t group = getpgid(pid);
+
+    if (keeper->job.state == JOB_NONE)
+        kill(pid, SIGCONT);
+    else if (signal == SIGTSTP && !keeper->job.stopped_by_host && group > 1)
+        kill(-group, SIGCONT);
+}
+
 void job_reap(struct keeper *keeper)
 {
     /* Bounded, so that a storm of orphans cannot keep the keeper from its deadlines. */
     enum {
         MOST_AT_ONCE = 1024
     };
-    bool idle = keeper->job.state == JOB_NONE;
     struct rusage usage;
     int wait_status, count = 0;
     pid_t pid;
 
-    while ((pid = wait4(-1, &wait_status, WNOHANG | __WALL | (idle ? WUNTRACED : 0), &usage)) > 0) {
+    while ((pid = wait4(-1, &wait_status, WNOHANG | __WALL | WUNTRACED, &usage)) > 0) {
         if (WIFSTOPPED(wait_status))
-            kill(pid, SIGCONT);
+            stopped(keeper, pid, WSTOPSIG(wait_status));
         else
             reaped(keeper, pid, wait_status, &usage);
         if (++count == MOST_AT_ONCE) {
@@ -256,6 +266,18 @@ void job_signal(struct keeper *keeper, int signal)
     tree_signal(getpid(), keeper->shell.pid, signal);
 }
 
+void job_relay_signal(struct keeper *keeper, int signal)
+{
+    struct job *job = &keeper->job;
+
+    if (signal == SIGSTOP || signal == SIGTSTP || signal == SIGCONT)
+        job->stopped_by_host = signal != SIGCONT;
+    if (!job->alive && (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
+                        signal == SIGKILL || signal == SIGTERM))
+        job_cancel(keeper, job->stop_grace_ms);
+    job_signal(keeper, signal);
+}
+
 void job_cancel(struct keeper *keeper, uint64_t grace_ms)
 {
     struct job *job = &keeper->job;
@@ -264,8 +286,7 @@ void job_cancel(struct keeper *keeper, uint64_t grace_ms)
         return;
     job->stop_grace_ms = job->cancelled ? MIN(job->stop_grace_ms, grace_ms) : grace_ms;
     job->cancelled = true;
-    if (job->state == JOB_TERMINATING)
-        job->grace_ends_us = MIN(job->grace_ends_us, clock_after_ms(grace_ms));
+    job->stop_ends_us = MIN(job->stop_ends_us, clock_after_ms(grace_ms));
 }
 
 void job_kill(struct keeper *keeper)

@@ -14,6 +14,10 @@ void job_reap(struct keeper *keeper);
 void job_shell_ready(struct keeper *keeper, uint64_t token);
 
 void job_signal(struct keeper *keeper, int signal);
+
+/* The same for a signal from the host, which also ends a job that has only output left. */
+void job_relay_signal(struct keeper *keeper, int signal);
+
 void job_cancel(struct keeper *keeper, uint64_t grace_ms);
 
 /* One round of SIGKILL. */

@@ -19,6 +19,7 @@
 #include "keeper/shell_process.h"
 #include "keeper/sink.h"
 #include "keeper/streams.h"
+#include "keeper/terminal.h"
 #include "keeper/views.h"
 
 enum {
@@ -60,11 +61,11 @@ static void on_lane(struct keeper *keeper, struct message *message)
         return;
     uint64_t first = unpack_number(&message->body), second = unpack_number(&message->body);
     if (message->type == WIRE_SIGNAL)
-        job_signal(keeper, (int)first);
+        job_relay_signal(keeper, (int)first);
     else if (message->type == WIRE_STOP)
         job_cancel(keeper, first ? first - 1 : job->request.settings.terminate_grace_ms);
     else if (message->type == WIRE_RESIZE)
-        streams_resize(&job->streams, (uint16_t)first, (uint16_t)second);
+        terminal_resize(&job->streams, (uint16_t)first, (uint16_t)second);
     else if (message->type == WIRE_WATCH_LOG)
         job->streams.log_seen = first;
 }
@@ -155,6 +156,8 @@ static void read_supervisor(struct keeper *keeper)
     io_close(&keeper->supervisor);
     keeper->retiring = true;
     cancel_orphan(keeper);
+    if (has_job(keeper))
+        error_set(&keeper->job.fault, ECHILD, "the job was lost with its supervisor");
 }
 
 static void read_link(struct keeper *keeper)
@@ -188,7 +191,7 @@ static int wait_for_events(struct keeper *keeper)
     poller_wake_at(poller,
                    has_job(keeper) ? lifecycle_next_us(&keeper->job) : keeper->idle_ends_us);
     if (has_job(keeper)) {
-        streams_watch(&keeper->job.streams, poller);
+        streams_watch(&keeper->job, poller);
         bridges_watch(keeper);
         broker_watch(keeper);
     }

@@ -12,8 +12,11 @@
 
 enum {
     KILL_ROUND_MS = 2,
-    KILL_PATIENCE_MS =
-        5000, /* for a process that we may not kill, or that is stuck in the kernel */
+    KILL_PATIENCE_MS = 5000, /* for a process that we may not kill, or one stuck in the kernel */
+    EXEC_PAUSE_MS = 20,
+    /* After the terminate grace, output goes on to a reader that keeps up, but not for long. */
+    READER_STALL_MS = 40,
+    READER_PATIENCE_MS = 1000,
 };
 
 /* ---- Conditions ---- */
@@ -58,9 +61,19 @@ static bool grace_passed(struct keeper *keeper)
     return clock_now_us() >= keeper->job.grace_ends_us;
 }
 
+static bool is_overdue(struct keeper *keeper)
+{
+    return is_cancelled(keeper) || deadline_passed(keeper);
+}
+
 static bool grace_cut_or_passed(struct keeper *keeper)
 {
-    return is_cancelled(keeper) || deadline_passed(keeper) || grace_passed(keeper);
+    return is_overdue(keeper) || grace_passed(keeper);
+}
+
+static bool stop_grace_passed(struct keeper *keeper)
+{
+    return clock_now_us() >= keeper->job.stop_ends_us;
 }
 
 static bool is_settled(struct keeper *keeper)
@@ -70,7 +83,7 @@ static bool is_settled(struct keeper *keeper)
 
 static bool patience_ended(struct keeper *keeper)
 {
-    return clock_now_us() >= keeper->job.give_up_us;
+    return clock_now_us() >= keeper->job.patience_ends_us;
 }
 
 static bool is_delivered(struct keeper *keeper)
@@ -78,15 +91,14 @@ static bool is_delivered(struct keeper *keeper)
     return streams_conclude(&keeper->job);
 }
 
-/* Output that is not delivered makes the job unfinished, though its line has ended. */
-static bool flush_timed_out(struct keeper *keeper)
+static bool reader_advanced(struct keeper *keeper)
 {
-    return keeper->job.give_up_us == CLOCK_NEVER && deadline_passed(keeper);
+    return streams_advances(&keeper->job.streams) != keeper->job.advances;
 }
 
-static bool flush_cancelled(struct keeper *keeper)
+static bool reader_fell_behind(struct keeper *keeper)
 {
-    return keeper->job.give_up_us == CLOCK_NEVER && is_cancelled(keeper);
+    return stop_grace_passed(keeper) && grace_passed(keeper);
 }
 
 /* ---- Actions ---- */
@@ -96,12 +108,16 @@ static void start_drain_grace(struct keeper *keeper)
     keeper->job.grace_ends_us = clock_after_ms(keeper->job.request.settings.drain_grace_ms);
 }
 
+static void start_pause(struct keeper *keeper)
+{
+    keeper->job.grace_ends_us = clock_after_ms(EXEC_PAUSE_MS);
+}
+
 static void terminate(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
-    job->grace_ends_us = clock_after_ms(job->stop_grace_ms);
-    job_set_watchdog(keeper, job->grace_ends_us);
+    job->stop_ends_us = clock_after_ms(job->stop_grace_ms);
     broker_cancel_waiting(keeper);
     job_signal(keeper, SIGTERM);
     job_signal(keeper, SIGCONT);
@@ -115,15 +131,17 @@ static void fix_outcome(struct job *job, enum execd_outcome outcome, int status,
     job->report.facts.signal = signal;
 }
 
-static void time_out(struct keeper *keeper)
+static void mark_overdue(struct job *job)
 {
-    fix_outcome(&keeper->job, EXECD_TIMED_OUT, EXECD_STATUS_TIMEOUT, 0);
-    terminate(keeper);
+    if (job->cancelled)
+        fix_outcome(job, EXECD_CANCELLED, EXECD_STATUS_SIGNAL + SIGTERM, SIGTERM);
+    else
+        fix_outcome(job, EXECD_TIMED_OUT, EXECD_STATUS_TIMEOUT, 0);
 }
 
-static void cancel(struct keeper *keeper)
+static void interrupt(struct keeper *keeper)
 {
-    fix_outcome(&keeper->job, EXECD_CANCELLED, EXECD_STATUS_SIGNAL + SIGTERM, SIGTERM);
+    mark_overdue(&keeper->job);
     terminate(keeper);
 }
 
@@ -151,7 +169,7 @@ static void start_killing(struct keeper *keeper)
 
     if (job->report.facts.outcome == EXECD_CANCELLED && (!job->line_ended || job->was_kept))
         fix_outcome(job, EXECD_CANCELLED, EXECD_STATUS_SIGNAL + SIGKILL, SIGKILL);
-    job->give_up_us = clock_after_ms(KILL_PATIENCE_MS);
+    job->patience_ends_us = clock_after_ms(KILL_PATIENCE_MS);
     kill_again(keeper);
 }
 
@@ -159,24 +177,28 @@ static void flush(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
-    job->give_up_us = CLOCK_NEVER;
-    job_set_watchdog(keeper, MAX(job->deadline_us, clock_now_us()));
     broker_close(keeper);
     bridges_close(keeper);
     sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
     streams_cut(&job->streams);
 }
 
-/* A reader that is slow gets what is left of the terminate grace, and no more. */
-static void flush_after_stop(struct keeper *keeper)
+static void await_reader(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
-    uint64_t ends_us =
-        job->state_before == JOB_TERMINATING ? job->grace_ends_us : clock_after_ms(10);
 
-    flush(keeper);
-    if (job->outcome_fixed)
-        job->give_up_us = ends_us;
+    job->advances = streams_advances(&job->streams);
+    job->grace_ends_us = MIN(job->patience_ends_us, clock_after_ms(READER_STALL_MS));
+}
+
+static void start_hurrying(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    if (!job->stop_ends_us)
+        job->stop_ends_us = clock_after_ms(job->stop_grace_ms);
+    job->patience_ends_us = clock_after_ms(READER_PATIENCE_MS);
+    await_reader(keeper);
 }
 
 static void cut_outside_holder(struct keeper *keeper)
@@ -200,14 +222,17 @@ static void abandon_processes(struct keeper *keeper)
     keeper->retiring = true;
     keeper->job.alive = false;
     keeper->shell.pid = 0;
-    flush_after_stop(keeper);
+    flush(keeper);
 }
 
+/* Output that is not delivered makes the job unfinished, though its line has ended. */
 static void abandon_output(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
     if (streams_abandon(&job->streams)) {
+        if (!job->outcome_fixed)
+            mark_overdue(job);
         job->report.facts.truncated = true;
         report_note(job, "output truncated: the reader did not take it in time");
     }
@@ -246,7 +271,6 @@ static void keep_leftovers(struct keeper *keeper)
     job->was_kept = true;
     job->deadline_us = CLOCK_NEVER;
     job->report.facts = (struct result_facts){.started_us = job->report.facts.started_us};
-    job_set_watchdog(keeper, CLOCK_NEVER);
 }
 
 static void finish(struct keeper *keeper)
@@ -264,7 +288,6 @@ static void finish(struct keeper *keeper)
     report_send(keeper, keeper->retiring    ? LANE_RETIRED
                         : keeper->shell.pid ? LANE_READY
                                             : LANE_PREPARING);
-    job_set_watchdog(keeper, CLOCK_NEVER);
 }
 
 static const struct transition {
@@ -276,29 +299,31 @@ static const struct transition {
     /* clang-format off */
     {JOB_RUNNING,      JOB_LINGERING,    is_dead_but_held,    start_drain_grace},
     {JOB_RUNNING,      JOB_FLUSHING,     is_dead,             flush},
-    {JOB_RUNNING,      JOB_SETTLING,     line_ended_to_keep,  start_drain_grace},
+    {JOB_RUNNING,      JOB_PAUSING,      line_ended_to_keep,  start_pause},
     {JOB_RUNNING,      JOB_DRAINING,     line_ended,          start_drain_grace},
-    {JOB_RUNNING,      JOB_TERMINATING,  is_cancelled,        cancel},
-    {JOB_RUNNING,      JOB_TERMINATING,  deadline_passed,     time_out},
+    {JOB_RUNNING,      JOB_TERMINATING,  is_overdue,          interrupt},
 
     {JOB_DRAINING,     JOB_LINGERING,    is_dead,             NULL},
     {JOB_DRAINING,     JOB_TERMINATING,  grace_cut_or_passed, stop_leftovers},
+
+    {JOB_PAUSING,      JOB_LINGERING,    is_dead,             start_drain_grace},
+    {JOB_PAUSING,      JOB_SETTLING,     grace_cut_or_passed, start_drain_grace},
 
     {JOB_SETTLING,     JOB_LINGERING,    is_dead,             NULL},
     {JOB_SETTLING,     JOB_TERMINATING,  is_cancelled,        stop_leftovers},
     {JOB_SETTLING,     JOB_HANDING_OVER, is_settled,          cut_for_log},
 
-    {JOB_HANDING_OVER, JOB_TERMINATING,  is_cancelled,        cancel},
+    {JOB_HANDING_OVER, JOB_TERMINATING,  is_cancelled,        interrupt},
     {JOB_HANDING_OVER, JOB_KEPT,         is_delivered,        keep_leftovers},
-    {JOB_HANDING_OVER, JOB_TERMINATING,  deadline_passed,     time_out},
+    {JOB_HANDING_OVER, JOB_TERMINATING,  deadline_passed,     interrupt},
 
     {JOB_KEPT,         JOB_FLUSHING,     is_dead,             flush},
-    {JOB_KEPT,         JOB_TERMINATING,  is_cancelled,        cancel},
+    {JOB_KEPT,         JOB_TERMINATING,  is_cancelled,        interrupt},
 
-    {JOB_TERMINATING,  JOB_FLUSHING,     is_dead,             flush_after_stop},
-    {JOB_TERMINATING,  JOB_KILLING,      grace_passed,        start_killing},
+    {JOB_TERMINATING,  JOB_FLUSHING,     is_dead,             flush},
+    {JOB_TERMINATING,  JOB_KILLING,      stop_grace_passed,   start_killing},
 
-    {JOB_KILLING,      JOB_FLUSHING,     is_dead,             flush_after_stop},
+    {JOB_KILLING,      JOB_FLUSHING,     is_dead,             flush},
     {JOB_KILLING,      JOB_FLUSHING,     patience_ended,      abandon_processes},
     {JOB_KILLING,      JOB_KILLING,      grace_passed,        kill_again},
 
@@ -306,9 +331,11 @@ static const struct transition {
     {JOB_LINGERING,    JOB_FLUSHING,     grace_cut_or_passed, cut_outside_holder},
 
     {JOB_FLUSHING,     JOB_NONE,         is_delivered,        finish},
-    {JOB_FLUSHING,     JOB_FLUSHING,     patience_ended,      abandon_output},
-    {JOB_FLUSHING,     JOB_TERMINATING,  flush_cancelled,     cancel},
-    {JOB_FLUSHING,     JOB_TERMINATING,  flush_timed_out,     time_out},
+    {JOB_FLUSHING,     JOB_HURRYING,     is_overdue,          start_hurrying},
+
+    {JOB_HURRYING,     JOB_NONE,         is_delivered,        finish},
+    {JOB_HURRYING,     JOB_HURRYING,     reader_advanced,     await_reader},
+    {JOB_HURRYING,     JOB_HURRYING,     reader_fell_behind,  abandon_output},
     /* clang-format on */
 };
 
@@ -321,12 +348,12 @@ void lifecycle_advance(struct keeper *keeper)
 
         if (row->from != job->state || !row->is_due(keeper))
             continue;
-        job->state_before = job->state;
         job->state = row->to;
         if (row->act)
             row->act(keeper);
         i = 0;
     }
+    job_set_watchdog(keeper, MAX(lifecycle_next_us(job), job->cancelled ? 0 : job->deadline_us));
 }
 
 uint64_t lifecycle_next_us(const struct job *job)
@@ -334,16 +361,19 @@ uint64_t lifecycle_next_us(const struct job *job)
     switch (job->state) {
     case JOB_RUNNING:
     case JOB_HANDING_OVER:
+    case JOB_FLUSHING:
         return job->deadline_us;
     case JOB_DRAINING:
+    case JOB_PAUSING:
     case JOB_SETTLING:
     case JOB_LINGERING:
         return MIN(job->deadline_us, job->grace_ends_us);
     case JOB_TERMINATING:
+        return job->stop_ends_us;
     case JOB_KILLING:
         return job->grace_ends_us;
-    case JOB_FLUSHING:
-        return job->give_up_us == CLOCK_NEVER ? job->deadline_us : job->give_up_us;
+    case JOB_HURRYING:
+        return MAX(job->stop_ends_us, job->grace_ends_us);
     default:
         return CLOCK_NEVER;
     }

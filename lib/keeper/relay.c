@@ -94,6 +94,8 @@ static bool write_pending(struct relay *relay)
     if (written <= 0)
         return false;
     relay->pending_sent += (size_t)written;
+    relay->advances++;
+    relay->mid_line = relay->pending.data[relay->pending_sent - 1] != '\n';
     if (has_pending(relay))
         return false;
     relay->pending_sent = relay->pending_output = relay->pending.length = 0;
@@ -120,9 +122,10 @@ static bool unspool(struct relay *relay)
 
 static ssize_t copy_in(struct relay *relay, size_t limit)
 {
-    size_t size = MIN(limit, COPY_BYTES);
+    size_t size =
+        MIN(limit, relay->source_kind == RELAY_FOREIGN ? RELAY_FOREIGN_BYTES : COPY_BYTES);
 
-    if (!buffer_reserve(&relay->pending, size))
+    if (!buffer_reserve(&relay->pending, size + 1))
         return -ENOMEM;
     ssize_t got = relay->source_kind == RELAY_FOREIGN
                       ? sink_read(relay->source, relay->pending.data, size)
@@ -130,12 +133,17 @@ static ssize_t copy_in(struct relay *relay, size_t limit)
     if (got < 0)
         return relay->source_kind == RELAY_FOREIGN ? got : -errno;
     relay->pending_output = relay->pending.length = (size_t)MIN((uint64_t)got, relay->allowance);
+    if (got > 0 && relay->amend)
+        relay->amend(relay);
     return got;
 }
 
+/* Spliced pieces are not merged, so sixteen small ones would fill a pipe. What a caller counts on
+ * its pipe to hold, unread, is copied. */
 static bool can_splice(const struct relay *relay)
 {
-    return relay->source_kind == RELAY_PIPE && relay->sink_type == S_IFIFO && relay->allowance > 0;
+    return relay->source_kind == RELAY_PIPE && relay->sink_type == S_IFIFO &&
+           relay->allowance > 0 && (relay->sink_is_ours || relay->moved >= SMALL_PIPE_BYTES);
 }
 
 /* `readable` says that poll() has just found the source so. */
@@ -145,6 +153,8 @@ static ssize_t splice_across(struct relay *relay, size_t limit, bool readable)
                          (size_t)MIN(limit, relay->allowance), SPLICE_F_NONBLOCK);
     int code = errno;
 
+    relay->advances += got > 0;
+    relay->mid_line = false;
     /* EAGAIN does not say which end it is about. A wrong guess costs one more round. */
     relay->sink_full = got < 0 && code == EAGAIN && (readable || relay->owed != RELAY_UNLIMITED);
     return got < 0 ? -code : got;
@@ -218,10 +228,16 @@ void relay_step(struct relay *relay)
 
 void relay_inject(struct relay *relay, const char *text, size_t length)
 {
+    struct buffer *pending = &relay->pending;
+
     if (relay->sink >= 0) {
-        buffer_append(&relay->pending, text, length);
+        if (has_pending(relay) ? pending->data[pending->length - 1] != '\n' : relay->mid_line)
+            buffer_append_byte(pending, '\n');
+        buffer_append(pending, text, length);
         clear_backlog(relay);
     } else if (relay->spool) {
+        if (spool_is_mid_line(relay->spool))
+            spool_write(relay->spool, "\n", 1);
         spool_write(relay->spool, text, length);
     }
 }

@@ -7,6 +7,10 @@
 
 #define RELAY_UNLIMITED UINT64_MAX
 
+enum {
+    RELAY_FOREIGN_BYTES = 2048 /* read at once from the caller's input */
+};
+
 enum relay_source {
     RELAY_PIPE,    /* an interposed pipe */
     RELAY_MASTER,  /* a pseudo-terminal's master, which is ours and does not block */
@@ -28,11 +32,14 @@ struct relay {
     uint64_t allowance; /* what may still reach the sink; the rest is read and dropped */
     uint64_t owed;      /* after a cut, what is still to be read */
     uint64_t moved;
+    uint64_t advances; /* counts the times that the sink took something */
     int failure; /* why bytes were lost, as an errno value; a reader that left is no failure */
 
     struct buffer pending;
     size_t pending_sent;
     size_t pending_output; /* how much of `pending` is the stream's own; injected text follows */
+    void (*amend)(struct relay *relay); /* may add to what has just been read into `pending` */
+    bool mid_line;                      /* as far as is known: spliced bytes are not seen */
     bool sink_full;
     bool grown;
     short source_events, sink_events;
@@ -48,7 +55,7 @@ void relay_step(struct relay *relay);
 /* Moves what can be moved now, without asking poll(). */
 void relay_flush(struct relay *relay);
 
-/* Adds text to the stream, after what has been read so far. */
+/* Adds a line to the stream, after what has been read so far. */
 void relay_inject(struct relay *relay, const char *text, size_t length);
 
 /* Whether the stream is open and not cut; and whether some process also holds its write end. */

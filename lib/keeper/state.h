@@ -14,13 +14,15 @@ enum job_state {
     JOB_NONE,
     JOB_RUNNING,
     JOB_DRAINING,     /* the line has ended, and its leftovers have the drain grace */
-    JOB_SETTLING,     /* the same when they are to be kept: only process substitutions have it */
+    JOB_PAUSING,      /* they are to be kept, and get a moment to exec, so that they can be named */
+    JOB_SETTLING,     /* only process substitutions have the drain grace */
     JOB_HANDING_OVER, /* the line's output is being delivered, before the log takes over */
     JOB_KEPT,
     JOB_TERMINATING,
     JOB_KILLING,
     JOB_LINGERING, /* every process is dead, but one outside the job holds its output */
     JOB_FLUSHING,
+    JOB_HURRYING, /* the same after a deadline or a cancellation: the reader must keep up */
 };
 
 /* Packed items, ready for a result. */
@@ -38,6 +40,7 @@ struct report {
 struct outlet {
     struct relay relay;
     struct spool spool;
+    struct buffer trailer; /* notes that would push captured output out of the spool */
     bool interposed;
     bool captured;
     bool concluded; /* its notes are written and its tail released */
@@ -48,26 +51,31 @@ struct streams {
     bool merged;        /* `out` carries both */
     struct relay input; /* to the job's terminal, or from the caller's */
     int master, slave;  /* of the job's terminal */
+    size_t column;      /* of the line being typed into it */
+    uint64_t end_key_us;
     struct spool log;
     uint64_t log_seen; /* the host wants to hear when the log is longer than this */
     bool log_is_new;   /* the host does not have it yet */
 };
 
 struct job {
-    enum job_state state, state_before;
+    enum job_state state;
     struct request request;
     struct streams streams;
     struct report report;
     uint64_t started_us;
     uint64_t deadline_us;
-    uint64_t grace_ends_us; /* in the current state */
-    uint64_t give_up_us;    /* on a process that SIGKILL does not end, or on a slow reader */
+    uint64_t grace_ends_us;    /* the current state's own clock */
+    uint64_t stop_ends_us;     /* of the terminate grace; 0 until that begins */
+    uint64_t patience_ends_us; /* with a process that SIGKILL does not end, or with a slow reader */
+    uint64_t advances;         /* of the outputs, when last looked at */
     uint64_t stop_grace_ms;
     uint64_t token;
     bool line_ended;
     bool alive; /* it has processes */
     bool cancelled;
     bool signalled;
+    bool stopped_by_host;
     bool was_kept;
     bool outcome_fixed;       /* by a timeout or a cancellation, whatever the shell's status */
     struct execd_error fault; /* `code` is set if the executor failed */
@@ -93,7 +101,8 @@ struct keeper {
     short lane_events, supervisor_events, signal_events;
     bool retiring; /* exit after this job */
     timer_t watchdog;
-    bool has_watchdog, watchdog_armed;
+    bool has_watchdog;
+    time_t watchdog_s; /* when it fires, or 0 */
     uint64_t idle_ends_us;
 
     struct arena job_arena, scratch, policy_arena; /* all secret */

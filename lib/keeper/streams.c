@@ -2,21 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "keeper/report.h"
-
-enum {
-    DEFAULT_ROWS = 24,
-    DEFAULT_COLUMNS = 80
-};
+#include "keeper/terminal.h"
+#include "sandbox/landlock.h"
 
 #define NOT_WATCHED UINT64_MAX
 
@@ -27,11 +19,6 @@ void streams_init(struct streams *streams)
     relay_init(&streams->err.relay, -1, RELAY_PIPE, -1, 0);
     relay_init(&streams->input, -1, RELAY_FOREIGN, -1, 0);
     streams->out.spool.fd = streams->err.spool.fd = -1;
-}
-
-static int duplicate(int fd)
-{
-    return io_own(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 /* Sets up where an output goes, taking over the caller's descriptor if there is one. */
@@ -67,36 +54,6 @@ static int interpose(struct outlet *outlet, int *write_fd)
     outlet->interposed = true;
     *write_fd = ends[1];
     return rc;
-}
-
-static int open_terminal(struct keeper *keeper)
-{
-    struct streams *streams = &keeper->job.streams;
-    struct request *request = &keeper->job.request;
-    int master = streams->master = sandbox_open_terminal(keeper->setup->sandbox);
-
-    if (master < 0)
-        return master;
-    keeper->retiring = true; /* the terminal becomes its session's */
-    if (ioctl(master, TIOCSPTLCK, &(int){0}) < 0 || fcntl(master, F_SETFL, O_NONBLOCK) < 0)
-        return -errno;
-    streams->slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (streams->slave < 0 || ioctl(streams->slave, TIOCSCTTY, 0) < 0)
-        return -errno;
-    streams_resize(streams, request->settings.rows, request->settings.columns);
-
-    streams->out.relay.source = duplicate(master);
-    streams->out.relay.source_kind = RELAY_MASTER;
-    streams->out.interposed = true;
-    relay_init(&streams->input, io_take(&request->fds[REQUEST_IN]), RELAY_FOREIGN,
-               duplicate(master), S_IFCHR);
-    int rc = MIN(streams->out.relay.source, streams->input.sink);
-    for (int slot = REQUEST_IN; slot <= REQUEST_ERR; slot++) {
-        io_close(&request->fds[slot]);
-        request->fds[slot] = duplicate(streams->slave);
-        rc = MIN(rc, request->fds[slot]);
-    }
-    return MIN(rc, 0);
 }
 
 /* What may become a background job must not be left holding the caller's terminal. */
@@ -149,25 +106,14 @@ static int wire_outputs(struct keeper *keeper, const struct stat files[3])
 
     if (streams->merged) {
         io_close(&fds[REQUEST_ERR]);
-        return tty ? 0 : MIN(fds[REQUEST_ERR] = duplicate(fds[REQUEST_OUT]), 0);
+        return tty ? 0 : MIN(fds[REQUEST_ERR] = io_duplicate(fds[REQUEST_OUT]), 0);
     }
     if (!err) {
-        relay_init(&streams->err.relay, -1, RELAY_PIPE, duplicate(fds[REQUEST_ERR]), err_type);
+        relay_init(&streams->err.relay, -1, RELAY_PIPE, io_duplicate(fds[REQUEST_ERR]), err_type);
         return MIN(streams->err.relay.sink, 0);
     }
     rc = aim(keeper, &streams->err, REQUEST_ERR, err_type);
     return rc < 0 || tty ? rc : interpose(&streams->err, &fds[REQUEST_ERR]);
-}
-
-static bool needs_no_grant(int fd, const struct stat *file)
-{
-    struct statfs system;
-
-    if (fd < 0 || S_ISSOCK(file->st_mode))
-        return true;
-    if (S_ISCHR(file->st_mode))
-        return file->st_rdev == makedev(1, 3); /* /dev/null */
-    return S_ISFIFO(file->st_mode) && fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
 }
 
 int streams_open(struct keeper *keeper, bool *only_pipes)
@@ -185,38 +131,29 @@ int streams_open(struct keeper *keeper, bool *only_pipes)
             return -errno;
         has_directory |= S_ISDIR(files[slot].st_mode);
         if (slot == REQUEST_IN || !wants_interposing(job, slot))
-            *only_pipes = *only_pipes && needs_no_grant(fds[slot], &files[slot]);
+            *only_pipes = *only_pipes && (fds[slot] < 0 || landlock_needs_rule(fds[slot]) == 0);
     }
     int rc = wire_outputs(keeper, files);
     if (rc < 0 || has_directory)
         return rc < 0 ? rc : -EISDIR;
     if (job_has(job, REQUEST_TTY))
-        return open_terminal(keeper);
+        return terminal_open(keeper);
     if (job_has(job, REQUEST_KEEP_LEFTOVERS) && S_ISCHR(files[REQUEST_IN].st_mode) &&
         isatty(fds[REQUEST_IN]))
         return shield_terminal(job);
     return 0;
 }
 
-void streams_watch(struct streams *streams, struct poller *poller)
+void streams_watch(struct job *job, struct poller *poller)
 {
+    struct streams *streams = &job->streams;
+
     relay_watch(&streams->out.relay, poller);
     relay_watch(&streams->err.relay, poller);
-    relay_watch(&streams->input, poller);
-}
-
-/* A terminal has no end of file to pass on, only the key that a person would press. The first press
- * may do no more than send an unfinished line. */
-static void end_input(struct streams *streams)
-{
-    struct termios modes;
-
-    if (streams->master >= 0 && tcgetattr(streams->master, &modes) == 0) {
-        char keys[] = {(char)modes.c_cc[VEOF], (char)modes.c_cc[VEOF]};
-
-        relay_inject(&streams->input, keys, modes.c_lflag & ICANON && streams->input.moved ? 2 : 1);
-    }
-    relay_close(&streams->input);
+    /* What is typed while the job is suspended is meant for the caller's shell. */
+    if (!job->stopped_by_host)
+        relay_watch(&streams->input, poller);
+    terminal_watch(streams, poller);
 }
 
 void streams_step(struct keeper *keeper)
@@ -226,8 +163,9 @@ void streams_step(struct keeper *keeper)
     relay_step(&streams->out.relay);
     relay_step(&streams->err.relay);
     relay_step(&streams->input);
-    if (streams->input.sink >= 0 && relay_is_drained(&streams->input))
-        end_input(streams);
+    if (relay_is_drained(&streams->input))
+        relay_close(&streams->input);
+    terminal_step(keeper);
     if (streams->log.state.total > streams->log_seen) {
         streams->log_seen = NOT_WATCHED;
         message_send(keeper->lane, WIRE_LOG_GREW, NULL, NULL, 0);
@@ -236,11 +174,23 @@ void streams_step(struct keeper *keeper)
 
 void streams_say(struct streams *streams, const char *text, size_t length)
 {
-    struct relay *relay = streams->merged ? &streams->out.relay : &streams->err.relay;
+    struct outlet *outlet = streams->merged ? &streams->out : &streams->err;
+    const struct spool_state *state = &outlet->spool.state;
 
     relay_flush(&streams->out.relay);
     relay_flush(&streams->err.relay);
-    relay_inject(relay, text, length);
+    if (!outlet->captured || (!outlet->trailer.length && state->total + length < state->capacity)) {
+        relay_inject(&outlet->relay, text, length);
+        return;
+    }
+    if (!outlet->trailer.length && spool_is_mid_line(&outlet->spool))
+        buffer_append_byte(&outlet->trailer, '\n');
+    buffer_append(&outlet->trailer, text, length);
+}
+
+uint64_t streams_advances(const struct streams *streams)
+{
+    return streams->out.relay.advances + streams->err.relay.advances;
 }
 
 bool streams_are_held(struct streams *streams)
@@ -335,7 +285,7 @@ int streams_divert(struct streams *streams)
 
 size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3])
 {
-    const struct outlet *outlets[] = {&streams->out, &streams->err};
+    struct outlet *outlets[] = {&streams->out, &streams->err};
     size_t count = 0;
 
     for (size_t i = 0; i < COUNT_OF(outlets); i++) {
@@ -343,6 +293,8 @@ size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3])
             outlets[i]->captured ? &outlets[i]->spool : &(struct spool){.fd = -1};
 
         spool_pack(spool, out);
+        pack_bytes(out, outlets[i]->trailer.data, outlets[i]->trailer.length);
+        buffer_free(&outlets[i]->trailer);
         if (spool->fd >= 0)
             fds[count++] = spool->fd;
     }
@@ -357,15 +309,6 @@ void streams_drop_captures(struct streams *streams)
     io_close(&streams->out.spool.fd);
     io_close(&streams->err.spool.fd);
     streams->out.captured = streams->err.captured = false;
-}
-
-void streams_resize(struct streams *streams, uint16_t rows, uint16_t columns)
-{
-    struct winsize size = {.ws_row = rows ? rows : DEFAULT_ROWS,
-                           .ws_col = columns ? columns : DEFAULT_COLUMNS};
-
-    if (streams->master >= 0)
-        ioctl(streams->master, TIOCSWINSZ, &size);
 }
 
 void streams_close(struct streams *streams)

@@ -11,11 +11,14 @@ void streams_init(struct streams *streams);
  * -EISDIR if one is a directory, or -errno. */
 int streams_open(struct keeper *keeper, bool *only_pipes);
 
-void streams_watch(struct streams *streams, struct poller *poller);
+void streams_watch(struct job *job, struct poller *poller);
 void streams_step(struct keeper *keeper);
 
 /* Writes a note to stderr, after the output so far, without waiting. */
 void streams_say(struct streams *streams, const char *text, size_t length);
+
+/* A number that grows whenever a reader takes some output. */
+uint64_t streams_advances(const struct streams *streams);
 
 /* Whether someone holds an interposed output open. */
 bool streams_are_held(struct streams *streams);
@@ -35,8 +38,6 @@ int streams_divert(struct streams *streams);
 /* Packs the captures. Returns how many descriptors go with them; those stay the streams'. */
 size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3]);
 void streams_drop_captures(struct streams *streams);
-
-void streams_resize(struct streams *streams, uint16_t rows, uint16_t columns);
 
 /* Closes all but the captures. */
 void streams_close(struct streams *streams);

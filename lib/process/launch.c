@@ -53,6 +53,18 @@ static int gather_descriptors(struct launch_request *request, int stdin_fd, int 
     return got < 0 ? -errno : rc;
 }
 
+static void gather_facts(struct launch_facts *facts)
+{
+    facts->umask = umask(0);
+    umask(facts->umask);
+    facts->pgid = getpgrp();
+    facts->leads = facts->stands_in && facts->pgid == getpid();
+    facts->nice = getpriority(PRIO_PROCESS, 0);
+    sched_getaffinity(0, sizeof(facts->cpus), &facts->cpus);
+    for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++)
+        getrlimit(resource, &facts->limits[resource]);
+}
+
 int launch_send(int connection, struct launch_request *request, int stdin_fd, int stdout_fd)
 {
     char cwd[PATH_MAX];
@@ -61,10 +73,7 @@ int launch_send(int connection, struct launch_request *request, int stdin_fd, in
 
     if (rc < 0)
         return rc;
-    request->facts.umask = umask(0);
-    umask(request->facts.umask);
-    request->facts.pgid = getpgrp();
-
+    gather_facts(&request->facts);
     pack_bytes(&body, &request->facts, sizeof(request->facts));
     pack_string(&body, request->executable);
     pack_string(&body, getcwd(cwd, sizeof(cwd)));
@@ -106,8 +115,8 @@ int launch_wait(int connection)
     struct message message;
     int status = W_EXITCODE(EXECD_STATUS_FAULT, 0);
 
-    if (message_receive(connection, &arena, &message, 0) == 0 && message.type == WIRE_ENDED)
-        status = (int)unpack_number(&message.body);
+    if (message_receive(connection, &arena, &message, 0) == 0)
+        status = message.type == WIRE_JOINED ? -EAGAIN : (int)unpack_number(&message.body);
     else
         io_write_all(STDERR_FILENO, lost, sizeof(lost) - 1);
     arena_free(&arena);
@@ -130,12 +139,16 @@ static _Noreturn void relay_signals(int connection, int signals)
 {
     struct pollfd watched[] = {{.fd = connection, .events = POLLIN},
                                {.fd = signals, .events = POLLIN}};
+    int status = -EAGAIN;
 
-    while (!watched[0].revents) {
+    while (status == -EAGAIN) {
         struct signalfd_siginfo info;
+        int ready = poll(watched, 2, -1);
 
-        if (poll(watched, 2, -1) < 0 && errno != EINTR)
-            break;
+        if (ready < 0 && errno == EINTR)
+            continue;
+        if ((ready < 0 || watched[0].revents) && (status = launch_wait(connection)) == -EAGAIN)
+            setpgid(0, 0);
         if (!watched[1].revents || read(signals, &info, sizeof(info)) != sizeof(info))
             continue;
         int number = (int)info.ssi_signo;
@@ -144,7 +157,6 @@ static _Noreturn void relay_signals(int connection, int signals)
         if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
             take_default_action(number);
     }
-    int status = launch_wait(connection);
     if (WIFSIGNALED(status)) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         take_default_action(WTERMSIG(status));
@@ -174,6 +186,6 @@ int launch_stand_in(int connection, struct launch_request *request, int stdin_fd
     }
     /* A command that closes a pipe must be heard at the other end. */
     io_close_others((int[]){connection, signals}, 2);
-    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+    close_range(STDIN_FILENO, STDERR_FILENO, 0);
     relay_signals(connection, signals);
 }

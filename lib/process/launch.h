@@ -2,6 +2,9 @@
 #ifndef PROCESS_LAUNCH_H
 #define PROCESS_LAUNCH_H
 
+#include <sched.h>
+#include <sys/resource.h>
+
 #include "process/wire.h"
 
 enum {
@@ -11,8 +14,12 @@ enum {
 struct launch_facts {
     uint64_t ignored_signals; /* bit n - 1 for signal n */
     uint64_t blocked_signals;
+    struct rlimit limits[RLIM_NLIMITS];
+    cpu_set_t cpus;
+    int32_t nice;
     uint32_t umask;
     int32_t pgid;
+    int32_t leads;     /* the caller stands in, and leads that group */
     int32_t stage;     /* in the ledger, or -1 */
     int32_t stands_in; /* the caller relays signals, and its death is the command's */
 };
@@ -28,15 +35,16 @@ struct launch_request {
     int targets[LAUNCH_MAX_FDS]; /* the number that each has in the command */
 };
 
-/* Adds the caller's directory, umask, process group and inheritable descriptors to the request, and
- * sends it. `stdin_fd` and `stdout_fd` stand in for 0 and 1 unless they are -1. */
+/* Adds the caller's directory, umask, limits, priority, process group and inheritable descriptors
+ * to the request, and sends it. `stdin_fd` and `stdout_fd` stand in for 0 and 1 unless they are -1.
+ */
 int launch_send(int connection, struct launch_request *request, int stdin_fd, int stdout_fd);
 
 /* The descriptors stay the message's. Returns 0 or -EPROTO. */
 int launch_unpack(struct message *message, struct arena *arena, struct launch_request *request);
 
-/* Returns the command's wait status. If the broker is lost, says so and returns that of exit 125.
- */
+/* Returns the command's wait status, or to a stand-in -EAGAIN for WIRE_JOINED. If the broker is
+ * lost, says so and returns the status of exit 125. */
 int launch_wait(int connection);
 
 /* Sends the request, relays signals to the command, and ends as it does. Returns only on failure.

@@ -44,7 +44,8 @@ static int write_at(int fd, const void *data, size_t length, uint64_t position)
 {
     ssize_t written = pwrite(fd, data, length, (off_t)position);
 
-    return written < 0 ? -errno : (size_t)written < length ? -ENOSPC : 0;
+    /* A memory file falls short only at RLIMIT_FSIZE. */
+    return written < 0 ? -errno : (size_t)written < length ? -EFBIG : 0;
 }
 
 static int store(struct spool *spool, uint64_t position, const char *data, size_t length)
@@ -175,6 +176,13 @@ static uint64_t tail_start(const struct spool *spool)
     if (start > spool->state.head_length && load(spool, start, first, length) == 0)
         start += utf8_remainder(first, length);
     return start;
+}
+
+bool spool_is_mid_line(const struct spool *spool)
+{
+    char last = '\n';
+
+    return spool->state.total && load(spool, spool->state.total - 1, &last, 1) == 0 && last != '\n';
 }
 
 uint64_t spool_dropped(const struct spool *spool)

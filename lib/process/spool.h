@@ -47,6 +47,9 @@ int spool_read(const struct spool *spool, uint64_t offset, void *data, size_t si
 /* The same for a log that another process may be writing. */
 int spool_read_log(int fd, uint64_t offset, void *data, size_t size, struct execd_log_chunk *chunk);
 
+/* Whether it ends with something other than a newline. */
+bool spool_is_mid_line(const struct spool *spool);
+
 /* How many bytes are missing between the head and the tail. */
 uint64_t spool_dropped(const struct spool *spool);
 

@@ -47,7 +47,8 @@ enum wire_type {
     /* shim or shell to keeper, over a connection */
     WIRE_LAUNCH,         /* see launch.h */
     WIRE_RELAYED_SIGNAL, /* the signal, its sender's pid or 0 for the kernel */
-    WIRE_ENDED,          /* the reply: a wait status */
+    WIRE_JOINED, /* a reply: the command is in the stand-in's group, which that must leave */
+    WIRE_ENDED,  /* the reply: a wait status */
 };
 
 enum {
@@ -69,7 +70,8 @@ enum lane_state {
 };
 
 /* A result is this struct; the cwd; counted lists of notes, denials, leftovers and stages; and the
- * spools of stdout and stderr. Its descriptors are those of the spools, then a new log. */
+ * spools of stdout and stderr, each with its trailer. Its descriptors are those of the spools, then
+ * a new log. */
 struct result_facts {
     int32_t status, signal, outcome, truncated, lane, has_log;
     uint64_t started_us, duration_us, user_us, system_us, peak_memory_bytes, stage_count;

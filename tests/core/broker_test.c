@@ -191,6 +191,31 @@ static void the_audit_file_gets_jobs_and_decisions(void **state)
         0, "command session True None\ncommand bash False None\njob None None 126\n");
 }
 
+static void limits_and_priority_pass_through(void **state)
+{
+    (void)state;
+    write_profile("", "");
+    assert_run(
+        controlled("ulimit -n 50; ulimit -St 7; ulimit -Sc hard; bash -c 'ulimit -n; ulimit -t; "
+                   "ulimit -Hc'; "
+                   "[ $(nice -n 1 bash -c nice) = $(nice -n 1 nice) ] && taskset 1 bash -c nproc"),
+        0, "50\n7\n0\n1\n");
+}
+
+static void a_signal_to_the_group_reaches_the_commands_children(void **state)
+{
+    static const char *const killers[] = {"timeout 1", "timeout -s KILL 1", "setsid -w timeout 1"};
+
+    (void)state;
+    write_profile("", "");
+    for (size_t i = 0; i < COUNT_OF(killers); i++) {
+        struct run run = controlled(format("%s bash -c '%s; :' | cat", killers[i], marked_sleep()));
+
+        assert_run(run, 0, "");
+        assert_contains(read_file("r.json"), "\"notes\":[]");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -205,6 +230,8 @@ int main(void)
         SCRATCH_TEST(resource_limits_hold),
         SCRATCH_TEST(pacing_spaces_launches_and_obeys_the_timeout),
         SCRATCH_TEST(the_audit_file_gets_jobs_and_decisions),
+        SCRATCH_TEST(limits_and_priority_pass_through),
+        SCRATCH_TEST(a_signal_to_the_group_reaches_the_commands_children),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

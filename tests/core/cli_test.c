@@ -150,6 +150,39 @@ static void it_works_inside_itself_unconfined(void **state)
                124, "inner\n");
 }
 
+static void the_job_cannot_spoil_or_divert_the_report(void **state)
+{
+    static const char *const lines[] = {"seq 5000 >r.json", "rm r.json", "ln -sf ../victim r.json"};
+
+    (void)state;
+    write_file("../victim", "whole");
+    assert_run(SANDBOX("exec", "--report=r.json", "ls"), 0, "");
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        assert_run(SANDBOX("exec", "--report=r.json", lines[i]), 0, "");
+        assert_int_equal(RUN("python3", "-m", "json.tool", "r.json").status, 0);
+    }
+    assert_string_equal(read_file("../victim"), "whole");
+    assert_run(run_host("$AS exec --report /dev/fd/1 'echo hello' >o; cut -c1-5 o"), 0,
+               "hello\n{\"sta\n");
+    assert_run(SANDBOX("exec", "--report=none/r.json", "echo ran"), 125, "");
+}
+
+static void a_script_may_be_a_fifo(void **state)
+{
+    (void)state;
+    assert_run(
+        run_host("mkfifo f; (sleep .3; echo 'echo ran' >f) & $AS exec -f f; $AS exec -f <(:)"), 0,
+        "ran\n");
+}
+
+static void an_option_after_the_line_is_pointed_out(void **state)
+{
+    (void)state;
+    struct run run = SANDBOX("exec", "echo hi", "--timeout", "1");
+    assert_run(run, 125, "");
+    assert_contains(run.err, "options go before");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +195,9 @@ int main(void)
         SCRATCH_TEST(the_report_lists_stages),
         SCRATCH_TEST(help_and_version_go_to_stdout),
         SCRATCH_TEST(it_works_inside_itself_unconfined),
+        SCRATCH_TEST(the_job_cannot_spoil_or_divert_the_report),
+        SCRATCH_TEST(a_script_may_be_a_fifo),
+        SCRATCH_TEST(an_option_after_the_line_is_pointed_out),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

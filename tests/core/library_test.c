@@ -269,6 +269,25 @@ static void a_line_has_a_limit(void **state)
     execd_result_free(result);
 }
 
+static void notes_displace_no_captured_output(void **state)
+{
+    (void)state;
+    struct execd_result *result =
+        run_line(sandbox, "seq 1000 >&2", OPTIONS(.max_output_bytes = 100));
+    assert_int_equal(result->err.dropped, 3793);
+    assert_contains(result->err.data, "999\n1000\nagent-sandbox: output capped: 3793 bytes");
+    assert_int_equal(result->err.length, strlen(result->err.data));
+    execd_result_free(result);
+}
+
+static void unknown_choices_are_refused(void **state)
+{
+    struct execd_result *result;
+
+    (void)state;
+    assert_int_equal(execd_run(sandbox, ":", OPTIONS(.leftovers = 5), &result, NULL), -EINVAL);
+}
+
 #undef SCRATCH_TEST
 #define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
@@ -286,6 +305,8 @@ int main(void)
         SCRATCH_TEST(kept_leftovers_write_on_into_the_log),
         SCRATCH_TEST(bad_requests_are_errors),
         SCRATCH_TEST(a_line_has_a_limit),
+        SCRATCH_TEST(notes_displace_no_captured_output),
+        SCRATCH_TEST(unknown_choices_are_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

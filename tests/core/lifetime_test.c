@@ -211,6 +211,22 @@ static void a_fork_storm_is_ended(void **state)
     assert_false(process_exists(stray));
 }
 
+static void a_signal_ends_a_job_that_only_waits_for_its_reader(void **state)
+{
+    (void)state;
+    struct started job = start("--wiring=interpose", "--", "head -c 100000 /dev/zero; : >ready");
+    await_file("ready");
+    usleep(100000);
+    kill(job.pid, SIGTERM);
+    expect_end(job, 143, 0);
+}
+
+static void a_job_that_suspends_itself_goes_on(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("exec", mode, "--timeout=20", "sh -c 'kill -TSTP 0'; echo on"), 0, "on\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +243,8 @@ int main(void)
         SCRATCH_TEST(the_first_interrupt_is_relayed_and_the_second_cancels),
         SCRATCH_TEST(kill_0_stays_inside_the_job),
         SCRATCH_TEST(a_fork_storm_is_ended),
+        SCRATCH_TEST(a_signal_ends_a_job_that_only_waits_for_its_reader),
+        SCRATCH_TEST(a_job_that_suspends_itself_goes_on),
     };
 
     mode = "--workdir=.";

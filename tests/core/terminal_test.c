@@ -112,6 +112,53 @@ static void a_terminal_passes_on_all_output_and_the_end_of_input(void **state)
     assert_run(SANDBOX("exec", "--tty", "tty -s && cat"), 0, "");
 }
 
+static void a_background_job_does_not_get_the_terminal(void **state)
+{
+    (void)state;
+    struct session session = open_session(
+        "$AS exec 'cat; cat <&1; cat <&2; echo ended' & wait; "
+        "$AS exec 'echo up; cat >stolen'; bg; sleep .3; echo ask; read x; echo \"<$x>\"; kill %+; "
+        "kill -CONT $!; while kill -0 $!; do sleep .05; done; cmp stolen /dev/null");
+    expect(&session, "ended");
+    expect(&session, "up\r");
+    type(&session, "\032");
+    expect(&session, "ask\r");
+    type(&session, "mine\n");
+    expect(&session, "<mine>");
+    close_session(&session, 0);
+}
+
+static void ctrl_c_ends_the_callers_loop(void **state)
+{
+    (void)state;
+    struct session session =
+        open_session("bash -c 'for i in 1 2; do $AS exec \"echo up; sleep 9\"; touch next; done'");
+    expect(&session, "up\r");
+    type(&session, "\003");
+    close_session(&session, 130);
+    assert_null(read_file("next"));
+}
+
+static void modes_are_restored_after_a_substitution(void **state)
+{
+    (void)state;
+    struct session session = open_session("v=$($AS exec 'stty -echo')");
+    close_session(&session, 0);
+}
+
+static void a_terminal_never_waits_for_what_cannot_come(void **state)
+{
+    (void)state;
+    assert_run(run_host("$AS exec --tty --timeout 20 yes | head -1; [ ${PIPESTATUS[0]} != 124 ]"),
+               0, "y\r\n");
+    assert_run(run_host("$AS exec --tty --timeout 20 'cat; cat' 0>/dev/null"), 0, "");
+    assert_run(
+        run_host("seq 3000 | $AS exec --tty --timeout 20 'sleep .3; wc -l >f' >/dev/null; cat f"),
+        0, "3000\n");
+    assert_run(run_host("printf '%09000d\\n' 0 | $AS exec --tty 'wc -c >f' >/dev/null; cat f"), 0,
+               "9001\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +166,10 @@ int main(void)
         SCRATCH_TEST(resizes_stops_and_interrupts_are_relayed),
         SCRATCH_TEST(a_job_can_have_a_terminal_of_its_own),
         SCRATCH_TEST(a_terminal_passes_on_all_output_and_the_end_of_input),
+        SCRATCH_TEST(a_background_job_does_not_get_the_terminal),
+        SCRATCH_TEST(ctrl_c_ends_the_callers_loop),
+        SCRATCH_TEST(modes_are_restored_after_a_substitution),
+        SCRATCH_TEST(a_terminal_never_waits_for_what_cannot_come),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -216,6 +216,42 @@ static void process_details_are_a_shells(void **state)
                0, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
 }
 
+static void many_small_writes_fit_a_pipe_that_is_read_later(void **state)
+{
+    char text[256];
+    int ends[2];
+
+    (void)state;
+    assert_int_equal(io_pipe(ends), 0);
+    const char *argv[] = {program_path(),
+                          "exec",
+                          "--wiring=interpose",
+                          "--timeout=20",
+                          "for i in {10..49}; do echo $i; sleep .005; done",
+                          NULL};
+    assert_int_equal(finish(start_argv(argv, -1, ends[1], -1)), 0);
+    assert_int_equal(read(ends[0], text, sizeof(text)), 120);
+    io_close_all(ends, 2);
+}
+
+static void a_held_back_tail_outlasts_the_deadline(void **state)
+{
+    (void)state;
+    assert_run(run_host("$AS exec --timeout 2 --terminate-grace 0 --max-output 1M 'seq 300000; "
+                        "echo LAST; sleep 9' >f; echo $?; tail -1 f"),
+               0, "124\nLAST\n");
+    assert_run(run_host("$AS exec --timeout 2 --drain-grace 9 --terminate-grace 9 --max-output 1M "
+                        "'seq 300000; sleep 99 & exit 3' | tail -1; echo ${PIPESTATUS[0]}"),
+               0, "300000\n3\n");
+}
+
+static void a_note_starts_a_line(void **state)
+{
+    (void)state;
+    assert_run(run_host("$AS exec --wiring interpose --timeout 1 'printf step; sleep 9' 2>&1"), 124,
+               "step\nagent-sandbox: command timed out after 1000ms\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -234,6 +270,9 @@ int main(void)
         SCRATCH_TEST(output_that_cannot_be_written_is_no_success),
         SCRATCH_TEST(notes_pass_redirections_or_stay_in_the_report),
         SCRATCH_TEST(process_details_are_a_shells),
+        SCRATCH_TEST(many_small_writes_fit_a_pipe_that_is_read_later),
+        SCRATCH_TEST(a_held_back_tail_outlasts_the_deadline),
+        SCRATCH_TEST(a_note_starts_a_line),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
