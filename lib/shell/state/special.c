@@ -280,10 +280,8 @@ void special_changed(struct shell *sh, struct variable *variable)
     if (special == SPECIAL_PATH)
         sh->path_epoch++;
     if (special == SPECIAL_REFUSED && (variable->length || variable->array) && sh->directory &&
-        !sh->flow) {
-        variable_clear(sh, variable);
+        !sh->flow)
         shell_abandon(sh, "setting %s is not supported", variable->symbol->name);
-    }
     if (special == SPECIAL_POSIX)
         options_set(sh, options_find(OPTIONS_SET, "posix"),
                     variable->symbol->variable->text != NULL);
