@@ -57,8 +57,8 @@ static const struct scenario scenarios[] = {
 
     {"pip_has_a_cache_that_lasts",
      "python3 -m pip --version >/dev/null || exit 77\n"
-     "run 'dir=$(python3 -m pip cache dir) && mkdir -p $dir/wheels && touch $dir/wheels/a.whl'\n"
-     "run 'python3 -m pip cache list --format=abspath' | grep -c /a.whl\n",
+     "run 'dir=$(python3 -m pip cache dir) && mkdir -p $dir/wheels && touch $dir/wheels/a-1.whl'\n"
+     "run 'python3 -m pip cache list --format=abspath' | grep -c /a-1.whl\n",
      "1\n"},
 
     {"debuggers_work",
