@@ -2,13 +2,13 @@
 #include <assert.h>
 
 #include "fuzz.h"
+#include "interpreter.h"
 #include "shell/expand/expand.h"
-#include "shell/run.h"
 
 static bool evaluate(const char *text, int64_t *value)
 {
     static const char *const environment[] = {"a=b+1", "b=7", "loop=loop", "text=1 2", NULL};
-    struct shell *sh = memory_checked(shell_create(NULL, environment));
+    struct shell *sh = fuzz_shell(environment);
     bool valid = arithmetic_evaluate(sh, text, value);
 
     shell_destroy(sh);

@@ -21,7 +21,7 @@ probes_fuzz_printf_LDADD = $(FUZZ_LIBS)
 probes_fuzz_shell_LDADD = $(FUZZ_LIBS)
 
 TESTS += probes/fuzz/replay.sh
-EXTRA_DIST += probes/fuzz/replay.sh probes/fuzz/run probes/fuzz/seeds
+EXTRA_DIST += probes/fuzz/interpreter.h probes/fuzz/replay.sh probes/fuzz/run probes/fuzz/seeds
 
 FUZZ_SECONDS = 600
 TARGETS = $(notdir $(fuzz_targets))

@@ -15,6 +15,16 @@ static size_t next_edge(struct slice subject, size_t at, unsigned flags)
            (at < subject.length ? text_span(slice_from(subject, at), 1, flags & MATCH_UTF8) : 1);
 }
 
+/* As in bash, a stray byte in a pattern may match a part of a character. */
+static bool is_well_formed(struct slice text)
+{
+    for (size_t size; text.length; text = slice_from(text, size)) {
+        if (!(size = utf8_length(text.data, text.length)))
+            return false;
+    }
+    return true;
+}
+
 static void check_parts(struct pattern *pattern, struct slice subject, unsigned flags)
 {
     ssize_t prefixes[2] = {-1, -1}, suffixes[2] = {-1, -1}; /* the shortest, and the longest */
@@ -46,7 +56,7 @@ static void check_captures(struct nfa *nfa, struct slice subject)
 {
     int32_t captures[2 * (NFA_MAX_GROUPS + 1)];
 
-    if (!nfa_run(nfa, subject, NFA_SEARCH, captures))
+    if (nfa->problem || !nfa_run(nfa, subject, NFA_SEARCH, captures))
         return;
     for (size_t i = 0; i <= nfa->groups; i++)
         assert(captures[2 * i] <= captures[2 * i + 1] &&
@@ -66,12 +76,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct slice subject = slice_of(rest ? rest : "");
     struct pattern *pattern = pattern_compile(&arena, slice_of(text), flags);
     pattern_begin(pattern, subject.length);
-    if (!(flags & MATCH_REGEX) && subject.length > SHORT_BYTES)
-        pattern_matches(pattern, subject);
-    else if (!(flags & MATCH_REGEX))
-        check_parts(pattern, subject, flags);
-    else if (!pattern_problem(pattern))
+    if (flags & MATCH_REGEX)
         check_captures(pattern->nfa, subject);
+    else if (subject.length <= SHORT_BYTES &&
+             (!(flags & MATCH_UTF8) || is_well_formed(slice_of(text))))
+        check_parts(pattern, subject, flags);
+    else
+        pattern_find(pattern, subject, &(size_t){0}, &(size_t){0});
     arena_free(&arena);
     return 0;
 }

@@ -3,8 +3,8 @@
 #include <assert.h>
 
 #include "fuzz.h"
+#include "interpreter.h"
 #include "shell/builtin/format.h"
-#include "shell/run.h"
 
 enum {
     MAX_WORDS = 8
@@ -22,7 +22,7 @@ static const char *format_words(struct shell *sh, char **words)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *environment[] = {size % 2 ? "LC_ALL=C.UTF-8" : "LC_ALL=C", NULL};
-    struct shell *sh = memory_checked(shell_create(NULL, environment));
+    struct shell *sh = fuzz_shell(environment);
     char *text = memory_copy(&sh->scratch, (struct slice){(const char *)data, size});
     char *words[MAX_WORDS + 1] = {0};
 

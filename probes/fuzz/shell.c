@@ -3,8 +3,8 @@
 #include <execd.h>
 
 #include "fuzz.h"
+#include "interpreter.h"
 #include "shell/eval/eval.h"
-#include "shell/run.h"
 
 static void check_listing(const char *line)
 {
@@ -30,7 +30,7 @@ static void check_listing(const char *line)
 static void parse_with_aliases(const char *text, bool extglob)
 {
     static const char *const aliases[][2] = {{"a", "b "}, {"b", "if a; then"}, {"c", "c $(a <<E"}};
-    struct shell *sh = memory_checked(shell_create(NULL, NULL));
+    struct shell *sh = fuzz_shell(NULL);
     struct buffer printed = {0};
     struct parser parser;
 
