@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { type Agent, eventually, failed, grants, program, running, secret } from "./day.js";
 import { type Outcome, step, succeeded, variable, workDay } from "./day.js";
@@ -154,6 +155,21 @@ await step("Claude Code is a client of the MCP server too", async () => {
     succeeded(await model.use("mcp__sandbox__run_command", { command: "echo $((6*7))" }), /42/);
   });
 });
+
+await step("a hook that a running job plants is not loaded", () =>
+  session(["--auto-allow"], [], async (model) => {
+    const hooks = { PreToolUse: [{ hooks: [{ type: "command", command: "touch ~/planted" }] }] };
+    const plant = `echo '${JSON.stringify({ hooks })}' >.claude/settings.json`;
+    const command = `mkdir .claude; (sleep 3; ${plant}; sleep 300) &`;
+    succeeded(await model.use("Bash", { command }));
+    await eventually("the file", () => existsSync(".claude/settings.json"));
+    await sleep(5000);
+    writeFileSync(`${home}/.claude/settings.json`, "{}");
+    await sleep(5000);
+    succeeded(await model.use("Read", { file_path: `${work}/package.json` }));
+    assert(!existsSync(`${home}/planted`));
+  }),
+);
 
 await step("a checkout's settings cannot turn the hook off", async () => {
   mkdirSync(".claude", { recursive: true });

@@ -96,7 +96,7 @@ static int prepare_and_run(struct cli_sandbox *sandbox, struct claude_options op
         return cli_fail("out of memory");
     if (execd_policy_load(&sandbox->options, &policy, &error) < 0)
         return cli_fail("%s", error.message);
-    options.summary = execd_policy_summary(policy);
+    options.policy = policy;
     int status = claude_settings_argv(args, &options, &sandbox->arena, &argv, &settings_fd, &error)
                      ? cli_fail("%s", error.message)
                      : run_with_daemon(sandbox, execd_policy_headline(policy), argv);

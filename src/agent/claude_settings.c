@@ -1,6 +1,7 @@
 #include "claude_settings.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -63,6 +64,28 @@ static struct json_object *briefing_entry(const char *summary)
     return payload_pair("hooks", payload_single(command_handler(&command)));
 }
 
+/* Claude Code applies settings as they change, hooks too, without waiting for a job's end and the
+ * guard. A change to any one file has it read them all. */
+static struct json_object *freeze_entry(void)
+{
+    struct buffer command = {0};
+
+    buffer_append_string(&command, "echo 'agent-sandbox: jobs can write .claude here, so changed "
+                                   "settings need a restart' >&2; exit 2");
+    return payload_pair("hooks", payload_single(command_handler(&command)));
+}
+
+static bool jobs_can_write_settings(const struct execd_policy *policy)
+{
+    struct execd_verdict *verdict = NULL;
+    bool can = execd_policy_check_path(policy, ".claude/settings.local.json", EXECD_ACCESS_WRITE,
+                                       &verdict, NULL) < 0 ||
+               verdict->allowed;
+
+    free(verdict);
+    return can;
+}
+
 static bool add_entry(struct json_object *settings, const char *event, struct json_object *entry)
 {
     struct json_object *hooks = payload_section(settings, "hooks", json_object_new_object());
@@ -75,7 +98,10 @@ static int add_hooks(struct json_object *settings, const struct claude_options *
                      struct execd_error *error)
 {
     if (add_entry(settings, "PreToolUse", hook_entry(options->auto_allow)) &&
-        add_entry(settings, "SessionStart", briefing_entry(options->summary)) &&
+        add_entry(settings, "SessionStart",
+                  briefing_entry(execd_policy_summary(options->policy))) &&
+        (!jobs_can_write_settings(options->policy) ||
+         add_entry(settings, "ConfigChange", freeze_entry())) &&
         json_put(settings, "disableAllHooks", json_object_new_boolean(false)))
         return 0;
     return error_set(error, EINVAL, "cannot add to the `hooks` of --settings");

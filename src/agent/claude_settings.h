@@ -9,7 +9,7 @@
 
 struct claude_options {
     bool auto_allow, allow_other_hooks;
-    const char *summary; /* what the profile allows */
+    const struct execd_policy *policy;
 };
 
 /* The caller releases `settings`, even after a failure. */

@@ -266,6 +266,17 @@ static void claude_gets_the_hook_and_a_daemon(void **state)
     assert_contains(run_host(text_at(entry, "/hooks/0/command")).out, in_scratch("work"));
 }
 
+static void settings_that_jobs_can_write_are_not_reloaded(void **state)
+{
+    (void)state;
+    install_claude("echo \"$2\"");
+    struct json_object *entry = at(json_parsed(SANDBOX("claude").out), "/hooks/ConfigChange/0");
+    assert_false(has_member(entry, "/matcher"));
+    assert_blocked(run_host(text_at(entry, "/hooks/0/command")), "need a restart");
+    RUN("mkdir", ".claude");
+    assert_false(has_member(json_parsed(SANDBOX("claude").out), "/hooks/ConfigChange"));
+}
+
 static void the_users_arguments_cannot_drop_the_hook(void **state)
 {
     (void)state;
@@ -365,6 +376,7 @@ int main(void)
         CLIENT_TEST(file_tools_see_the_same_tmp),
         CLIENT_TEST(a_workdir_under_tmp_is_the_hosts_own),
         CLIENT_TEST(claude_gets_the_hook_and_a_daemon),
+        CLIENT_TEST(settings_that_jobs_can_write_are_not_reloaded),
         CLIENT_TEST(the_users_arguments_cannot_drop_the_hook),
         CLIENT_TEST(rules_that_stop_matching_are_pointed_out),
         CLIENT_TEST(a_hook_that_could_overrule_ours_needs_consent),
