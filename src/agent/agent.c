@@ -55,6 +55,19 @@ int agent_daemon_policy(struct execd_sandbox *sandbox, struct execd_policy **pol
     return rc;
 }
 
+int agent_policy_allows(const struct execd_policy *policy, const char *path,
+                        enum execd_access access)
+{
+    struct execd_verdict *verdict;
+    int rc = execd_policy_check_path(policy, path, access, &verdict, NULL);
+
+    if (rc < 0)
+        return rc;
+    rc = verdict->allowed;
+    free(verdict);
+    return rc;
+}
+
 const char *agent_path_below(const char *path, const char *directory)
 {
     size_t length = strlen(directory);

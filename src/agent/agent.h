@@ -21,6 +21,10 @@ bool agent_set_unattended(struct cli_sandbox *sandbox);
 int agent_daemon_policy(struct execd_sandbox *sandbox, struct execd_policy **policy,
                         struct execd_error *error);
 
+/* Whether the floor has that access. Returns 1, 0, or -errno. */
+int agent_policy_allows(const struct execd_policy *policy, const char *path,
+                        enum execd_access access);
+
 /* The rest of `path`, empty or from a slash on, if it is `directory` or below it; else NULL. */
 const char *agent_path_below(const char *path, const char *directory);
 

@@ -85,21 +85,46 @@ static int run_with_daemon(const struct cli_sandbox *sandbox, const char *headli
     return status;
 }
 
+/* Agent settings are protected at the top of each writable grant, and Claude Code reads those of
+ * the directory that it starts in. So where that lies within a grant, it becomes one of its own. */
+static int load_policy(struct cli_sandbox *sandbox, struct execd_policy **policy)
+{
+    struct execd_error error;
+    char here[PATH_MAX];
+
+    if (!getcwd(here, sizeof(here)))
+        return cli_fail("cannot name the current directory: %s", strerror(errno));
+    if (execd_policy_load(&sandbox->options, policy, &error) < 0)
+        return cli_fail("%s", error.message);
+    const char *workdir = execd_policy_workdir(*policy);
+    if (sandbox->options.unconfined || (workdir && strcmp(workdir, here) == 0) ||
+        agent_policy_allows(*policy, here, EXECD_ACCESS_READ) <= 0 ||
+        agent_policy_allows(*policy, here, EXECD_ACCESS_WRITE) <= 0)
+        return 0;
+    execd_policy_free(*policy);
+    optarg = arena_strdup(&sandbox->arena, here);
+    int status = optarg ? cli_sandbox_option(sandbox, CLI_ALLOW, NULL) : cli_fail("out of memory");
+    if (status == 0 && execd_policy_load(&sandbox->options, policy, &error) < 0)
+        status = cli_fail("%s", error.message);
+    return status;
+}
+
 static int prepare_and_run(struct cli_sandbox *sandbox, struct claude_options options, char **args)
 {
-    struct execd_policy *policy;
+    struct execd_policy *policy = NULL;
     struct execd_error error;
     const char **argv = NULL;
     int settings_fd;
 
     if (!agent_set_unattended(sandbox))
         return cli_fail("out of memory");
-    if (execd_policy_load(&sandbox->options, &policy, &error) < 0)
-        return cli_fail("%s", error.message);
+    int status = load_policy(sandbox, &policy);
+    if (status)
+        return status;
     options.policy = policy;
-    int status = claude_settings_argv(args, &options, &sandbox->arena, &argv, &settings_fd, &error)
-                     ? cli_fail("%s", error.message)
-                     : run_with_daemon(sandbox, execd_policy_headline(policy), argv);
+    status = claude_settings_argv(args, &options, &sandbox->arena, &argv, &settings_fd, &error)
+                 ? cli_fail("%s", error.message)
+                 : run_with_daemon(sandbox, execd_policy_headline(policy), argv);
     io_close(&settings_fd);
     execd_policy_free(policy);
     return status;

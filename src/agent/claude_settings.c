@@ -1,7 +1,6 @@
 #include "claude_settings.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent.h"
@@ -77,13 +76,7 @@ static struct json_object *freeze_entry(void)
 
 static bool jobs_can_write_settings(const struct execd_policy *policy)
 {
-    struct execd_verdict *verdict = NULL;
-    bool can = execd_policy_check_path(policy, ".claude/settings.local.json", EXECD_ACCESS_WRITE,
-                                       &verdict, NULL) < 0 ||
-               verdict->allowed;
-
-    free(verdict);
-    return can;
+    return agent_policy_allows(policy, ".claude/settings.local.json", EXECD_ACCESS_WRITE) != 0;
 }
 
 static bool add_entry(struct json_object *settings, const char *event, struct json_object *entry)

@@ -277,6 +277,17 @@ static void settings_that_jobs_can_write_are_not_reloaded(void **state)
     assert_false(has_member(json_parsed(SANDBOX("claude").out), "/hooks/ConfigChange"));
 }
 
+static void settings_are_protected_where_claude_starts(void **state)
+{
+    (void)state;
+    install_claude("$AS exec 'touch a ../b; echo {} >.claude/settings.json; echo {} >.mcp.json'");
+    assert_run(run_host("git init -q .; mkdir -p part/.claude; cd part; \"$AS\" claude; "
+                        "find . ../b -type f ! -name '*.set-aside'"),
+               0, "./a\n../b\n");
+    assert_run(run_host("mkdir ../other; cd ../other; \"$AS\" claude --workdir ../work; ls -A"), 0,
+               "");
+}
+
 static void the_users_arguments_cannot_drop_the_hook(void **state)
 {
     (void)state;
@@ -377,6 +388,7 @@ int main(void)
         CLIENT_TEST(a_workdir_under_tmp_is_the_hosts_own),
         CLIENT_TEST(claude_gets_the_hook_and_a_daemon),
         CLIENT_TEST(settings_that_jobs_can_write_are_not_reloaded),
+        CLIENT_TEST(settings_are_protected_where_claude_starts),
         CLIENT_TEST(the_users_arguments_cannot_drop_the_hook),
         CLIENT_TEST(rules_that_stop_matching_are_pointed_out),
         CLIENT_TEST(a_hook_that_could_overrule_ours_needs_consent),
