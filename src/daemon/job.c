@@ -317,6 +317,27 @@ static int launch(struct job *job, const struct request *request,
     return error_system(error, ENOMEM, "the daemon cannot follow the job");
 }
 
+static bool is_terminal(struct execd_stream stream)
+{
+    return stream.kind == EXECD_STREAM_FD && isatty(stream.fd);
+}
+
+/* Once its caller had gone, such a job would take keys that are meant for another program. */
+static int withhold_terminal(struct execd_job_options *options, struct execd_error *error)
+{
+    if (!options->background && options->on_disconnect == EXECD_DISCONNECT_CANCEL)
+        return 0;
+    if (is_terminal(options->in) && options->tty)
+        return error_set(error, EINVAL,
+                         "a job that can outlive its caller cannot read the caller's terminal; "
+                         "start it with --background --tty, and attach to it");
+    if (is_terminal(options->in))
+        options->in.kind = EXECD_STREAM_DEFAULT;
+    if (is_terminal(options->out) || is_terminal(options->err))
+        options->wiring = EXECD_WIRING_INTERPOSE;
+    return 0;
+}
+
 static int surround_and_launch(struct job *job, const struct request *request,
                                struct execd_error *error)
 {
@@ -360,11 +381,14 @@ static int surround_and_launch(struct job *job, const struct request *request,
 int job_start(struct server *server, struct request *request, struct job **started,
               struct execd_error *error)
 {
-    struct job *job = record_create(server, request);
+    int rc = withhold_terminal(&request->options, error);
 
+    if (rc < 0)
+        return rc;
+    struct job *job = record_create(server, request);
     if (!job)
         return error_no_memory(error);
-    int rc = job->keeping == KEEP_DURABLY ? record_store(job, error) : 0;
+    rc = job->keeping == KEEP_DURABLY ? record_store(job, error) : 0;
     if (rc == 0)
         rc = surround_and_launch(job, request, error);
     if (rc == 0) {

@@ -309,6 +309,30 @@ static void test_attach_types_resizes_and_detaches(void **state)
     close(slave);
 }
 
+static void test_a_job_that_can_outlive_its_caller_gets_no_terminal(void **state)
+{
+    static const char line[] = "for i in 0 1 2; do [ -t $i ] && n=$((n + 1)); done; exit ${n:-0}";
+    static const struct {
+        const char *policy, *option;
+        int status;
+    } cases[] = {
+        {"cancel", "--", 3}, {"keep", "--", 0}, {"reconnect", "--", 0}, {"keep", "--tty", 125}};
+    int master, slave;
+
+    (void)state;
+    serve();
+    assert_int_equal(openpty(&master, &slave, NULL, NULL, NULL), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *const argv[] = {
+            program_path(), "exec", "--on-disconnect", cases[i].policy, cases[i].option,
+            line,           NULL};
+
+        assert_int_equal(finish(start_argv(argv, slave, slave, slave)), cases[i].status);
+    }
+    close(master);
+    close(slave);
+}
+
 static void test_attach_relays_one_interrupt_and_cancels_at_the_second(void **state)
 {
     (void)state;
@@ -342,6 +366,7 @@ int main(void)
         DAEMON_TEST(test_a_flood_keeps_a_head_and_a_tail),
         DAEMON_TEST(test_a_script_drives_a_prompt),
         DAEMON_TEST(test_attach_types_resizes_and_detaches),
+        DAEMON_TEST(test_a_job_that_can_outlive_its_caller_gets_no_terminal),
         DAEMON_TEST(test_attach_relays_one_interrupt_and_cancels_at_the_second),
     };
 

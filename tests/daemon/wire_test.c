@@ -375,7 +375,8 @@ static void test_running_out_of_descriptors_spares_running_jobs(void **state)
         running[count] = run_logged(sleeper(1), "");
         answer = receive(running[count]);
     }
-    assert_true(strstr(answer.text, "descriptors") || strstr(answer.text, "open files"));
+    if (!strstr(answer.text, "descriptors"))
+        assert_contains(answer.text, "open files");
     io_close_all(running, (size_t)count);
     write_file("go", "");
     expect_exit(first, 7);
