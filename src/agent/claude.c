@@ -70,15 +70,14 @@ static int run(const char **argv)
                      : wait_for(child, &awaited);
 }
 
-static int run_with_daemon(const struct cli_sandbox *sandbox, const char *headline,
-                           const char **argv)
+static int run_with_daemon(const struct cli_sandbox *sandbox, const char *notice, const char **argv)
 {
     struct daemon_private daemon;
     int status = daemon_start_private(sandbox, &daemon);
 
     if (status)
         return status;
-    fprintf(stderr, "agent-sandbox: %s\n", headline);
+    fprintf(stderr, "%s\n", notice);
     status = setenv(CLI_SOCKET_VARIABLE, daemon.socket_path, true) < 0 ? cli_fail("out of memory")
                                                                        : run(argv);
     daemon_stop_private(&daemon);
@@ -113,6 +112,7 @@ static int prepare_and_run(struct cli_sandbox *sandbox, struct claude_options op
 {
     struct execd_policy *policy = NULL;
     struct execd_error error;
+    struct buffer notice = {0};
     const char **argv = NULL;
     int settings_fd;
 
@@ -122,10 +122,13 @@ static int prepare_and_run(struct cli_sandbox *sandbox, struct claude_options op
     if (status)
         return status;
     options.policy = policy;
+    options.notice = &notice;
+    buffer_printf(&notice, "agent-sandbox: %s", execd_policy_headline(policy));
     status = claude_settings_argv(args, &options, &sandbox->arena, &argv, &settings_fd, &error)
                  ? cli_fail("%s", error.message)
-                 : run_with_daemon(sandbox, execd_policy_headline(policy), argv);
+                 : run_with_daemon(sandbox, buffer_string(&notice), argv);
     io_close(&settings_fd);
+    buffer_free(&notice);
     execd_policy_free(policy);
     return status;
 }

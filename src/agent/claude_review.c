@@ -2,7 +2,6 @@
 
 #include <glob.h>
 #include <regex.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "agent.h"
@@ -31,7 +30,7 @@ static int refuse_hookless(struct execd_error *error, const char *cause, const c
 
 /* Claude Code matches its rules against the rewritten line, so one that is anchored at the start of
  * a command stops guarding anything. Returns whether `text` holds such a rule. */
-static bool warn_of_rule(const char *text, const char *where)
+static bool warn_of_rule(const char *text, const char *where, struct buffer *out)
 {
     const char *rule = text ? strstr(text, "Bash(") : NULL;
 
@@ -40,15 +39,16 @@ static bool warn_of_rule(const char *text, const char *where)
     if (!rule)
         return false;
     struct json_object *shown = json_text_sized(rule, strcspn(rule, ")") + !!strchr(rule, ')'));
-    fprintf(stderr,
-            "agent-sandbox: rules such as %s in %s do not match sandboxed commands; move them to "
-            "an invocation_policy in the profile\n",
-            json_object_to_json_string_ext(shown, JSON_C_TO_STRING_NOSLASHESCAPE), where);
+    buffer_printf(
+        out,
+        "\nagent-sandbox: rules such as %s in %s do not match sandboxed commands; move them to "
+        "an invocation_policy in the profile",
+        json_object_to_json_string_ext(shown, JSON_C_TO_STRING_NOSLASHESCAPE), where);
     json_object_put(shown);
     return true;
 }
 
-static void warn_of_settings(struct json_object *settings, const char *where)
+static void warn_of_settings(struct json_object *settings, const char *where, struct buffer *out)
 {
     static const char *const lists[] = {"deny", "ask"};
     struct json_object *permissions = payload_member(settings, "permissions", json_type_object);
@@ -57,18 +57,19 @@ static void warn_of_settings(struct json_object *settings, const char *where)
         struct json_object *rules = payload_member(permissions, lists[i], json_type_array);
 
         for (size_t j = 0; rules && j < json_object_array_length(rules); j++) {
-            if (warn_of_rule(json_object_get_string(json_object_array_get_idx(rules, j)), where))
+            if (warn_of_rule(json_object_get_string(json_object_array_get_idx(rules, j)), where,
+                             out))
                 return;
         }
     }
 }
 
-static void warn_of_arguments(char **args)
+static void warn_of_arguments(char **args, struct buffer *out)
 {
     for (bool denying = false; *args; args++) {
         if (**args == '-')
             denying = strncmp(*args, "--disallowed", strlen("--disallowed")) == 0;
-        if (denying && warn_of_rule(*args, "--disallowedTools"))
+        if (denying && warn_of_rule(*args, "--disallowedTools", out))
             return;
     }
 }
@@ -104,34 +105,35 @@ static bool has_rival_hook(struct json_object *settings)
 
 /* ---- Each source of settings ---- */
 
-static int review_settings(struct json_object *settings, const char *where, bool allow_other_hooks,
-                           struct execd_error *error)
+static int review_settings(struct json_object *settings, const char *where,
+                           const struct claude_review *review)
 {
-    if (!allow_other_hooks && has_rival_hook(settings))
-        return error_set(error, EPERM,
+    if (!review->allow_other_hooks && has_rival_hook(settings))
+        return error_set(review->error, EPERM,
                          "another PreToolUse hook in %s sees commands, and any that it rewrites "
                          "could run unconfined; if it rewrites none, give --allow-other-hooks",
                          where);
-    warn_of_settings(settings, where);
+    warn_of_settings(settings, where, review->warnings);
     return 0;
 }
 
-static int review_managed_files(bool allow_other_hooks, struct execd_error *error)
+static int review_managed_files(const struct claude_review *review)
 {
     glob_t files = {0};
-    int rc =
-        glob(managed_files, GLOB_BRACE, NULL, &files) == GLOB_NOSPACE ? error_no_memory(error) : 0;
+    int rc = glob(managed_files, GLOB_BRACE, NULL, &files) == GLOB_NOSPACE
+                 ? error_no_memory(review->error)
+                 : 0;
 
     for (size_t i = 0; rc == 0 && i < files.gl_pathc; i++) {
         struct json_object *settings = NULL;
 
-        rc = claude_settings_read(files.gl_pathv[i], &settings, error);
+        rc = claude_settings_read(files.gl_pathv[i], &settings, review->error);
         for (size_t j = 0; rc == 0 && j < COUNT_OF(managed_switches); j++) {
             if (json_object_get_boolean(json_object_object_get(settings, managed_switches[j])))
-                rc = refuse_hookless(error, managed_switches[j], files.gl_pathv[i]);
+                rc = refuse_hookless(review->error, managed_switches[j], files.gl_pathv[i]);
         }
         if (rc == 0)
-            rc = review_settings(settings, files.gl_pathv[i], allow_other_hooks, error);
+            rc = review_settings(settings, files.gl_pathv[i], review);
         json_object_put(settings);
     }
     globfree(&files);
@@ -139,19 +141,19 @@ static int review_managed_files(bool allow_other_hooks, struct execd_error *erro
 }
 
 /* A file that cannot be read is for Claude Code to report. */
-static int review_users_files(bool allow_other_hooks, struct execd_error *error)
+static int review_users_files(const struct claude_review *review)
 {
     struct arena arena = {0};
     const char *directory = agent_claude_directory(&arena);
     const char *own = directory ? arena_printf(&arena, "%s/settings.json", directory) : NULL;
     const char *files[] = {own, ".claude/settings.json", ".claude/settings.local.json"};
-    int rc = own ? 0 : error_no_memory(error);
+    int rc = own ? 0 : error_no_memory(review->error);
 
     for (size_t i = 0; rc == 0 && i < COUNT_OF(files); i++) {
         struct json_object *settings = NULL;
 
         if (claude_settings_read(files[i], &settings, NULL) == 0)
-            rc = review_settings(settings, files[i], allow_other_hooks, error);
+            rc = review_settings(settings, files[i], review);
         json_object_put(settings);
     }
     arena_free(&arena);
@@ -173,18 +175,17 @@ static int check_modes(char **args, struct execd_error *error)
     return 0;
 }
 
-int claude_review(char **args, struct json_object *given, bool allow_other_hooks,
-                  struct execd_error *error)
+int claude_review(char **args, struct json_object *given, const struct claude_review *review)
 {
-    int rc = check_modes(args, error);
+    int rc = check_modes(args, review->error);
 
     if (rc == 0)
-        rc = review_managed_files(allow_other_hooks, error);
+        rc = review_managed_files(review);
     if (rc == 0)
-        rc = review_users_files(allow_other_hooks, error);
+        rc = review_users_files(review);
     if (rc == 0)
-        rc = review_settings(given, "--settings", allow_other_hooks, error);
+        rc = review_settings(given, "--settings", review);
     if (rc == 0)
-        warn_of_arguments(args);
+        warn_of_arguments(args, review->warnings);
     return rc;
 }

@@ -4,11 +4,17 @@
 
 #include <execd.h>
 
+#include "base/buffer.h"
 #include "base/json.h"
+
+struct claude_review {
+    bool allow_other_hooks;
+    struct buffer *warnings; /* each is appended after a newline */
+    struct execd_error *error;
+};
 
 /* Fails if the hook would be skipped or overruled, and warns of permission rules that it puts out
  * of effect. `given` is what --settings holds. */
-int claude_review(char **args, struct json_object *given, bool allow_other_hooks,
-                  struct execd_error *error);
+int claude_review(char **args, struct json_object *given, const struct claude_review *review);
 
 #endif

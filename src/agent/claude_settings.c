@@ -53,13 +53,23 @@ static struct json_object *hook_entry(bool auto_allow)
     return payload_if(whole, entry);
 }
 
-/* What a SessionStart hook prints is shown to the model. */
-static struct json_object *briefing_entry(const char *summary)
+/* Tells the model what is allowed, and repeats the notice, which Claude Code's screen hides. */
+static struct json_object *briefing_entry(const struct claude_options *options)
 {
-    struct buffer command = {0};
+    struct json_object *output = payload_pair("hookEventName", json_text("SessionStart"));
+    struct json_object *reply =
+        payload_pair("systemMessage", json_text(buffer_string(options->notice)));
+    struct buffer context = {0}, command = {0};
 
-    buffer_append_string(&command, "printf 'Commands run under agent-sandbox. %s\\n' ");
-    agent_quote(&command, summary);
+    buffer_printf(&context, "Commands run under agent-sandbox. %s",
+                  execd_policy_summary(options->policy));
+    bool whole = json_put(output, "additionalContext", payload_take_text(&context));
+    whole &= json_put(reply, "hookSpecificOutput", output) && !options->notice->failed;
+    const char *line = whole ? json_line(reply, NULL) : NULL;
+    buffer_append_string(&command, "printf %s ");
+    agent_quote(&command, line ? line : "");
+    command.failed |= !line;
+    json_object_put(reply);
     return payload_pair("hooks", payload_single(command_handler(&command)));
 }
 
@@ -91,8 +101,7 @@ static int add_hooks(struct json_object *settings, const struct claude_options *
                      struct execd_error *error)
 {
     if (add_entry(settings, "PreToolUse", hook_entry(options->auto_allow)) &&
-        add_entry(settings, "SessionStart",
-                  briefing_entry(execd_policy_summary(options->policy))) &&
+        add_entry(settings, "SessionStart", briefing_entry(options)) &&
         (!jobs_can_write_settings(options->policy) ||
          add_entry(settings, "ConfigChange", freeze_entry())) &&
         json_put(settings, "disableAllHooks", json_object_new_boolean(false)))
@@ -149,7 +158,9 @@ int claude_settings_argv(char **args, const struct claude_options *options, stru
     const char *source = copy_args(args, words + 3);
     int rc = claude_settings_read(source ? source : "{}", &settings, error);
     if (rc == 0)
-        rc = claude_review(args, settings, options->allow_other_hooks, error);
+        rc = claude_review(
+            args, settings,
+            &(struct claude_review){options->allow_other_hooks, options->notice, error});
     if (rc == 0)
         rc = add_hooks(settings, options, error);
     if (rc == 0)

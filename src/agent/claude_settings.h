@@ -5,11 +5,13 @@
 #include <execd.h>
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/json.h"
 
 struct claude_options {
     bool auto_allow, allow_other_hooks;
     const struct execd_policy *policy;
+    struct buffer *notice; /* for the user; warnings are added to it */
 };
 
 /* The caller releases `settings`, even after a failure. */

@@ -263,7 +263,9 @@ static void claude_gets_the_hook_and_a_daemon(void **state)
     run = run_host(format("{ %s; } <../payload", text_at(entry, "/hooks/0/command")));
     assert_true(has_member(json_parsed(run.out), UPDATED));
     entry = at(json_parsed(read_file("settings")), "/hooks/SessionStart/0");
-    assert_contains(run_host(text_at(entry, "/hooks/0/command")).out, in_scratch("work"));
+    entry = json_parsed(run_host(text_at(entry, "/hooks/0/command")).out);
+    assert_contains(text_at(entry, "/hookSpecificOutput/additionalContext"), in_scratch("work"));
+    assert_contains(text_at(entry, "/systemMessage"), in_scratch("work"));
 }
 
 static void settings_that_jobs_can_write_are_not_reloaded(void **state)
