@@ -24,27 +24,27 @@ enum execd_format {
 /* Resolves the options as execd_sandbox_open would, and changes nothing. `options` may be NULL. */
 int execd_policy_load(const struct execd_sandbox_options *options, struct execd_policy **policy,
                       struct execd_error *error);
-void execd_policy_free(struct execd_policy *policy);
+void execd_policy_free(struct execd_policy *handle);
 
 /* NULL where there is none. */
-const char *execd_policy_workdir(const struct execd_policy *policy);
+const char *execd_policy_workdir(const struct execd_policy *handle);
 
 /* The host's directory that jobs see as /tmp: "/tmp" itself where it is shared. */
-const char *execd_policy_tmp(const struct execd_policy *policy);
+const char *execd_policy_tmp(const struct execd_policy *handle);
 
 /* The name that jobs use for that directory: "/tmp", but for isolation landlock. */
-const char *execd_policy_tmp_inside(const struct execd_policy *policy);
+const char *execd_policy_tmp_inside(const struct execd_policy *handle);
 
 /* What jobs may do, as one line and as one paragraph. Neither ends with a newline. */
-const char *execd_policy_headline(const struct execd_policy *policy);
-const char *execd_policy_summary(const struct execd_policy *policy);
+const char *execd_policy_headline(const struct execd_policy *handle);
+const char *execd_policy_summary(const struct execd_policy *handle);
 
 /* Hexadecimal digits that change when the grants do. The current directory and the values of
  * variables that merely pass through are left out. */
-const char *execd_policy_digest(const struct execd_policy *policy);
+const char *execd_policy_digest(const struct execd_policy *handle);
 
 /* Every resolved rule, ending with a newline, or NULL when memory runs out. */
-char *execd_policy_show(const struct execd_policy *policy, enum execd_format format);
+char *execd_policy_show(const struct execd_policy *handle, enum execd_format format);
 
 /* ---- Verdicts ---- */
 
@@ -69,19 +69,19 @@ struct execd_verdict {
 /* Whether the floor reaches the host's file at `path`, which need not exist. Links are followed,
  * dangling ones too, and a relative path starts at the current directory. A path in the host's /tmp
  * is refused unless that is shared; one under execd_policy_tmp is allowed. */
-int execd_policy_check_path(const struct execd_policy *policy, const char *path,
+int execd_policy_check_path(const struct execd_policy *handle, const char *path,
                             enum execd_access access, struct execd_verdict **verdict,
                             struct execd_error *error);
 
 /* Whether the floor reaches `host`: a name or an address with any ":port", or a URL. Nothing is
  * looked up. */
-int execd_policy_check_host(const struct execd_policy *policy, const char *host,
+int execd_policy_check_host(const struct execd_policy *handle, const char *host,
                             struct execd_verdict **verdict, struct execd_error *error);
 
 /* Whether `argv` would start. `caller` is a policy-controlled command's name, or NULL for the
  * floor.
  */
-int execd_policy_check_command(const struct execd_policy *policy, const char *caller,
+int execd_policy_check_command(const struct execd_policy *handle, const char *caller,
                                const char *const *argv, struct execd_verdict **verdict,
                                struct execd_error *error);
 
@@ -91,7 +91,7 @@ char *execd_verdict_format(const struct execd_verdict *verdict, enum execd_forma
 /* ---- The host ---- */
 
 /* Fails, naming the key, if this kernel's Landlock cannot enforce the policy. */
-int execd_policy_check_kernel(const struct execd_policy *policy, struct execd_error *error);
+int execd_policy_check_kernel(const struct execd_policy *handle, struct execd_error *error);
 
 /* Tries each kernel feature, and reports what is enforced here and how to get the rest. `usable`
  * says whether the default profile can run. NULL when memory runs out. */

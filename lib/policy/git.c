@@ -92,7 +92,7 @@ struct git_checkout git_checkout_around(struct arena *arena, const char *directo
     for (;; directory = path_parent(arena, directory)) {
         struct git_checkout checkout = git_checkout_at(arena, directory);
 
-        if (checkout.top || strcmp(directory, "/") == 0)
+        if (checkout.top || !*path_name(directory))
             return checkout;
     }
 }

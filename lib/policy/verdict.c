@@ -20,8 +20,10 @@ static int deliver(struct arena *arena, struct execd_verdict found, struct execd
     size_t size = sizeof(found);
 
     found.policy = found.policy ? found.policy : "floor";
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        *texts[i] = text_or_empty(*texts[i]);
         size += strlen(*texts[i]) + 1;
+    }
     if ((*verdict = arena->failed ? NULL : malloc(size))) {
         char *next = (char *)(*verdict + 1);
 
@@ -165,32 +167,33 @@ static const char *parse_host_or_url(const char *text, struct net_host *host)
     return fault;
 }
 
-int execd_policy_check_host(const struct execd_policy *handle, const char *text,
+int execd_policy_check_host(const struct execd_policy *handle, const char *host,
                             struct execd_verdict **verdict, struct execd_error *error)
 {
     const struct policy_network *network = &handle->policy->grants[POLICY_FLOOR].network;
     char name[NET_HOST_TEXT_SIZE];
     struct arena arena = {0};
     struct buffer cure = {0};
-    struct net_host host;
-    const char *fault = parse_host_or_url(text, &host);
+    struct net_host parsed;
+    const char *fault = parse_host_or_url(host, &parsed);
 
     *verdict = NULL;
     if (fault)
-        return error_set(error, EINVAL, "\"%.300s\" is not a host: %s", text, fault);
-    const char *rule = net_host_rule(network, &host);
-    struct execd_verdict found = {true, .kind = "domain", .subject = net_host_format(&host, name)};
+        return error_set(error, EINVAL, "\"%.300s\" is not a host: %s", host, fault);
+    const char *rule = net_host_rule(network, &parsed);
+    struct execd_verdict found = {true, .kind = "domain",
+                                  .subject = net_host_format(&parsed, name)};
     if (handle->policy->isolation == POLICY_UNCONFINED) {
         found.reason = UNCONFINED_REASON;
     } else if (*network->tcp_connect_ports) {
-        found.allowed = !host.port || net_port_listed(network->tcp_connect_ports, host.port);
+        found.allowed = !parsed.port || net_port_listed(network->tcp_connect_ports, parsed.port);
         found.reason =
             "any host is reached on the ports in network.tcp_connect_ports, and no other";
     } else if (rule) {
         found.reason = text_printf(
             &arena, texts_have(network->allow_domains, rule) ? "allow_domain %s" : "%s", rule);
     } else {
-        net_host_cure(&host, NULL, &cure);
+        net_host_cure(&parsed, NULL, &cure);
         found.allowed = false;
         found.reason = text_printf(&arena, "no rule grants it; %s", buffer_string(&cure));
     }

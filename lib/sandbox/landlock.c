@@ -203,30 +203,30 @@ static int create(const struct ruleset_attributes *handled)
     return io_own((int)syscall(SYS_landlock_create_ruleset, handled, sizeof(*handled), 0));
 }
 
-int landlock_create(const struct sandbox *sandbox, size_t number)
+int landlock_create(const struct sandbox *sandbox, size_t grants)
 {
-    const struct policy_grants *grants = &sandbox->policy->grants[number];
+    const struct policy_grants *set = &sandbox->policy->grants[grants];
     struct ruleset_attributes handled = {
-        .files = grants->wrapped ? 0 : handled_rights(sandbox->abi),
-        .network = *grants->network.tcp_connect_ports ? NET_BIND_TCP | NET_CONNECT_TCP : 0,
+        .files = set->wrapped ? 0 : handled_rights(sandbox->abi),
+        .network = *set->network.tcp_connect_ports ? NET_BIND_TCP | NET_CONNECT_TCP : 0,
     };
 
     /* Scopes also part one job from the next, so they are used only where no namespace serves. */
     if (sandbox->abi >= ABI_SCOPES && sandbox->policy->isolation == POLICY_LANDLOCK)
         handled.scopes = SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS;
-    else if (sandbox->abi >= ABI_SCOPES && policy_shares_network(&grants->network))
+    else if (sandbox->abi >= ABI_SCOPES && policy_shares_network(&set->network))
         handled.scopes = SCOPE_ABSTRACT_SOCKETS;
     if (!handled.files && !handled.network && !handled.scopes)
         return -ENOMSG;
     return create(&handled);
 }
 
-int landlock_fill(const struct sandbox *sandbox, size_t number, int ruleset_fd)
+int landlock_fill(const struct sandbox *sandbox, size_t grants, int ruleset_fd)
 {
-    const struct policy_grants *grants = &sandbox->policy->grants[number];
-    const uint16_t *port = grants->network.tcp_connect_ports;
-    struct ruleset ruleset = {ruleset_fd, handled_rights(sandbox->abi), grants};
-    int rc = grants->wrapped ? 0 : allow_files(sandbox, &ruleset);
+    const struct policy_grants *set = &sandbox->policy->grants[grants];
+    const uint16_t *port = set->network.tcp_connect_ports;
+    struct ruleset ruleset = {ruleset_fd, handled_rights(sandbox->abi), set};
+    int rc = set->wrapped ? 0 : allow_files(sandbox, &ruleset);
 
     if (rc == 0 && *port)
         rc = allow_port(ruleset_fd, DNS_PORT);

@@ -37,7 +37,7 @@ struct sandbox_view {
 
 /* Gives the supervisor a /proc of its PID namespace, and installs what all its descendants inherit.
  * `shim_path` is the program to mount over policy-controlled commands. */
-int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **sandbox,
+int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **made,
                  struct execd_error *error);
 
 /* The floor's view is built meanwhile: a keeper may be forked before this call, which waits for the
@@ -46,7 +46,7 @@ int sandbox_finish(struct sandbox *sandbox, struct execd_error *error);
 
 /* Builds the view on first use. The descriptors stay the sandbox's. `broker_fd` gets the view's
  * non-blocking listener, the same each time, or -1 where there are no commands. */
-int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *view, int *broker_fd,
+int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fds, int *broker_fd,
                  struct execd_error *error);
 
 /* Readable when a protected path may have been replaced, or -1. Then call sandbox_refresh. */
@@ -83,7 +83,7 @@ int sandbox_open_terminal(const struct sandbox *sandbox);
  * running. `note` is told of each thing that is set aside. */
 struct sandbox_guard;
 typedef void sandbox_note_fn(void *context, const char *text);
-int sandbox_guard_create(struct sandbox *sandbox, struct sandbox_guard **guard);
+int sandbox_guard_create(struct sandbox *sandbox, struct sandbox_guard **made);
 int sandbox_guard_begin(struct sandbox_guard *guard, struct execd_error *error);
 void sandbox_guard_check(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);
 void sandbox_guard_end(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);

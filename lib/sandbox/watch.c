@@ -151,9 +151,7 @@ static void watch_directories(struct watch *watch)
     for (size_t i = 0; watch->notified && i < watch->count; previous = watch->slots[i++].path) {
         const char *path = watch->slots[i].path;
 
-        for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
-            size_t length = (size_t)(slash - path);
-
+        for (size_t length = 0; path[length]; length += 1 + strcspn(path + length + 1, "/")) {
             if (strncmp(previous, path, length + 1) != 0 &&
                 inotify_add_watch(watch->fd, text_copy(&watch->arena, path, length + 1), EVENTS) <
                     0)

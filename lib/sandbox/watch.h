@@ -12,7 +12,7 @@ struct watch_news {
 
 /* ---- The supervisor ---- */
 
-int watch_create(const struct policy *policy, struct watch **watch);
+int watch_create(const struct policy *policy, struct watch **made);
 
 /* Takes in what has changed. Keepers find the sandbox stale until watch_commit. */
 int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *news);
