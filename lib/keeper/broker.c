@@ -245,6 +245,8 @@ static void read_request(struct keeper *keeper, struct command *command)
         return;
     if (rc == 0)
         rc = launch_unpack(&command->message, &command->arena, &command->request);
+    if (rc < 0 && rc != -EPIPE)
+        report_note(&keeper->job, "cannot read the request for a command: %s", strerror(-rc));
     /* A caller that has gone may have been an earlier job's. */
     if (rc < 0 || io_wait(command->connection, 0, 0) != 0) {
         io_close(&command->connection);

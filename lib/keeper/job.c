@@ -161,6 +161,8 @@ static void end_line(struct keeper *keeper, int status, int signal)
     if (ledger->failed && !job->fault.code)
         error_set(&job->fault, ledger->failure.code, "%.*s",
                   (int)sizeof(ledger->failure.message) - 1, ledger->failure.message);
+    if (!ledger->started && !signal && !job->fault.code)
+        error_system(&job->fault, ENOMEM, "cannot prepare the shell");
     if (job->outcome_fixed)
         return;
     if (!signal && ledger->signal > 0 && status == EXECD_STATUS_SIGNAL + ledger->signal)

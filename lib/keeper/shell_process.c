@@ -119,6 +119,7 @@ static void run_job(struct child *child, int prepared)
     if (take_place(child, &request, &ledger->failure) < 0)
         give_up(child);
 
+    ledger->started = true;
     /* A FIFO that no writer has opened yet would read as empty. */
     if (script_fd >= 0)
         io_wait(script_fd, POLLIN, CLOCK_NEVER);

@@ -38,8 +38,9 @@ struct ledger {
     int32_t signal; /* with `syntax_error`, `failed` and `status`: set by a shell at its end */
     int32_t status;
     bool syntax_error;
-    bool failed;                                    /* nothing ran: see `failure` */
-    bool moved;                                     /* see `cwd` */
+    bool started; /* the shell has its streams, and can explain itself */
+    bool failed;  /* nothing ran: see `failure` */
+    bool moved;   /* see `cwd` */
     uint64_t user_us, system_us, peak_memory_bytes; /* of a shell that stays for another job */
     _Atomic uint32_t offsets[EXECD_MAX_STAGES];     /* into `stages`, plus 1 */
     _Alignas(8) char stages[EXECD_MAX_STAGES * LEDGER_STAGE_BYTES];

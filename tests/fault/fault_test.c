@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <seccomp.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
@@ -151,36 +152,31 @@ static bool is_ours(pid_t pid)
 static const char *run_injected(long turn, struct injector *injector)
 {
     const char *failed = NULL;
-    struct seccomp_notif *request;
-    struct seccomp_notif_resp *response;
     pthread_t thread;
 
     seccomp_reset(NULL, 0); /* libseccomp remembers one listener for the process */
-    assert_true(seccomp_api_get() >= 5);
-    assert_int_equal(seccomp_notify_alloc(&request, &response), 0);
     assert_int_equal(pthread_create(&thread, NULL, run_filtered, injector), 0);
     while (!injector->done) {
         int listener = injector->listener;
+        struct seccomp_notif request = {0};
 
-        memset(request, 0, sizeof(*request));
         if (io_wait(listener, POLLIN, clock_after_ms(1)) != POLLIN ||
-            seccomp_notify_receive(listener, request) < 0)
+            ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
-        *response = (struct seccomp_notif_resp){.id = request->id,
-                                                .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-        bool due = is_ours((pid_t)request->pid) && --turn == 0;
+        struct seccomp_notif_resp response = {.id = request.id,
+                                              .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+        bool due = is_ours((pid_t)request.pid) && --turn == 0;
         for (size_t i = 0; due && i < COUNT_OF(calls); i++) {
-            if (seccomp_syscall_resolve_name(calls[i].name) == request->data.nr) {
-                *response = (struct seccomp_notif_resp){.id = request->id, .error = -calls[i].code};
+            if (seccomp_syscall_resolve_name(calls[i].name) == request.data.nr) {
+                response = (struct seccomp_notif_resp){.id = request.id, .error = -calls[i].code};
                 failed = calls[i].name;
             }
         }
-        seccomp_notify_respond(listener, response);
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
     }
     pthread_join(thread, NULL);
     assert_true(injector->listener >= 0);
     close(injector->listener);
-    seccomp_notify_free(request, response);
     return failed;
 }
 
