@@ -160,7 +160,7 @@ void eval_pipeline(struct shell *sh, const struct node *node, unsigned flags)
         eval_node(sh, first, inner & ~(unsigned)EVAL_LAST);
     if (timed && !sh->giving_up)
         stopwatch_report(sh, start, node->pipeline.timing);
-    if (negated && !sh->flow)
+    if (negated && sh->flow <= FLOW_CONTINUE)
         sh->state.status = !sh->state.status;
     else if (first && first->next)
         eval_check_status(sh, flags);

@@ -207,10 +207,13 @@ static void produce(struct braces *b, const struct piece *piece, const struct re
         return;
     buffer_append(&b->text, piece->text.data, piece->text.length);
     size_t length = b->text.length;
-    if (!piece->next && rest)
-        produce(b, rest->pieces, rest->outer);
-    else if (!piece->next)
-        finish_word(b);
+    if (!piece->next) {
+        if (rest)
+            produce(b, rest->pieces, rest->outer);
+        else
+            finish_word(b);
+        return;
+    }
     for (uint64_t i = 0; i < piece->count && !b->sh->flow; i++) {
         b->text.length = length;
         append_member(&b->text, piece, i);

@@ -122,7 +122,18 @@ static void describe_scalar(struct shell *sh, struct buffer *out, const struct v
         quote_text(sh, out, text, QUOTE_ALWAYS);
 }
 
-/* `text.data` is NULL only for @a and @A. */
+/* @a and @A, which an unset variable has too. */
+static struct slice describe(struct shell *sh, const struct operands *operands, const char *text)
+{
+    struct buffer out = {0};
+
+    if (operands->variable && operands->parameter->letter == 'a')
+        quote_attributes(&out, operands->variable);
+    else if (operands->variable)
+        describe_scalar(sh, &out, operands->variable, text);
+    return memory_keep(&sh->scratch, &out);
+}
+
 static struct slice transform(struct shell *sh, const struct operands *operands, struct slice text)
 {
     char letter = operands->parameter->letter;
@@ -131,15 +142,13 @@ static struct slice transform(struct shell *sh, const struct operands *operands,
     if (letter == 'U' || letter == 'u' || letter == 'L')
         return change_case(sh, text, letter == 'L' ? PARAMETER_LOWER : PARAMETER_UPPER,
                            letter != 'u', NULL);
+    if (letter == 'a' || letter == 'A')
+        return describe(sh, operands, text.data);
     if (letter == 'P')
         return expand_prompt(sh, text.data, &text) ? text : slice_of("");
     if (letter == 'E')
         escape_decode_all(text.data, ESCAPE_QUOTES, &out);
-    else if (letter == 'a' && operands->variable)
-        quote_attributes(&out, operands->variable);
-    else if (letter == 'A' && operands->variable)
-        describe_scalar(sh, &out, operands->variable, text.data);
-    else if (letter != 'a' && letter != 'A')
+    else
         quote_text(sh, &out, text.data, QUOTE_ALWAYS);
     return slice_of(memory_keep(&sh->scratch, &out).data);
 }
@@ -261,8 +270,11 @@ bool operator_apply(struct shell *sh, const struct parameter *parameter, struct 
     if (value->all && transform_list(sh, parameter->letter, value))
         return true;
     if (!value->all) {
-        if (!value->text.data && parameter->letter != 'a' && parameter->letter != 'A')
+        if (!value->text.data) {
+            if (parameter->letter == 'a' || parameter->letter == 'A')
+                value->text = describe(sh, &operands, NULL);
             return true;
+        }
         if (copies)
             value->text.data = memory_copy(&sh->scratch, value->text);
         if (parameter->word && !read_operands(sh, &operands))

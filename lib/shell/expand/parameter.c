@@ -103,7 +103,8 @@ static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
     struct buffer name = {0};
     struct parser parser;
 
-    if (direct && direct->flags & VARIABLE_NAMEREF && !parameter->subscript && !parameter->all) {
+    if (parameter->symbol && direct->flags & VARIABLE_NAMEREF && !parameter->subscript &&
+        !parameter->all) {
         *value = (struct value){.text = {direct->text, direct->length}};
         return direct->text || shell_error(sh, "%s: invalid indirect expansion", parameter->name);
     }
@@ -343,15 +344,16 @@ bool expansion_add_parameter(struct expansion *e, const struct parameter *parame
     if (parameter->operation == PARAMETER_NAMES) {
         value = (struct value){.all = parameter->all};
         list_names(sh, parameter->name, &value);
-    } else if (!(parameter->indirect ? locate_indirect : locate)(sh, parameter, &value)) {
-        return false;
-    } else if (parameter->operation >= PARAMETER_DEFAULT &&
-               parameter->operation <= PARAMETER_ALTERNATIVE) {
-        return add_tested(e, parameter, &value, context);
-    } else if ((shell_option(sh, OPTION_NOUNSET) && !check_bound(sh, parameter, &value)) ||
-               !apply(sh, parameter, &value)) {
-        return false;
+        add_value(e, &value, context);
+        return true;
     }
+    if (!(parameter->indirect ? locate_indirect : locate)(sh, parameter, &value))
+        return false;
+    if (parameter->operation >= PARAMETER_DEFAULT && parameter->operation <= PARAMETER_ALTERNATIVE)
+        return add_tested(e, parameter, &value, context);
+    if ((shell_option(sh, OPTION_NOUNSET) && !check_bound(sh, parameter, &value)) ||
+        !apply(sh, parameter, &value))
+        return false;
     add_value(e, &value, context);
     return true;
 }

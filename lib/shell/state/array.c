@@ -61,7 +61,7 @@ struct array *array_copy(const struct array *array)
 
     if (!array->bucket_count) {
         for (struct array_cursor at = array_seek(array, 0); array_next(array, &at);)
-            array_set(copy, at.key, slice_of(at.value), false);
+            array_set(copy, (struct array_key){at.key.index, ""}, slice_of(at.value), false);
         return copy;
     }
     *copy = *array;
@@ -112,7 +112,7 @@ static struct element *find_element(const struct array *array, int64_t index)
 static void repack(struct array *array, bool room_in_front)
 {
     size_t room = array->count + 4, first = room_in_front ? room / 2 : 0, end = first;
-    struct element *elements = memory_checked(malloc((array->count + room) * sizeof(*elements)));
+    struct element *elements = memory_checked(calloc(array->count + room, sizeof(*elements)));
 
     for (size_t i = array->first; i < array->end; i++) {
         if (array->elements[i].value)
@@ -219,7 +219,7 @@ void array_set(struct array *array, struct array_key key, struct slice value, bo
 
     array->count += !*slot;
     array->bytes += kept + value.length - old;
-    if (size > room || size < room / 4)
+    if (!*slot || size > room || size < room / 4)
         *slot = memory_checked(realloc(*slot, size + kept / 2));
     memory_fill(*slot + kept, value);
 }
@@ -234,19 +234,24 @@ static void forget(struct array *array, char **value)
 
 void array_remove(struct array *array, struct array_key key)
 {
-    if (!array_get(array, key))
+    if (!array->count)
         return;
     if (array->associative) {
         struct array_entry **link = find_entry(array, key.key, text_hash(slice_of(key.key)));
         struct array_entry *entry = *link;
 
+        if (!entry)
+            return;
         *link = entry->next;
         array->bytes -= strlen(entry->key);
         forget(array, &entry->value);
         free(entry);
         return;
     }
-    forget(array, &array->elements[position_of(array, key.index)].value);
+    struct element *element = find_element(array, key.index);
+    if (!element || !element->value)
+        return;
+    forget(array, &element->value);
     while (array->first < array->end && !array->elements[array->first].value)
         array->first++;
     while (array->first < array->end && !array->elements[array->end - 1].value)
@@ -262,7 +267,7 @@ int64_t array_last_index(const struct array *array)
 
 void array_push(struct array *array, struct slice value)
 {
-    array_set(array, (struct array_key){.index = array_last_index(array) + 1}, value, false);
+    array_set(array, (struct array_key){array_last_index(array) + 1, ""}, value, false);
 }
 
 struct array_cursor array_seek(const struct array *array, int64_t index)
