@@ -120,6 +120,11 @@ static bool still_there(const struct listener *listener, struct stat *now)
            now->st_ino == listener->file.st_ino;
 }
 
+bool listener_is_reachable(const struct listener *listener)
+{
+    return still_there(listener, &(struct stat){0});
+}
+
 bool listener_admits(const struct listener *listener, int peer_fd)
 {
     struct ucred peer;
@@ -135,7 +140,7 @@ bool listener_admits(const struct listener *listener, int peer_fd)
 
 void listener_close(struct listener *listener)
 {
-    if (listener->created && still_there(listener, &(struct stat){0}))
+    if (listener->created && listener_is_reachable(listener))
         unlink(listener->path);
     listener->created = false;
     io_close(&listener->fd);

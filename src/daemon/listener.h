@@ -24,6 +24,9 @@ int listener_create(struct listener *listener, const char *name, struct execd_er
 /* Takes the socket that systemd passed, and clears its variables. `fd` stays -1 without one. */
 int listener_inherit(struct listener *listener, struct execd_error *error);
 
+/* Whether its path still names it. */
+bool listener_is_reachable(const struct listener *listener);
+
 /* Whether the peer is our user or root. */
 bool listener_admits(const struct listener *listener, int peer_fd);
 

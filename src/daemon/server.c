@@ -159,9 +159,15 @@ static bool watch(struct server *server, struct event *event, int fd, short even
                       event_add(event, NULL) == 0);
 }
 
+/* Comes each second. Logging out removes the sockets of `up`, and nobody could then stop us. */
 static void on_continue(evutil_socket_t fd, short events, void *context)
 {
-    (void)fd, (void)events, (void)context;
+    struct server *server = context;
+
+    (void)fd, (void)events;
+    if (server->detached && !server->closing && server->running_count == 0 &&
+        server->busy_count == 0 && !listener_is_reachable(&server->listener))
+        server_shut_down(server);
 }
 
 /* Clients would wait for a stopped daemon for ever. On a terminal, though, Ctrl-Z is meant. */
@@ -275,6 +281,7 @@ int server_run(const struct server_options *options)
                             .namespace_listener.fd = -1,
                             .namespace_fds = {-1, -1},
                             .reserve_fd = -1,
+                            .detached = options->ready_fd >= 0,
                             .idle = TAILQ_HEAD_INITIALIZER(server.idle),
                             .busy = TAILQ_HEAD_INITIALIZER(server.busy),
                             .jobs = TAILQ_HEAD_INITIALIZER(server.jobs),

@@ -47,6 +47,7 @@ struct server {
 
     struct arena scratch; /* for one request */
     struct event stop_signals[3], continued, parent_gone;
+    bool detached; /* another subcommand forked it */
     bool closing;
 };
 

@@ -104,11 +104,14 @@ void store_sift(const struct store *store, const char *suffix,
 
 void store_close(struct store *store, bool purge)
 {
-    if (store->fd < 0)
-        return;
-    if (purge)
-        store_sift(store, "", NULL, NULL);
-    rmdir(store->path);
+    struct stat status;
+
+    /* If ours has been removed, the path may name another daemon's by now. */
+    if (store->fd >= 0 && fstat(store->fd, &status) == 0 && status.st_nlink) {
+        if (purge)
+            store_sift(store, "", NULL, NULL);
+        rmdir(store->path);
+    }
     io_close(&store->fd);
 }
 

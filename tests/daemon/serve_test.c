@@ -1,13 +1,16 @@
 /* `serve`, `up`, `down` and `ns-exec`. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "fixture.h"
 
 #define AS_NOBODY "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
@@ -175,24 +178,64 @@ static void test_down_needs_force_while_jobs_run(void **state)
     assert_int_equal(end_daemon(0), 0);
 }
 
-static void test_a_stopped_daemon_goes_on(void **state)
+/* Starts a daemon with `up`, points the variable at it, and returns a pidfd of it. */
+static int bring_up(void)
 {
+    const char *path = line_of(SANDBOX("up"));
     struct execd_daemon_info *info;
     struct execd_sandbox *sandbox;
 
-    (void)state;
-    assert_int_equal(execd_sandbox_connect(line_of(SANDBOX("up")), &sandbox, NULL), 0);
+    setenv("AGENT_SANDBOX_EXECD_SOCKET", path, 1);
+    assert_int_equal(execd_sandbox_connect(path, &sandbox, NULL), 0);
     assert_int_equal(execd_daemon_describe(sandbox, &info, NULL), 0);
-    for (int round = 0; round < 2; round++) {
-        struct execd_result *result;
-
-        assert_int_equal(kill(info->pid, SIGSTOP), 0);
-        assert_int_equal(execd_run(sandbox, "exit 3", NULL, &result, NULL), 0);
-        assert_int_equal(result->status, 3);
-        execd_result_free(result);
-    }
+    int fd = (int)syscall(SYS_pidfd_open, info->pid, 0);
+    assert_true(fd >= 0);
     execd_daemon_info_free(info);
     execd_sandbox_close(sandbox);
+    return fd;
+}
+
+static void test_a_stopped_daemon_goes_on(void **state)
+{
+    int daemon = bring_up();
+
+    (void)state;
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(syscall(SYS_pidfd_send_signal, daemon, SIGSTOP, NULL, 0), 0);
+        assert_run(SANDBOX("exec", "exit 3"), 3, "");
+    }
+    close(daemon);
+}
+
+static void test_a_daemon_whose_socket_is_gone_ends_after_its_jobs(void **state)
+{
+    int daemon = bring_up();
+
+    (void)state;
+    BACKGROUND("until [ -e go ]; do sleep 0.05; done");
+    assert_run(RUN("rm", "-r", "../run/agent-sandbox-daemons"), 0, "");
+    assert_int_equal(io_wait(daemon, POLLIN, clock_after_ms(1500)), 0);
+
+    line_of(SANDBOX("up"));
+    write_file("go", "");
+    assert_true(io_wait(daemon, POLLIN, clock_after_ms(20000)) > 0);
+    assert_run(SANDBOX("wait", BACKGROUND("exit 3")), 3, "");
+    close(daemon);
+}
+
+static void test_jobs_run_again_after_the_supervisor_is_killed(void **state)
+{
+    (void)state;
+    pid_t pid = serve();
+    const char *id = BACKGROUND(sleeper(1));
+    EVENTUALLY(process_exists(sleeper(1)));
+    const char *children = read_file(format("/proc/%d/task/%d/children", pid, pid));
+    pid_t supervisor = (pid_t)strtol(children, NULL, 10);
+    assert_true(supervisor > 0);
+    kill(supervisor, SIGKILL);
+    assert_fault(SANDBOX("wait", id), "was lost with its");
+    EVENTUALLY(!process_exists(sleeper(1)));
+    assert_run(SANDBOX("exec", "touch new && echo again"), 0, "again\n");
 }
 
 /* Skips the test if this user cannot make one. */
@@ -325,6 +368,8 @@ int main(void)
         DAEMON_TEST(test_up_reuses_until_the_profile_changes),
         DAEMON_TEST(test_down_needs_force_while_jobs_run),
         DAEMON_TEST(test_a_stopped_daemon_goes_on),
+        DAEMON_TEST(test_a_daemon_whose_socket_is_gone_ends_after_its_jobs),
+        DAEMON_TEST(test_jobs_run_again_after_the_supervisor_is_killed),
         DAEMON_TEST(test_a_cgroup_that_jobs_cannot_enter_is_refused),
         DAEMON_TEST(test_each_job_gets_a_cgroup),
         DAEMON_TEST(test_ns_exec_joins_and_drops_ids),
