@@ -215,11 +215,8 @@ int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error)
         return error_system(error, rc, "cannot look at the protected paths");
     if (news.changed && (rc = view_mend_all(sandbox, error)) < 0)
         return rc;
-    if (news.rebuild) {
-        if ((rc = lasting_directories_make(sandbox->policy, error)) < 0)
-            return rc;
+    if (news.rebuild)
         view_retire_all(sandbox);
-    }
     watch_commit(sandbox->watch, news.rebuild);
     return 0;
 }

@@ -100,9 +100,14 @@ void view_leave(const struct sandbox *sandbox)
 
 int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
+    /* Made again only now, so as not to race with whoever is deleting them. */
+    int rc = sandbox->ready ? lasting_directories_make(sandbox->policy, error) : 0;
+
+    if (rc < 0)
+        return rc;
     if (unshare(CLONE_NEWNS) < 0)
         return namespaces_refused(error, errno, "create a mount namespace");
-    int rc = fork_builder(sandbox, grants, error);
+    rc = fork_builder(sandbox, grants, error);
     view_leave(sandbox);
     if (rc < 0)
         abandon(&sandbox->views[grants]);
