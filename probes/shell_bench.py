@@ -116,6 +116,17 @@ def measure(work: Work, size: int, shells: list[list[str]]) -> list[float]:
     return times
 
 
+def measure_configure(program: str, source: str) -> list[float]:
+    """Through links, since configure refuses a source tree that has been configured in place."""
+    os.makedirs("run/source")
+    for name in set(os.listdir(source)) - {"config.status", ".git"}:
+        os.symlink(f"{source}/{name}", f"run/source/{name}")
+    shells = [[program, "exec", "--read", source, "-f"], ["dash"], ["bash"]]
+    times = race([shell + ["source/configure", "-q"] for shell in shells], same_output=False)
+    shutil.rmtree("run")
+    return times
+
+
 def row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -144,10 +155,7 @@ def main(program: str, source: str, *words: str) -> None:
             row(work.title, *compared(measure(work, work.size, [ours, ["dash"], ["bash"]])),
                 work.target)
     if wanted("configure"):
-        os.mkdir("run")
-        shells = [[program, "exec", "--read", source, "-f"], ["dash"], ["bash"]]
-        times = race([shell + [f"{source}/configure", "-q"] for shell in shells], False)
-        shutil.rmtree("run")
+        times = measure_configure(program, source)
         row("this project's `configure`", *compared(times), "above 1x of both")
 
     heading("Work", "Size", "Ours", "Against bash", "Ours at 10x", "Against bash", "Growth")

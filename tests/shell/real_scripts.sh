@@ -4,11 +4,15 @@ set -eu
 : "${top_srcdir:?}" "${top_builddir:?}"
 scratch=$(mktemp -d /var/tmp/execd-scripts.XXXXXX)
 trap 'rm -rf "$scratch"' EXIT
-mkdir "$scratch/home"
+mkdir "$scratch/home" "$scratch/source"
+
+# configure refuses a source tree that has been configured in place.
+ln -s "$top_srcdir"/* "$top_srcdir/.aux" "$scratch/source"
+rm -f "$scratch/source/config.status"
 
 under_bash() { bash "$@"; }
 under_ours() {
-    "$top_builddir/src/agent-sandbox" exec --read "$top_srcdir" --read "$top_builddir" -f "$@"
+    "$top_builddir/src/agent-sandbox" exec --read "$top_srcdir" --read "$scratch/source" -f "$@"
 }
 
 run() {
@@ -18,8 +22,7 @@ run() {
 }
 
 use_scripts() {
-    # configure stays in the shell that started it only if that passes its tests.
-    run "$top_srcdir/configure" --disable-dependency-tracking
+    run "$scratch/source/configure" --disable-dependency-tracking
     run ./config.status --config
     echo 'int answer(void) { return 42; }' >answer.c
     run ./libtool --tag=CC --mode=compile gcc -c answer.c
