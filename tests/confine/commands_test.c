@@ -121,8 +121,8 @@ static const struct scenario scenarios[] = {
      "  says \"root's processes\" run true | grep -qx 125; limit \", 'fallback': 'warn_if_weaker'\"\n"
      "  says 'max_processes is not enforced' run true | grep -qx 0; exit 77\n"
      "fi\n"
-     "run 'f() { bash -c \"exec sh -c \\\"$1 sleep .3; wait\\\"\" 2>/dev/null; echo $?; }\n"
-     "  f \"sleep .3 &\" & f \"sleep .3 &\"; wait; f \"sleep .3 & sleep .3 &\"' | sed 's/^[1-9].*/refused/'\n",
+     "run --drain-grace 10ms 's=\"sleep 60 &\"; for line in \"$s $s\" \"$s $s\" \"$s $s $s\"; do\n"
+     "  bash -c \"exec sh -c \\\"$line\\\"\" && echo 0 || echo refused; done' 2>/dev/null\n",
      "0\n0\nrefused\n"},
 
     {"arguments_may_lead_from_the_workdir_to_a_grant",
