@@ -63,7 +63,8 @@ static int apply_limits(const struct plan *plan)
         &plan->keeper->setup->policy->grants[plan->decision->grants].limits;
     const rlim_t granted[RLIM_NLIMITS] = {[RLIMIT_CPU] = limits->cpu_seconds,
                                           [RLIMIT_DATA] = limits->memory_bytes,
-                                          [RLIMIT_FSIZE] = limits->file_size_bytes};
+                                          [RLIMIT_FSIZE] = limits->file_size_bytes,
+                                          [RLIMIT_NPROC] = limits->processes};
 
     for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++) {
         struct rlimit own, limit = facts->limits[resource];
