@@ -15,6 +15,7 @@ static void missing_features_are_named(void **state)
         {"shopt -s extdebug", "extdebug"},
         {"shopt -s compat42", "compat42"},
         {"declare -c x", "-c"},
+        {"EXECIGNORE=x", "EXECIGNORE"},
         {"fg", "fg"},
         {"history", "history"},
         {"complete -F f g", "complete"},

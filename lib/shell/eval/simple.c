@@ -124,7 +124,7 @@ void eval_words(struct shell *sh, const struct call *call, unsigned lookup, unsi
 static void run_nameless(struct shell *sh, const struct node *node)
 {
     for (const struct assignment *each = node->simple.assignments; each; each = each->next) {
-        if (!assignment_run(sh, each, NULL)) {
+        if (!assignment_run(sh, each, NULL) || sh->flow) {
             shell_unwind(sh, shell_option(sh, OPTION_POSIX) ? FLOW_EXIT : shell_abandonment(sh), 1);
             return;
         }
