@@ -5,7 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/src 
 	$(CAP_CFLAGS) $(SECCOMP_CFLAGS) $(BSD_CFLAGS) $(JSON_CFLAGS) $(EVENT_CFLAGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden -ffunction-sections -fdata-sections $(WARNING_CFLAGS)
 AM_LDFLAGS = -Wl,--gc-sections
-DEPENDENCY_LIBS = $(CAP_LIBS) $(SECCOMP_LIBS) $(BSD_LIBS) $(JSON_LIBS)
+DEPENDENCY_LIBS = $(CAP_LIBS) $(BSD_LIBS) $(JSON_LIBS)
 
 # The helpers are built under libexec/, so that one relative path finds them in the build tree and
 # under a prefix.

@@ -34,7 +34,7 @@ AS_IF([test "$enable_static_programs" != no], [
     AC_MSG_CHECKING([for static libraries])
     BSD_LIBS=`$PKG_CONFIG --static --libs libbsd`
     saved_LDFLAGS=$LDFLAGS saved_LIBS=$LIBS
-    LDFLAGS="$LDFLAGS -static-pie" LIBS="$CAP_LIBS $SECCOMP_LIBS $BSD_LIBS $JSON_LIBS $EVENT_LIBS"
+    LDFLAGS="$LDFLAGS -static-pie" LIBS="$CAP_LIBS $BSD_LIBS $JSON_LIBS $EVENT_LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],
         [AC_MSG_ERROR([missing; install them, or configure with --disable-static-programs])])
     LDFLAGS=$saved_LDFLAGS LIBS=$saved_LIBS

@@ -2,7 +2,7 @@ check_LTLIBRARIES = tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/support/support.c tests/support/support.h
 
 # Programs without an _LDADD of their own are tests.
-LDADD = tests/libsupport.la $(HELPER_LIBS) $(CMOCKA_LIBS) -lpthread
+LDADD = tests/libsupport.la $(HELPER_LIBS) $(CMOCKA_LIBS) $(SECCOMP_LIBS) -lpthread
 
 # A test program runs as the caller and, under root, again as an ordinary user. A .sh test runs once.
 TEST_EXTENSIONS = .sh
