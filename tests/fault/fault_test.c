@@ -145,7 +145,7 @@ static bool is_ours(pid_t pid)
     char program[4096] = "";
 
     return readlink(format("/proc/%d/exe", pid), program, sizeof(program) - 1) > 0 &&
-           (strstr(program, "/execd-") || strcmp(program, host) == 0);
+           (strstr(strrchr(program, '/'), "/execd-") || strcmp(program, host) == 0);
 }
 
 /* Returns the name of the call that failed, or NULL if there were fewer than `turn`. */
