@@ -1,5 +1,6 @@
 #include "payload.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/utf8.h"
@@ -7,6 +8,7 @@
 /* json-c spends up to a kilobyte on a value. */
 #define MAX_VALUES 65536
 #define MAX_DEPTH 64
+#define PAIR_BYTES (sizeof("\\ud800\\udc00") - 1)
 #define QUOTED(number) #number
 #define SPELLED(number) QUOTED(number)
 
@@ -43,14 +45,48 @@ static const char *screen(const char *text, size_t length)
     return NULL;
 }
 
-const char *payload_parse(const char *text, size_t length, struct json_object **value)
+/* The UTF-16 unit that the six bytes at `text` spell as an escape, or 0. */
+static uint32_t escaped_unit(const char *text)
 {
-    const char *problem = length > INT32_MAX ? "it is too long" : screen(text, length);
-    struct json_tokener *tokener = problem ? NULL : json_tokener_new_ex(MAX_DEPTH);
+    char digits[] = {text[2], text[3], text[4], text[5], '\0'};
 
-    *value = NULL;
+    return text[0] == '\\' && text[1] == 'u' && strspn(digits, "0123456789abcdefABCDEF") == 4
+               ? (uint32_t)strtoul(digits, NULL, 16)
+               : 0;
+}
+
+/* json-c takes a character such as U+2D800 for a surrogate when it comes as a pair of escapes, and
+ * replaces it. So this copies the text with each pair as UTF-8, if it has any. */
+static void join_pairs(const char *text, size_t length, struct buffer *out)
+{
+    size_t copied = 0;
+
+    for (size_t at = 0; at + PAIR_BYTES <= length; at++) {
+        if (text[at] != '\\')
+            continue;
+        uint32_t high = escaped_unit(text + at) - 0xd800;
+        uint32_t low = escaped_unit(text + at + PAIR_BYTES / 2) - 0xdc00;
+        if (high < 0x400 && low < 0x400) {
+            uint32_t point = 0x10000 + (high << 10 | low);
+
+            buffer_append(out, text + copied, at - copied);
+            buffer_append_byte(out, (char)(0xf0 | point >> 18));
+            for (int shift = 12; shift >= 0; shift -= 6)
+                buffer_append_byte(out, (char)(0x80 | (point >> shift & 0x3f)));
+            copied = at + PAIR_BYTES;
+        }
+        at = MAX(at + 2, copied) - 1;
+    }
+    if (copied)
+        buffer_append(out, text + copied, length - copied);
+}
+
+static const char *parse(const char *text, size_t length, struct json_object **value)
+{
+    struct json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
+
     if (!tokener)
-        return problem ? problem : "out of memory";
+        return "out of memory";
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     *value = json_tokener_parse_ex(tokener, text, (int)length);
     if (json_tokener_get_error(tokener) == json_tokener_continue)
@@ -60,6 +96,22 @@ const char *payload_parse(const char *text, size_t length, struct json_object **
     if (failure == json_tokener_error_depth)
         return "it is nested more than " SPELLED(MAX_DEPTH) " deep";
     return failure == json_tokener_success ? NULL : json_tokener_error_desc(failure);
+}
+
+const char *payload_parse(const char *text, size_t length, struct json_object **value)
+{
+    const char *problem = length > INT32_MAX ? "it is too long" : screen(text, length);
+    struct buffer joined = {0};
+
+    *value = NULL;
+    if (problem)
+        return problem;
+    join_pairs(text, length, &joined);
+    problem = joined.failed   ? "out of memory"
+              : joined.length ? parse(joined.data, joined.length, value)
+                              : parse(text, length, value);
+    buffer_free(&joined);
+    return problem;
 }
 
 struct json_object *payload_member(struct json_object *object, const char *key, json_type type)
