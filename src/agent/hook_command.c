@@ -27,16 +27,30 @@ static bool is_among(const char *word, size_t length, const char *const *list)
 
 static bool word_is_among(const struct execd_word *word, const char *const *list)
 {
-    return is_among(word->literal, strlen(word->literal), list);
+    return word->literal && is_among(word->literal, strlen(word->literal), list);
+}
+
+static bool names_request(const struct execd_command *command)
+{
+    return command->word_count >= 2 && command->words[0]->literal &&
+           strcmp(command->words[0]->literal, "agent-sandbox") == 0 &&
+           word_is_among(command->words[1], requests);
+}
+
+static bool holds_request(const struct execd_listing *listing)
+{
+    const struct execd_command *const *command = listing->commands;
+
+    while (*command && !names_request(*command))
+        command++;
+    return *command;
 }
 
 static bool is_request(const struct execd_listing *listing)
 {
     const struct execd_command *command = listing->plain ? listing->commands[0] : NULL;
 
-    if (!command || command->word_count < 2 ||
-        strcmp(command->words[0]->literal, "agent-sandbox") != 0 ||
-        !word_is_among(command->words[1], requests))
+    if (!command || !names_request(command))
         return false;
     for (size_t i = 2; i < command->word_count; i++) {
         const char *word = command->words[i]->literal;
@@ -71,18 +85,20 @@ static void write_request(const struct execd_command *command, const char *progr
     }
 }
 
-/* Claude Code notes its shell's directory after a line that succeeds, so that shell follows the
+/* Claude Code notes its shell's directory after a line, so that shell follows the
  * job's, or says that it cannot: the host lacks the directories under the sandbox's /tmp. Other
  * lines get the plain form, which is easier to read in a permission prompt. */
 static void write_exec(const char *command, const char *program, bool follow, struct buffer *line)
 {
     buffer_printf(line, "%s%s exec --daemon --leftovers keep %s-- ",
-                  follow ? "{ sandbox_cwd=$(" : "", program, follow ? "--cwd-file /dev/fd/3 " : "");
+                  follow ? "{ { sandbox_cwd=$(" : "", program,
+                  follow ? "--cwd-file /dev/fd/3 " : "");
     agent_quote(line, command);
     if (follow)
-        buffer_append_string(line, " 3>&1 >&4 4>&-); } 4>&1 && "
-                                   "{ builtin cd -- \"${sandbox_cwd:-.}\" 2>/dev/null || "
-                                   "echo \"Shell cwd was reset to $PWD\" >&2; }");
+        buffer_append_string(line, " 3>&1 >&4 4>&-); } 4>&1; sandbox_status=$?; "
+                                   "builtin cd -- \"${sandbox_cwd:-.}\" 2>/dev/null || "
+                                   "echo \"Shell cwd was reset to $PWD\" >&2; "
+                                   "(exit $sandbox_status); }");
 }
 
 /* Claude Code names these files to the model, which may well try `tail` on one. */
@@ -108,10 +124,15 @@ int hook_rewrite_command(struct hook_call *call, struct execd_error *error)
     if (rc < 0)
         return rc;
     rc = agent_quote_program(&program);
-    if (is_request(listing))
+    bool request = is_request(listing);
+    if (request)
         write_request(listing->commands[0], buffer_string(&program), &line);
     else
         write_exec(command, buffer_string(&program), may_change_directory(listing), &line);
+    if (!request && holds_request(listing))
+        buffer_append_string(&call->context,
+                             "`agent-sandbox` reaches the daemon only as a whole line of literal "
+                             "words: with no pipe, redirection, variable or second command. ");
     if (names_saved_output(command))
         buffer_append_string(&call->context,
                              "Commands cannot see the files in which Claude Code saves output. "

@@ -66,6 +66,11 @@ static void other_fields_stay_and_the_prompt_is_not_waived(void **state)
     assert_false(has_member(reply, "/hookSpecificOutput/additionalContext"));
     assert_contains(hook("Bash", "`command`:`tail /tmp/claude-0/p/s/tasks/b.output`").out,
                     "Read can");
+    assert_contains(hook("Bash", "`command`:`agent-sandbox logs 1 2>&1 | tail`").out,
+                    "only as a whole line");
+    assert_null(strstr(hook("Bash", "`command`:`agent-sandbox logs 1`").out, "additionalContext"));
+    assert_null(
+        strstr(hook("Bash", "`command`:`agent-sandbox $x; $y z`").out, "additionalContext"));
 }
 
 static void what_cannot_be_rewritten_is_blocked(void **state)
@@ -123,6 +128,8 @@ static void the_directory_carries_over(void **state)
     assert_run(unseen, 0, format("%s\n", work));
     assert_string_equal(unseen.err, format("Shell cwd was reset to %s\n", work));
     assert_run(as_claude("cd a*; exit 3", "pwd"), 3, "");
+    assert_run(RUN("bash", "-c", format("%s; echo $? $PWD", rewritten("cd a* && false"))), 0,
+               format("1 %s/a $b\n", work));
 }
 
 static void the_agent_reads_and_stops_its_own_server(void **state)
