@@ -223,6 +223,7 @@ void answer_read(struct rpc_call *call, const struct session_job *job, uint64_t 
     put_count(&answer, "dropped_bytes", dropped);
     put_path(&answer, "stdout_path", job, &job->out, true);
     put_path(&answer, "stderr_path", job, &job->err, true);
+    put_path(&answer, "leftovers_path", job, &job->later, true);
     put_remarks(&answer, job);
     put_state(&answer, job);
     say(&answer, "next_offset %" PRIu64 " of %" PRIu64 " bytes", next, job->log.total);

@@ -125,6 +125,8 @@ static const struct field read_output[] = {
     FIELD("total_bytes", KIND_COUNT, REQUIRED, "More is waiting if this is past next_offset."),
     FIELD("dropped_bytes", KIND_COUNT, REQUIRED, "Bytes after the offset that are no longer kept."),
     REMARK_FIELDS,
+    FIELD("leftovers_path", KIND_TEXT, OPTIONAL,
+          "The same for what was written after the command ended."),
     {0},
 };
 

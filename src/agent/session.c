@@ -102,25 +102,38 @@ static void on_output(void *context, int stream, const char *data, size_t length
     window_append(&job->log, SESSION_LOG_BYTES, data, length);
 }
 
+static void take_leftover_output(struct session_job *job, const char *data,
+                                 const struct execd_log_chunk *chunk)
+{
+    struct overflow *overflow = job->session->overflow;
+    uint64_t missed = chunk->offset - job->leftover_offset;
+
+    if (missed) {
+        char gap[64];
+        int length = snprintf(gap, sizeof(gap), "\n[... %" PRIu64 " bytes dropped ...]\n", missed);
+
+        window_skip(&job->log, missed);
+        capture_append(&job->later, overflow, gap, (size_t)length);
+    }
+    window_append(&job->log, SESSION_LOG_BYTES, data, chunk->length);
+    capture_append(&job->later, overflow, data, chunk->length);
+    job->leftover_offset = chunk->offset + chunk->length;
+}
+
 /* Done only on demand, so that a talkative leftover costs the server nothing. */
 void session_catch_up(struct session_job *job)
 {
     char bytes[64 * 1024];
     struct execd_log_chunk chunk;
-    uint64_t offset = job->leftover_offset;
 
     if (!job->handle || !job->line)
         return;
-    for (size_t turns = 2 * (SESSION_LOG_BYTES / sizeof(bytes)); turns; turns--) {
-        if (execd_job_read_log(job->handle, offset, bytes, sizeof(bytes), &chunk) < 0 ||
+    for (size_t turns = 2 * (EXECD_LOG_BYTES / sizeof(bytes)); turns; turns--) {
+        if (execd_job_read_log(job->handle, job->leftover_offset, bytes, sizeof(bytes), &chunk) <
+                0 ||
             chunk.length == 0)
             return;
-        if (chunk.offset > job->leftover_offset)
-            window_skip(&job->log, chunk.offset - job->leftover_offset);
-        window_append(&job->log, SESSION_LOG_BYTES, bytes, chunk.length);
-        offset = job->leftover_offset = chunk.offset + chunk.length;
-        if (chunk.total > offset + SESSION_LOG_BYTES)
-            offset = chunk.total - SESSION_LOG_BYTES;
+        take_leftover_output(job, bytes, &chunk);
     }
 }
 
@@ -142,6 +155,7 @@ static void free_job(struct session_job *job)
     TAILQ_REMOVE(&job->session->jobs, job, link);
     capture_free(&job->out, job->session->overflow);
     capture_free(&job->err, job->session->overflow);
+    capture_free(&job->later, job->session->overflow);
     buffer_free(&job->log.bytes);
     execd_result_free(job->line);
     execd_result_free(job->leftovers);
@@ -183,6 +197,7 @@ static void take_end(struct session_job *job, struct execd_result *result, const
     release_handle(job);
     overflow_close(session->overflow, job->out.file);
     overflow_close(session->overflow, job->err.file);
+    overflow_close(session->overflow, job->later.file);
     session->finished += job->listed;
     session->running--;
 }

@@ -52,6 +52,7 @@ struct session_job {
     char *failure;                         /* the executor's own, or NULL */
 
     struct capture out, err;
+    struct capture later; /* both streams of the leftovers */
     struct window log;
     uint64_t leftover_offset; /* how far the library's log has been copied into ours */
 

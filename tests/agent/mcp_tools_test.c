@@ -98,6 +98,11 @@ static void characters_stay_whole_and_bytes_stay_json(void **state)
     (void)state;
     start("50s");
     assert_string_equal(stdout_of("printf '\\303'; sleep .1; printf '\\251'"), "é");
+    assert_string_equal(
+        text_at(client_use("run_command",
+                           "`command`:`printf %s '\\ud876\\udc00\\uD836\\uDC00\\\\ud836\\udc00'`"),
+                "/stdout"),
+        "\U0002d800\U0001d800\\ud836" REPLACEMENT);
     assert_string_equal(stdout_of("printf 'a\\377\\033\\355\\240b\\303'"),
                         "a" REPLACEMENT "\033" REPLACEMENT REPLACEMENT "b" REPLACEMENT);
     assert_int_equal(json_object_get_string_len(at(client_run("printf 'a\\0b'"), "/stdout")), 3);
@@ -146,10 +151,14 @@ static void endless_output_leaves_the_server_small(void **state)
     assert_contains(text_at(result, "/stdout_path"), "/tmp/");
     assert_string_equal(stdout_of(format("wc -c <%s", text_at(result, "/stdout_path"))),
                         "67108864\n");
-    struct json_object *job = client_run("(sleep .5; seq 900000) &");
+    struct json_object *job = client_run("mkfifo go; (read _ <go; seq 900000) &");
+    client_run("echo >go");
     struct json_object *read = use_job("read_job", job, "`until_exit`:true");
     assert_int_equal(number_at(read, "/total_bytes"), 6188895);
     assert_true(number_at(read, "/dropped_bytes") > 0);
+    assert_string_equal(
+        stdout_of(format("seq 900000 | cmp - %s && echo whole", text_at(read, "/leftovers_path"))),
+        "whole\n");
     await_output(job, 6188880, "900000\n");
 #ifndef __SANITIZE_ADDRESS__
     const char *peak = strstr(read_file(format("/proc/%d/status", server)), "VmHWM:");
@@ -163,7 +172,7 @@ static void leftovers_run_on_as_a_job(void **state)
     (void)state;
     start("50s");
     struct json_object *job =
-        client_run("mkfifo q; sh -c 'while read l <q; do echo got $l; done' & echo started");
+        client_run("mkfifo q; sh -c 'while read l; do echo got $l; done <>q' & echo started");
     assert_string_equal(text_at(job, "/stdout"), "started\n");
     assert_int_equal(number_at(job, "/exit_code"), 0);
     assert_true(has_member(job, "/leftovers/0"));
