@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <stdio.h>
+#include <strings.h>
+#include <sys/utsname.h>
 
 enum {
     ADDRESS_BITS = 128,
@@ -262,6 +264,16 @@ static bool is_localhost(const struct net_host *host)
 {
     return strcmp(host->name, "localhost") == 0 || strcmp(host->name, "127.0.0.1") == 0 ||
            strcmp(host->name, "::1") == 0;
+}
+
+bool net_host_is_own(const struct net_host *host)
+{
+    struct utsname system;
+
+    if (host->is_address)
+        return net_address_is_loopback(&host->address);
+    return is_localhost(host) || net_rule_matches("*.localhost", host) ||
+           (uname(&system) == 0 && strcasecmp(host->name, system.nodename) == 0);
 }
 
 const char *net_host_rule(const struct policy_network *network, const struct net_host *host)

@@ -35,6 +35,9 @@ const char *net_host_format(const struct net_host *host, char text[NET_HOST_TEXT
 const char *net_address_class(const struct in6_addr *address);
 bool net_address_is_loopback(const struct in6_addr *address);
 
+/* Whether it means the machine itself: a loopback address, or a name for one. */
+bool net_host_is_own(const struct net_host *host);
+
 /* An entry is a host, "*.suffix" (names below it, at any depth), "*" (every name and public
  * address) or "address/bits". All but the last may end in ":port". Returns NULL, or what is wrong
  * with it. */

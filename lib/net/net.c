@@ -307,12 +307,14 @@ static int open_view(struct net *net, struct view *view, int net_fd, struct exec
 
     if (net->program_fd < 0)
         net->program_fd = io_own(open(net->proxy_path, O_PATH | O_CLOEXEC));
-    if (net->program_fd < 0)
+    /* Where nothing is granted, clients are turned away with or without it. */
+    if (net->program_fd < 0 &&
+        (*network->allow_domains || *network->open_ports || *network->connect_ports))
         return error_system(error, net->program_fd, "cannot open %s", net->proxy_path);
     if ((net->epoll_fd < 0 && (net->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0) ||
         (view->net_fd = fcntl(net_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
         return error_system(error, errno, "cannot set up the sandbox's network");
-    if (network->allow_domains[0])
+    if (network->proxied)
         rc = add_listeners(net, view, SERVICE_PROXY, POLICY_PROXY_PORT, error);
     for (const uint16_t *port = network->connect_ports; rc == 0 && *port; port++)
         rc = add_listeners(net, view, SERVICE_CONNECT_PORT, *port, error);
@@ -325,11 +327,11 @@ int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *e
 {
     const struct policy_grants *wanted = &net->policy->grants[grants];
     const struct policy_network *network = &wanted->network;
-    size_t ports = port_count(network->open_ports) + port_count(network->connect_ports) +
-                   (network->allow_domains[0] != NULL);
+    size_t ports =
+        port_count(network->open_ports) + port_count(network->connect_ports) + network->proxied;
     struct view *view;
 
-    if (ports == 0 || net_fd < 0 || network->allow_all)
+    if (ports == 0 || net_fd < 0)
         return 0;
     STAILQ_FOREACH (view, &net->views, link) {
         if (view->grants == wanted)

@@ -76,7 +76,11 @@ static void on_noted(struct proxy *proxy)
 
     require(connection);
     STAILQ_REMOVE_HEAD(&proxy->denied, denied_link);
-    connection_refuse(connection, "403 Forbidden", "%s", buffer_string(&connection->denial));
+    /* With no network a fetch must fail, and `curl -O` would save a 403 and succeed. */
+    if (connection->request.connect || *connection->listener->view->network.allow_domains)
+        connection_refuse(connection, "403 Forbidden", "%s", buffer_string(&connection->denial));
+    else
+        connection_abort(connection);
     if (!STAILQ_EMPTY(&proxy->denied))
         report_denial(STAILQ_FIRST(&proxy->denied));
 }

@@ -253,6 +253,29 @@ static void on_resolved(struct resolve_wait *wait, const struct resolve_answer *
         admit(connection, &granted);
 }
 
+static void on_dialled_inside(struct connection *connection, int failure)
+{
+    if (failure)
+        deny(connection, &connection->request.host);
+    else
+        on_dialled(connection, 0);
+}
+
+/* Clients read no_proxy in many ways, so some come here for a server in their own sandbox. They
+ * could reach it without us. Where there is none, the host's was meant. */
+static void try_inside(struct connection *connection)
+{
+    const struct net_host *host = &connection->request.host;
+    int net_fd = connection->listener->view->net_fd;
+    struct endpoint endpoints[] = {
+        {net_fd, host->is_address ? host->address : endpoint_loopbacks[0], host->port},
+        {net_fd, endpoint_loopbacks[1], host->port},
+    };
+
+    if (connection_set_deadline(connection, PROXY_CONNECT_SECONDS, on_too_slow))
+        connection_dial(connection, endpoints, host->is_address ? 1 : 2, on_dialled_inside);
+}
+
 static void on_request(struct connection *connection)
 {
     struct http_request *request = &connection->request;
@@ -266,7 +289,10 @@ static void on_request(struct connection *connection)
     /* A refused name is never looked up: the query itself would carry data out. */
     connection->rule = net_host_rule(&connection->listener->view->network, &request->host);
     if (!connection->rule) {
-        deny(connection, &request->host);
+        if (net_host_is_own(&request->host) && request->host.port != POLICY_PROXY_PORT)
+            try_inside(connection);
+        else
+            deny(connection, &request->host);
         return;
     }
     connection->hop =

@@ -118,6 +118,12 @@ static const char *forwarded_key(const struct policy_network *network)
                                      : NULL;
 }
 
+static bool forwards_proxy_port(const struct policy_network *network)
+{
+    return net_port_listed(network->open_ports, POLICY_PROXY_PORT) ||
+           net_port_listed(network->connect_ports, POLICY_PROXY_PORT);
+}
+
 static void check_network(struct loader *loader, const struct node *node,
                           const struct policy_network *network)
 {
@@ -135,8 +141,7 @@ static void check_network(struct loader *loader, const struct node *node,
     if (forwarded && loader->policy->isolation == POLICY_LANDLOCK)
         loader_fail(loader, node, "%s needs a network namespace, and isolation landlock has none",
                     forwarded);
-    if (*network->allow_domains && (net_port_listed(network->open_ports, POLICY_PROXY_PORT) ||
-                                    net_port_listed(network->connect_ports, POLICY_PROXY_PORT)))
+    if (*network->allow_domains && forwards_proxy_port(network))
         loader_fail(loader, node, "port %d is the proxy's wherever domains are allowed",
                     POLICY_PROXY_PORT);
     for (const uint16_t *port = network->open_ports; *port; port++) {
@@ -165,5 +170,8 @@ void loader_add_network(struct loader *loader, const struct node *node, size_t g
         .open_ports = read_ports(loader, node_get(node, "open_port"), options->open_ports),
         .connect_ports = read_ports(loader, node_get(node, "connect_port"), options->connect_ports),
     };
+    network->proxied = loader->policy->isolation == POLICY_NAMESPACES &&
+                       !policy_shares_network(network) && !node_number(node, "block") &&
+                       !forwards_proxy_port(network);
     check_network(loader, node, network);
 }

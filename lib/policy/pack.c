@@ -116,6 +116,7 @@ static void grants(struct codec *codec, struct policy_grants *item)
     optional(codec, &item->command);
     optional(codec, &item->caller);
     NUMBER(codec, item->network.allow_all);
+    NUMBER(codec, item->network.proxied);
     strings(codec, &item->network.allow_domains);
     ports(codec, &item->network.tcp_connect_ports);
     ports(codec, &item->network.open_ports);

@@ -16,13 +16,14 @@ enum policy_isolation {
 /* Lists end with NULL or 0, and are never NULL themselves. */
 struct policy_network {
     bool allow_all;
+    bool proxied; /* also where no domain is allowed, so that a refused host can be named */
     const char *const *allow_domains; /* a name, "*.suffix" or an address, each with any ":port" */
     const uint16_t *tcp_connect_ports;
     const uint16_t *open_ports;    /* the host's loopback reaches these inside */
     const uint16_t *connect_ports; /* these on the host's loopback are reached from inside */
 };
 
-/* Where a set of grants with `allow_domains` finds the proxy, on its own loopback. */
+/* Where a set of grants that is `proxied` finds the proxy, on its own loopback. */
 #define POLICY_PROXY_PORT 3128
 
 struct policy_stream_limit {

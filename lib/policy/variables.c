@@ -2,7 +2,7 @@
 
 #define QUOTE(number) #number
 #define PROXY_URL(port) "http://127.0.0.1:" QUOTE(port)
-#define OWN_LOOPBACK "localhost,127.0.0.1,::1"
+#define OWN_LOOPBACK "localhost,127.0.0.1,::1,0.0.0.0"
 
 const char *const variables_usual[] = {
     "PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TERM", "TZ", NULL,
@@ -15,9 +15,11 @@ static const char *const proxy_settings[] = {
     "HTTPS_PROXY=" PROXY_URL(POLICY_PROXY_PORT),
     "no_proxy=" OWN_LOOPBACK,
     "NO_PROXY=" OWN_LOOPBACK,
-    "NODE_USE_ENV_PROXY=1",
     NULL,
 };
+
+/* Some versions of Node print a warning for it, so it is set only where it gains a connection. */
+static const char node_setting[] = "NODE_USE_ENV_PROXY=1";
 
 /* These make the C library load code or data of the caller's choice, and never pass. */
 static const char *const loader_variables[] = {
@@ -69,11 +71,27 @@ void variables_set(struct arena *arena, struct list *entries, const char *entry)
         list_add(arena, entries, entry);
 }
 
+static bool names_a_proxy(const struct list *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *entry = entries->items[i], *suffix = strcasestr(entry, "_proxy=");
+
+        if (suffix && suffix < strchr(entry, '='))
+            return true;
+    }
+    return false;
+}
+
 void variables_set_network(struct arena *arena, struct list *entries,
                            const struct policy_network *network)
 {
-    for (size_t i = 0; *network->allow_domains && proxy_settings[i]; i++)
+    /* A proxy that would refuse everything gives way to one that the profile names. */
+    bool wanted = network->proxied && (*network->allow_domains || !names_a_proxy(entries));
+
+    for (size_t i = 0; wanted && proxy_settings[i]; i++)
         variables_set(arena, entries, proxy_settings[i]);
+    if (*network->allow_domains)
+        variables_set(arena, entries, node_setting);
     /* There is no UDP, so the resolver must use TCP. */
     if (*network->tcp_connect_ports)
         variables_set(arena, entries, "RES_OPTIONS=use-vc");
@@ -94,7 +112,7 @@ const char *const *variables_for_command(struct arena *arena, const struct polic
         if (texts_match(startup_variables, name, 0) && !texts_have(launch->allow_vars, name))
             continue;
         /* The caller's proxy is on the caller's loopback. */
-        if (!*callers->allow_domains || !texts_have(proxy_settings, *envp))
+        if (!callers->proxied || !texts_have(proxy_settings, *envp))
             list_add(arena, &entries, *envp);
     }
     for (const char *const *entry = launch->set_vars; *entry; entry++)

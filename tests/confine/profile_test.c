@@ -98,7 +98,7 @@ static const struct scenario scenarios[] = {
      "profile \"{'environment': {'allow_vars': ['PATH', 'A*'], 'deny_vars': ['*_TOKEN']}}\"\n"
      "run 'echo \"$AWS_A,$AWS_TOKEN,${AGENT_SANDBOX_EXECD_SOCKET-unset}\"; env | grep -c ^TERM' || :\n"
      "run --allow-domain example.com 'echo $https_proxy $no_proxy'\n",
-     "a,,unset\n0\nhttp://127.0.0.1:3128 localhost,127.0.0.1,::1\n"},
+     "a,,unset\n0\nhttp://127.0.0.1:3128 localhost,127.0.0.1,::1,0.0.0.0\n"},
 
     {"contradictory_networks_are_refused",
      "for network in \"'allow_all': true, 'allow_domain': ['a.example']\" \\\n"

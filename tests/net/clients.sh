@@ -13,7 +13,28 @@ echo "curl reaches allowed names, and only through the proxy"
 expect 0 hello online 'curl -fsS http://packages.example.com:8080/page'
 expect 0 hello online 'curl -fsS --cacert cert.pem https://packages.example.com:8443/page'
 expect 7 '' online 'curl -fsS --noproxy "*" http://203.0.113.7:8080/page'
-expect 7 '' "$AS" exec 'curl -fsS http://203.0.113.7:8080/page'
+expect 7 '' "$AS" exec 'curl -fsS --noproxy "*" http://203.0.113.7:8080/page'
+
+echo "with no host allowed, a refusal still names its flag"
+expect 56 'allow it with --allow-domain git.example.com' \
+    "$AS" exec --report "$WORLD/report" 'curl -s http://git.example.com:8080/page'
+expect 0 '"subject":"git.example.com"' cat "$WORLD/report"
+expect 1 'allow it with --allow-domain packages.example.com' "$AS" exec \
+    'npm install --no-update-notifier --registry https://packages.example.com:8443 greet'
+
+echo "that proxy gives way to the profile, and the sandbox's loopback needs none"
+with_profile() {
+    echo "{\"extends\": \"workspace\", $1}" >"$WORLD/profile.json"
+    "$AS" exec --profile "$WORLD/profile.json" 'echo "<$http_proxy,$https_proxy>"'
+}
+expect 0 '<,>' with_profile '"network": {"block": true}'
+expect 0 '<,>' with_profile '"network": {"connect_port": [3128]}'
+expect 0 '<,>' with_profile '"network": {"allow_all": true}'
+expect 0 '<,mine>' with_profile '"environment": {"set_vars": {"https_proxy": "mine"}}'
+expect 0 'all direct' "$AS" exec 'mkfifo /tmp/up
+    python3 -um http.server 8000 >/tmp/up 2>/dev/null & read -r _ </tmp/up
+    for host in localhost 127.0.0.1 0.0.0.0; do curl -fsSo /dev/null "$host:8000" || exit; done
+    kill $!; grep -qs execd-proxy /proc/[0-9]*/comm || echo all direct'
 
 echo "a refusal is in the notes, the report and the audit file, and its flag works"
 refused='curl -fs --cacert cert.pem https://other.example.com:8443/page || exit 9'

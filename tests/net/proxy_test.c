@@ -122,6 +122,22 @@ static void a_stalled_reader_loses_nothing_and_delays_nobody(void **state)
     assert_int_equal(received, sent);
 }
 
+static void a_server_in_the_clients_own_view_needs_no_grant(void **state)
+{
+    int inside = rig_listen(0, "127.0.0.2:8000"), named = rig_listen(0, "[::1]:8001");
+
+    (void)state;
+    rig_listen(RIG_HOST, "127.0.0.1:8002");
+    rig_start();
+    assert_reaches(0, "127.0.0.2:8000", inside);
+    assert_reaches(0, "[::1]:8001", named);
+    assert_reaches(0, "app.localhost:8001", named);
+    assert_refused(1, "127.0.0.2:8000", "network.allow_domain of git");
+    assert_refused(0, "localhost:8002", "--connect-port 8002");
+    assert_refused(0, "localhost:3128", "refused");
+    assert_refused(0, "site.test:8001", "--allow-domain site.test");
+}
+
 static void each_view_has_its_own_list(void **state)
 {
     int listener = rig_listen(RIG_HOST, RIG_PUBLIC ":443");
@@ -349,9 +365,10 @@ static void ports_that_cannot_be_served_are_named(void **state)
     assert_contains(error.message, "port 3000 of the host's loopback");
     rig_listen(RIG_HOST, "127.0.0.1:3001");
     network->open_ports = network->connect_ports = PORTS(POLICY_PROXY_PORT);
+    network->proxied = false;
     assert_int_equal(net_attach(rig.net, 0, rig.net_fds[0], &error), -EINVAL);
     assert_contains(error.message, "both an open_port and a connect_port");
-    network->allow_domains = NAMES("site.test");
+    network->proxied = true;
     assert_int_equal(net_attach(rig.net, 0, rig.net_fds[0], &error), -EINVAL);
     assert_contains(error.message, "the sandbox's proxy has it");
 }
@@ -392,6 +409,7 @@ int main(void)
         RIG_TEST(a_tunnel_carries_early_bytes_and_each_end),
         RIG_TEST(a_reset_is_not_passed_on_as_a_clean_end),
         RIG_TEST(a_stalled_reader_loses_nothing_and_delays_nobody),
+        RIG_TEST(a_server_in_the_clients_own_view_needs_no_grant),
         RIG_TEST(each_view_has_its_own_list),
         RIG_TEST(inner_addresses_need_a_grant_of_their_own),
         RIG_TEST(only_allowed_names_are_looked_up_and_none_blocks),

@@ -97,7 +97,8 @@ int rig_setup(void **state)
         .policy = {.upstream_proxy = no_names, .grants = rig.grants, .grants_count = RIG_VIEWS}};
     for (size_t i = 0; i < RIG_VIEWS; i++) {
         rig.grants[i] = (struct policy_grants){.command = i ? "git" : NULL,
-                                               .network = {.allow_domains = no_names,
+                                               .network = {.proxied = true,
+                                                           .allow_domains = no_names,
                                                            .tcp_connect_ports = no_ports,
                                                            .open_ports = no_ports,
                                                            .connect_ports = no_ports}};
