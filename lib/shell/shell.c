@@ -73,6 +73,12 @@ bool shell_fatal(struct shell *sh, const char *format, ...)
     return shell_unwind(sh, FLOW_EXIT, 1);
 }
 
+bool shell_refuse(struct shell *sh, const char *format, ...)
+{
+    REPORT(sh, format);
+    return !(sh->state.eval_flags & EVAL_TESTED) && shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
+}
+
 bool shell_give_up(struct shell *sh, int status, const char *format, ...)
 {
     REPORT(sh, format);

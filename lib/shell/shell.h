@@ -52,8 +52,9 @@ struct traps {
     int dying;                    /* the signal that is ending the shell */
     bool exited;                  /* the EXIT trap has had its turn */
     unsigned running_hooks;
-    unsigned running; /* traps in progress */
-    int status;       /* $? when the latest started */
+    unsigned running;          /* traps in progress */
+    int status;                /* $? when the latest started */
+    const struct frame *frame; /* in which that one started */
 };
 
 struct arguments {
@@ -156,6 +157,7 @@ struct shell {
     struct buffer substitution_fds;
     struct reader *reader;
     struct child *children;
+    uint64_t waits; /* for commands in the foreground, so far */
     struct jobs *jobs;
     struct traps traps;
     char *directory; /* the logical working directory */
@@ -172,6 +174,10 @@ static inline bool shell_option(const struct shell *sh, enum option option)
 bool shell_error(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 bool shell_abandon(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 bool shell_fatal(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For a feature of bash that this shell lacks. What follows might count on it, so the shell ends
+ * with status 2, unless the script tests the command's status. */
+bool shell_refuse(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Starts `flow` with this status, unless some flow is under way. Returns false. */
 bool shell_unwind(struct shell *sh, enum flow flow, int status);

@@ -29,6 +29,11 @@ static enum keyword find_keyword(const char *text)
     return KEYWORD_NONE;
 }
 
+const char *syntax_keyword_at(size_t index)
+{
+    return KEYWORD_BANG + index < COUNT_OF(spellings) ? spellings[KEYWORD_BANG + index] : NULL;
+}
+
 bool syntax_is_keyword(const char *text)
 {
     return find_keyword(text) != KEYWORD_NONE;

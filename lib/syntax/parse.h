@@ -96,6 +96,7 @@ struct term *arithmetic_parse(struct arena *arena, const struct syntax_hooks *ho
                               const char *text, const char **problem);
 
 bool syntax_is_keyword(const char *text);
+const char *syntax_keyword_at(size_t index); /* NULL past the last */
 bool syntax_is_unary_test(const char *text);
 enum comparison syntax_comparison(const char *text);
 

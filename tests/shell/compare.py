@@ -9,6 +9,7 @@ must whether there was a message.
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from generate import generate
 
 SKIPPED = 77
+BASH = "/bin/bash"
 
 
 def read_cases(path):
@@ -50,17 +52,25 @@ def difference(program, name, script):
     with tempfile.TemporaryDirectory() as root:
         with open(os.path.join(root, "case"), "w", encoding="utf-8") as file:
             file.write(script)
-        want = observe(["bash"], root)
+        want = observe([BASH], root)
         got = observe([program, "exec", "--unconfined", "-f"], root)
     if want[:2] == got[:2] and bool(want[2]) == bool(got[2]):
         return None
     return f"FAIL {name}\n{script}  bash: {want}\n  ours: {got}"
 
 
+def ships_the_reference():
+    release = platform.freedesktop_os_release()
+    return (release["ID"], release.get("VERSION_ID")) in {("debian", "12"), ("debian", "13"),
+                                                          ("ubuntu", "24.04")}
+
+
 def main(program, *arguments):
-    if subprocess.run(["bash", "-c", "[[ $BASH_VERSION == 5.2.* ]]"]).returncode:
-        print("The reference, bash 5.2, is not here.")
-        return SKIPPED
+    version = subprocess.check_output([BASH, "-c", "echo $BASH_VERSION"], env={}, text=True,
+                                      stdin=subprocess.DEVNULL)
+    if not version.startswith("5.2."):
+        print(f"The reference is bash 5.2, and {BASH} is {version}")
+        return 1 if ships_the_reference() else SKIPPED
     if arguments[0] == "--seeds":
         first, count = map(int, arguments[1:])
         cases = [(f"seed {seed}", generate(seed)) for seed in range(first, first + count)]

@@ -94,12 +94,22 @@ static void a_terminal_gets_the_prompt_and_hides_a_secret(void **state)
     close(master);
 }
 
+static void a_loop_that_polls_its_jobs_sees_them_end(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("exec", "--timeout=20",
+                       "sleep .1 & while [ \"$(jobs -p)\" ]; do sleep .05; done; echo ended"),
+               0, "ended\n");
+    assert_run(SANDBOX("exec", "(exit 3) & for p in $(jobs -p); do wait $p; done"), 3, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_rest_stays_for_the_caller),
         SCRATCH_TEST(a_non_blocking_pipe_is_waited_for),
         SCRATCH_TEST(a_terminal_gets_the_prompt_and_hides_a_secret),
+        SCRATCH_TEST(a_loop_that_polls_its_jobs_sees_them_end),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,10 +64,15 @@ static void growth_without_end_is_stopped(void **state)
         "x=$(yes)",
         "x=$(while :; do printf %99999s; done)",
         "printf %999999999s",
+        "printf '%(%5000Y)T' 0",
         "printf -v x %99999999s a b c",
         "yes | tr -d '\\n' | read x",
         "yes | mapfile",
         "mapfile </dev/zero",
+        "mapfile -n 1 </dev/zero",
+        "read </dev/zero",
+        "cat /dev/zero | read -n 1",
+        "yes '\\' | read",
     };
 
     (void)state;

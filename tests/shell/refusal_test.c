@@ -16,6 +16,9 @@ static void missing_features_are_named(void **state)
         {"shopt -s compat42", "compat42"},
         {"declare -c x", "-c"},
         {"EXECIGNORE=x", "EXECIGNORE"},
+        {"compgen -W a", "compgen -W"},
+        {"compgen -A user", "compgen -A user"},
+        {"jobs -x true", "jobs -x"},
         {"fg", "fg"},
         {"history", "history"},
         {"complete -F f g", "complete"},
@@ -30,6 +33,20 @@ static void missing_features_are_named(void **state)
         assert_contains(run.err, cases[i][1]);
         assert_contains(run.err, "not supported");
     }
+}
+
+static void nothing_runs_on_after_a_refusal_that_is_not_tested(void **state)
+{
+    static const char *const commands[] = {"set -m",         "set -r",       "shopt -s extdebug",
+                                           "enable -n echo", "declare -c x", "compgen -u"};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        assert_run(SANDBOX("exec", format("%s\necho ran", commands[i])), 2, "");
+        assert_run(SANDBOX("exec", format("%s || echo handled", commands[i])), 0, "handled\n");
+    }
+    assert_run(SANDBOX("exec", "complete -F f g; echo ran"), 0, "ran\n");
+    assert_run(SANDBOX("exec", "pushd -n / >/dev/null; DIRSTACK[1]=/usr; echo ran"), 1, "");
 }
 
 static void a_saved_form_is_named(void **state)
@@ -77,6 +94,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(missing_features_are_named),
+        SCRATCH_TEST(nothing_runs_on_after_a_refusal_that_is_not_tested),
         SCRATCH_TEST(a_saved_form_is_named),
         SCRATCH_TEST(a_quoted_carriage_return_is_text),
         SCRATCH_TEST(a_line_is_checked_whole_and_a_script_is_not),

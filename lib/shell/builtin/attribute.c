@@ -71,7 +71,8 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
         return NULL;
     struct variable *local = scope_bind(d->sh, d->scope, symbol);
     /* It keeps a value that was assigned before a command's name. */
-    if ((scope && scope->temporary) || switch_on(&d->switches, 'I')) {
+    if ((scope && scope->temporary) || switch_on(&d->switches, 'I') ||
+        shell_option(d->sh, OPTION_LOCALVAR_INHERIT)) {
         copy_value(d->sh, local, outer);
         local->flags |= outer->flags & (VARIABLE_DECLARED - 1) & ~(unsigned)VARIABLE_NAMEREF;
     }
@@ -86,7 +87,7 @@ static struct variable *outlive_command(const struct declaration *d, struct vari
 {
     struct variable *outer = variable->shadowed;
 
-    if (!variable->scope || !variable->scope->temporary ||
+    if (!variable->scope || !variable->scope->temporary || variable->scope->sealed ||
         !(d->on & (VARIABLE_EXPORTED | VARIABLE_READONLY)) || outer->flags & VARIABLE_ARRAY)
         return variable;
     copy_value(d->sh, outer, variable);

@@ -33,6 +33,7 @@ struct builtin {
 /* ---- table.c ---- */
 
 const struct builtin *builtin_find(const char *name);
+const struct builtin *builtin_at(size_t index); /* NULL past the last */
 
 /* As expand_words, but it fills in `arrays` too. */
 bool builtin_expand(struct shell *sh, const struct word *words, struct call *call);
@@ -53,6 +54,7 @@ struct switches {
     char **operands;
     size_t count;
     const char *values[8]; /* in the order of the letters that take one; NULL if not given */
+    char latest[16];       /* the last different letters given, the very last first */
 };
 
 /* Reads the options. `letters` is as for getopt; a leading '+' lets options start with a plus too.
@@ -69,6 +71,9 @@ static inline bool switch_on(const struct switches *switches, char letter)
 {
     return switches->on & switch_bit(letter);
 }
+
+/* Which of `letters` was given last, or NUL. */
+char switch_latest(const struct switches *switches, const char *letters);
 
 /* The arguments after any `--`, for a builtin that has no options. */
 char **builtin_operands(const struct call *call);
@@ -98,7 +103,7 @@ void printf_time(struct shell *sh, struct buffer *out, const char *format, time_
 
 /* ---- reader.c ---- */
 
-/* `read` leaves every descriptor just past what it has consumed, but remembers what lies ahead.
+/* `read` leaves every descriptor just past what it has consumed, but remembers where lines end.
  * Call this when a redirection changes or restores `fd`, and with -1 when a process is started or
  * has ended. */
 void reader_forget(struct shell *sh, int fd);
@@ -106,8 +111,13 @@ void reader_free(struct shell *sh);
 
 /* ---- directory.c and dirs.c ---- */
 
+bool directory_exists(const char *path);
+
 /* `path`, with ~ for the home directory. */
 const char *directory_abbreviate(struct shell *sh, const char *path);
+
+/* `path` from the root, without a leading "./". */
+const char *directory_absolute(struct shell *sh, const char *path);
 
 /* The entry that N, +N or -N stands for, or NULL. */
 const char *directory_stack_entry(struct shell *sh, const char *position);
@@ -118,7 +128,7 @@ builtin_function builtin_alias, builtin_unalias, builtin_cd, builtin_pwd, builti
     builtin_popd, builtin_dirs, builtin_declare, builtin_local, builtin_export, builtin_readonly,
     builtin_unset, builtin_echo, builtin_printf, builtin_getopts, builtin_let, builtin_read,
     builtin_mapfile, builtin_set, builtin_shift, builtin_shopt, builtin_test, builtin_bracket,
-    builtin_times, builtin_ulimit, builtin_umask, builtin_caller;
+    builtin_times, builtin_ulimit, builtin_umask, builtin_caller, builtin_compgen;
 
 /* Those that are bound up with the executor. */
 builtin_function builtin_break, builtin_continue, builtin_return, builtin_exit, builtin_eval,

@@ -67,8 +67,10 @@ static int declare(struct shell *sh, const struct call *call, enum declarer decl
         return builtin_fail(sh, call, 1, "can only be used in a function");
     if (!builtin_options(sh, call, "+" VARIABLE_LETTERS "cfFgIp", &d.switches))
         return BUILTIN_USAGE;
-    if (switch_on(&d.switches, 'c'))
-        return builtin_fail(sh, call, BUILTIN_USAGE, "-c is not supported");
+    if (switch_on(&d.switches, 'c')) {
+        shell_refuse(sh, "%s -c is not supported", call->argv[0]);
+        return BUILTIN_USAGE;
+    }
     d.switches.on |= d.switches.off & switch_bit('p');
     d.on = attributes_of(d.switches.on);
     d.off = attributes_of(d.switches.off);

@@ -16,7 +16,7 @@ const char *directory_abbreviate(struct shell *sh, const char *path)
     return memory_checked(arena_printf(&sh->scratch, "~%s", path + length));
 }
 
-static bool is_directory(const char *path)
+bool directory_exists(const char *path)
 {
     struct stat file;
 
@@ -36,6 +36,11 @@ static char *make_absolute(struct shell *sh, const char *path)
     return join(sh, slice_of(*path == '/' ? "" : sh->directory), path);
 }
 
+const char *directory_absolute(struct shell *sh, const char *path)
+{
+    return make_absolute(sh, path + (strncmp(path, "./", 2) == 0 ? 1 + strspn(path + 1, "/") : 0));
+}
+
 /* The absolute path without its dots, or NULL if a `..` follows what is no directory. */
 static const char *make_logical(struct shell *sh, const char *path)
 {
@@ -49,7 +54,7 @@ static const char *make_logical(struct shell *sh, const char *path)
         size = strcspn(at, "/");
         result[length] = '\0';
         if (size == 2 && at[0] == '.' && at[1] == '.') {
-            if (!is_directory(result))
+            if (!directory_exists(result))
                 return NULL;
             length = MAX((size_t)(strrchr(result, '/') - result), root);
         } else if (size > 1 || at[0] != '.') {
@@ -84,7 +89,8 @@ static int enter(struct shell *sh, const char *path, bool physical, bool *unname
     return 0;
 }
 
-/* Tries CDPATH, and then the path as it is. `*elsewhere` is set if CDPATH gave the directory. */
+/* Tries CDPATH, the path as it is, and `cdable_vars`. `*elsewhere` is set if the directory is not
+ * the one that the path spells. */
 static int search(struct shell *sh, const char *path, bool physical, bool *unnamed, bool *elsewhere)
 {
     size_t dots = strspn(path, ".");
@@ -99,20 +105,21 @@ static int search(struct shell *sh, const char *path, bool physical, bool *unnam
         }
         list = list[entry.length] ? list + entry.length + 1 : NULL;
     }
-    return enter(sh, path, physical, unnamed);
+    int error = enter(sh, path, physical, unnamed);
+    const char *value = error && shell_option(sh, OPTION_CDABLE_VARS) && syntax_is_name(path)
+                            ? variable_get(sh, path)
+                            : NULL;
+    if (!value || enter(sh, value, physical, unnamed) != 0)
+        return error;
+    *elsewhere = true;
+    return 0;
 }
 
-/* Of -L and -P, the last counts. */
-static bool wants_physical(struct shell *sh, const struct call *call,
-                           const struct switches *switches)
+static bool wants_physical(struct shell *sh, const struct switches *switches)
 {
-    bool physical = shell_option(sh, OPTION_PHYSICAL);
+    char letter = switch_latest(switches, "LP");
 
-    for (char **word = call->argv + 1; word < switches->operands; word++) {
-        for (const char *letter = *word; (letter = strpbrk(letter, "LP")); letter++)
-            physical = *letter == 'P';
-    }
-    return physical;
+    return letter ? letter == 'P' : shell_option(sh, OPTION_PHYSICAL);
 }
 
 static bool update_variables(struct shell *sh)
@@ -134,7 +141,7 @@ int builtin_cd(struct shell *sh, const struct call *call)
     if (switches.count > 1)
         return builtin_fail(sh, call, 1, "too many arguments");
     const char *path = switches.operands[0];
-    bool announce = path && strcmp(path, "-") == 0, physical = wants_physical(sh, call, &switches);
+    bool announce = path && strcmp(path, "-") == 0, physical = wants_physical(sh, &switches);
     const char *name = announce ? "OLDPWD" : path ? NULL : "HOME";
     if (name && !(path = variable_get(sh, name)))
         return builtin_fail(sh, call, 1, "%s not set", name);
@@ -156,8 +163,7 @@ int builtin_pwd(struct shell *sh, const struct call *call)
 
     if (!builtin_options(sh, call, "LP", &switches))
         return BUILTIN_USAGE;
-    if ((wants_physical(sh, call, &switches) || sh->directory[0] != '/') &&
-        !(physical = getcwd(NULL, 0)))
+    if ((wants_physical(sh, &switches) || sh->directory[0] != '/') && !(physical = getcwd(NULL, 0)))
         return builtin_fail(sh, call, 1, "cannot find the current directory: %s", strerror(errno));
     buffer_append_string(&sh->out, physical ? physical : sh->directory);
     buffer_append_byte(&sh->out, '\n');

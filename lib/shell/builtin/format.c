@@ -191,9 +191,16 @@ void printf_time(struct shell *sh, struct buffer *out, const char *format, time_
     tzset();
     if (!localtime_r(&time, &parts))
         localtime_r(&(time_t){0}, &parts);
-    if (buffer_reserve(out, MAX_TIME_BYTES))
-        out->length += strftime(out->data + out->length, MAX_TIME_BYTES, format, &parts);
+    /* With a blank before it, only a result that does not fit is empty. */
+    const char *padded = memory_checked(arena_printf(&sh->scratch, " %s", format));
+    char text[MAX_TIME_BYTES + 1];
+    size_t length = strftime(text, sizeof(text), padded, &parts);
     environ = environment;
+    if (length)
+        buffer_append(out, text + 1, length - 1);
+    else
+        shell_give_up(sh, 1, "a formatted time is larger than the limit of %d bytes",
+                      MAX_TIME_BYTES - 1);
 }
 
 /* %(FORMAT)T, from the parenthesis. Returns where the T stands, or NULL. */
@@ -279,7 +286,7 @@ static bool convert(struct formatter *f, const char **format, size_t count)
     }
     fit(f, &d, start);
     *format = at + 1;
-    return more;
+    return more && !f->sh->flow;
 }
 
 static bool has_room(struct formatter *f)

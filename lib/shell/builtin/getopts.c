@@ -79,6 +79,8 @@ int builtin_getopts(struct shell *sh, const struct call *call)
     }
     if (position && number_parse(position, &index) && index > 0)
         scan.index = (size_t)index - 1;
+    else
+        scan.offset = 0;
     char found[] = {next_letter(&scan), '\0'};
     const char *value = *found ? interpret(sh, switches.operands[0], &scan, found) : NULL;
     variable_set(sh, "OPTIND", number_format(digits, (int64_t)scan.index + 1).data);

@@ -1,5 +1,6 @@
 helper_sources += lib/shell/builtin/alias.c lib/shell/builtin/attribute.c \
-	lib/shell/builtin/builtin.h lib/shell/builtin/caller.c lib/shell/builtin/condition.c \
+	lib/shell/builtin/builtin.h lib/shell/builtin/caller.c lib/shell/builtin/compgen.c \
+	lib/shell/builtin/condition.c \
 	lib/shell/builtin/declare.c lib/shell/builtin/declare.h lib/shell/builtin/directory.c \
 	lib/shell/builtin/dirs.c lib/shell/builtin/echo.c lib/shell/builtin/format.c \
 	lib/shell/builtin/format.h lib/shell/builtin/getopts.c lib/shell/builtin/let.c \

@@ -22,6 +22,7 @@ enum {
 enum {
     STATUS_TIMED_OUT = 128 + SIGALRM,
     PIECE_BYTES = 1 << 20,
+    MAX_PIECES = 1000000,
 };
 
 /* The text is on the shell's `text` stack from `start` on, while it is being read. */
@@ -88,21 +89,31 @@ static size_t allowance(struct line *line, size_t *counted)
     return (size_t)MIN(MAX(line->remaining, 0), PIECE_BYTES);
 }
 
+/* What `digest` drops counts too, or input made of nothing else would be read for ever. */
+static bool may_go_on(struct shell *sh, size_t bytes, size_t pieces)
+{
+    if (bytes > SHELL_MAX_VALUE_BYTES)
+        return shell_too_large(sh, "a line of input");
+    return pieces <= MAX_PIECES ||
+           shell_give_up(sh, 1, "read: a line passes the limit of %d continuations or runs of NULs",
+                         MAX_PIECES);
+}
+
 /* Returns as reader_take does. */
 static int gather(struct line *line)
 {
     struct shell *sh = line->sh;
-    size_t counted = line->start = sh->text.length;
+    size_t counted = line->start = sh->text.length, bytes = 0, pieces = 0;
     int result = 1;
 
     for (size_t most; (most = line->counted ? allowance(line, &counted) : PIECE_BYTES);) {
         size_t from = sh->text.length;
 
         result = reader_take(sh, &line->reading, most, &sh->text);
+        bytes += sh->text.length - from;
         if (digest(line, from) || result <= 0)
             break;
-        if (sh->text.length - line->start > SHELL_MAX_VALUE_BYTES) {
-            shell_too_large(sh, "a line of input");
+        if (!may_go_on(sh, bytes, ++pieces)) {
             result = -EINTR;
             break;
         }
@@ -251,7 +262,8 @@ static bool configure(struct line *line, const struct call *call, const struct s
                       uint64_t *timeout_us)
 {
     const char *const *values = switches->values;
-    const char *count = values[values[VALUE_EXACTLY] ? VALUE_EXACTLY : VALUE_AT_MOST];
+    const char *count =
+        values[switch_latest(switches, "nN") == 'N' ? VALUE_EXACTLY : VALUE_AT_MOST];
     const struct symbol *preset = symbol_find(line->sh, (struct slice){"TMOUT", 5});
     const char *first = switches->operands[0];
 

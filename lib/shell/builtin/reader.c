@@ -1,6 +1,6 @@
 /* Other shells read a byte at a time, so as never to take too much. This looks ahead without taking
  * (pread for a file, tee for a pipe, MSG_PEEK for a socket) and then takes a whole line by one
- * call. */
+ * call. An old view only tells how much to take: the text is always what the input holds now. */
 #include "shell/builtin/reader.h"
 
 #include <errno.h>
@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -26,6 +27,7 @@ enum input_kind {
     INPUT_FILE,
     INPUT_PIPE,
     INPUT_SOCKET,
+    INPUT_ENDLESS, /* /dev/zero and its kin, from which no one misses what is taken in excess */
     INPUT_OTHER,
 };
 
@@ -34,7 +36,7 @@ struct reader {
     enum input_kind kind;
     unsigned singles;
     size_t view_bytes;
-    off_t offset; /* of `start`, in a file */
+    off_t offset; /* of the view, in a file */
     /* The bytes before `taken` have left the descriptor. Those from there to `end` are only seen.
      */
     size_t start, taken, end;
@@ -45,11 +47,9 @@ void reader_forget(struct shell *sh, int fd)
 {
     struct reader *reader = sh->reader;
 
-    /* Any redirection may write to a file, but none takes from a pipe. */
-    if (!reader || (fd >= 0 && fd != reader->fd && reader->kind != INPUT_FILE))
+    if (!reader || (fd >= 0 && fd != reader->fd))
         return;
-    if (fd < 0 || fd == reader->fd)
-        reader->kind = INPUT_UNKNOWN;
+    reader->kind = INPUT_UNKNOWN;
     reader->start = reader->taken = reader->end = reader->singles = 0;
     reader->view_bytes = FIRST_VIEW_BYTES;
 }
@@ -74,6 +74,15 @@ bool reader_prepare(struct shell *sh, const struct call *call, const char *fd,
            builtin_fail(sh, call, 0, "%s: invalid file descriptor: %s", fd, strerror(EBADF));
 }
 
+/* Linux gives zero, full, random and urandom these fixed numbers. */
+static bool is_endless(const struct stat *file)
+{
+    unsigned number = minor(file->st_rdev);
+
+    return S_ISCHR(file->st_mode) && major(file->st_rdev) == 1 &&
+           (number == 5 || (number >= 7 && number <= 9));
+}
+
 static struct reader *attach(struct shell *sh, int fd)
 {
     struct reader *reader = sh->reader;
@@ -89,6 +98,7 @@ static struct reader *attach(struct shell *sh, int fd)
                    : S_ISREG(file.st_mode)  ? INPUT_FILE
                    : S_ISFIFO(file.st_mode) ? INPUT_PIPE
                    : S_ISSOCK(file.st_mode) ? INPUT_SOCKET
+                   : is_endless(&file)      ? INPUT_ENDLESS
                                             : INPUT_OTHER;
     return reader;
 }
@@ -112,6 +122,8 @@ static ssize_t view(struct reader *reader)
         return view_pipe(reader);
     if (reader->kind == INPUT_SOCKET)
         return recv(reader->fd, reader->data, reader->view_bytes, MSG_PEEK);
+    if (reader->kind == INPUT_ENDLESS)
+        return read(reader->fd, reader->data, reader->view_bytes);
     reader->offset = lseek(reader->fd, 0, SEEK_CUR);
     return reader->offset < 0 ? -1
                               : pread(reader->fd, reader->data, reader->view_bytes, reader->offset);
@@ -135,29 +147,9 @@ static ssize_t refill(struct reader *reader, const struct reading *reading, size
         return refill(reader, reading, most);
     }
     reader->end = (size_t)MAX(size, 0);
+    reader->taken = reader->kind == INPUT_ENDLESS ? reader->end : 0;
     reader->view_bytes = MIN(reader->view_bytes * 4, sizeof(reader->data));
     return size;
-}
-
-/* Takes bytes that have been seen. If another process has read meanwhile, the view is dropped. */
-static ssize_t claim(struct reader *reader, size_t size)
-{
-    char *bytes = reader->data + reader->start, last = bytes[size - 1];
-
-    if (reader->kind == INPUT_FILE) {
-        reader->offset += (off_t)size;
-        if (lseek(reader->fd, (off_t)size, SEEK_CUR) == reader->offset) {
-            reader->taken += size;
-            return (ssize_t)size;
-        }
-        reader->end = reader->start;
-        return lseek(reader->fd, -(off_t)size, SEEK_CUR) < 0 ? -1 : 1;
-    }
-    ssize_t got = read(reader->fd, bytes, size);
-    reader->taken += (size_t)MAX(got, 0);
-    if (got != (ssize_t)size || bytes[size - 1] != last)
-        reader->end = reader->taken;
-    return got;
 }
 
 /* How many of the bytes before `end` the caller wants. */
@@ -168,6 +160,42 @@ static size_t span(const struct reader *reader, size_t end, int delimiter, size_
     const char *found = delimiter == READER_NO_DELIMITER ? NULL : memchr(bytes, delimiter, size);
 
     return found ? (size_t)(found + 1 - bytes) : size;
+}
+
+/* Drops the view of a file, and undoes having moved `size` bytes on. Returns 1, or -1. */
+static ssize_t step_back(struct reader *reader, ssize_t size)
+{
+    reader->end = reader->taken = reader->start;
+    return lseek(reader->fd, -size, SEEK_CUR) < 0 ? -1 : 1;
+}
+
+/* Takes the start of a view of a file that has just been made, unless another process has read. */
+static ssize_t pass_over(struct reader *reader, size_t size)
+{
+    off_t offset = lseek(reader->fd, (off_t)size, SEEK_CUR);
+
+    if (offset != reader->offset + (off_t)size)
+        return offset < 0 ? -1 : step_back(reader, (ssize_t)size);
+    reader->taken = size;
+    return 1;
+}
+
+/* Reads bytes that have been seen. If the line now ends elsewhere, the view is dropped. */
+static ssize_t claim(struct reader *reader, int delimiter, size_t size)
+{
+    char *bytes = reader->data + reader->start, last = bytes[size - 1];
+    ssize_t got = read(reader->fd, bytes, size);
+
+    if (got < 0)
+        return got;
+    reader->taken += (size_t)got;
+    if ((size_t)got == size && bytes[size - 1] == last &&
+        span(reader, reader->taken, delimiter, size) == size)
+        return got;
+    if (reader->kind == INPUT_FILE)
+        return step_back(reader, got);
+    reader->end = reader->taken;
+    return got;
 }
 
 /* Not io_wait, because a signal must end the wait for its trap to run. Returns 1, or -1. */
@@ -188,11 +216,16 @@ static int await(const struct reading *reading)
 static int advance(struct reader *reader, const struct reading *reading, size_t most)
 {
     ssize_t result = reading->deadline_us == CLOCK_NEVER ? 1 : await(reading);
+    bool fresh = reader->start == reader->end;
 
-    if (result > 0 && reader->start == reader->end)
+    if (result > 0 && fresh)
         result = refill(reader, reading, most);
-    if (result > 0 && reader->start == reader->taken)
-        result = claim(reader, span(reader, reader->end, reading->delimiter, most));
+    if (result > 0 && reader->start == reader->taken) {
+        size_t size = span(reader, reader->end, reading->delimiter, most);
+
+        result = fresh && reader->kind == INPUT_FILE ? pass_over(reader, size)
+                                                     : claim(reader, reading->delimiter, size);
+    }
     if (result < 0 && errno == EAGAIN)
         result = await(reading);
     return result >= 0 ? result > 0 : errno == EINTR ? 1 : -errno;

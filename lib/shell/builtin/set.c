@@ -58,11 +58,10 @@ static bool check_letters(struct shell *sh, const struct call *call)
 {
     for (char **word = call->argv + 1; !ends_options(*word); word++) {
         for (const char *letter = *word + 1; *letter; letter++) {
-            if (*letter != 'o' && !options_find_letter(*letter) &&
-                (*letter != 'r' || **word == '-'))
-                return builtin_fail(sh, call, 0, "%c%c: %s", **word, *letter,
-                                    *letter == 'r' ? "the restricted mode is not supported"
-                                                   : "invalid option");
+            if (*letter == 'r' && **word == '-')
+                return shell_refuse(sh, "set -r: the restricted mode is not supported");
+            if (*letter != 'o' && *letter != 'r' && !options_find_letter(*letter))
+                return builtin_fail(sh, call, 0, "%c%c: invalid option", **word, *letter);
         }
         word += strchr(*word, 'o') && word[1] && !is_option(word[1]);
     }

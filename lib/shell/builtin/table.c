@@ -18,6 +18,19 @@ static int fail(struct shell *sh, const struct call *call)
     return !succeed(sh, call);
 }
 
+static int refuse_enable(struct shell *sh, const struct call *call)
+{
+    shell_refuse(sh, "%s: this builtin of bash is not supported", call->argv[0]);
+    return BUILTIN_USAGE;
+}
+
+/* These fail in bash too, unless it has a terminal or is a login shell. */
+static int refuse_control(struct shell *sh, const struct call *call)
+{
+    return builtin_fail(sh, call, 1, "job control and logins are not supported");
+}
+
+/* No script can come to depend on these, so it may go on. */
 static int refuse(struct shell *sh, const struct call *call)
 {
     return builtin_fail(sh, call, BUILTIN_USAGE, "this builtin of bash is not supported");
@@ -29,14 +42,14 @@ static const struct builtin builtins[] = {
     {":", PURE_SPECIAL, succeed},
     {"[", BUILTIN_PURE, builtin_bracket},
     {"alias", 0, builtin_alias},
-    {"bg", BUILTIN_REFUSED, refuse},
+    {"bg", BUILTIN_REFUSED, refuse_control},
     {"bind", BUILTIN_REFUSED, refuse},
     {"break", BUILTIN_SPECIAL, builtin_break},
     {"builtin", 0, builtin_builtin},
     {"caller", BUILTIN_PURE, builtin_caller},
     {"cd", 0, builtin_cd},
     {"command", 0, builtin_command},
-    {"compgen", BUILTIN_REFUSED, refuse},
+    {"compgen", 0, builtin_compgen},
     {"complete", BUILTIN_REFUSED, refuse},
     {"compopt", BUILTIN_REFUSED, refuse},
     {"continue", BUILTIN_SPECIAL, builtin_continue},
@@ -44,14 +57,14 @@ static const struct builtin builtins[] = {
     {"dirs", 0, builtin_dirs},
     {"disown", 0, builtin_disown},
     {"echo", BUILTIN_PURE, builtin_echo},
-    {"enable", BUILTIN_REFUSED, refuse},
+    {"enable", BUILTIN_REFUSED, refuse_enable},
     {"eval", BUILTIN_SPECIAL, builtin_eval},
     {"exec", BUILTIN_SPECIAL, builtin_exec},
     {"exit", BUILTIN_SPECIAL, builtin_exit},
     {"export", PURE_DECLARATION | BUILTIN_SPECIAL, builtin_export},
     {"false", BUILTIN_PURE, fail},
     {"fc", BUILTIN_REFUSED, refuse},
-    {"fg", BUILTIN_REFUSED, refuse},
+    {"fg", BUILTIN_REFUSED, refuse_control},
     {"getopts", BUILTIN_PURE, builtin_getopts},
     {"hash", 0, builtin_hash},
     {"help", BUILTIN_REFUSED, refuse},
@@ -60,7 +73,7 @@ static const struct builtin builtins[] = {
     {"kill", 0, builtin_kill},
     {"let", BUILTIN_PURE, builtin_let},
     {"local", PURE_DECLARATION, builtin_local},
-    {"logout", BUILTIN_REFUSED, refuse},
+    {"logout", BUILTIN_REFUSED, refuse_control},
     {"mapfile", 0, builtin_mapfile},
     {"popd", 0, builtin_popd},
     {"printf", BUILTIN_PURE, builtin_printf},
@@ -74,7 +87,7 @@ static const struct builtin builtins[] = {
     {"shift", PURE_SPECIAL, builtin_shift},
     {"shopt", BUILTIN_PURE, builtin_shopt},
     {"source", BUILTIN_SPECIAL, builtin_source},
-    {"suspend", BUILTIN_REFUSED, refuse},
+    {"suspend", BUILTIN_REFUSED, refuse_control},
     {"test", BUILTIN_PURE, builtin_test},
     {"times", PURE_SPECIAL, builtin_times},
     {"trap", BUILTIN_SPECIAL, builtin_trap},
@@ -96,6 +109,11 @@ static int compare_name(const void *name, const void *builtin)
 const struct builtin *builtin_find(const char *name)
 {
     return bsearch(name, builtins, COUNT_OF(builtins), sizeof(*builtins), compare_name);
+}
+
+const struct builtin *builtin_at(size_t index)
+{
+    return index < COUNT_OF(builtins) ? &builtins[index] : NULL;
 }
 
 bool builtin_expand(struct shell *sh, const struct word *words, struct call *call)

@@ -73,7 +73,7 @@ static bool unset(struct shell *sh, const struct call *call, const struct switch
     if (!(variable->flags & VARIABLE_DECLARED))
         return switches->on || unset_function(sh, call, name);
     if (switch_on(switches, 'n'))
-        return !(variable->flags & VARIABLE_NAMEREF) ||
+        return !(variable->flags & (VARIABLE_NAMEREF | VARIABLE_READONLY)) ||
                place_unset(sh, &(struct place){.variable = variable});
     return place_parse(sh, name, &place) && place_unset(sh, &place);
 }

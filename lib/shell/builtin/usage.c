@@ -14,6 +14,23 @@ int builtin_fail(struct shell *sh, const struct call *call, int status, const ch
     return status;
 }
 
+static void note_letter(struct switches *switches, char letter)
+{
+    char *latest = switches->latest, moving = letter;
+
+    for (size_t i = 0; moving && i < sizeof(switches->latest) - 1; i++) {
+        char displaced = latest[i];
+
+        latest[i] = moving;
+        moving = (char)(displaced == letter ? '\0' : displaced);
+    }
+}
+
+char switch_latest(const struct switches *switches, const char *letters)
+{
+    return switches->latest[strcspn(switches->latest, letters)];
+}
+
 /* Reads one argument's letters, and returns the next argument, or NULL after a message. */
 static char **read_letters(struct shell *sh, const struct call *call, const char *letters,
                            char **argument, struct switches *switches)
@@ -26,11 +43,16 @@ static char **read_letters(struct shell *sh, const struct call *call, const char
 
         for (; *known && *known != *at; known++)
             slot += *known == ':';
+        if (*at == '-' && at == argument[-1] + 1) {
+            builtin_fail(sh, call, 0, "%.200s: invalid option", argument[-1]);
+            return NULL;
+        }
         if (!*known || *at == ':') {
             builtin_fail(sh, call, 0, "%c%c: invalid option", sign, *at);
             return NULL;
         }
         *(sign == '-' ? &switches->on : &switches->off) |= switch_bit(*at);
+        note_letter(switches, *at);
         if (known[1] != ':')
             continue;
         if ((switches->values[slot] = at[1] ? at + 1 : *argument++))

@@ -59,7 +59,8 @@ static int read_status(struct shell *sh, const struct call *call, int otherwise)
 
 int builtin_return(struct shell *sh, const struct call *call)
 {
-    int status = read_status(sh, call, sh->state.status);
+    bool ends_trap = sh->traps.running && sh->traps.frame == sh->frame;
+    int status = read_status(sh, call, ends_trap ? sh->traps.status : sh->state.status);
 
     if (!sh->frame || (sh->script && !sh->frame->outer))
         return builtin_fail(sh, call, BUILTIN_USAGE,

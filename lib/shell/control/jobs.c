@@ -32,6 +32,14 @@ static bool is_named(const struct background *job, const char *name)
                         : strncmp(job->text, name, strlen(name)) == 0;
 }
 
+/* The latest job, from this one back, that has the name. */
+static struct background *named_from(struct background *job, const char *name)
+{
+    while ((job = shown_from(job)) && !is_named(job, name))
+        job = job->previous;
+    return job;
+}
+
 struct background *jobs_find(struct shell *sh, const struct call *call, const char *specification)
 {
     const char *name = specification + (*specification == '%');
@@ -39,8 +47,11 @@ struct background *jobs_find(struct shell *sh, const struct call *call, const ch
 
     if (job && strcmp(name, "-") == 0 && shown_from(job->previous))
         return shown_from(job->previous);
-    while (job && !(strchr("%+-", *name) && (!*name || !name[1])) && !is_named(job, name))
-        job = shown_from(job->previous);
+    if (*name && (name[1] || !strchr("%+-", *name)) && (job = named_from(job, name)) &&
+        named_from(job->previous, name)) {
+        builtin_fail(sh, call, 0, "%s: ambiguous job spec", specification);
+        return NULL;
+    }
     if (!job)
         builtin_fail(sh, call, 0, "%s: no such job", specification);
     return job;
@@ -69,13 +80,24 @@ static struct background *find_target(struct shell *sh, const struct call *call,
     return NULL;
 }
 
+/* Once bash has waited for a command in the foreground, it no longer lists the jobs that had ended;
+ * in a script, only those that a signal ended. Loops that poll $(jobs) depend on it. */
+static bool has_lapsed(const struct shell *sh, const struct background *job)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->children[i].running || job->children[i].waits == sh->waits)
+            return false;
+    }
+    return !sh->script || background_result(job)->signal;
+}
+
 static void show_job(struct shell *sh, struct background *job, const struct switches *switches)
 {
     const struct child *result = background_result(job);
     struct background *current = current_job(sh);
     bool running = background_is_running(job);
 
-    if (switch_on(switches, 's') || (!running && switch_on(switches, 'r')))
+    if (switch_on(switches, 's') || switch_on(switches, running ? 'n' : 'r'))
         return;
     if (switch_on(switches, 'p')) {
         buffer_printf(&sh->out, "%d\n", job->children[0].pid);
@@ -103,11 +125,15 @@ int builtin_jobs(struct shell *sh, const struct call *call)
     struct switches switches;
     int status = 0;
 
-    if (!builtin_options(sh, call, "lprs", &switches))
+    if (!builtin_options(sh, call, "lnprsx", &switches))
         return BUILTIN_USAGE;
+    if (switch_on(&switches, 'x')) {
+        shell_refuse(sh, "jobs -x is not supported");
+        return BUILTIN_USAGE;
+    }
     children_reap(sh);
     for (struct background *job = first_job(sh); job && !switches.count; job = job->next) {
-        if (job->number)
+        if (job->number && !has_lapsed(sh, job))
             show_job(sh, job, &switches);
     }
     for (char **name = switches.operands; *name; name++) {

@@ -13,6 +13,12 @@ static struct call rest_of(const struct call *call, char **operands)
                          call->arrays ? call->arrays + skipped : NULL};
 }
 
+static void seal_assignments(struct shell *sh)
+{
+    if (sh->scope && sh->scope->temporary)
+        sh->scope->sealed = true;
+}
+
 int builtin_eval(struct shell *sh, const struct call *call)
 {
     struct switches switches;
@@ -25,6 +31,7 @@ int builtin_eval(struct shell *sh, const struct call *call)
         if (word[1])
             buffer_append_byte(&text, ' ');
     }
+    seal_assignments(sh);
     sh->state.trace_depth++;
     if (text.length > SHELL_MAX_SCRIPT_BYTES)
         shell_give_up(sh, 1, "eval: the text is larger than the limit of %d MiB for a script",
@@ -48,6 +55,7 @@ static void run_file(struct shell *sh, const char *path, struct slice text,
 
     if (given->count)
         sh->state.arguments = (struct arguments){given->argv, given->count, NULL};
+    seal_assignments(sh);
     sh->frame = &frame;
     sh->source = frame.source;
     sh->state.hooks &= ~debugging;
@@ -112,10 +120,13 @@ int builtin_exec(struct shell *sh, const struct call *call)
     struct program program = {.path = lookup_program(sh, switches.operands[0], 0),
                               .argv = switches.operands,
                               .bare = switch_on(&switches, 'c')};
-    if (program.path)
+    if (program.path) {
+        /* A script then has a $0 that outlasts its own `cd`, as under bash. */
+        program.path = directory_absolute(sh, program.path);
         program.argv[0] =
             memory_checked(arena_printf(&sh->scratch, "%s%s", switch_on(&switches, 'l') ? "-" : "",
                                         switches.values[0] ? switches.values[0] : program.argv[0]));
+    }
     int status = program_exec(sh, &program);
     if (sh->forked || !shell_option(sh, OPTION_EXECFAIL))
         shell_unwind(sh, FLOW_EXIT, status);

@@ -40,16 +40,20 @@ static int signal_parse(struct shell *sh, const struct call *call, const char *t
 
     if (number_parse(text, &given) && given >= 0 && given < NSIG)
         return (int)given;
+    const char *bare = text + (prefixed ? 3 : 0);
+    if (strncasecmp(bare, "RTMIN+", 6) == 0 && number_parse(bare + 6, &given) && given >= 0 &&
+        given <= SIGRTMAX - SIGRTMIN)
+        return SIGRTMIN + (int)given;
     for (int number = 0; number < end; number++) {
         const char *name = signal_name(number, storage);
 
-        if (name && strcasecmp(name, text + (prefixed && is_signal(number) ? 3 : 0)) == 0)
+        if (name && strcasecmp(name, is_signal(number) ? bare : text) == 0)
             return number;
     }
     return builtin_fail(sh, call, -1, "%s: invalid signal specification", text);
 }
 
-static int list_signals(struct shell *sh)
+static int list_signals(struct shell *sh, bool plain)
 {
     char storage[NAME_BYTES];
     unsigned shown = 0;
@@ -57,7 +61,9 @@ static int list_signals(struct shell *sh)
     for (int number = 1; number < NSIG; number++) {
         const char *name = signal_name(number, storage);
 
-        if (name)
+        if (name && plain)
+            buffer_printf(&sh->out, "%s%s", shown++ ? " " : "", name);
+        else if (name)
             buffer_printf(&sh->out, "%2d) SIG%s%c", number, name,
                           ++shown % LIST_COLUMNS ? '\t' : '\n');
     }
@@ -65,17 +71,22 @@ static int list_signals(struct shell *sh)
     return 0;
 }
 
-static void show_trap(struct shell *sh, int number)
+/* With `always`, also one that is not set. */
+static void show_trap(struct shell *sh, int number, bool always)
 {
     const char *command = sh->traps.commands ? sh->traps.commands[number] : NULL;
     char storage[NAME_BYTES];
 
-    if (!command ||
-        (number >= NSIG && !(sh->state.hooks & trap_hook_bit(number)) && scope_of_function(sh)))
+    if (number >= NSIG && !(sh->state.hooks & trap_hook_bit(number)) && scope_of_function(sh))
+        command = NULL;
+    if (!command && !always)
         return;
     const char *name = signal_name(number, storage);
     buffer_append_string(&sh->out, "trap -- ");
-    quote_single(&sh->out, command);
+    if (command)
+        quote_single(&sh->out, command);
+    else
+        buffer_append_byte(&sh->out, '-');
     buffer_printf(&sh->out, " %s%s\n",
                   name && is_signal(number) && !shell_option(sh, OPTION_POSIX) ? "SIG" : "",
                   name ? name : number_format(storage, number).data);
@@ -90,16 +101,15 @@ int builtin_trap(struct shell *sh, const struct call *call)
     if (!builtin_options(sh, call, "lp", &switches))
         return BUILTIN_USAGE;
     if (switch_on(&switches, 'l'))
-        return list_signals(sh);
+        return list_signals(sh, false);
+    bool showing = switch_on(&switches, 'p'), always = showing && shell_option(sh, OPTION_POSIX);
     for (int number = 0; number < TRAP_COUNT && !switches.count; number++)
-        show_trap(sh, number);
+        show_trap(sh, number, always);
     if (!switches.count)
         return 0;
-    bool showing = switch_on(&switches, 'p');
     const char *first = switches.operands[0];
-    bool resetting =
-        switches.count == 1 ||
-        (syntax_is_digit(*first) && number_is_plain(slice_of(first), &given) && given < NSIG);
+    bool resetting = switches.count == 1 ||
+                     (syntax_is_digit(*first) && number_parse(first, &given) && given < NSIG);
     const char *command = resetting || strcmp(first, "-") == 0 ? NULL : first;
     if (!showing && !subshell_fork(sh))
         return 0;
@@ -109,7 +119,7 @@ int builtin_trap(struct shell *sh, const struct call *call)
         if (number < 0)
             status = switches.count == 1 && !showing ? BUILTIN_USAGE : 1;
         else if (showing)
-            show_trap(sh, number);
+            show_trap(sh, number, always);
         else
             trap_set(sh, number, command);
     }
@@ -177,7 +187,8 @@ int builtin_kill(struct shell *sh, const struct call *call)
         name++;
     operand += *operand && strcmp(*operand, "--") == 0;
     if (strcmp(option, "-l") == 0 || strcmp(option, "-L") == 0)
-        return *operand ? translate_signals(sh, call, operand) : list_signals(sh);
+        return *operand ? translate_signals(sh, call, operand)
+                        : list_signals(sh, shell_option(sh, OPTION_POSIX));
     int number = signal_parse(sh, call, name, NSIG);
     if (number < 0)
         return 1;

@@ -1,7 +1,10 @@
 /* type, command -v and hash: what a name stands for. */
+#include <errno.h>
 #include <unistd.h>
 
 #include "shell/control/control.h"
+
+#define REUSABLE_HASH "builtin hash -p %s %s\n"
 
 enum style {
     STYLE_SENTENCE,
@@ -14,6 +17,7 @@ struct inquiry {
     enum style style;
     unsigned lookup;
     bool all, only_files;
+    bool absolute; /* for what is found along PATH */
 };
 
 static void show(struct shell *sh, const struct inquiry *inquiry, const char *name,
@@ -46,6 +50,13 @@ static bool show_file(struct shell *sh, const struct inquiry *inquiry, const cha
     else
         buffer_printf(&sh->out, "%s\n", inquiry->style == STYLE_KIND ? "file" : path);
     return true;
+}
+
+static bool show_found(struct shell *sh, const struct inquiry *inquiry, const char *name,
+                       const char *path)
+{
+    return show_file(sh, inquiry, name, inquiry->absolute ? directory_absolute(sh, path) : path,
+                     false);
 }
 
 static bool describe_internal(struct shell *sh, const struct inquiry *inquiry, const char *name)
@@ -89,12 +100,12 @@ static bool describe(struct shell *sh, const struct inquiry *inquiry, const char
     if (hashed && !inquiry->all && !(inquiry->lookup & LOOKUP_STANDARD_PATH))
         return show_file(sh, inquiry, name, hashed, true);
     while ((!found || inquiry->all) && (path = lookup_next(sh, &rest, name, X_OK)))
-        found = show_file(sh, inquiry, name, path, false);
+        found = show_found(sh, inquiry, name, path);
     if (found || inquiry->all || shell_option(sh, OPTION_POSIX))
         return found;
     /* It is what would be tried, although it cannot run. */
     path = lookup_next(sh, &search, name, F_OK);
-    return path && show_file(sh, inquiry, name, path, false);
+    return path && show_found(sh, inquiry, name, path);
 }
 
 /* Returns how many were found. */
@@ -115,8 +126,10 @@ static size_t describe_all(struct shell *sh, const struct call *call, char **nam
 int describe_commands(struct shell *sh, const struct call *call, const struct switches *switches,
                       unsigned lookup)
 {
-    struct inquiry inquiry = {.style = switch_on(switches, 'V') ? STYLE_SENTENCE : STYLE_REUSABLE,
-                              .lookup = lookup};
+    bool verbose = switch_latest(switches, "vV") == 'V';
+    struct inquiry inquiry = {.style = verbose ? STYLE_SENTENCE : STYLE_REUSABLE,
+                              .lookup = lookup,
+                              .absolute = verbose || shell_option(sh, OPTION_POSIX)};
 
     return switches->count && !describe_all(sh, call, switches->operands, &inquiry);
 }
@@ -127,14 +140,14 @@ int builtin_type(struct shell *sh, const struct call *call)
 
     if (!builtin_options(sh, call, "afptP", &switches))
         return BUILTIN_USAGE;
-    bool only_files = switch_on(&switches, 'P');
+    char style = switch_latest(&switches, "ptP");
     struct inquiry inquiry = {
-        .style = switch_on(&switches, 't')                 ? STYLE_KIND
-                 : switch_on(&switches, 'p') || only_files ? STYLE_PATH
-                                                           : STYLE_SENTENCE,
+        .style = style == 't' ? STYLE_KIND
+                 : style      ? STYLE_PATH
+                              : STYLE_SENTENCE,
         .lookup = switch_on(&switches, 'f') ? LOOKUP_NO_FUNCTIONS : 0,
         .all = switch_on(&switches, 'a'),
-        .only_files = only_files,
+        .only_files = switch_on(&switches, 'P'),
     };
     return describe_all(sh, call, switches.operands, &inquiry) != switches.count;
 }
@@ -147,7 +160,7 @@ static void list_hashed(struct shell *sh, bool reusable)
         const char *path = lookup_remembered(sh, *each);
 
         if (path && reusable)
-            buffer_printf(&sh->out, "builtin hash -p %s %s\n", path, (*each)->name);
+            buffer_printf(&sh->out, REUSABLE_HASH, path, (*each)->name);
         else if (path)
             buffer_printf(&sh->out, "%s%4u\t%s\n", any ? "" : "hits\tcommand\n", (*each)->hits,
                           path);
@@ -163,9 +176,11 @@ static bool hash_name(struct shell *sh, const struct switches *switches, const c
     const char *path = lookup_remembered(sh, symbol), *search = lookup_path(sh, 0);
 
     if (switch_on(switches, 't')) {
-        if (path && switches->count > 1)
-            buffer_printf(&sh->out, "%s\t", name);
-        if (path)
+        if (path && switch_on(switches, 'l'))
+            buffer_printf(&sh->out, REUSABLE_HASH, path, name);
+        else if (path && switches->count > 1)
+            buffer_printf(&sh->out, "%s\t%s\n", name, path);
+        else if (path)
             buffer_printf(&sh->out, "%s\n", path);
         return path;
     }
@@ -189,6 +204,10 @@ int builtin_hash(struct shell *sh, const struct call *call)
         return BUILTIN_USAGE;
     if (!switches.count && (switch_on(&switches, 'd') || switch_on(&switches, 't')))
         return builtin_fail(sh, call, 1, "a name is required");
+    if (!shell_option(sh, OPTION_HASHALL))
+        return builtin_fail(sh, call, 1, "hashing disabled");
+    if (switches.values[0] && switches.count && directory_exists(switches.values[0]))
+        return builtin_fail(sh, call, 1, "%s: %s", switches.values[0], strerror(EISDIR));
     if (!subshell_fork(sh))
         return 0;
     if (switch_on(&switches, 'r'))

@@ -71,6 +71,7 @@ static void note_end(struct shell *sh, struct child *child, int wait_status)
 {
     child->status = ledger_status(wait_status);
     child->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    child->waits = sh->waits;
     child_forget(child);
     if (child->stage >= 0)
         link_stage_end(sh->link, child->stage, child->status);
@@ -117,6 +118,7 @@ int child_wait(struct shell *sh, struct child *child)
             shell_cannot(sh, "wait for a process", errno);
     }
     child_forget(child);
+    sh->waits += waited;
     if (waited && sh->reader)
         reader_forget(sh, -1);
     return child->status;

@@ -54,6 +54,10 @@ void eval_words(struct shell *sh, const struct call *call, unsigned lookup, unsi
 
 /* ---- lookup.c ---- */
 
+/* The first of the directories at `*path`, which is moved past it, or set to NULL after the last.
+ */
+struct slice lookup_next_directory(struct shell *sh, const char **path);
+
 /* The next file called `name` in the directories at `*path`, which is moved past it; or NULL. */
 const char *lookup_next(struct shell *sh, const char **path, const char *name, int access_mode);
 const char *lookup_path(struct shell *sh, unsigned lookup);

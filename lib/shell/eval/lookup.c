@@ -14,17 +14,31 @@ bool lookup_is_usable(const char *path, int access_mode)
            (access_mode == F_OK || faccessat(AT_FDCWD, path, access_mode, AT_EACCESS) == 0);
 }
 
+struct slice lookup_next_directory(struct shell *sh, const char **path)
+{
+    const char *start = *path, *end = strchrnul(start, ':');
+
+    *path = *end ? end + 1 : NULL;
+    if (*start == '~' && !shell_option(sh, OPTION_POSIX)) {
+        struct slice prefix = {start + 1, strcspn(start + 1, "/:")};
+        const char *home = expand_tilde(sh, memory_copy(&sh->scratch, prefix));
+        const char *rest = prefix.data + prefix.length;
+
+        if (home)
+            return slice_of(memory_checked(
+                arena_printf(&sh->scratch, "%s%.*s", *home ? home : "/", (int)(end - rest), rest)));
+    }
+    return end > start ? (struct slice){start, (size_t)(end - start)} : (struct slice){".", 1};
+}
+
 const char *lookup_next(struct shell *sh, const char **path, const char *name, int access_mode)
 {
     struct slice file = slice_of(name);
     char candidate[PATH_MAX];
 
     while (*path) {
-        const char *end = strchrnul(*path, ':');
-        struct slice directory =
-            end > *path ? (struct slice){*path, (size_t)(end - *path)} : (struct slice){".", 1};
+        struct slice directory = lookup_next_directory(sh, path);
 
-        *path = *end ? end + 1 : NULL;
         if (directory.length + file.length + 2 > sizeof(candidate))
             continue;
         char *at = mempcpy(candidate, directory.data, directory.length);

@@ -63,6 +63,7 @@ struct child {
     int launch_fd; /* if `pid` is 0 */
     int stage;
     int status, signal;
+    uint64_t waits; /* the shell's, when it ended */
     bool running;
 };
 

@@ -135,8 +135,10 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     struct slice underscore = slice_of(memory_copy(&sh->scratch, slice_of(last ? last : "")));
     struct shell_state before = sh->state;
     int outer_status = sh->traps.status;
+    const struct frame *outer_frame = sh->traps.frame;
 
     sh->traps.status = before.status;
+    sh->traps.frame = sh->frame;
     sh->traps.running++;
     sh->state.trace_depth++;
     sh->state.line = keeps_line ? before.line : 1;
@@ -144,6 +146,7 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     sh->state.trace_depth--;
     sh->traps.running--;
     sh->traps.status = outer_status;
+    sh->traps.frame = outer_frame;
     variable_store(sh, sh->last_argument->variable, underscore, false);
     if (!sh->flow) {
         sh->state.status = before.status;

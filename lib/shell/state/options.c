@@ -32,7 +32,7 @@ static const struct option_entry entries[] = {
     {"", 0, 0, false, false},
     {"autocd", 0, OPTION_OTHER, false, false},
     {"assoc_expand_once", 0, OPTION_OTHER, false, true},
-    {"cdable_vars", 0, OPTION_OTHER, false, true},
+    {"cdable_vars", 0, OPTION_CDABLE_VARS, false, false},
     {"cdspell", 0, OPTION_OTHER, false, false},
     {"checkhash", 0, OPTION_CHECKHASH, false, false},
     {"checkjobs", 0, OPTION_OTHER, false, false},
@@ -69,7 +69,7 @@ static const struct option_entry entries[] = {
     {"interactive_comments", 0, OPTION_OTHER, true, false},
     {"lastpipe", 0, OPTION_LASTPIPE, false, false},
     {"lithist", 0, OPTION_OTHER, false, false},
-    {"localvar_inherit", 0, OPTION_OTHER, false, true},
+    {"localvar_inherit", 0, OPTION_LOCALVAR_INHERIT, false, false},
     {"localvar_unset", 0, OPTION_OTHER, false, true},
     {"login_shell", 0, OPTION_OTHER, false, true},
     {"mailwarn", 0, OPTION_OTHER, false, false},
@@ -146,8 +146,8 @@ bool options_set(struct shell *sh, const struct option_entry *entry, bool on)
     bool *options = sh->state.options;
 
     if (entry->fixed && on != entry->on)
-        return shell_error(sh, "turning %s the option `%s' is not supported", on ? "on" : "off",
-                           entry->name);
+        return shell_refuse(sh, "turning %s the option `%s' is not supported", on ? "on" : "off",
+                            entry->name);
     if (on && (entry->number == OPTION_EMACS || entry->number == OPTION_VI))
         options[OPTION_EMACS] = options[OPTION_VI] = false;
     if (entry->number == OPTION_POSIX && on != options[OPTION_POSIX]) {

@@ -23,6 +23,7 @@ enum option {
     OPTION_POSIX,
     OPTION_VERBOSE,
     OPTION_XTRACE,
+    OPTION_CDABLE_VARS,
     OPTION_CHECKHASH,
     OPTION_DOTGLOB,
     OPTION_EXECFAIL,
@@ -33,6 +34,7 @@ enum option {
     OPTION_GLOBSTAR,
     OPTION_INHERIT_ERREXIT,
     OPTION_LASTPIPE,
+    OPTION_LOCALVAR_INHERIT,
     OPTION_NOCASEGLOB,
     OPTION_NOCASEMATCH,
     OPTION_NULLGLOB,
@@ -70,7 +72,7 @@ const struct option_entry *options_find_letter(char letter);
 
 bool options_get(const struct shell *sh, const struct option_entry *entry);
 
-/* Returns false, after a message, for a change that is not supported. */
+/* Returns false, after shell_refuse, for a change that is not supported. */
 bool options_set(struct shell *sh, const struct option_entry *entry, bool on);
 
 /* The value of $-, and that of SHELLOPTS or BASHOPTS. */

@@ -92,6 +92,7 @@ struct scope {
     unsigned depth;
     uint64_t epoch;
     bool temporary;
+    bool sealed;           /* it is that of `eval` or `source`, which no `export` outlives */
     size_t getopts_offset; /* to go back to, if OPTIND is among the variables */
     bool *saved_options;   /* for `local -`; owned */
 };
