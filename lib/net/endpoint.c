@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/spawn.h"
+#include "net/host.h"
 
 const struct in6_addr endpoint_loopbacks[2] = {
     {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}},
@@ -76,8 +78,14 @@ static int open_socket(const struct endpoint *endpoint, union address *address)
                                               .sin6_port = htons(endpoint->port),
                                               .sin6_addr = endpoint->address};
     }
-    return run_errand(
-        (struct errand){.net_fd = endpoint->net_fd, .family = address->any.sa_family});
+    int fd =
+        run_errand((struct errand){.net_fd = endpoint->net_fd, .family = address->any.sa_family});
+
+    /* A loopback has no congestion, and a host's default of BBR would pace it with timers. Every
+     * kernel has Reno. */
+    if (fd >= 0 && net_address_is_loopback(&endpoint->address))
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    return fd;
 }
 
 int endpoint_listen(const struct endpoint *endpoint)
