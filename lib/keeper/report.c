@@ -47,7 +47,8 @@ void report_note(struct job *job, const char *format, ...)
         pack_string(&notes->items, buffer_string(&line) + strlen(prefix));
         notes->count++;
         buffer_append_byte(&line, '\n');
-        if (!job_has(job, REQUEST_QUIET_NOTES))
+        /* Leftovers may never have a result, and their stderr is only the job's log. */
+        if (!job_has(job, REQUEST_QUIET_NOTES) || job->was_kept)
             streams_say(&job->streams, line.data, line.length);
     }
     buffer_free(&text);

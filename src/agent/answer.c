@@ -245,5 +245,6 @@ void answer_stop(struct rpc_call *call, const struct session_job *job)
     struct answer answer = begin();
 
     put_summary(&answer, job);
+    put_remarks(&answer, job);
     deliver(call, &answer);
 }

@@ -51,12 +51,17 @@ struct field {
 
 #define REMARK_FIELDS                                                                              \
     FIELD("notes", KIND_TEXTS, REQUIRED, "What the sandbox has to say."),                          \
-    {"denials", KIND_RECORDS, REQUIRED, "Commands and hosts that were refused.", denial},          \
+    {"denials", KIND_RECORDS, REQUIRED, "Commands and hosts that were refused.", denial}
+
+#define PATH_FIELDS                                                                                \
     FIELD("stdout_path", KIND_TEXT, OPTIONAL, "A file with long stdout, for later commands."),     \
     FIELD("stderr_path", KIND_TEXT, OPTIONAL, "The same for stderr.")
 
 #define RUNNING_FIELD                                                                              \
     FIELD("running", KIND_FLAG, REQUIRED, "Whether the command, or anything it left, still runs.")
+
+#define SUMMARY_FIELDS                                                                             \
+    JOB_ID_FIELD, FIELD("command", KIND_TEXT, REQUIRED, NULL), RUNNING_FIELD, ENDING_FIELDS
 
 static const struct field nothing[] = {{0}};
 
@@ -88,6 +93,7 @@ static const struct field run_output[] = {
     FIELD("stdout_dropped_bytes", KIND_COUNT, OPTIONAL, NULL),
     FIELD("stderr_dropped_bytes", KIND_COUNT, OPTIONAL, NULL),
     REMARK_FIELDS,
+    PATH_FIELDS,
     FIELD("job_id", KIND_TEXT, OPTIONAL, "Names the job, if anything of it runs on."),
     FIELD("next_offset", KIND_COUNT, OPTIONAL, "Where read_job continues."),
     FIELD("leftovers", KIND_TEXTS, OPTIONAL, "Processes that outlived the command."),
@@ -95,10 +101,13 @@ static const struct field run_output[] = {
 };
 
 static const struct field job_summary[] = {
-    JOB_ID_FIELD,
-    FIELD("command", KIND_TEXT, REQUIRED, NULL),
-    RUNNING_FIELD,
-    ENDING_FIELDS,
+    SUMMARY_FIELDS,
+    {0},
+};
+
+static const struct field stop_output[] = {
+    SUMMARY_FIELDS,
+    REMARK_FIELDS,
     {0},
 };
 
@@ -125,6 +134,7 @@ static const struct field read_output[] = {
     FIELD("total_bytes", KIND_COUNT, REQUIRED, "More is waiting if this is past next_offset."),
     FIELD("dropped_bytes", KIND_COUNT, REQUIRED, "Bytes after the offset that are no longer kept."),
     REMARK_FIELDS,
+    PATH_FIELDS,
     FIELD("leftovers_path", KIND_TEXT, OPTIONAL,
           "The same for what was written after the command ended."),
     {0},
@@ -172,7 +182,7 @@ static const struct tool {
         write_input, write_output, false},
     [CATALOG_STOP_JOB] = {
         "stop_job", "Stops every process of a job, and waits for that.",
-        stop_input, job_summary, false},
+        stop_input, stop_output, false},
 };
 /* clang-format on */
 

@@ -283,7 +283,7 @@ static int launch(struct session_job *job, const struct session_request *request
         .input_length = input_fd < 0 ? request->input_length : 0,
         .on_output = on_output,
         .context = job,
-        .notes = EXECD_NOTES_REPORT,
+        .notes = request->background ? EXECD_NOTES_STDERR : EXECD_NOTES_REPORT,
         .leftovers = EXECD_LEFTOVERS_KEEP,
         .name = name,
         .kept_hint = "read_job gives its output and stop_job ends it",

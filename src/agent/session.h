@@ -67,6 +67,7 @@ struct session_request {
     size_t input_length;
     uint64_t timeout_ms;
     bool tty, open_input;
+    bool background; /* its result may never come, so notes go to its output as they arise */
 };
 
 void session_init(struct session *session);

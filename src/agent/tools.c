@@ -154,7 +154,6 @@ static void run_command(struct tools *tools, struct rpc_call *call)
 {
     struct json_object *input = argument(call, "stdin");
     const char *cwd = payload_string(call->arguments, "cwd");
-    bool background = flag(call, "background");
     struct buffer joined = {0};
     struct session_request request = {
         .command = payload_string(call->arguments, "command"),
@@ -163,11 +162,12 @@ static void run_command(struct tools *tools, struct rpc_call *call)
         .input_length = (size_t)json_object_get_string_len(input),
         .timeout_ms = milliseconds(call, "timeout_seconds"),
         .tty = flag(call, "tty"),
+        .background = flag(call, "background"),
     };
     struct session_job *job = NULL;
     struct execd_error error;
 
-    request.open_input = background && (request.tty || request.input_length == 0);
+    request.open_input = request.background && (request.tty || request.input_length == 0);
     if (tools->directory && request.cwd[0] != '/') {
         buffer_printf(&joined, "%s/%s", tools->directory, request.cwd);
         request.cwd = buffer_string(&joined);
@@ -178,7 +178,7 @@ static void run_command(struct tools *tools, struct rpc_call *call)
         rpc_fail(call, "%s", error.message);
     else
         settle_by(call, job,
-                  background           ? 0
+                  request.background   ? 0
                   : request.timeout_ms ? CLOCK_NEVER
                                        : clock_after_ms(tools->patience_ms),
                   settle_run);

@@ -184,6 +184,25 @@ static void leftovers_run_on_as_a_job(void **state)
     assert_string_equal(text_at(use_job("read_job", job, ""), "/output"), "started\ngot this\n");
 }
 
+static void a_job_hears_of_a_refused_host_while_it_runs(void **state)
+{
+    static const char *const calls[] = {
+        "`command`:`read _ <go; curl -s https://a.test; sleep 99`,`background`:true",
+        "`command`:`{ read _ <go; curl -s https://a.test; sleep 99; } &`",
+    };
+
+    (void)state;
+    start("50s");
+    client_run("mkfifo go");
+    for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
+        struct json_object *job = client_use("run_command", calls[i]);
+
+        client_run("echo >go");
+        await_output(job, 0, "--allow-domain a.test");
+        assert_string_equal(text_at(use_job("stop_job", job, ""), "/denials/0/subject"), "a.test");
+    }
+}
+
 static void a_slow_call_becomes_a_job(void **state)
 {
     (void)state;
@@ -262,6 +281,7 @@ int main(void)
         CLIENT_TEST(long_output_is_cut_and_saved),
         CLIENT_TEST(endless_output_leaves_the_server_small),
         CLIENT_TEST(leftovers_run_on_as_a_job),
+        CLIENT_TEST(a_job_hears_of_a_refused_host_while_it_runs),
         CLIENT_TEST(a_slow_call_becomes_a_job),
         CLIENT_TEST(background_jobs_take_input),
         CLIENT_TEST(every_job_ends_with_the_server),
