@@ -44,6 +44,18 @@ struct shell *shell_create(struct link *link, const char *const *envp)
     return sh;
 }
 
+/* Whether an absolute path can be $PWD, which has no component that is empty, `.` or `..`. */
+static bool is_tidy(const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        size_t length = strcspn(slash + 1, "/");
+
+        if (length <= 2 && strspn(slash + 1, ".") == length)
+            return false;
+    }
+    return true;
+}
+
 static void begin(struct shell *sh, const char *directory)
 {
     const char *inherited = variable_get(sh, "SHLVL");
@@ -53,8 +65,10 @@ static void begin(struct shell *sh, const char *directory)
     if (!inherited || !number_parse(inherited, &level) || level < 0 || level >= MAX_LEVEL)
         level = 0;
     export(sh, "SHLVL", number_format(digits, level + 1).data);
-    sh->directory = memory_duplicate(slice_of(directory));
-    export(sh, "PWD", directory);
+    sh->directory = is_tidy(directory) ? NULL : getcwd(NULL, 0);
+    if (!sh->directory)
+        sh->directory = memory_duplicate(slice_of(directory));
+    export(sh, "PWD", sh->directory);
     variable_store(sh, sh->last_argument->variable, slice_of(sh->name), false);
     sh->state.seconds_origin_us = (int64_t)clock_now_us();
     sh->state.line = 1;

@@ -71,6 +71,8 @@ static void commands_get_their_own_input_and_directory(void **state)
     struct json_object *result =
         client_use("run_command", "`command`:`pwd; wc -c`,`cwd`:`sub`,`stdin`:`a\\u0000b`");
     assert_string_equal(text_at(result, "/stdout"), format("%s/work/sub\n3\n", scratch_root()));
+    result = client_use("run_command", "`command`:`echo $PWD`,`cwd`:`./sub/../sub/`");
+    assert_string_equal(text_at(result, "/stdout"), format("%s/work/sub\n", scratch_root()));
     result = client_call("run_command", "`command`:`touch ran`,`cwd`:`missing`");
     assert_contains(text_at(result, "/content/0/text"), "missing");
     assert_null(read_file("ran"));
