@@ -131,6 +131,7 @@ struct shell {
     unsigned path_epoch;    /* counts changes to PATH */
     char **environment;     /* NULL when it must be rebuilt */
     size_t environment_count;
+    bool environment_has_options;
     struct arena environment_memory;
     struct separators separators;
     struct pattern_cache *patterns;

@@ -70,8 +70,8 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
     if (!may_change(d->sh, d->scope))
         return NULL;
     struct variable *local = scope_bind(d->sh, d->scope, symbol);
-    /* It keeps a value that was assigned before a command's name. */
-    if ((scope && scope->temporary) || switch_on(&d->switches, 'I') ||
+    /* Unless it is to be an array, it keeps a value that was assigned before a command's name. */
+    if ((scope && scope->temporary && !(d->on & VARIABLE_ARRAY)) || switch_on(&d->switches, 'I') ||
         shell_option(d->sh, OPTION_LOCALVAR_INHERIT)) {
         copy_value(d->sh, local, outer);
         local->flags |= outer->flags & (VARIABLE_DECLARED - 1) & ~(unsigned)VARIABLE_NAMEREF;
@@ -91,7 +91,7 @@ static struct variable *outlive_command(const struct declaration *d, struct vari
         !(d->on & (VARIABLE_EXPORTED | VARIABLE_READONLY)) || outer->flags & VARIABLE_ARRAY)
         return variable;
     copy_value(d->sh, outer, variable);
-    outer->flags |= VARIABLE_DECLARED | VARIABLE_EXPORTED;
+    outer->flags |= VARIABLE_DECLARED | VARIABLE_EXPORTED | (variable->flags & VARIABLE_ARRAY);
     return variable_unset(d->sh, variable) ? outer : NULL;
 }
 
@@ -223,8 +223,14 @@ static bool declare_operand(const struct declaration *d, const struct operand *o
 
     if (!find_target(d, operand, &place))
         return false;
-    if (!check_change(d, operand, place.variable))
-        return operand->literal && !makes_local(d) && shell_unwind(d->sh, FLOW_ABANDON, 1);
+    if (!check_change(d, operand, place.variable)) {
+        if (operand->literal && !makes_local(d))
+            return shell_unwind(d->sh, FLOW_ABANDON, 1);
+        /* `export` marks a variable that it cannot assign to. */
+        if (d->declarer == DECLARER_MARK)
+            set_attributes(d, &(struct operand){0}, place.variable);
+        return false;
+    }
     set_attributes(d, operand, place.variable);
     if (operand->value && !assign(d, operand, &place))
         return false;

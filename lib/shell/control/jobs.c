@@ -213,12 +213,19 @@ static struct background *wait_for_some(struct shell *sh, const struct call *cal
     for (char **name = switches->operands; *name; name++) {
         if (!(job = find_target(sh, call, *name, status)))
             continue;
-        if (first_only)
+        if (!first_only) {
+            if (!await(sh, (struct awaited){&job, 1}, status))
+                return NULL;
+        } else if (job->number || !job->text) {
             awaited.targets[awaited.count++] = job;
-        else if (!await(sh, (struct awaited){&job, 1}, status))
-            return NULL;
+        } else {
+            /* Its end has been told, and must not stand in for that of another. */
+            *status = builtin_fail(sh, call, STATUS_UNKNOWN, "%s: no such job", *name);
+        }
     }
-    return first_only && (awaited.count || !switches->count) ? await(sh, awaited, status) : job;
+    if (!first_only)
+        return job;
+    return awaited.count || !switches->count ? await(sh, awaited, status) : NULL;
 }
 
 /* A subshell has no jobs but its own. False if a flow has started. */

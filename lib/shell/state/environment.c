@@ -56,6 +56,13 @@ static char *variable_entry(struct shell *sh, const struct symbol *symbol)
     return entry;
 }
 
+/* These change with no assignment, so an environment that has one is never used twice. */
+static bool exports_options(const struct symbol *symbol)
+{
+    return (symbol->special == SPECIAL_SHELLOPTS || symbol->special == SPECIAL_BASHOPTS) &&
+           symbol->variable->flags & VARIABLE_EXPORTED;
+}
+
 static char *function_entry(struct shell *sh, const struct symbol *symbol)
 {
     struct buffer entry = {0};
@@ -67,13 +74,17 @@ static char *function_entry(struct shell *sh, const struct symbol *symbol)
 
 char **environment_build(struct shell *sh, const char *path)
 {
-    if (!sh->environment) {
+    if (!sh->environment || sh->environment_has_options) {
         struct buffer list = {0};
 
+        sh->environment_has_options = false;
         arena_release(&sh->environment_memory, (struct arena_mark){0});
         for (const struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next) {
+            if (exports_options(symbol)) {
+                special_refresh(sh, symbol->variable);
+                sh->environment_has_options = true;
+            }
             char *entry = variable_entry(sh, symbol);
-
             if (entry)
                 MEMORY_PUSH(&list, char *) = entry;
             if (symbol->function && symbol->function->exported)
