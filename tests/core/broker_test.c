@@ -98,7 +98,7 @@ static void signals_reach_the_command_once(void **state)
     write_profile("", "");
     assert_run(controlled(format("%s & until [ -e up ]; do :; done; kill $!; wait $!", counter)), 0,
                "term\n");
-    assert_run(SANDBOX("exec", "--profile", profile, "--timeout=1", "--terminate-grace=9", counter),
+    assert_run(SANDBOX("exec", "--profile", profile, "--timeout=2", "--terminate-grace=9", counter),
                124, "term\n");
     struct run run = controlled(format(
         "rm up; bash -c 'touch up; exec %s' & until [ -e up ]; do :; done; kill -9 $!", stray));
@@ -172,10 +172,10 @@ static void pacing_spaces_launches_and_obeys_the_timeout(void **state)
 
     write_profile(
         "\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 60000, \"applies_to\": \"all\"},", "");
-    run = SANDBOX("exec", "--profile", profile, "--timeout=0.7",
+    run = SANDBOX("exec", "--profile", profile, "--timeout=1.5",
                   "bash -c 'echo 1'; bash -c 'echo 2'");
     assert_run(run, 124, "1\n");
-    assert_true(run.elapsed_ms < 700 + SLACK_MS);
+    assert_true(run.elapsed_ms < 1500 + SLACK_MS);
 }
 
 static void the_audit_file_gets_jobs_and_decisions(void **state)

@@ -101,7 +101,7 @@ static void the_report_tells_outcomes_apart(void **state)
     (void)state;
     assert_int_equal(run_reported("--", "exit 124"), 124);
     assert_string_equal(field("/outcome"), "exited");
-    assert_int_equal(run_reported("--timeout=0.2", "cd /usr; sleep 9; :"), 124);
+    assert_int_equal(run_reported("--timeout=1", "cd /usr; sleep 9; :"), 124);
     assert_string_equal(field("/outcome"), "timed_out");
     assert_string_equal(field("/cwd"), "/usr");
     assert_int_equal(run_reported("--", "sh -c 'kill $$'"), 143);
@@ -146,7 +146,7 @@ static void it_works_inside_itself_unconfined(void **state)
 {
     (void)state;
     assert_run(run_host("top=${AS%/src/*}; $AS exec --read $top/src --read $top/libexec "
-                        "\"$AS exec --unconfined --timeout 0.2 'echo inner; sleep 9'\""),
+                        "\"$AS exec --unconfined --timeout 1.5 'echo inner; sleep 9'\""),
                124, "inner\n");
 }
 

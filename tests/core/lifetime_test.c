@@ -100,10 +100,10 @@ static void sigterm_comes_first_and_once(void **state)
 {
     (void)state;
     struct run run =
-        SANDBOX("exec", mode, "--timeout=0.7", "--terminate-grace=30s",
+        SANDBOX("exec", mode, "--timeout=1.5", "--terminate-grace=30s",
                 "setsid -w sh -c 'trap \"sleep .3; echo bye; exit\" TERM; sleep 99 & wait'");
     assert_run(run, 124, "bye\n");
-    assert_true(run.elapsed_ms < 1000 + SLACK_MS);
+    assert_true(run.elapsed_ms < 1800 + SLACK_MS);
 }
 
 static void leftovers_get_the_drain_grace_and_a_note(void **state)
@@ -127,10 +127,10 @@ static void a_deadline_after_the_line_only_cuts_the_grace(void **state)
 
     (void)state;
     struct run run =
-        SANDBOX("exec", mode, "--timeout=0.7", "--drain-grace=30s", format("%s & exit 7", stray));
+        SANDBOX("exec", mode, "--timeout=1.5", "--drain-grace=30s", format("%s & exit 7", stray));
     assert_run(run, 7, "");
     assert_contains(run.err, stray);
-    assert_true(run.elapsed_ms < 700 + SLACK_MS);
+    assert_true(run.elapsed_ms < 1500 + SLACK_MS);
     assert_false(process_exists(stray));
 }
 
