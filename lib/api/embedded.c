@@ -186,14 +186,26 @@ void embedded_return_lane(struct embedded *sandbox, int lane, enum lane_state st
     io_close(&lane);
 }
 
-bool embedded_was_lost(struct embedded *sandbox)
+static void append_note(void *notes, const char *text)
 {
+    buffer_printf(notes, "; %s", text);
+}
+
+int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
+{
+    struct buffer notes = {0};
+
     pthread_mutex_lock(&sandbox->lock);
     bool lost = sandbox->channel < 0 || io_wait(sandbox->channel, 0, 0) != 0;
-    if (lost)
+    if (lost) {
         stop_supervisor(sandbox);
+        sandbox_recover(sandbox->policy, append_note, &notes);
+    }
     pthread_mutex_unlock(&sandbox->lock);
-    return lost;
+    int rc = error_set(error, ECHILD, "the job was lost with its %s%s",
+                       lost ? "supervisor" : "keeper", buffer_string(&notes));
+    buffer_free(&notes);
+    return rc;
 }
 
 void embedded_close(struct execd_sandbox *base)

@@ -36,8 +36,8 @@ int embedded_take_lane(struct embedded *sandbox, struct execd_error *error);
 void embedded_return_lane(struct embedded *sandbox, int lane, enum lane_state state);
 
 /* After a lane has ended with no word: if the supervisor has died, waits until all its processes
- * have, and returns true. */
-bool embedded_was_lost(struct embedded *sandbox);
+ * have, and does the guard's work. Returns -ECHILD. */
+int embedded_report_loss(struct embedded *sandbox, struct execd_error *error);
 
 void embedded_close(struct execd_sandbox *base);
 

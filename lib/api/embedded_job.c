@@ -296,8 +296,7 @@ static int step(struct execd_job *base, bool block, struct execd_result **result
     if (received == -EAGAIN)
         rc = -EAGAIN;
     else if (received == -EPIPE)
-        rc = error_set(error, ECHILD, "the job was lost with its %s",
-                       embedded_was_lost(job->sandbox) ? "supervisor" : "keeper");
+        rc = embedded_report_loss(job->sandbox, error);
     else if (received < 0)
         rc = error_system(error, received, "cannot hear from the job's keeper");
 

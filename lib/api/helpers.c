@@ -80,6 +80,8 @@ int helpers_locate(const char *given, struct arena *arena, const char **director
     *directory = given ? NULL : search_upward(arena);
     if (*directory)
         return 0;
+    if (arena->failed)
+        return error_no_memory(error);
     given = given ? given : HELPER_DIR;
     if (!realpath(given, path))
         return error_system(error, errno, "cannot find the helper programs in %s", given);

@@ -47,12 +47,6 @@ static const char *const user_secrets[] = {
     "~/.mozilla",
     "~/.bash_history",
     "~/.zsh_history",
-    "~/.bashrc",
-    "~/.bash_profile",
-    "~/.profile",
-    "~/.zshrc",
-    "~/.zshenv",
-    "~/.zprofile",
     "~/.claude.json",
     "~/.claude/.credentials.json",
     "~/.cargo/credentials",
@@ -67,6 +61,21 @@ static const char *const user_secrets[] = {
     "$XDG_DATA_HOME/uv/credentials",
     NULL,
 };
+
+/* Closed likewise, and guarded, since a job could make one that the user lacks. */
+static const char *const start_up_files[] = {
+    "~/.bashrc",  "~/.bash_profile", "~/.bash_login", "~/.bash_logout", "~/.bash_aliases",
+    "~/.profile", "~/.zshrc",        "~/.zshenv",     "~/.zprofile",    "~/.zlogin",
+    NULL,
+};
+
+static void close_all(struct loader *loader, const char *const *paths, struct wish wish)
+{
+    for (; *paths; paths++) {
+        wish.path = loader_expand(loader, *paths, NULL, EXPAND_DENIAL);
+        loader_add(loader, &loader->denied, wish);
+    }
+}
 
 static void close_host_secret(struct loader *loader, const char *path)
 {
@@ -86,10 +95,9 @@ static void close_secrets(struct loader *loader)
     path_glob(loader->arena, "/etc/ssh", "ssh_host_*_key", &keys);
     for (size_t i = 0; i < keys.count; i++)
         close_host_secret(loader, keys.items[i]);
-    for (const char *const *path = user_secrets; *path; path++) {
-        wish.path = loader_expand(loader, *path, NULL, EXPAND_DENIAL);
-        loader_add(loader, &loader->denied, wish);
-    }
+    close_all(loader, user_secrets, wish);
+    close_all(loader, start_up_files,
+              (struct wish){.origin = "default: shell start-up files are closed", .guarded = true});
     for (int i = 0; cargo_home && i < 2; i++) {
         wish.path = path_join(loader->arena, cargo_home, i ? "credentials.toml" : "credentials");
         loader_add(loader, &loader->denied, wish);

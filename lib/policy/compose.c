@@ -230,6 +230,8 @@ static void add_covers(struct composer *composer)
             loader_fail(loader, wish->node,
                         "isolation landlock cannot deny %s, which lies in a writable grant",
                         wish->path);
+        if (wish->guarded && is_writable(composer, wish->path))
+            list_add_new(loader->arena, &loader->guarded, wish->path);
         cover(composer, wish, POLICY_DENY);
     }
     for (size_t i = 0; i < loader->protected.count; i++)
@@ -319,20 +321,43 @@ static void add_passage(struct composer *composer)
                                            .origin = "the current directory", .fixed = true});
 }
 
+static void suggest(struct composer *composer, const char *use, const char *flag, const char *path)
+{
+    struct loader *loader = composer->loader;
+
+    if (path && !is_visible(composer, path) && !strpbrk(path, "'\033"))
+        list_add(loader->arena, &loader->notes,
+                 text_printf(loader->arena,
+                             "this checkout %s a directory that is not granted; if you trust it, "
+                             "add %s '%.300s'",
+                             use, flag, path));
+}
+
 /* A repository could name any directory there, so it is for the user to grant. */
 static void note_borrowed_objects(struct composer *composer)
 {
     struct loader *loader = composer->loader;
     const char *common = loader->checkout.common;
-    const char *store =
-        common && is_visible(composer, common) ? git_alternate(loader->arena, common) : NULL;
 
-    if (store && !is_visible(composer, store) && !strpbrk(store, "'\033"))
-        list_add(loader->arena, &loader->notes,
-                 text_printf(loader->arena,
-                             "this checkout borrows git objects from a directory that is not "
-                             "granted; if you trust it, add --read '%.300s'",
-                             store));
+    if (common && is_visible(composer, common))
+        suggest(composer, "borrows git objects from", "--read",
+                git_alternate(loader->arena, common));
+}
+
+/* So could a .git file, as after `git init --separate-git-dir`. */
+static void note_distant_repository(struct composer *composer)
+{
+    struct loader *loader = composer->loader;
+    const char *top = loader->checkout.top;
+
+    if (!top || loader->checkout.dir || !is_visible(composer, top))
+        return;
+    const char *entry = path_join(loader->arena, top, ".git");
+    const char *dir = path_type(entry) == S_IFDIR
+                          ? path_resolve(loader->arena, entry, NULL)
+                          : git_read_pointer(loader->arena, entry, "gitdir: ", NULL);
+    if (dir && path_exists(path_join(loader->arena, dir, "HEAD")))
+        suggest(composer, "keeps its git data in", "--allow", dir);
 }
 
 static void compose_set(struct loader *loader, size_t number)
@@ -344,8 +369,10 @@ static void compose_set(struct loader *loader, size_t number)
     admit_all(&composer, &loader->sets[number]);
     add_grants(&composer);
     add_covers(&composer);
-    if (composer.floor)
+    if (composer.floor) {
         note_borrowed_objects(&composer);
+        note_distant_repository(&composer);
+    }
     if (composer.landlock) {
         add(&composer, (struct policy_rule){POLICY_GRANT, policy->tmp_dir, NULL, "default: TMPDIR",
                                             .access = LOADER_ALL});
@@ -380,4 +407,5 @@ void loader_compose(struct loader *loader)
     check_executables(loader);
     for (size_t i = 0; i < loader->policy->grants_count && loader->rc == 0; i++)
         compose_set(loader, i);
+    loader->policy->guarded = list_texts(&loader->guarded);
 }

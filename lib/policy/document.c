@@ -3,6 +3,7 @@
 #include <search.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/json.h"
 #include "base/utf8.h"
 #include "policy/list.h"
@@ -75,10 +76,16 @@ static int skip_blanks(struct reader *reader)
 static int read_scalar(struct reader *reader, struct node *node)
 {
     json_tokener_reset(reader->tokener);
+    errno = 0;
     struct json_object *value =
         json_tokener_parse_ex(reader->tokener, reader->next, (int)(reader->end - reader->next));
     const char *fault = NULL;
 
+    /* json-c before 0.17 has no error of its own for this, and may return a string cut short. */
+    if (errno == ENOMEM) {
+        json_object_put(value);
+        return error_no_memory(reader->error);
+    }
     if (json_object_is_type(value, json_type_string)) {
         size_t length = (size_t)json_object_get_string_len(value);
 

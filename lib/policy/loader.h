@@ -35,6 +35,7 @@ struct wish {
     bool fixed;
     bool lasting; /* one of our own directories, or a device */
     bool when_idle;
+    bool guarded; /* a denial of a file that the host would run */
 };
 
 struct wishes {
@@ -53,7 +54,7 @@ struct loader {
     const char *cwd, *home; /* canonical; either may be NULL */
     struct list home_links;
     struct git_checkout checkout;
-    struct list notes, passed_vars, set_vars;
+    struct list notes, guarded, passed_vars, set_vars;
 
     struct wishes *sets; /* what each of policy->grants is granted */
     struct wishes common, denied, bypassed, protected, copied;

@@ -23,6 +23,9 @@ struct policy_network {
     const uint16_t *connect_ports; /* these on the host's loopback are reached from inside */
 };
 
+/* `tcp_connect_ports` shuts out UDP, and adds this port so that names resolve over TCP. */
+#define POLICY_DNS_PORT 53
+
 /* Where a set of grants that is `proxied` finds the proxy, on its own loopback. */
 #define POLICY_PROXY_PORT 3128
 

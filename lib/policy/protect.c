@@ -85,7 +85,6 @@ static const char *const *find_roots(struct loader *loader)
 void loader_add_protections(struct loader *loader)
 {
     struct wish user_files = {.origin = "default: the user's git configuration is read-only"};
-    struct list guarded = {0};
 
     if (loader->rc < 0)
         return;
@@ -105,12 +104,11 @@ void loader_add_protections(struct loader *loader)
             continue;
         for (size_t j = 0; j < wish->links.count; j += 2) {
             if (*wish->links.items[j + 1] && loader_writable(loader, wish->links.items[j]))
-                list_add_new(loader->arena, &guarded, wish->links.items[j]);
+                list_add_new(loader->arena, &loader->guarded, wish->links.items[j]);
         }
         if (loader_writable(loader, wish->path)) {
             wish->when_idle = true;
-            list_add_new(loader->arena, &guarded, wish->path);
+            list_add_new(loader->arena, &loader->guarded, wish->path);
         }
     }
-    loader->policy->guarded = list_texts(&guarded);
 }

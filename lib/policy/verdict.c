@@ -186,9 +186,10 @@ int execd_policy_check_host(const struct execd_policy *handle, const char *host,
     if (handle->policy->isolation == POLICY_UNCONFINED) {
         found.reason = UNCONFINED_REASON;
     } else if (*network->tcp_connect_ports) {
-        found.allowed = !parsed.port || net_port_listed(network->tcp_connect_ports, parsed.port);
-        found.reason =
-            "any host is reached on the ports in network.tcp_connect_ports, and no other";
+        found.allowed = !parsed.port || parsed.port == POLICY_DNS_PORT ||
+                        net_port_listed(network->tcp_connect_ports, parsed.port);
+        found.reason = "any host is reached on the ports in network.tcp_connect_ports, and on 53 "
+                       "for names";
     } else if (rule) {
         found.reason = text_printf(
             &arena, texts_have(network->allow_domains, rule) ? "allow_domain %s" : "%s", rule);

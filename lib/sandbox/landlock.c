@@ -30,7 +30,6 @@ enum {
     SCOPE_ABSTRACT_SOCKETS = 1,
     SCOPE_SIGNALS = 2,
     RULE_NET_PORT = 2,
-    DNS_PORT = 53,
 };
 
 struct ruleset_attributes {
@@ -229,7 +228,7 @@ int landlock_fill(const struct sandbox *sandbox, size_t grants, int ruleset_fd)
     int rc = set->wrapped ? 0 : allow_files(sandbox, &ruleset);
 
     if (rc == 0 && *port)
-        rc = allow_port(ruleset_fd, DNS_PORT);
+        rc = allow_port(ruleset_fd, POLICY_DNS_PORT);
     for (; rc == 0 && *port; port++)
         rc = allow_port(ruleset_fd, *port);
     return rc;

@@ -127,6 +127,11 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
     sandbox->abi = landlock_abi();
     int rc = landlock_check(sandbox->policy, sandbox->abi, error);
 
+    if (rc == 0)
+        rc = begin_network(sandbox, POLICY_FLOOR, error);
+    /* Before the mounts, which would take a lost job's additions for the user's. */
+    if (rc == 0)
+        recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes);
     if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
         rc = complete_view(sandbox, POLICY_FLOOR, error);
     if (rc == 0)
@@ -144,9 +149,9 @@ int sandbox_open(const struct policy *policy, const char *shim_path, struct sand
 
     if (!(*made = sandbox))
         return error_no_memory(error);
-    *sandbox = (struct sandbox){policy,          .own_mount_fd = -1,
-                                .stage_fd = -1,  .views = (struct view *)(sandbox + 1),
-                                .record_fd = -1, .latest_guard_fd = -1};
+    *sandbox = (struct sandbox){policy,         .own_mount_fd = -1,
+                                .stage_fd = -1, .views = (struct view *)(sandbox + 1),
+                                .stock_fd = -1, .latest_guard_fd = -1};
     for (size_t i = 0; i < policy->grants_count; i++)
         sandbox->views[i] = (struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1};
     if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))
@@ -183,18 +188,18 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
     return rc;
 }
 
-/* Whoever drops the last reference to a mount namespace waits for it to be taken down. A socket
- * that only its own queue refers to is freed by a kernel worker, along with what else is queued
- * there. */
+/* Whoever drops the last reference to a mount namespace, or to inotify, waits for it to be taken
+ * down. A socket that only its own queue refers to is freed by a kernel worker, along with what
+ * else is queued there. */
 void sandbox_close(const struct sandbox *sandbox)
 {
     int ends[2];
 
     if (sandbox->views[POLICY_FLOOR].fds.mount_fd < 0 || io_socket_pair(SOCK_SEQPACKET, ends) < 0)
         return;
-    message_send(ends[0], 0, NULL,
-                 (int[]){ends[1], sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd},
-                 3);
+    int slow[] = {ends[1], sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd,
+                  watch_fd(sandbox->watch)};
+    message_send(ends[0], 0, NULL, slow, COUNT_OF(slow));
     /* The last close of all starts the worker. */
     close_range(STDERR_FILENO + 1, ~0U, 0);
 }
@@ -202,6 +207,11 @@ void sandbox_close(const struct sandbox *sandbox)
 int sandbox_watch_fd(const struct sandbox *sandbox)
 {
     return watch_fd(sandbox->watch);
+}
+
+bool sandbox_watch_closely(struct sandbox *sandbox)
+{
+    return watch_closely(sandbox->watch);
 }
 
 int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error)

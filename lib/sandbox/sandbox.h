@@ -24,6 +24,11 @@ int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_f
  * the lasting directories. */
 int sandbox_prepare(const struct policy *policy, struct execd_error *error);
 
+/* Call when the supervisor has died, and its jobs with it: does what the guard would have done at
+ * their end. `note` is told of each thing that is set aside. */
+typedef void sandbox_note_fn(void *context, const char *text);
+void sandbox_recover(const struct policy *policy, sandbox_note_fn *note, void *context);
+
 /* ---- The supervisor, which keeps the host's network and an unmasked view of the files ---- */
 
 struct sandbox;
@@ -51,6 +56,10 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
 
 /* Readable when a protected path may have been replaced, or -1. Then call sandbox_refresh. */
 int sandbox_watch_fd(const struct sandbox *sandbox);
+
+/* Call first when that descriptor is readable. If true, a quicker one has taken its place, and the
+ * old one is the caller's to close. */
+bool sandbox_watch_closely(struct sandbox *sandbox);
 
 /* Restores the protection. After a failure no job may start until a later call succeeds. */
 int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error);
@@ -80,9 +89,8 @@ int sandbox_open_terminal(const struct sandbox *sandbox);
 /* Watches the guarded files for one keeper's jobs. The supervisor creates it before it forks that
  * keeper, and calls sandbox_guard_end itself if the keeper dies; that does nothing between jobs.
  * The keeper ends it when the job's processes are dead, and checks it when a line leaves some
- * running. `note` is told of each thing that is set aside. */
+ * running. */
 struct sandbox_guard;
-typedef void sandbox_note_fn(void *context, const char *text);
 int sandbox_guard_create(struct sandbox *sandbox, struct sandbox_guard **made);
 int sandbox_guard_begin(struct sandbox_guard *guard, struct execd_error *error);
 void sandbox_guard_check(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);

@@ -39,8 +39,9 @@ struct sandbox {
     struct space *spaces; /* mount namespaces: in use, or retired but perhaps still inhabited */
     struct watch *watch;
     uint32_t kept_capabilities;
-    int record_fd;       /* the supervisor's own descriptor of the guard's record */
-    int latest_guard_fd; /* the guard's; it is not ours to close */
+    int stock_fd;             /* the supervisor's own descriptor of the guard's stock file */
+    int latest_guard_fd;      /* the guard's; it is not ours to close */
+    struct buffer held_notes; /* for the first job */
 };
 
 /* ---- start.c ---- */
@@ -76,7 +77,16 @@ void view_retire_all(struct sandbox *sandbox);
 
 /* ---- guard.c ---- */
 
-/* Whether no job runs in this workdir, in any sandbox. */
+/* Whether, in every sandbox of this workdir, no job runs or was lost. */
 bool guard_is_idle(struct sandbox *sandbox);
+
+/* A sandbox_note_fn that keeps the note in a buffer, for a job that is yet to end. */
+void guard_hold_note(void *buffer, const char *text);
+
+/* ---- recovery.c ---- */
+
+/* Does the guard's work for jobs of this workdir that died with their supervisor. Unless some are
+ * known to be `lost`, it is left to any job that still runs. */
+void recovery_run(const struct policy *policy, bool lost, sandbox_note_fn *note, void *context);
 
 #endif

@@ -13,7 +13,16 @@ struct witness {
     bool content;
 };
 
+/* The repositories and agent settings that lie a little below the top of the workdir. */
+struct nested {
+    const char *const *found;    /* each a .git, .claude or .mcp.json; sorted */
+    const char *const *searched; /* directories */
+    uint64_t stamp;              /* of all those */
+};
+
 struct inventory {
+    const char *const *checkouts, *const *guarded; /* of the policy that it was taken under */
+    struct nested nested;
     const char *const *findings; /* sorted */
     size_t finding_count;
     struct witness *witnesses;
@@ -26,6 +35,12 @@ int survey_take(const struct sandbox *sandbox, struct arena *arena, struct inven
 bool survey_is_current(const struct sandbox *sandbox, const struct inventory *inventory);
 void survey_enforce(const struct sandbox *sandbox, const struct inventory *inventory,
                     sandbox_note_fn *note, void *context);
+
+/* ---- nested.c ---- */
+
+/* When memory runs out, the arena says so. */
+void nested_search(const struct policy *policy, struct arena *arena, struct nested *nested);
+bool nested_is_current(const struct nested *nested);
 
 /* ---- remedy.c ---- */
 

@@ -17,7 +17,7 @@
 #include "sandbox/stamp.h"
 
 enum {
-    POLL_INTERVAL_NS = 100 * 1000 * 1000,
+    POLL_INTERVAL_NS = 20 * 1000 * 1000,
     EVENTS = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_ONLYDIR,
 };
 
@@ -126,8 +126,8 @@ static int map_board(struct watch *watch)
     return rc;
 }
 
-/* Closing an inotify descriptor waits for the kernel for longer than a short job takes, so a
- * sandbox for one job polls. So does one whose user has no inotify instance left. */
+/* Disposing of an inotify descriptor takes the kernel longer than a short job does, so a sandbox
+ * for one job starts with a timer. So does one whose user has no inotify instance left. */
 static int open_events(struct watch *watch, bool single_job)
 {
     struct itimerspec interval = {{0, POLL_INTERVAL_NS}, {0, POLL_INTERVAL_NS}};
@@ -160,6 +160,18 @@ static void watch_directories(struct watch *watch)
     }
     watch->complete &= !watch->arena.failed;
     arena_release(&watch->arena, mark);
+}
+
+bool watch_closely(struct watch *watch)
+{
+    int fd = watch->notified ? -1 : io_own(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+
+    if (fd < 0)
+        return false;
+    watch->fd = fd;
+    watch->notified = true;
+    watch_directories(watch);
+    return true;
 }
 
 /* A denied file can lose its cover and keep its inode, if it is linked back into place. */
@@ -335,6 +347,13 @@ bool watch_is_adopted(const struct watch *watch, const char *path)
     const struct slot *slot = find(watch, path);
 
     return slot && watch->published->slots[slot - watch->slots].adopted;
+}
+
+bool watch_is_denied(const struct watch *watch, const char *path)
+{
+    const struct slot *slot = find(watch, path);
+
+    return slot && slot->denied;
 }
 
 int watch_fd(const struct watch *watch)

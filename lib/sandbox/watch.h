@@ -14,6 +14,9 @@ struct watch_news {
 
 int watch_create(const struct policy *policy, struct watch **made);
 
+/* See sandbox_watch_closely. */
+bool watch_closely(struct watch *watch);
+
 /* Takes in what has changed. Keepers find the sandbox stale until watch_commit. */
 int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *news);
 bool watch_has_changed(const struct watch *watch, const char *path);
@@ -35,6 +38,8 @@ uint64_t watch_generation(const struct watch *watch);
 
 /* Whether the rules on `path` that wait for an idle sandbox apply now. */
 bool watch_is_adopted(const struct watch *watch, const char *path);
+
+bool watch_is_denied(const struct watch *watch, const char *path);
 
 /* Changes when the files that those rules cover do. */
 uint64_t watch_coverage(const struct watch *watch);

@@ -82,9 +82,17 @@ static void signals_ready(struct supervisor *supervisor, struct watch *watch, ui
 /* A failure is met again by the next job, which it stops. */
 static void files_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
 {
-    (void)watch;
+    struct sandbox *sandbox = supervisor->setup.sandbox;
+    int old_fd = watch->fd;
+
     (void)events;
-    sandbox_refresh(supervisor->setup.sandbox, NULL);
+    if (sandbox_watch_closely(sandbox)) {
+        supervisor_unwatch(supervisor, watch);
+        close(old_fd);
+        if (supervisor_watch(supervisor, watch, sandbox_watch_fd(sandbox)) < 0)
+            _exit(EXECD_STATUS_FAULT);
+    }
+    sandbox_refresh(sandbox, NULL);
 }
 
 static int read_policy(struct supervisor *supervisor, struct unpack *in, struct execd_error *error)

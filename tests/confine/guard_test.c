@@ -2,6 +2,15 @@
 #include "scenario.h"
 
 /* clang-format off */
+/* Leaves a job running that has made its additions, and names its host and its supervisor. `lose`
+ * kills that with its keeper, which might otherwise have time to act. */
+#define LOSE_A_JOB \
+    "repo; \"$AS\" exec 'git config core.hooksPath h; mkdir .claude; echo {} >.claude/settings.json\n" \
+    "  touch ready; sleep 20' 2>../err & host=$!\n" \
+    "until [ -e ready ]; do sleep .02; done\n" \
+    "children() { tr -d '\\n' </proc/$1/task/$1/children; }; supervisor=$(($(children $host)))\n" \
+    "lose() { kill -STOP $supervisor; kill -KILL $(children $supervisor) $supervisor; }\n"
+
 static const struct scenario scenarios[] = {
     {"fsmonitor_does_not_run_on_the_host",
      "repo; printf '#!/bin/sh\\ntouch ran\\n' >x; chmod +x x\n"
@@ -97,6 +106,50 @@ static const struct scenario scenarios[] = {
      "run 'git config core.pager x; kill -KILL $PPID; sleep 9' 2>/dev/null || :\n"
      "status git config core.pager\n",
      "124\n1\n"},
+
+    {"the_host_does_the_work_of_a_dead_supervisor",
+     LOSE_A_JOB "lose; status wait $host; grep -c 'set aside core.hookspath' ../err\n"
+     "status git config core.hooksPath; ls .claude\n",
+     "125\n1\n1\nsettings.json.set-aside\n"},
+
+    {"the_next_sandbox_does_the_work_of_a_dead_host",
+     LOSE_A_JOB "kill -STOP $host; lose\n"
+     "until grep -q '^State:.Z' /proc/$supervisor/status; do sleep .02; done\n"
+     "kill -KILL $host; wait $host || :; git config core.hooksPath\n"
+     "says 'lost: set aside core.hookspath' run --profile default true\n"
+     "status git config core.hooksPath; ls .claude\n"
+     "git config core.pager mine; run true 2>&1; git config core.pager\n",
+     "h\n0\n1\nsettings.json.set-aside\nmine\n"},
+
+    {"jobs_that_end_together_leave_the_user_free_to_edit",
+     "repo; for round in 1 2 3 4 5; do\n"
+     "  for job in 1 2 3 4; do run true & done; wait\n"
+     "  git config alias.a$round status\n"
+     "done 2>&1; run true 2>&1; git config --get-regexp alias | wc -l\n",
+     "5\n"},
+
+    {"projects_within_the_workdir_are_guarded",
+     "run true; repo one; mkdir -p packages/two/.claude; git -C one config core.pager mine\n"
+     "echo mine | tee one/.git/hooks/pre-push >packages/two/.claude/settings.json\n"
+     "run 'chmod -R g+w .; cp -r one copy; git -C one commit -q --allow-empty -m 2' 2>&1\n"
+     "run 'git -C one config core.pager x; touch one/.git/hooks/post-merge\n"
+     "  echo x >>packages/two/.claude/settings.json' 2>&1 | grep -c 'set aside'\n"
+     "git -C one config core.pager; find one packages -name '*.set-aside' | wc -l\n"
+     "says 'set aside' run 'chmod +x one/.git/hooks/pre-push'; run 'rm -rf one packages' 2>&1\n",
+     "3\nmine\n2\n0\n"},
+
+    {"a_start_up_file_that_the_user_lacks_cannot_be_planted",
+     "echo mine >~/.bashrc\n"
+     "says 'set aside' run --allow ~ 'echo x >~/.zshrc; echo x >~/.bashrc; touch ~/other'\n"
+     "cat ~/.bashrc ~/.zshrc.set-aside; status test -e ~/.zshrc\n",
+     "0\nmine\nx\n1\n"},
+
+    {"a_separate_git_directory_earns_a_note",
+     "git init -q --separate-git-dir ../data .\n"
+     "says \"add --allow '${PWD%/*}/data'\" run 'git status'\n"
+     "run --allow ../data 'git commit -q --allow-empty -m 1' 2>&1\n"
+     "says 'set aside' run --allow ../data 'git config core.pager x'\n",
+     "128\n0\n"},
 
     {"overlapping_sandboxes_cannot_bless_each_others_additions",
      "repo; await() { echo \"until [ -e $1 ]; do sleep .02; done\"; }\n"
