@@ -196,7 +196,8 @@ int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
     struct buffer notes = {0};
 
     pthread_mutex_lock(&sandbox->lock);
-    bool lost = sandbox->channel < 0 || io_wait(sandbox->channel, 0, 0) != 0;
+    /* A dying supervisor closes its sockets one by one, and the lane may come first. */
+    bool lost = sandbox->channel < 0 || io_wait(sandbox->channel, 0, clock_after_ms(NUDGE_MS)) != 0;
     if (lost) {
         stop_supervisor(sandbox);
         sandbox_recover(sandbox->policy, append_note, &notes);

@@ -46,6 +46,17 @@ static const char *locate(struct commands *commands, const struct node *node, co
     return path && executable_is(path) ? path : NULL;
 }
 
+/* The name must reach the command, even where PATH holds no such program, or another. */
+static void link_name(struct loader *loader, const char *name, const char *executable)
+{
+    struct arena *arena = loader->arena;
+    const char *found = executable_find(arena, name, text_or_empty(getenv("PATH")));
+
+    if (!found || strcmp(text_or_empty(path_resolve(arena, found, NULL)), executable) != 0)
+        list_add_all(arena, &loader->name_links,
+                     (const char *[]){path_join(arena, POLICY_NAMES_PATH, name), executable, NULL});
+}
+
 static void add_command(struct commands *commands, const struct node *node)
 {
     struct loader *loader = commands->loader;
@@ -71,6 +82,8 @@ static void add_command(struct commands *commands, const struct node *node)
         loader_add(loader, &loader->trusted, wish);
     const struct wish *resolved = loader_add(loader, &found, wish);
     wish = resolved ? *resolved : (struct wish){0};
+    if (wish.path)
+        link_name(loader, node->key, wish.path);
     list_add(loader->arena, &commands->names, node->key);
     LIST_PUSH(loader->arena, commands->executables.items, commands->executables.count, wish);
     LIST_PUSH(loader->arena, loader->policy->commands, loader->policy->command_count,
@@ -402,7 +415,7 @@ static const char *make_search_path(struct loader *loader, const struct node *di
     const char *path = getenv("PATH");
     struct list parts = {0};
 
-    list_add(loader->arena, &parts, path ? path : "/usr/local/bin:/usr/bin:/bin");
+    list_add(loader->arena, &parts, path ? path : EXECUTABLE_USUAL_PATH);
     for (struct node *entry = node_first(directories); entry; entry = entry->next)
         list_add(loader->arena, &parts,
                  text_or_empty(loader_expand(loader, entry->text, entry, EXPAND_PATH)));

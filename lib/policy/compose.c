@@ -171,6 +171,7 @@ static void add_grants(struct composer *composer)
         add_links(composer, &wish->links);
     }
     add_links(composer, &composer->loader->home_links);
+    add_links(composer, &composer->loader->name_links);
 }
 
 /* Renaming a directory above a covered path would leave the path free for a new file. */

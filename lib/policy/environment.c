@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "policy/executable.h"
 #include "policy/loader.h"
 #include "policy/variables.h"
 
@@ -79,6 +80,16 @@ static void add_options(struct loader *loader, struct list *entries)
     }
 }
 
+static void put_names_on_path(struct loader *loader, struct list *entries)
+{
+    const char *path = texts_value(list_texts(entries), "PATH");
+
+    if (loader->name_links.count)
+        variables_set(loader->arena, entries,
+                      text_printf(loader->arena, "PATH=" POLICY_NAMES_PATH ":%s",
+                                  path ? path : EXECUTABLE_USUAL_PATH));
+}
+
 static const char *const *find_upstream_proxy(const struct loader *loader)
 {
     static const char *const names[][2] = {
@@ -117,6 +128,7 @@ void loader_make_environment(struct loader *loader)
     for (size_t i = 0; i < loader->set_vars.count; i++)
         variables_set(arena, &entries, loader->set_vars.items[i]);
     add_options(loader, &entries);
+    put_names_on_path(loader, &entries);
     policy->environment = list_texts(&entries);
     policy->passed_vars = list_texts(&loader->passed_vars);
     policy->set_vars = list_texts(&loader->set_vars);

@@ -4,6 +4,8 @@
 
 #include "policy/path.h"
 
+#define EXECUTABLE_USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
+
 bool executable_is(const char *path);
 
 /* The first match in the absolute directories of `search_path`, as it stands there, or NULL. */

@@ -122,6 +122,9 @@ struct policy_grants {
     struct policy_launch *launch; /* in `secrets`; NULL for the floor */
 };
 
+/* First on the PATH of jobs if it is needed: links for the commands that PATH would not find. */
+#define POLICY_NAMES_PATH "/dev/.agent-sandbox/bin"
+
 struct policy_command {
     const char *name;
     const char *executable; /* NULL if it is not installed */

@@ -207,8 +207,12 @@ int execd_policy_check_host(const struct execd_policy *handle, const char *host,
 static const char *find_program(struct arena *arena, const struct policy *policy,
                                 const struct policy_grants *grants, const char *name)
 {
+    const struct policy_command *command = policy_command(policy, name);
+
     if (strchr(name, '/'))
         return resolve_here(arena, name);
+    if (command && command->executable && policy_reach(grants, command->executable).access)
+        return command->executable;
     for (const char *rest = text_or_empty(texts_value(policy->environment, "PATH")); *rest;
          rest += *rest == ':') {
         size_t length = strcspn(rest, ":");

@@ -167,6 +167,28 @@ static int copy_file(struct layout *layout, const char *path)
     return rc < 0 ? rc : mounts_copy(layout->stage_fd, name, MOUNTS_SHALLOW, &(mode_t){0});
 }
 
+static bool shows_beneath(const struct layout *layout, const struct policy_rule *above)
+{
+    const struct policy_rule *end = layout->grants->rules + layout->grants->rule_count;
+
+    for (const struct policy_rule *rule = above + 1;
+         rule < end && path_within(rule->path, above->path); rule++) {
+        if (rule->mounts)
+            return true;
+    }
+    return false;
+}
+
+/* A denied directory must not pass for an empty one, or git would take its files for deleted. No
+ * mode stops root, but this directory refuses whoever may not trace the supervisor. */
+static int copy_closed_directory(struct layout *layout, const struct policy_rule *rule)
+{
+    if (shows_beneath(layout, rule))
+        return copy_hollow(layout, rule->path, 0111);
+    return geteuid() == 0 ? mounts_copy(AT_FDCWD, "/proc/1/fdinfo", MOUNTS_SHALLOW, &(mode_t){0})
+                          : copy_hollow(layout, rule->path, 0);
+}
+
 /* What goes over `target` for a rule that takes something away. */
 static int copy_cover(struct layout *layout, const struct policy_rule *rule, int target)
 {
@@ -181,7 +203,7 @@ static int copy_cover(struct layout *layout, const struct policy_rule *rule, int
     if (fstat(target, &status) < 0)
         return -errno;
     /* Not even root can open a device on a mount that forbids devices. */
-    return S_ISDIR(status.st_mode) ? copy_hollow(layout, rule->path, 0111)
+    return S_ISDIR(status.st_mode) ? copy_closed_directory(layout, rule)
                                    : mounts_copy(AT_FDCWD, "/dev/null", 0, &(mode_t){0});
 }
 

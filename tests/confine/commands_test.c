@@ -52,6 +52,15 @@ static const struct scenario scenarios[] = {
      "run 'tool second'; try 'grep -q ^echo ~/bin/tool'\n",
      "first second k\nno\n"},
 
+    {"a_name_reaches_its_command_whatever_is_on_the_path",
+     "mkdir ../bin; cp /bin/cat ../bin/one; cp /bin/echo ../bin/two; echo secret >../s\n"
+     "profile \"{'command_policies': {'executable_dirs': ['../bin'], 'commands': {\n"
+     "  'one': {'sandbox': {'fs_read_file': ['../s']}}, 'env': {'can_use': ['uname'], 'sandbox': {}},\n"
+     "  'uname': {'executable': '../bin/two', 'from': {'session': 'deny', 'env': {}}}}}}\"\n"
+     "run 'one ../s; echo ../s | xargs one; env uname pinned'; status run uname\n"
+     "status \"$AS\" why --profile ../p.json -- uname\n",
+     "secret\nsecret\npinned\n126\n1\n"},
+
     {"the_loader_cannot_be_steered",
      "profile \"{'command_policies': {'commands': {'printenv': {'sandbox': {\n"
      "  'environment': {'allow_vars': ['*', 'LD_PRELOAD', 'NODE_PATH']}}}}}}\"\n"

@@ -153,6 +153,14 @@ static const struct scenario scenarios[] = {
      "    open (unknown): its name takes an expansion\n1:14: touch ran $(git push)\n"
      "    allowed (floor): /bin/touch runs with the floor's grants\n1:26: git push\n"
      "    denied (git): no pushing\n126\n0\n2\n"},
+
+    {"a_denied_directory_does_not_pass_for_an_empty_one",
+     "[ $UID != 0 ] || ! run 'stat /proc/1/fdinfo/0' >&3 || exit 77 # root can look on this kernel\n"
+     "repo; mkdir keys; echo k >keys/k; git add -A; git commit -qm 2\n"
+     "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['keys']}}\"\n"
+     "says 'Permission denied' run 'ls keys'; says 'Permission denied' run 'cat keys/k'\n"
+     "run 'touch new; git add -A; git commit -qam 3' 2>&3; git ls-tree -r --name-only HEAD\n",
+     "2\n1\nkeys/k\nnew\n"},
 };
 /* clang-format on */
 
