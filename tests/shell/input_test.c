@@ -100,7 +100,15 @@ static void a_loop_that_polls_its_jobs_sees_them_end(void **state)
     assert_run(SANDBOX("exec", "--timeout=20",
                        "sleep .1 & while [ \"$(jobs -p)\" ]; do sleep .05; done; echo ended"),
                0, "ended\n");
+    assert_run(SANDBOX("exec", "--timeout=20", "true & while [ $(jobs -p) ]; do :; done"), 0, "");
     assert_run(SANDBOX("exec", "(exit 3) & for p in $(jobs -p); do wait $p; done"), 3, "");
+    assert_run(SANDBOX("exec", "true & sleep .5; sleep 9 & kill %1; wait $!"), 143, "");
+}
+
+static void a_pipe_opened_at_both_ends_never_ends(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("exec", "read -t .2 <> <(:); echo $?"), 0, "142\n");
 }
 
 int main(void)
@@ -110,6 +118,7 @@ int main(void)
         SCRATCH_TEST(a_non_blocking_pipe_is_waited_for),
         SCRATCH_TEST(a_terminal_gets_the_prompt_and_hides_a_secret),
         SCRATCH_TEST(a_loop_that_polls_its_jobs_sees_them_end),
+        SCRATCH_TEST(a_pipe_opened_at_both_ends_never_ends),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

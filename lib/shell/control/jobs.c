@@ -10,16 +10,9 @@ static struct background *first_job(const struct shell *sh)
     return sh->jobs ? sh->jobs->first : NULL;
 }
 
-static struct background *shown_from(struct background *job)
-{
-    while (job && !job->number)
-        job = job->previous;
-    return job;
-}
-
 static struct background *current_job(const struct shell *sh)
 {
-    return sh->jobs ? shown_from(sh->jobs->last) : NULL;
+    return sh->jobs ? background_listed_from(sh, sh->jobs->last) : NULL;
 }
 
 static bool is_named(const struct background *job, const char *name)
@@ -33,9 +26,10 @@ static bool is_named(const struct background *job, const char *name)
 }
 
 /* The latest job, from this one back, that has the name. */
-static struct background *named_from(struct background *job, const char *name)
+static struct background *named_from(const struct shell *sh, struct background *job,
+                                     const char *name)
 {
-    while ((job = shown_from(job)) && !is_named(job, name))
+    while ((job = background_listed_from(sh, job)) && !is_named(job, name))
         job = job->previous;
     return job;
 }
@@ -45,10 +39,10 @@ struct background *jobs_find(struct shell *sh, const struct call *call, const ch
     const char *name = specification + (*specification == '%');
     struct background *job = current_job(sh);
 
-    if (job && strcmp(name, "-") == 0 && shown_from(job->previous))
-        return shown_from(job->previous);
-    if (*name && (name[1] || !strchr("%+-", *name)) && (job = named_from(job, name)) &&
-        named_from(job->previous, name)) {
+    if (job && strcmp(name, "-") == 0 && background_listed_from(sh, job->previous))
+        return background_listed_from(sh, job->previous);
+    if (*name && (name[1] || !strchr("%+-", *name)) && (job = named_from(sh, job, name)) &&
+        named_from(sh, job->previous, name)) {
         builtin_fail(sh, call, 0, "%s: ambiguous job spec", specification);
         return NULL;
     }
@@ -80,17 +74,6 @@ static struct background *find_target(struct shell *sh, const struct call *call,
     return NULL;
 }
 
-/* Once bash has waited for a command in the foreground, it no longer lists the jobs that had ended;
- * in a script, only those that a signal ended. Loops that poll $(jobs) depend on it. */
-static bool has_lapsed(const struct shell *sh, const struct background *job)
-{
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->children[i].running || job->children[i].waits == sh->waits)
-            return false;
-    }
-    return !sh->script || background_result(job)->signal;
-}
-
 static void show_job(struct shell *sh, struct background *job, const struct switches *switches)
 {
     const struct child *result = background_result(job);
@@ -109,9 +92,9 @@ static void show_job(struct shell *sh, struct background *job, const struct swit
                             ? memory_checked(arena_printf(&sh->scratch, "Exit %d", result->status))
                             : "Done";
     buffer_printf(&sh->out, "[%u]%c ", job->number,
-                  job == current                                    ? '+'
-                  : current && job == shown_from(current->previous) ? '-'
-                                                                    : ' ');
+                  job == current                                                    ? '+'
+                  : current && job == background_listed_from(sh, current->previous) ? '-'
+                                                                                    : ' ');
     if (switch_on(switches, 'l'))
         buffer_printf(&sh->out, "%5d", job->children[0].pid);
     buffer_printf(&sh->out, " %-24s%s%s\n", state, job->text, running ? " &" : "");
@@ -133,7 +116,7 @@ int builtin_jobs(struct shell *sh, const struct call *call)
     }
     children_reap(sh);
     for (struct background *job = first_job(sh); job && !switches.count; job = job->next) {
-        if (job->number && !has_lapsed(sh, job))
+        if (background_is_listed(sh, job))
             show_job(sh, job, &switches);
     }
     for (char **name = switches.operands; *name; name++) {
@@ -143,6 +126,8 @@ int builtin_jobs(struct shell *sh, const struct call *call)
             show_job(sh, job, &switches);
         status |= !job;
     }
+    /* bash has then waited for the subshell, which here may need no process. */
+    sh->waits += sh->subshell != NULL;
     return status;
 }
 

@@ -68,12 +68,34 @@ static void prune(struct shell *sh)
     jobs->prune_at = jobs->count + KEPT_ENDED;
 }
 
-static unsigned next_number(const struct jobs *jobs)
+/* Once bash has waited for a command in the foreground, it no longer lists the jobs that had ended;
+ * in a script, only those that a signal ended. `kill %1` and loops that poll `jobs` depend on it.
+ */
+static bool has_lapsed(const struct shell *sh, const struct background *job)
 {
-    const struct background *job = jobs->last;
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->children[i].running || job->children[i].waits == sh->waits)
+            return false;
+    }
+    return !sh->script || background_result(job)->signal;
+}
 
-    while (job && !job->number)
+bool background_is_listed(const struct shell *sh, const struct background *job)
+{
+    return job->number && !has_lapsed(sh, job);
+}
+
+struct background *background_listed_from(const struct shell *sh, struct background *job)
+{
+    while (job && !background_is_listed(sh, job))
         job = job->previous;
+    return job;
+}
+
+static unsigned next_number(const struct shell *sh)
+{
+    const struct background *job = background_listed_from(sh, sh->jobs->last);
+
     return job ? job->number + 1 : 1;
 }
 
@@ -91,7 +113,7 @@ void background_add(struct shell *sh, struct background *job, const struct node 
     if (node) {
         print_whole(&text, node);
         job->text = memory_checked(buffer_take(&text));
-        job->number = next_number(jobs);
+        job->number = next_number(sh);
     }
     job->previous = jobs->last;
     *(jobs->last ? &jobs->last->next : &jobs->first) = job;

@@ -153,7 +153,7 @@ void subshell_reset_state(struct shell *sh);
 /* An `&` command, which `jobs` calls a job, or a process substitution. */
 struct background {
     struct background *next, *previous;
-    unsigned number; /* 0 if `jobs` does not show it */
+    unsigned number; /* 0 for a process substitution, and once its end has been told */
     char *text;
     bool pipefail;
     size_t count;
@@ -172,6 +172,11 @@ struct background *background_create(struct shell *sh, size_t count);
 void background_add(struct shell *sh, struct background *job, const struct node *node);
 void background_remove(struct shell *sh, struct background *job);
 bool background_is_running(const struct background *job);
+
+/* Whether `jobs` shows it and %N names it; and the latest such job from this one back, or NULL. */
+bool background_is_listed(const struct shell *sh, const struct background *job);
+struct background *background_listed_from(const struct shell *sh, struct background *job);
+
 const struct child *background_result(const struct background *job);
 void background_free_all(struct shell *sh);
 

@@ -112,8 +112,12 @@ static bool open_path(struct shell *sh, const char *path, enum redirect_kind kin
     int flags = open_flags(sh, kind), named = descriptor_named(path);
     struct stat file;
 
-    if (named >= 0)
-        return copy_of(sh, named, path, origin);
+    if (named >= 0 && !copy_of(sh, named, path, origin))
+        return false;
+    /* `<>` opens a pipe anew, to have both of its ends. */
+    if (named >= 0 &&
+        (kind != REDIRECT_READ_WRITE || fstat(named, &file) || !S_ISFIFO(file.st_mode)))
+        return true;
     if (strncmp(path, "/dev/tcp/", 9) == 0 || strncmp(path, "/dev/udp/", 9) == 0)
         return shell_error(sh, "%.1000s: redirections to %.8s are not supported", path, path);
     /* The other end of a FIFO may be a stage that has yet to start. */
