@@ -88,6 +88,7 @@ struct shell_state {
     unsigned trace_depth;  /* how often PS4's first character is repeated */
     bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
+    bool failed;           /* `set -e` is ending the shell */
 };
 
 enum separator_class {

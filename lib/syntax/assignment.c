@@ -88,7 +88,7 @@ static struct assignment *read_element(struct parser *p)
         element->value = read_target(p, element) ? read_value(p) : NULL;
         element->source = parser_source_since(p, start);
         element->braces = element->value && (element->value->flags & WORD_BRACES);
-    } else if ((element->value = parser_word(p))) {
+    } else if ((element->value = parser_word_with(p, (struct word_rules){.element = true}))) {
         element->source = element->value->source;
     }
     return p->failed ? NULL : element;

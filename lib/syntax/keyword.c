@@ -127,7 +127,8 @@ static void splice(struct parser *p, const struct symbol *name, size_t length, c
     }
     parser_line(p);
     /* A blank after the text keeps its last word apart from an operator that follows. */
-    bool separate = last != '\\' && last != '\n';
+    char next = parser_here(p)[length];
+    bool separate = last != '\\' && last != '\n' && next != ' ' && next != '\t';
     char *room = make_room(p, length, size + separate);
     if (!room)
         return;

@@ -1,5 +1,5 @@
 /* Looks ahead for the end of a quoted or bracketed stretch, without building anything. */
-#include "syntax/parse.h"
+#include "syntax/parser.h"
 
 static const char *skip_quoted(const char *text, unsigned depth);
 
@@ -14,6 +14,32 @@ static const char *find_close(const char *text, unsigned depth)
             return text;
         level += *text == open && open != '{';
         text = skip_quoted(text, depth);
+    }
+    return NULL;
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    return strncmp(text, word, strlen(word)) == 0 && parser_ends_word(text[strlen(word)]);
+}
+
+/* The same for the parenthesis of $( ), which neither a comment nor a pattern of `case` closes. */
+static const char *find_commands_end(const char *text, unsigned depth)
+{
+    size_t level = 0, cases = 0;
+    bool word = true, command = true; /* one may start here */
+
+    for (text++; text && *text; text = skip_quoted(text, depth)) {
+        if (word && *text == '#' && !(text = strchr(text, '\n')))
+            return NULL;
+        if (*text == ')' && !level && !cases)
+            return text;
+        level += (size_t)((*text == '(') - (*text == ')' && level));
+        if (command)
+            cases += (size_t)(is_word(text, "case") - (cases && is_word(text, "esac")));
+        word = parser_ends_word(*text);
+        if (*text != ' ' && *text != '\t')
+            command = strchr("\n;&|(){", *text);
     }
     return NULL;
 }
@@ -58,7 +84,8 @@ static const char *skip_quoted(const char *text, unsigned depth)
             return skip_escaped(text + 2, '\'');
         if (text[1] != '(' && text[1] != '{')
             return text + 1;
-        end = find_close(text + 1, depth + 1);
+        end = (text[1] == '(' && text[2] != '(' ? find_commands_end : find_close)(text + 1,
+                                                                                  depth + 1);
         return end ? end + 1 : NULL;
     default:
         return text + 1;

@@ -94,7 +94,7 @@ static void read_backslash(struct builder *b)
     }
     if (!next) {
         take_text(b, PART_QUOTED, 1);
-    } else if (quoting == QUOTING_NONE || strchr(escapable[quoting], next)) {
+    } else if (quoting == QUOTING_NONE || b->rules->requoted || strchr(escapable[quoting], next)) {
         b->p->in.at++;
         take_text(b, PART_QUOTED, 1);
     } else {
@@ -139,7 +139,8 @@ static void read_escapes(struct builder *b)
 
 static void read_double(struct builder *b)
 {
-    static const struct word_rules rules = {.quoting = QUOTING_DOUBLE, .stops = "\""};
+    struct word_rules rules = {
+        .quoting = QUOTING_DOUBLE, .stops = "\"", .requoted = b->rules->quoting == QUOTING_OPERAND};
     struct parser *p = b->p;
     size_t start = p->in.at++;
 
@@ -275,7 +276,8 @@ static void read_plain(struct builder *b, char c)
         b->word->flags |= b->brace_list ? WORD_BRACES : 0;
         break;
     case '=':
-        if (command && b->rules->tilde && !b->assignment && !p->assigning && follows_name(b)) {
+        if (command && b->rules->tilde && !b->rules->element && !b->assignment && !p->assigning &&
+            follows_name(b)) {
             b->assignment = b->tilde = true;
             group = b->rules->assignment && parser_look(p, 1) == '(';
         }

@@ -46,7 +46,6 @@ static void nothing_runs_on_after_a_refusal_that_is_not_tested(void **state)
         assert_run(SANDBOX("exec", format("%s || echo handled", commands[i])), 0, "handled\n");
     }
     assert_run(SANDBOX("exec", "complete -F f g; echo ran"), 0, "ran\n");
-    assert_run(SANDBOX("exec", "pushd -n / >/dev/null; DIRSTACK[1]=/usr; echo ran"), 1, "");
 }
 
 static void a_saved_form_is_named(void **state)

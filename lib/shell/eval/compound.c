@@ -31,6 +31,7 @@ static void run_and_or(struct shell *sh, const struct node *node, unsigned flags
     }
 }
 
+/* As the last command of another subshell, it takes that one's place. */
 static void run_subshell(struct shell *sh, const struct node *node, unsigned flags)
 {
     if ((sh->subshell || sh->forked) && eval_is_last(sh, flags) &&
@@ -38,6 +39,9 @@ static void run_subshell(struct shell *sh, const struct node *node, unsigned fla
         subshell_reset_state(sh);
         sh->state.loops = 0;
         eval_list(sh, node->body, flags);
+        /* Its EXIT trap must see the redirections, arguments and locals that are about to go. */
+        if (!sh->subshell)
+            trap_run_exit(sh);
         return;
     }
     /* What it leaves running may hold the output, which the outer subshell must not wait for. */

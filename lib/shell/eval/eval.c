@@ -11,8 +11,10 @@ void eval_check_status(struct shell *sh, unsigned flags)
 {
     if (!sh->state.status || flags & EVAL_TESTED || sh->flow)
         return;
-    if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT))
+    if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT)) {
         sh->flow = FLOW_EXIT;
+        sh->state.failed = true;
+    }
 }
 
 bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hide_scope,
@@ -44,12 +46,14 @@ static void run_redirected(struct shell *sh, const struct node *node, unsigned f
         eval_check_status(sh, flags);
 }
 
-/* In a function, the EXIT trap runs at once, so that it sees the local variables. */
+/* In a function, the EXIT trap runs at once, so that it sees the local variables. After `set -e`
+ * it waits until the functions have been left and their redirections undone. */
 static void attend(struct shell *sh)
 {
     if (!sh->flow)
         traps_run(sh);
-    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up && scope_of_function(sh))
+    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up && !sh->state.failed &&
+        scope_of_function(sh))
         trap_run_exit(sh);
 }
 

@@ -134,7 +134,7 @@ void substitute_close(struct shell *sh, size_t mark);
 /* ---- trace.c: call these only under `set -x` ---- */
 
 void trace_line(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
-void trace_words(struct shell *sh, char *const *words);
+void trace_call(struct shell *sh, const struct call *call);
 
 /* `value` is NULL for an array literal. */
 void trace_assignment(struct shell *sh, const struct assignment *assignment, const char *value);

@@ -106,6 +106,18 @@ int redirect_open_path(struct shell *sh, const char *path)
     return descriptor_is_open(sh, named) ? io_own(fcntl(named, F_DUPFD_CLOEXEC, 0)) : -EBADF;
 }
 
+/* A link may lead to /dev/stdout, for which a capture cannot stand in. The other end of a FIFO may
+ * be a stage that has yet to start. */
+static bool needs_process(const struct shell *sh, const char *path)
+{
+    struct stat file;
+
+    if (!sh->subshell || !(sh->capture || sh->subshell->concurrent) ||
+        strcmp(path, "/dev/null") == 0 || lstat(path, &file) < 0)
+        return false;
+    return S_ISLNK(file.st_mode) || (S_ISFIFO(file.st_mode) && sh->subshell->concurrent);
+}
+
 static bool open_path(struct shell *sh, const char *path, enum redirect_kind kind,
                       struct origin *origin)
 {
@@ -120,9 +132,7 @@ static bool open_path(struct shell *sh, const char *path, enum redirect_kind kin
         return true;
     if (strncmp(path, "/dev/tcp/", 9) == 0 || strncmp(path, "/dev/udp/", 9) == 0)
         return shell_error(sh, "%.1000s: redirections to %.8s are not supported", path, path);
-    /* The other end of a FIFO may be a stage that has yet to start. */
-    if (sh->subshell && sh->subshell->concurrent && stat(path, &file) == 0 &&
-        S_ISFIFO(file.st_mode) && !subshell_fork(sh))
+    if (needs_process(sh, path) && !subshell_fork(sh))
         return false;
     int fd = open_patiently(sh, path, flags);
     if (fd == -EEXIST && stat(path, &file) == 0 && !S_ISREG(file.st_mode))

@@ -139,7 +139,7 @@ static void run_nameless(struct shell *sh, const struct node *node)
 static inline void run_named(struct shell *sh, const struct command *command, unsigned flags)
 {
     if (shell_option(sh, OPTION_XTRACE))
-        trace_words(sh, command->call.argv);
+        trace_call(sh, &command->call);
     if (!sh->flow)
         dispatch(sh, command, flags);
 }

@@ -53,15 +53,18 @@ void trace_line(struct shell *sh, const char *format, ...)
     finish_line(sh, &line);
 }
 
-void trace_words(struct shell *sh, char *const *words)
+void trace_call(struct shell *sh, const struct call *call)
 {
     struct buffer line = {0};
 
     start_line(sh, &line);
-    for (char *const *word = words; *word; word++) {
-        if (word > words)
+    for (size_t i = 0; i < call->count; i++) {
+        if (i)
             buffer_append_byte(&line, ' ');
-        quote_text(sh, &line, *word, QUOTE_TRACE);
+        if (call->arrays && call->arrays[i])
+            buffer_append_string(&line, call->arrays[i]->source);
+        else
+            quote_text(sh, &line, call->argv[i], QUOTE_TRACE);
     }
     finish_line(sh, &line);
 }

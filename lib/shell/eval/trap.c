@@ -126,7 +126,7 @@ unsigned traps_inherited_hooks(const struct shell *sh)
                               (shell_option(sh, OPTION_FUNCTRACE) ? ~errors : 0));
 }
 
-/* Leaves the status as it was, unless the command starts a flow. */
+/* Leaves the status and PIPESTATUS as they were, unless the command starts a flow. */
 static void run_command(struct shell *sh, const char *command, bool keeps_line)
 {
     struct arena_mark mark = arena_mark(&sh->scratch);
@@ -136,6 +136,9 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     struct shell_state before = sh->state;
     int outer_status = sh->traps.status;
     const struct frame *outer_frame = sh->traps.frame;
+    struct variable *statuses = &symbol_intern(sh, slice_of("PIPESTATUS"))->global;
+    struct array *stages =
+        before.lone_status < 0 && statuses->array ? array_copy(statuses->array) : NULL;
 
     sh->traps.status = before.status;
     sh->traps.frame = sh->frame;
@@ -151,6 +154,11 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     if (!sh->flow) {
         sh->state.status = before.status;
         sh->state.lone_status = before.lone_status;
+    }
+    if (stages) {
+        variable_clear(sh, statuses);
+        statuses->array = stages;
+        statuses->flags |= VARIABLE_INDEXED;
     }
     sh->state.line = before.line;
     sh->state.eval_flags = before.eval_flags;

@@ -113,12 +113,21 @@ void field_add_list(struct expansion *e, char *const *items, size_t count, char 
     bool apart = fields && (quoted ? all == '@' : !joint.length);
 
     e->vanished |= apart && !count;
+    if (fields && all == '@' && e->sh->fields.length / sizeof(char *) + count > SHELL_MAX_ELEMENTS)
+        shell_too_many(e->sh, "an expansion");
     for (size_t i = 0; i < count && !e->sh->flow; i++) {
+        struct slice item = slice_of(items[i]);
+
         if (i && apart && e->present)
             field_finish(e);
         else if (i && !apart)
             field_add(e, joint, context);
-        field_add(e, slice_of(items[i]), context);
+        /* Nothing joins the quoted elements between the first and the last. */
+        if (apart && quoted && i && i + 1 < count) {
+            field_push(e->sh, (struct slice){memory_copy(&e->sh->scratch, item), item.length});
+            continue;
+        }
+        field_add(e, item, context);
         e->present |= apart && quoted;
     }
 }

@@ -13,6 +13,7 @@ struct glob {
     struct buffer found;  /* of char *: what the current component has given */
     struct slice slashes; /* that follow it; if any, only directories match */
     size_t bytes;
+    bool matched; /* an earlier component was a pattern */
 };
 
 static size_t count_of(const struct buffer *paths)
@@ -86,7 +87,10 @@ static void match_tree(struct glob *g, const char *top, bool last)
         const char *directory = path_at(&pending, i);
         DIR *stream = opendir(*directory ? directory : ".");
 
-        if (stream && i == 0 && (*top || !last))
+        /* The directory itself keeps its slash only if it was spelled out. */
+        if (stream && i == 0 && *top && last && g->matched)
+            add(g, "", (struct slice){top, strlen(top) - 1});
+        else if (stream && i == 0 && (*top || !last))
             MEMORY_PUSH(&g->found, const char *) = top;
         for (const struct dirent *entry; stream && !g->sh->flow && (entry = readdir(stream));) {
             struct slice name = slice_of(entry->d_name);
@@ -138,6 +142,7 @@ static void match_component(struct glob *g, const struct buffer *paths, struct s
                 g->found.length -= sizeof(char *);
         }
     }
+    g->matched |= !plain;
 }
 
 static void sort_unique(struct buffer *paths)

@@ -96,6 +96,19 @@ static void list_all(struct shell *sh, struct value *value)
     list_elements(sh, value, 0, SIZE_MAX, false);
 }
 
+/* The name that a chain of namerefs ends in. */
+static struct slice last_reference(struct shell *sh, const struct variable *variable)
+{
+    for (unsigned hops = 0; variable->text && hops < VARIABLE_MAX_NAMEREF_CHAIN; hops++) {
+        const struct symbol *next = symbol_find(sh, slice_of(variable->text));
+
+        if (!next || !(next->variable->flags & VARIABLE_NAMEREF) || !next->variable->text)
+            break;
+        variable = next->variable;
+    }
+    return (struct slice){variable->text, variable->length};
+}
+
 static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
                             struct value *value)
 {
@@ -105,7 +118,7 @@ static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
 
     if (parameter->symbol && direct->flags & VARIABLE_NAMEREF && !parameter->subscript &&
         !parameter->all) {
-        *value = (struct value){.text = {direct->text, direct->length}};
+        *value = (struct value){.text = last_reference(sh, direct)};
         return direct->text || shell_error(sh, "%s: invalid indirect expansion", parameter->name);
     }
     if (!locate(sh, parameter, value))
@@ -354,6 +367,10 @@ bool expansion_add_parameter(struct expansion *e, const struct parameter *parame
     if ((shell_option(sh, OPTION_NOUNSET) && !check_bound(sh, parameter, &value)) ||
         !apply(sh, parameter, &value))
         return false;
+    /* Where it must be one text, a quoted list that an operator has made is joined as $* is. */
+    if (value.all && e->mode != EXPAND_FIELDS && context == CONTEXT_QUOTED &&
+        parameter->operation != PARAMETER_VALUE && shell_separators(sh)->first.length)
+        value.all = '*';
     add_value(e, &value, context);
     return true;
 }

@@ -11,6 +11,20 @@ enum {
     ENTRIES_PER_BUCKET = 2,
 };
 
+enum {
+    BLOCK_ELEMENTS = 512
+};
+
+struct element {
+    int64_t index;
+    char *value;
+};
+
+struct array_block {
+    struct element *elements;
+    uint32_t count, capacity;
+};
+
 struct array_entry {
     struct array_entry *next;
     char *value;
@@ -30,8 +44,11 @@ void array_free(struct array *array)
 {
     if (!array)
         return;
-    for (size_t i = array->first; i < array->end; i++)
-        free(array->elements[i].value);
+    for (size_t i = 0; i < array->block_count; i++) {
+        for (size_t j = 0; j < array->blocks[i].count; j++)
+            free(array->blocks[i].elements[j].value);
+        free(array->blocks[i].elements);
+    }
     for (size_t i = 0; i < array->bucket_count; i++) {
         for (struct array_entry *entry = array->buckets[i], *next; entry; entry = next) {
             next = entry->next;
@@ -39,7 +56,7 @@ void array_free(struct array *array)
             free(entry);
         }
     }
-    free(array->elements);
+    free(array->blocks);
     free(array->buckets);
     free(array);
 }
@@ -78,75 +95,108 @@ struct array *array_copy(const struct array *array)
     return copy;
 }
 
-/* The position of the first element from `index` on. */
-static size_t position_of(const struct array *array, int64_t index)
+/* Where the first element from `index` on stands: past the last block if there is none. */
+struct position {
+    size_t block, offset;
+};
+
+static int64_t last_in(const struct array_block *block)
 {
-    size_t low = array->first, high = array->end;
+    return block->elements[block->count - 1].index;
+}
 
-    if (low == high || index <= array->elements[low].index)
-        return low;
-    if (index > array->elements[high - 1].index)
-        return high;
-    uint64_t dense = low + (uint64_t)(index - array->elements[low].index);
-    if (dense < high && array->elements[dense].index == index)
+static struct element *element_at(const struct array *array, struct position at, int64_t index)
+{
+    if (at.block >= array->block_count || at.offset >= array->blocks[at.block].count)
+        return NULL;
+    struct element *element = &array->blocks[at.block].elements[at.offset];
+    return element->index == index ? element : NULL;
+}
+
+static struct position position_of(const struct array *array, int64_t index)
+{
+    struct position dense = {(size_t)index / BLOCK_ELEMENTS, (size_t)index % BLOCK_ELEMENTS};
+    struct position at = {0, 0};
+
+    if (element_at(array, dense, index))
         return dense;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
+    if (!array->block_count || index > array_last_index(array))
+        return (struct position){array->block_count, 0};
+    for (size_t high = array->block_count - 1; at.block < high;) {
+        size_t middle = (at.block + high) / 2;
 
-        if (array->elements[middle].index < index)
-            low = middle + 1;
+        if (last_in(&array->blocks[middle]) < index)
+            at.block = middle + 1;
         else
             high = middle;
     }
-    return low;
-}
+    const struct array_block *block = &array->blocks[at.block];
+    for (size_t high = block->count - 1; at.offset < high;) {
+        size_t middle = (at.offset + high) / 2;
 
-static struct element *find_element(const struct array *array, int64_t index)
-{
-    size_t at = position_of(array, index);
-
-    return at < array->end && array->elements[at].index == index ? &array->elements[at] : NULL;
-}
-
-/* Drops the elements that have been unset, and leaves room at the end, or at both. */
-static void repack(struct array *array, bool room_in_front)
-{
-    size_t room = array->count + 4, first = room_in_front ? room / 2 : 0, end = first;
-    struct element *elements = memory_checked(calloc(array->count + room, sizeof(*elements)));
-
-    for (size_t i = array->first; i < array->end; i++) {
-        if (array->elements[i].value)
-            elements[end++] = array->elements[i];
+        if (block->elements[middle].index < index)
+            at.offset = middle + 1;
+        else
+            high = middle;
     }
-    free(array->elements);
-    array->elements = elements;
-    array->capacity = array->count + room;
-    array->first = first;
-    array->end = end;
+    return at;
+}
+
+/* Puts an empty block at this position. */
+static struct array_block *insert_block(struct array *array, size_t at, uint32_t capacity)
+{
+    if (array->block_count == array->block_capacity) {
+        array->block_capacity = 2 * array->block_capacity + 1;
+        array->blocks = memory_checked(
+            reallocarray(array->blocks, array->block_capacity, sizeof(*array->blocks)));
+    }
+    struct array_block *block = &array->blocks[at];
+    memmove(block + 1, block, (array->block_count++ - at) * sizeof(*block));
+    *block = (struct array_block){memory_checked(malloc(capacity * sizeof(struct element))), 0,
+                                  capacity};
+    return block;
+}
+
+/* Returns the same position, in a block that is not full. Appending leaves full blocks behind, so
+ * that a dense array needs no search. */
+static struct position make_room(struct array *array, struct position at)
+{
+    const uint32_t half = BLOCK_ELEMENTS / 2;
+
+    if (at.block == array->block_count) {
+        if (at.block && array->blocks[at.block - 1].count < BLOCK_ELEMENTS)
+            return (struct position){at.block - 1, array->blocks[at.block - 1].count};
+        insert_block(array, at.block, at.block ? BLOCK_ELEMENTS : 4);
+    } else if (array->blocks[at.block].count == BLOCK_ELEMENTS) {
+        struct array_block *upper = insert_block(array, at.block + 1, BLOCK_ELEMENTS);
+
+        memcpy(upper->elements, upper[-1].elements + half, half * sizeof(struct element));
+        upper->count = upper[-1].count = half;
+        if (at.offset > half)
+            return (struct position){at.block + 1, at.offset - half};
+    }
+    return at;
 }
 
 static char **insert_element(struct array *array, int64_t index)
 {
-    size_t at = position_of(array, index);
+    struct position at = position_of(array, index);
+    struct element *element = element_at(array, at, index);
 
-    if (at < array->end && array->elements[at].index == index)
-        return &array->elements[at].value;
-    bool leftward = at - array->first < array->end - at;
-    if (leftward ? array->first == 0 : array->end == array->capacity) {
-        repack(array, leftward || array->first > 0);
-        at = position_of(array, index);
+    if (element)
+        return &element->value;
+    at = make_room(array, at);
+    struct array_block *block = &array->blocks[at.block];
+    if (block->count == block->capacity) {
+        block->capacity *= 2;
+        block->elements =
+            memory_checked(reallocarray(block->elements, block->capacity, sizeof(*element)));
     }
-    struct element *elements = array->elements;
-    if (leftward) {
-        memmove(elements + array->first - 1, elements + array->first,
-                (at - array->first) * sizeof(*elements));
-        array->first--;
-        at--;
-    } else {
-        memmove(elements + at + 1, elements + at, (array->end++ - at) * sizeof(*elements));
-    }
-    elements[at] = (struct element){index, NULL};
-    return &elements[at].value;
+    element = &block->elements[at.offset];
+    if (at.offset < block->count++)
+        memmove(element + 1, element, (block->count - 1 - at.offset) * sizeof(*element));
+    *element = (struct element){index, NULL};
+    return &element->value;
 }
 
 static struct array_entry **find_entry(const struct array *array, const char *key, uint32_t hash)
@@ -206,7 +256,7 @@ char *array_get(const struct array *array, struct array_key key)
 
         return entry ? entry->value : NULL;
     }
-    struct element *element = find_element(array, key.index);
+    struct element *element = element_at(array, position_of(array, key.index), key.index);
     return element ? element->value : NULL;
 }
 
@@ -248,21 +298,22 @@ void array_remove(struct array *array, struct array_key key)
         free(entry);
         return;
     }
-    struct element *element = find_element(array, key.index);
-    if (!element || !element->value)
+    struct position at = position_of(array, key.index);
+    struct element *element = element_at(array, at, key.index);
+    if (!element)
         return;
+    struct array_block *block = &array->blocks[at.block];
     forget(array, &element->value);
-    while (array->first < array->end && !array->elements[array->first].value)
-        array->first++;
-    while (array->first < array->end && !array->elements[array->end - 1].value)
-        array->end--;
-    if (array->end - array->first > 4 * array->count + 16)
-        repack(array, false);
+    memmove(element, element + 1, (--block->count - at.offset) * sizeof(*element));
+    if (!block->count) {
+        free(block->elements);
+        memmove(block, block + 1, (--array->block_count - at.block) * sizeof(*block));
+    }
 }
 
 int64_t array_last_index(const struct array *array)
 {
-    return array->first < array->end ? array->elements[array->end - 1].index : -1;
+    return array->block_count ? last_in(&array->blocks[array->block_count - 1]) : -1;
 }
 
 void array_push(struct array *array, struct slice value)
@@ -272,17 +323,23 @@ void array_push(struct array *array, struct slice value)
 
 struct array_cursor array_seek(const struct array *array, int64_t index)
 {
-    return (struct array_cursor){.position = array->associative ? 0 : position_of(array, index)};
+    struct position at = position_of(array, index);
+
+    return (struct array_cursor){.position = at.block, .offset = at.offset};
 }
 
 bool array_next(const struct array *array, struct array_cursor *cursor)
 {
-    while (cursor->position < array->end) {
-        const struct element *element = &array->elements[cursor->position++];
+    if (cursor->position < array->block_count) {
+        const struct array_block *block = &array->blocks[cursor->position];
 
-        cursor->key.index = element->index;
-        if ((cursor->value = element->value))
-            return true;
+        cursor->key.index = block->elements[cursor->offset].index;
+        cursor->value = block->elements[cursor->offset].value;
+        if (++cursor->offset == block->count) {
+            cursor->position++;
+            cursor->offset = 0;
+        }
+        return true;
     }
     const struct array_entry *entry = cursor->entry ? cursor->entry->next : NULL;
     while (!entry && cursor->position < array->bucket_count)

@@ -4,11 +4,7 @@
 
 #include "shell/memory.h"
 
-struct element {
-    int64_t index;
-    char *value;
-};
-
+struct array_block;
 struct array_entry;
 
 struct array {
@@ -16,10 +12,9 @@ struct array {
     size_t count;
     size_t bytes; /* of all keys and values */
 
-    /* Indexed: in order from `first` to `end`, with room on both sides. One that has been unset
-     * stays, with no value, unless it is at an end. */
-    struct element *elements;
-    size_t first, end, capacity;
+    /* Indexed: runs of elements in order. None is empty, and an insertion moves only one. */
+    struct array_block *blocks;
+    size_t block_count, block_capacity;
 
     struct array_entry **buckets;
     size_t bucket_count;
@@ -32,7 +27,8 @@ struct array_key {
 };
 
 struct array_cursor {
-    size_t position;
+    size_t position; /* of a block or a bucket */
+    size_t offset;   /* in the block */
     const struct array_entry *entry;
     struct array_key key;
     char *value;

@@ -1,43 +1,39 @@
 /* Assignments as the parser gives them, array literals among them. */
 #include "shell/eval/eval.h"
-#include "shell/expand/expand.h"
+#include "shell/expand/expansion.h"
 
+/* Leaves the values on the `fields` stack, whose limits thus bound the whole literal. */
 static bool expand_element(struct shell *sh, const struct assignment *element, bool associative,
-                           struct buffer *items)
+                           struct literal_item *item)
 {
-    struct slice subscript = {0}, value;
-    struct fields fields;
-
-    if (associative || (element->subscript && !element->braces)) {
-        if ((element->subscript && !expand_text(sh, element->subscript->word, &subscript)) ||
-            !expand_text(sh, element->value, &value))
-            return false;
-        MEMORY_PUSH(items, struct literal_item) =
-            (struct literal_item){subscript.data, value.data, element->append};
-        return true;
-    }
     struct word whole = {.source = element->source, .flags = WORD_BRACES};
-    if (!expand_word(sh, element->braces ? &whole : element->value, &fields))
+    struct slice subscript = {0}, value;
+
+    *item = (struct literal_item){0};
+    if (!associative && (!element->subscript || element->braces))
+        return expand_push(sh, element->braces ? &whole : element->value);
+    if (element->subscript && !expand_text(sh, element->subscript->word, &subscript))
         return false;
-    if (items->length / sizeof(struct literal_item) + fields.count > SHELL_MAX_ELEMENTS)
-        return shell_too_many(sh, "an array");
-    for (size_t i = 0; i < fields.count; i++)
-        MEMORY_PUSH(items, struct literal_item) = (struct literal_item){.value = fields.values[i]};
-    return true;
+    item->subscript = subscript.data;
+    item->append = element->append;
+    return expand_text(sh, element->value, &value) && field_push(sh, value);
 }
 
 bool literal_expand(struct shell *sh, const struct assignment *elements, bool associative,
                     struct literal *literal)
 {
-    struct buffer items = {0};
-    bool ok = true;
+    size_t base = sh->fields.length, count = 0;
+    struct fields fields;
 
-    for (; elements && ok; elements = elements->next)
-        ok = expand_element(sh, elements, associative, &items);
-    items.length = ok ? items.length : 0;
-    literal->count = items.length / sizeof(struct literal_item);
-    literal->items = (struct literal_item *)memory_keep(&sh->scratch, &items).data;
-    return ok;
+    for (const struct assignment *each = elements; each; each = each->next)
+        count++;
+    struct literal_item *items = memory_take(&sh->scratch, (count + 1) * sizeof(*items));
+    for (size_t i = 0; elements && expand_element(sh, elements, associative, &items[i]);
+         elements = elements->next)
+        items[i++].end = (sh->fields.length - base) / sizeof(char *);
+    expand_collect(sh, base, &fields);
+    *literal = (struct literal){items, count, fields.values};
+    return !elements;
 }
 
 static bool assign_indexed(struct shell *sh, struct variable *variable,
@@ -45,7 +41,10 @@ static bool assign_indexed(struct shell *sh, struct variable *variable,
 {
     int64_t next = (int64_t)((uint64_t)array_last_index(variable->array) + 1);
 
-    for (size_t i = 0; i < literal->count && !sh->flow; i++) {
+    if (literal->count &&
+        variable->array->count + literal->items[literal->count - 1].end > SHELL_MAX_ELEMENTS)
+        return shell_too_many(sh, variable->symbol->name);
+    for (size_t i = 0, at = 0; i < literal->count && !sh->flow; i++) {
         const struct literal_item *item = &literal->items[i];
         struct place place = {.variable = variable, .key.index = next, .subscripted = true};
 
@@ -53,10 +52,13 @@ static bool assign_indexed(struct shell *sh, struct variable *variable,
             return shell_unwind(sh, FLOW_ABANDON, 1);
         if (place.key.index < 0)
             place.key.index += array_last_index(variable->array) + 1;
-        if (place.key.index < 0)
-            shell_error(sh, "[%s]: bad array subscript", item->subscript ? item->subscript : "");
-        else if (place_set(sh, &place, slice_of(item->value), item->append))
-            next = (int64_t)((uint64_t)place.key.index + 1);
+        for (; at < item->end && !sh->flow; at++, place.key.index = next) {
+            if (place.key.index < 0)
+                shell_error(sh, "[%s]: bad array subscript",
+                            item->subscript ? item->subscript : "");
+            else if (place_set(sh, &place, slice_of(literal->values[at]), item->append))
+                next = (int64_t)((uint64_t)place.key.index + 1);
+        }
     }
     return !sh->flow;
 }
@@ -70,15 +72,16 @@ static bool assign_keyed(struct shell *sh, struct variable *variable, const stru
 
     for (size_t i = 0; i < literal->count && !sh->flow; i++) {
         struct literal_item item = literal->items[i];
+        const char *value = literal->values[i];
         struct place place = {.variable = variable, .subscripted = true};
 
         if (paired) {
-            item.subscript = item.value;
-            item.value = ++i < literal->count ? literal->items[i].value : "";
+            item.subscript = value;
+            value = ++i < literal->count ? literal->values[i] : "";
         }
         if (!(place.key.key = item.subscript)) {
             shell_error(sh, "%s: %s: must use subscript when assigning associative array",
-                        variable->symbol->name, item.value);
+                        variable->symbol->name, value);
             continue;
         }
         if (item.append && old) {
@@ -86,7 +89,7 @@ static bool assign_keyed(struct shell *sh, struct variable *variable, const stru
 
             place_set(sh, &place, slice_of(before ? before : ""), false);
         }
-        place_set(sh, &place, slice_of(item.value), item.append);
+        place_set(sh, &place, slice_of(value), item.append);
     }
     return !sh->flow;
 }
@@ -101,12 +104,15 @@ bool literal_assign(struct shell *sh, struct variable *variable, const struct li
         variable_clear(sh, variable);
         variable->flags &= ~(unsigned)VARIABLE_NAMEREF;
     }
-    struct array *old = append ? NULL : variable_array(sh, variable, false);
+    if (!variable_array(sh, variable, false)->associative) {
+        if (!append)
+            variable_fresh_array(sh, variable);
+        return assign_indexed(sh, variable, literal);
+    }
+    struct array *old = append ? NULL : variable->array;
     if (old)
-        variable->array = NULL;
-    bool ok = variable_array(sh, variable, false)->associative
-                  ? assign_keyed(sh, variable, literal, old)
-                  : assign_indexed(sh, variable, literal);
+        variable->array = array_create(true);
+    bool ok = assign_keyed(sh, variable, literal, old);
     array_free(old);
     return ok;
 }

@@ -2,16 +2,12 @@
 #include "shell/eval/eval.h"
 #include "shell/expand/expand.h"
 
-enum {
-    MAX_NAMEREF_CHAIN = 8
-};
-
 bool place_follow(struct shell *sh, struct variable *variable, struct place *place)
 {
     const char *name = variable->symbol->name, *subscript = NULL;
 
     for (unsigned hops = 0; variable->flags & VARIABLE_NAMEREF && variable->length; hops++) {
-        if (hops == MAX_NAMEREF_CHAIN || subscript) {
+        if (hops == VARIABLE_MAX_NAMEREF_CHAIN || subscript) {
             /* Reading it gives nothing, and assigning to it fails. */
             shell_error(sh, "warning: %s: circular name reference", name);
             *place = (struct place){.variable = variable};
@@ -169,7 +165,8 @@ static bool set_element(struct shell *sh, const struct place *place, struct slic
     if (array->count >= SHELL_MAX_ELEMENTS || array->bytes + value.length > SHELL_MAX_LIST_BYTES)
         return shell_too_many(sh, place->variable->symbol->name);
     array_set(array, key, value, append);
-    return true;
+    return place->variable->symbol->special != SPECIAL_DIRSTACK ||
+           special_set_directory(sh, place->variable, key.index);
 }
 
 static bool check_target(struct shell *sh, const struct variable *variable, struct slice value)

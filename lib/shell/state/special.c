@@ -8,6 +8,8 @@
 #include "shell/eval/eval.h"
 #include "shell/eval/process.h"
 
+#define SYSTEM_SUFFIX "-pc-linux-gnu"
+
 enum initial {
     INITIAL_TEXT,
     INITIAL_EUID,
@@ -33,6 +35,7 @@ static const struct definition {
     enum initial initial;
     const char *text;
 } definitions[] = {
+    {"BASH", SPECIAL_NONE, 0, 0, "/bin/bash"},
     {"BASHOPTS", SPECIAL_BASHOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
     {"BASHPID", SPECIAL_BASHPID, COMPUTED | VARIABLE_INTEGER, 0, NULL},
     {"BASH_ALIASES", SPECIAL_REFUSED, 0, 0, NULL},
@@ -44,7 +47,7 @@ static const struct definition {
     {"BASH_SUBSHELL", SPECIAL_SUBSHELL, COMPUTED, 0, NULL},
     {"BASH_VERSINFO", SPECIAL_NONE, VARIABLE_READONLY, INITIAL_VERSION, NULL},
     {"BASH_VERSION", SPECIAL_NONE, 0, 0, "5.2.0(1)-release"},
-    {"DIRSTACK", SPECIAL_DIRSTACK, COMPUTED_ARRAY | VARIABLE_READONLY, 0, NULL},
+    {"DIRSTACK", SPECIAL_DIRSTACK, COMPUTED_ARRAY, 0, NULL},
     {"EPOCHREALTIME", SPECIAL_EPOCHREALTIME, COMPUTED, 0, NULL},
     {"EPOCHSECONDS", SPECIAL_EPOCHSECONDS, COMPUTED, 0, NULL},
     {"EUID", SPECIAL_NONE, CONSTANT, INITIAL_EUID, NULL},
@@ -59,7 +62,7 @@ static const struct definition {
     {"LC_ALL", SPECIAL_LOCALE, 0, 0, NULL},
     {"LC_CTYPE", SPECIAL_LOCALE, 0, 0, NULL},
     {"LINENO", SPECIAL_LINENO, COMPUTED, 0, NULL},
-    {"MACHTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, "-pc-linux-gnu"},
+    {"MACHTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, SYSTEM_SUFFIX},
     {"OPTERR", SPECIAL_NONE, 0, 0, "1"},
     {"OPTIND", SPECIAL_OPTIND, VARIABLE_INTEGER, 0, "1"},
     {"OSTYPE", SPECIAL_NONE, 0, 0, "linux-gnu"},
@@ -103,7 +106,7 @@ static void list_groups(struct array *array)
 
 static void initialize(struct shell *sh, struct variable *variable, const struct definition *what)
 {
-    static const char *const version[] = {"5", "2", "0", "1", "release", "linux-gnu"};
+    static const char *const version[] = {"5", "2", "0", "1", "release"};
     struct utsname system = {0};
 
     switch (what->initial) {
@@ -132,6 +135,9 @@ static void initialize(struct shell *sh, struct variable *variable, const struct
     case INITIAL_VERSION:
         for (size_t i = 0; i < COUNT_OF(version); i++)
             array_push(variable_array(sh, variable, false), slice_of(version[i]));
+        uname(&system);
+        array_push(variable->array, slice_of(memory_checked(arena_printf(
+                                        &sh->scratch, "%s" SYSTEM_SUFFIX, system.machine))));
         break;
     }
 }
@@ -204,6 +210,22 @@ static void list_directories(struct shell *sh, struct array *array)
     array_push(array, slice_of(sh->directory));
     for (int64_t i = stack ? array_last_index(stack) : -1; i >= 0; i--)
         array_push(array, slice_of(array_get(stack, (struct array_key){.index = i})));
+}
+
+/* Entries can be changed but not added, and entry 0 is only ever the working directory. */
+bool special_set_directory(struct shell *sh, const struct variable *variable, int64_t index)
+{
+    struct array *stack = sh->directory_stack;
+
+    if (!(variable->flags & VARIABLE_DYNAMIC) || !stack || index < 1 ||
+        (uint64_t)index > stack->count)
+        return true;
+    if (!subshell_fork(sh))
+        return false;
+    const char *path = array_get(variable->array, (struct array_key){.index = index});
+    array_set(stack, (struct array_key){.index = (int64_t)stack->count - index}, slice_of(path),
+              false);
+    return true;
 }
 
 static void refresh_text(struct shell *sh, struct variable *variable, enum special special)
@@ -282,7 +304,8 @@ void special_changed(struct shell *sh, struct variable *variable)
     if (special == SPECIAL_REFUSED && (variable->length || variable->array) && sh->directory &&
         !sh->flow)
         shell_abandon(sh, "setting %s is not supported", variable->symbol->name);
-    if (special == SPECIAL_POSIX)
+    /* Before a command's name it is meant for that program, and must leave no option changed. */
+    if (special == SPECIAL_POSIX && !(variable->scope && variable->scope->temporary))
         options_set(sh, options_find(OPTIONS_SET, "posix"),
                     variable->symbol->variable->text != NULL);
 }

@@ -28,6 +28,10 @@ enum variable_flag {
 
 #define VARIABLE_LETTERS "aAinrtxlu"
 
+enum {
+    VARIABLE_MAX_NAMEREF_CHAIN = 8
+};
+
 struct variable {
     unsigned flags;
     uint32_t capacity; /* of `text`; 0 if that belongs to someone else */
@@ -209,10 +213,11 @@ struct variable *variable_named(struct shell *sh, const char *name);
 struct literal {
     struct literal_item {
         const char *subscript;
-        const char *value;
+        size_t end; /* of its values: one, unless it is a plain word in an indexed array */
         bool append;
     } * items;
     size_t count;
+    char **values;
 };
 
 bool literal_expand(struct shell *sh, const struct assignment *elements, bool associative,
@@ -230,6 +235,9 @@ void special_intern_all(struct shell *sh);
 void special_refresh(struct shell *sh, struct variable *variable);
 void special_changed(struct shell *sh, struct variable *variable);
 void special_assigned(struct shell *sh, struct variable *variable);
+
+/* Carries an assignment to DIRSTACK over to the stack. False if a process had to take over. */
+bool special_set_directory(struct shell *sh, const struct variable *variable, int64_t index);
 
 void special_read_locale(struct shell *sh);
 void special_read_separators(struct shell *sh);
