@@ -397,7 +397,7 @@ static int apply_rules(struct layout *layout)
     }
     for (size_t i = 0; rc == 0 && i < policy->command_count; i++)
         rc = add_shim(layout, policy->commands[i].executable);
-    return layout->arena.failed ? -ENOMEM : rc;
+    return rc;
 }
 
 static int add_root(struct layout *layout)
@@ -431,7 +431,9 @@ static int run(struct layout *layout, struct execd_error *error)
         rc = apply_rules(layout);
     io_close(&layout->stage_fd);
     umask(mask);
-    if (rc < 0)
+    if (layout->arena.failed)
+        rc = error_no_memory(error);
+    else if (rc < 0)
         rc = error_system(error, rc, "cannot mount %s in the sandbox", layout->path);
     arena_free(&layout->arena);
     return rc;

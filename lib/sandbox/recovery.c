@@ -42,31 +42,35 @@ static void recover(const struct policy *policy, struct stock *stock, bool lost,
         stock_mark(stock->fd, false);
 }
 
-void recovery_run(const struct policy *policy, bool lost, sandbox_note_fn *note, void *context)
+int recovery_run(const struct policy *policy, bool lost, sandbox_note_fn *note, void *context)
 {
     struct arena arena = {0};
     struct list names = {0};
 
-    path_list(&arena, policy->state_dir, &names);
-    for (size_t i = 0; i < names.count; i++) {
+    int rc = path_list(&arena, policy->state_dir, &names);
+    for (size_t i = 0; rc == 0 && i < names.count; i++) {
         if (!text_after(names.items[i], STOCK_PREFIX))
             continue;
         const char *path = path_join(&arena, policy->state_dir, names.items[i]);
         struct stock stock = {.fd = path_open(AT_FDCWD, path, O_RDWR)};
 
-        if (stock.fd >= 0 && stock_is_unsettled(stock.fd)) {
+        rc = MIN(stock.fd, 0);
+        if (rc == 0 && stock_is_unsettled(stock.fd)) {
             recover(policy, &stock, lost, note, context);
             /* A child that another thread has forked would keep the lock past our close. */
             stock_lock(stock.fd, F_OFD_SETLK, F_UNLCK);
         }
+        if (arena.failed || stock.arena.failed)
+            rc = -ENOMEM;
         stock_forget(&stock);
         io_close(&stock.fd);
     }
     arena_free(&arena);
+    return path_is_missing(rc) ? 0 : rc;
 }
 
 void sandbox_recover(const struct policy *policy, sandbox_note_fn *note, void *context)
 {
-    if (policy->isolation != POLICY_UNCONFINED)
-        recovery_run(policy, true, note, context);
+    if (policy->isolation != POLICY_UNCONFINED && recovery_run(policy, true, note, context) < 0)
+        note(context, STOCK_UNREADABLE);
 }

@@ -130,8 +130,10 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
     if (rc == 0)
         rc = begin_network(sandbox, POLICY_FLOOR, error);
     /* Before the mounts, which would take a lost job's additions for the user's. */
-    if (rc == 0)
-        recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes);
+    if (rc == 0 &&
+        (rc = recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes)) < 0)
+        rc =
+            error_system(error, rc, "cannot check for lost jobs in %s", sandbox->policy->state_dir);
     if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
         rc = complete_view(sandbox, POLICY_FLOOR, error);
     if (rc == 0)

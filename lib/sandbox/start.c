@@ -91,6 +91,8 @@ int lasting_directories_make(const struct policy *policy, struct execd_error *er
     struct stat status;
     int rc = 0;
 
+    if (arena.failed)
+        return error_no_memory(error);
     if (lstat(base, &status) < 0 && (rc = path_make(AT_FDCWD, base, 0700)) == 0)
         rc = lstat(base, &status) < 0 ? -errno : 0;
     if (rc == 0 && (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 022))

@@ -86,7 +86,7 @@ void guard_hold_note(void *buffer, const char *text);
 /* ---- recovery.c ---- */
 
 /* Does the guard's work for jobs of this workdir that died with their supervisor. Unless some are
- * known to be `lost`, it is left to any job that still runs. */
-void recovery_run(const struct policy *policy, bool lost, sandbox_note_fn *note, void *context);
+ * known to be `lost`, it is left to any job that still runs. Returns 0 or -errno. */
+int recovery_run(const struct policy *policy, bool lost, sandbox_note_fn *note, void *context);
 
 #endif

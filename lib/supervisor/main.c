@@ -101,6 +101,8 @@ static int read_policy(struct supervisor *supervisor, struct unpack *in, struct 
     struct unpack packed = *in;
 
     setup->policy = policy_unpack(in, &supervisor->arena, &supervisor->secrets);
+    if (supervisor->arena.failed || supervisor->secrets.failed)
+        return error_no_memory(error);
     if (!setup->policy)
         return error_set(error, EPROTO, "the supervisor cannot read the policy");
     if (setup->policy->command_count &&

@@ -118,8 +118,9 @@ static const struct scenario scenarios[] = {
      "python \"create_connection(('127.0.0.1', $open))\"\n"
      "python \"create_connection(('127.0.0.1', $closed))\"\n"
      "python \"socket().sendto(b'x', MSG_FASTOPEN, ('127.0.0.1', $closed))\"\n"
-     "python \"socket(type=SOCK_DGRAM)\"; python \"socket(proto=262)\"\n",
-     "yes\nno\nno\nno\nno\n"},
+     "python \"socket(type=SOCK_DGRAM)\"; python \"socket(proto=262)\"\n"
+     "for port in 53 54; do status \"$AS\" why --profile ../p.json 127.0.0.1:$port; done\n",
+     "yes\nno\nno\nno\nno\n0\n1\n"},
 
     {"why_names_the_rule_or_the_cure",
      "repo; touch ~/f; ln -s ~/new dangling\n"

@@ -83,6 +83,8 @@ static void each_allocation_fails_in_turn(void **state)
         *countdown = ++turn;
         struct run run = run_argv(host_argv(faulty_helpers));
         check_outcome("allocation", turn, run.status, run.out);
+        if (strstr(run.out, "No such file"))
+            fail_msg("allocation %ld is blamed on a file:\n%s", turn, run.out);
     } while (*countdown <= 0);
     print_message("%ld allocations\n", turn);
     assert_true(turn > 50);
