@@ -12,6 +12,7 @@ void eval_check_status(struct shell *sh, unsigned flags)
     if (!sh->state.status || flags & EVAL_TESTED || sh->flow)
         return;
     if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT)) {
+        trap_note_final_command(sh);
         sh->flow = FLOW_EXIT;
         sh->state.failed = true;
     }
