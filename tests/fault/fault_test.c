@@ -188,12 +188,14 @@ static void each_system_call_fails_in_turn(void **state)
     long turn = 0;
 
     (void)state;
+    setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* its own clone() must not be the one to fail */
     do {
         struct injector injector = {.listener = -1};
 
         failed = run_injected(++turn, &injector);
         check_outcome(failed ? failed : "no fault", turn, injector.status, read_file("../out"));
     } while (failed);
+    unsetenv("LSAN_OPTIONS");
     print_message("%ld system calls\n", turn);
     assert_true(turn > 50);
 }
