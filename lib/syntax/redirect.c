@@ -145,21 +145,22 @@ static void read_line(struct parser *p, bool expanded)
 
 static const char *read_body(struct parser *p, const struct redirect *redirect, bool expanded)
 {
-    size_t delimiter_length = strlen(redirect->delimiter);
+    const char *delimiter =
+        redirect->delimiter + strspn(redirect->delimiter, redirect->strip_tabs ? "\t" : "");
+    size_t length = strlen(delimiter);
 
     while (*parser_here(p)) {
         size_t start = p->text.length;
 
         if (redirect->strip_tabs)
             p->in.at += strspn(parser_here(p), "\t");
-        if (p->substitutions &&
-            strncmp(parser_here(p), redirect->delimiter, delimiter_length) == 0 &&
-            parser_here(p)[delimiter_length] == ')') {
-            p->in.at += delimiter_length;
+        if (p->substitutions && strncmp(parser_here(p), delimiter, length) == 0 &&
+            parser_here(p)[length + strspn(parser_here(p) + length, " \t")] == ')') {
+            p->in.at += length;
             break;
         }
         read_line(p, expanded);
-        if (!p->text.failed && strcmp(buffer_string(&p->text) + start, redirect->delimiter) == 0) {
+        if (!p->text.failed && strcmp(buffer_string(&p->text) + start, delimiter) == 0) {
             p->text.length = start;
             break;
         }

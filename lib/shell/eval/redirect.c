@@ -33,7 +33,10 @@ static bool ambiguous(struct shell *sh, const char *subject)
 static const char *expand_target(struct shell *sh, const struct redirect *redirect)
 {
     struct fields fields;
+    struct slice text;
 
+    if (shell_option(sh, OPTION_POSIX))
+        return expand_text(sh, redirect->target, &text) ? text.data : NULL;
     if (!expand_word(sh, redirect->target, &fields))
         return NULL;
     if (fields.count == 1)

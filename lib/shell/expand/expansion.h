@@ -11,8 +11,9 @@ struct expansion {
     size_t start, quoted_start; /* on the `text` and `quoted` stacks */
     bool present;               /* there is a field, even if it is empty */
     bool after_blank;           /* IFS white space ended the last field */
-    bool glob, extglob;
-    bool vanished; /* a "$@" with no elements, which leaves no field behind */
+    bool glob, extglob;         /* the word's own text may be a pattern */
+    bool glob_expanded;         /* or what has been expanded into this field */
+    bool vanished;              /* a "$@" with no elements, which leaves no field behind */
 };
 
 /* Where the parts being expanded stand. */

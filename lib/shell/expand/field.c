@@ -87,7 +87,7 @@ void field_add_split(struct expansion *e, struct slice text)
         unsigned class = separators->classes[(unsigned char)text.data[at]];
         size_t size = class ? separator_length(separators, slice_from(text, at)) : 0;
 
-        e->glob |= class == SEPARATOR_GLOB;
+        e->glob_expanded |= class == SEPARATOR_GLOB;
         if (!size)
             continue;
         if (at > start)
@@ -185,8 +185,9 @@ void field_finish(struct expansion *e)
 
     field.data = memory_copy(&sh->scratch, field);
     sh->text.length = e->start;
-    if (!e->glob || shell_option(sh, OPTION_NOGLOB) || !finish_pattern(e, field))
+    if (!(e->glob || e->glob_expanded) || shell_option(sh, OPTION_NOGLOB) ||
+        !finish_pattern(e, field))
         field_push(sh, field);
     sh->quoted.length = e->quoted_start;
-    e->present = e->glob = false;
+    e->present = e->glob_expanded = false;
 }
