@@ -70,6 +70,9 @@ void cli_sandbox_free(struct cli_sandbox *sandbox);
 /* The daemon's socket, from the variable, or NULL. */
 const char *cli_daemon_socket(void);
 
+/* Says why there is no daemon and how to start one, and returns 125. */
+int cli_fail_unavailable(const char *cause);
+
 /* Connects to the daemon if its variable is set or `need_daemon`, and else opens an embedded
  * sandbox. Returns 0, or an exit status after printing why not. */
 int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,

@@ -124,7 +124,7 @@ const char *cli_daemon_socket(void)
     return path && *path ? path : NULL;
 }
 
-static int fail_unavailable(const char *cause)
+int cli_fail_unavailable(const char *cause)
 {
     fprintf(
         stderr,
@@ -154,7 +154,8 @@ int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,
             "them to `agent-sandbox up`%s",
             need_daemon ? "" : ", or unset " CLI_SOCKET_VARIABLE);
     if (!socket_path)
-        return fail_unavailable(CLI_SOCKET_VARIABLE " is not set");
-    return execd_sandbox_connect(socket_path, sandbox, &error) < 0 ? fail_unavailable(error.message)
-                                                                   : 0;
+        return cli_fail_unavailable(CLI_SOCKET_VARIABLE " is not set");
+    return execd_sandbox_connect(socket_path, sandbox, &error) < 0
+               ? cli_fail_unavailable(error.message)
+               : 0;
 }

@@ -208,7 +208,7 @@ static int start_job(struct invocation *call, struct execd_sandbox *sandbox, str
     else
         rc = execd_job_start(sandbox, operands[0], &call->job, job, &error);
     if (rc == 0)
-        return call->job.background || call->job.on_disconnect ? daemon_remember_job(*job) : 0;
+        return 0;
     cli_fail("%s", error.message);
     if (call->script && (rc == -EISDIR || access(call->script, R_OK) < 0))
         return rc == -ENOENT ? EXECD_STATUS_NOT_FOUND : EXECD_STATUS_CANNOT_RUN;
@@ -222,8 +222,6 @@ static int see_through(struct invocation *call, struct execd_job *job)
 
     if (status)
         return status;
-    if (result->kept_job)
-        status = daemon_remember_job(job);
     if (output_file_write(&call->cwd_file, result->cwd))
         status = EXECD_STATUS_FAULT;
     if (call->report.path) {
@@ -249,12 +247,11 @@ static int run(struct invocation *call)
         status = cli_sandbox_open(&call->sandbox, call->need_daemon, &sandbox);
     if (status == 0) {
         signal(SIGPIPE, SIG_IGN);
+        daemon_store_tokens(sandbox);
         status = start_job(call, sandbox, &job);
     }
-    if (status == 0 && call->job.background)
-        printf("%s\n", execd_job_name(job));
-    else if (status == 0)
-        status = see_through(call, job);
+    if (status == 0)
+        status = call->job.background ? daemon_hand_over(job) : see_through(call, job);
     execd_job_free(job);
     execd_sandbox_close(sandbox);
     return status;

@@ -161,11 +161,14 @@ static int exchange(struct call *call, const struct buffer *request)
 int call_begin(struct client *client, struct call *call, struct execd_error *error)
 {
     struct buffer request = {0};
+    int file_fd;
 
     call->client = client;
     call->fd = -1;
     call->request.version = PROTOCOL_VERSION;
-    int rc = request_append(&request, &call->request, error);
+    int rc = request_append(&request, &call->request, &file_fd, error);
+    if (file_fd >= 0)
+        call->fds[call->fd_count++] = file_fd;
     if (rc == 0) {
         /* The daemon drops a connection that stays idle, so the spare may be dead. */
         call->fd = atomic_exchange(&client->spare_fd, -1);
@@ -178,6 +181,11 @@ int call_begin(struct client *client, struct call *call, struct execd_error *err
         if (call->fd >= 0)
             rc = client_check(rc, &call->frame, error);
     }
+    /* What that socket sends unasked would pass for an empty reply. */
+    if (rc == 0 && call->frame.fd_count && call->request.op != OP_INPUT)
+        rc = error_set(error, EPROTO, "%s serves a namespace; give the daemon's --socket",
+                       client->path);
+    io_close(&file_fd);
     buffer_free(&request);
     return rc;
 }

@@ -18,6 +18,7 @@ enum {
 struct client {
     struct execd_sandbox sandbox;
     char *path;
+    bool store_tokens;   /* for the program's job commands; set before any job starts */
     atomic_int spare_fd; /* a connection between requests, or -1 */
     pthread_mutex_t lease_lock;
     int lease_fd;
@@ -36,7 +37,7 @@ void client_close(struct execd_sandbox *sandbox);
 /* One request and its reply. Start it with all but the first three fields zeroed. */
 struct call {
     struct request request;
-    const int *fds;
+    int fds[FRAME_MAX_FDS];
     size_t fd_count;
     struct client *client;
     int fd;

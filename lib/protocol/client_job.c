@@ -134,8 +134,8 @@ static int start_job(struct execd_sandbox *sandbox, const struct work *work,
                      const struct execd_job_options *options, struct execd_job **job,
                      struct execd_error *error)
 {
-    int fds[FRAME_MAX_FDS];
-    struct call call = {.request.options = *options, .fds = fds};
+    struct client *client = CONTAINER_OF(sandbox, struct client, sandbox);
+    struct call call = {.request = {.options = *options, .store_token = client->store_tokens}};
     struct buffer cwd = {0};
     bool kept = options->on_disconnect == EXECD_DISCONNECT_KEEP;
     bool leased = !kept && (options->background || options->on_disconnect);
@@ -144,11 +144,11 @@ static int start_job(struct execd_sandbox *sandbox, const struct work *work,
         return error_set(error, EINVAL,
                          "a request to a daemon cannot carry an environment, a cgroup or a "
                          "mount namespace");
-    call.fd_count = describe_work(work, &call.request, fds);
+    call.fd_count = describe_work(work, &call.request, call.fds);
     int rc = resolve_cwd(options->cwd, &cwd, error);
     call.request.options.cwd = buffer_string(&cwd);
     if (rc == 0)
-        rc = open_job(CONTAINER_OF(sandbox, struct client, sandbox), &call, leased, job, error);
+        rc = open_job(client, &call, leased, job, error);
     if (rc == 0)
         job_of(*job)->bound = !kept && !options->background;
     buffer_free(&cwd);

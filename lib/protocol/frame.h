@@ -29,7 +29,7 @@ enum channel {
 enum {
     FRAME_HEADER_BYTES = 5,
     FRAME_MAX_BYTES = 1 << 20,
-    FRAME_MAX_FDS = 4,
+    FRAME_MAX_FDS = 5, /* three streams, a script, and a long request */
     FRAME_DATA_HEADER_BYTES = 9,
     FRAME_MAX_DATA_BYTES = FRAME_MAX_BYTES - FRAME_DATA_HEADER_BYTES,
 };

@@ -93,6 +93,7 @@ const struct field description_fields[] = {
     {"max_jobs", FIELD_U64, DESCRIPTION(info.max_jobs), NULL},
     {"directory", FIELD_BYTES, DESCRIPTION(info.directory), NULL},
     {"state_directory", FIELD_BYTES, DESCRIPTION(info.state_directory), NULL},
+    {"closing", FIELD_BOOL, DESCRIPTION(closing), NULL},
     {"digest", FIELD_TEXT, DESCRIPTION(info.digest), NULL},
     {"profile", FIELD_BYTES, DESCRIPTION(options.profile), NULL},
     {"workdir", FIELD_BYTES, DESCRIPTION(options.workdir), NULL},

@@ -45,6 +45,7 @@ struct json_object *snapshot_to_json(const struct execd_snapshot *snapshot);
 struct description {
     struct execd_daemon_info info;
     struct execd_sandbox_options options;
+    bool closing; /* it takes no more jobs, and is waiting for the last to end */
 };
 extern const struct field description_fields[];
 

@@ -1,5 +1,9 @@
 #include "protocol/request.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/io.h"
 #include "protocol/messages.h"
 
 static const char *const operations[] = {"run",  "attach", "status", "log",  "input",
@@ -48,6 +52,7 @@ static const struct field run_fields[] = {
     {"kept_hint", FIELD_TEXT, AT(options.kept_hint), NULL},
     {"on_disconnect", FIELD_CHOICE, AT(options.on_disconnect), disconnect_names},
     {"lease", FIELD_TEXT, AT(lease), NULL},
+    {"store_token", FIELD_BOOL, AT(store_token), NULL},
     {"background", FIELD_BOOL, AT(options.background), NULL},
     {"announce", FIELD_BOOL, AT(options.announce), NULL},
     {"tty", FIELD_BOOL, AT(options.tty), NULL},
@@ -74,6 +79,8 @@ static const struct field down_fields[] = {
     HEAD_FIELDS, {"force", FIELD_BOOL, AT(force), NULL}, {0}};
 static const struct field job_fields[] = {JOB_FIELDS, {0}};
 static const struct field head_fields[] = {HEAD_FIELDS, {0}};
+static const struct field envelope_fields[] = {
+    HEAD_FIELDS, {"in_file", FIELD_BOOL, AT(in_file), NULL}, {0}};
 
 static const struct field *const fields_of[] = {
     [OP_RUN] = run_fields,    [OP_ATTACH] = attach_fields, [OP_STATUS] = job_fields,
@@ -81,12 +88,42 @@ static const struct field *const fields_of[] = {
     [OP_LEASE] = head_fields, [OP_INFO] = head_fields,     [OP_DOWN] = down_fields,
 };
 
-int request_append(struct buffer *out, const struct request *request, struct execd_error *error)
+static int too_long(struct execd_error *error)
 {
-    if (!message_append(out, CHANNEL_REQUEST, fields_of[request->op], request, FIELDS_SPARSE))
-        return error_set(error, E2BIG, "a request to a daemon is limited to %d bytes of JSON",
-                         FRAME_MAX_BYTES);
-    return out->failed ? error_no_memory(error) : 0;
+    return error_set(error, E2BIG, "a request to a daemon is limited to %d MiB of JSON",
+                     REQUEST_MAX_FILE_BYTES >> 20);
+}
+
+static int append_in_file(struct buffer *out, const struct buffer *text, int *file_fd,
+                          struct execd_error *error)
+{
+    if (text->length > REQUEST_MAX_FILE_BYTES)
+        return too_long(error);
+    int fd = io_memfd("execd-request", text->data, text->length);
+    if (fd < 0)
+        return error_system(error, fd, "cannot store a long request");
+    *file_fd = fd;
+    message_append(out, CHANNEL_REQUEST, envelope_fields,
+                   &(struct request){.version = PROTOCOL_VERSION, .in_file = true}, FIELDS_SPARSE);
+    return 0;
+}
+
+int request_append(struct buffer *out, const struct request *request, int *file_fd,
+                   struct execd_error *error)
+{
+    struct buffer text = {0};
+    int rc = 0;
+
+    *file_fd = -1;
+    fields_append_json(&text, fields_to_json(fields_of[request->op], request, FIELDS_SPARSE));
+    if (text.failed)
+        out->failed = true;
+    else if (text.length > FRAME_MAX_BYTES)
+        rc = append_in_file(out, &text, file_fd, error);
+    else
+        frame_append(out, CHANNEL_REQUEST, text.data, text.length);
+    buffer_free(&text);
+    return out->failed ? error_no_memory(error) : rc;
 }
 
 static int check_work(const struct request *request, struct execd_error *error)
@@ -131,10 +168,35 @@ static int take_descriptors(const struct frame *frame, struct request *request,
         streams[i]->fd = request->via[i] == VIA_FD ? frame->fds[count++] : -1;
     }
     request->script_fd = request->script ? frame->fds[count++] : -1;
+    count += request->in_file;
     if (count != frame->fd_count)
         return error_set(error, EINVAL, "this request takes %zu descriptors, and %zu came with it",
                          count, frame->fd_count);
     return 0;
+}
+
+/* Replaces `object` with the request that it stands for. */
+static int open_envelope(const struct frame *frame, struct json_object **object,
+                         struct request *request, struct execd_error *error)
+{
+    int fd = frame->fd_count ? frame->fds[frame->fd_count - 1] : -1;
+    struct buffer text = {0};
+    int rc = fields_from_json(envelope_fields, *object, request, FIELDS_STRICT, NULL, error);
+
+    if (rc < 0)
+        return rc;
+    /* Only a file in memory has seals to ask for, and reading any other could block the daemon. */
+    if (fcntl(fd, F_GET_SEALS) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return error_set(error, EINVAL, "\"in_file\" needs a memfd as the last descriptor");
+    rc = buffer_read_fd(&text, fd, REQUEST_MAX_FILE_BYTES);
+    if (rc < 0) {
+        rc = rc == -EFBIG ? too_long(error) : error_system(error, rc, "cannot read the request");
+    } else {
+        json_object_put(*object);
+        rc = fields_parse(&text, object, error);
+    }
+    buffer_free(&text);
+    return rc < 0 ? rc : fields_from_json(head_fields, *object, request, 0, NULL, error);
 }
 
 int request_read(const struct frame *frame, struct arena *arena, struct request *request,
@@ -145,7 +207,9 @@ int request_read(const struct frame *frame, struct arena *arena, struct request 
     *request = (struct request){.options.size = sizeof(request->options)};
     int rc = fields_parse(&frame->payload, &object, error);
     if (rc == 0)
-        rc = fields_from_json(head_fields, object, request, 0, arena, error);
+        rc = fields_from_json(envelope_fields, object, request, 0, arena, error);
+    if (rc == 0 && request->in_file && request->version == PROTOCOL_VERSION)
+        rc = open_envelope(frame, &object, request, error);
     if (rc == 0 && (request->version < 0 || request->version > PROTOCOL_VERSION))
         rc = error_set(error, EPROTONOSUPPORT,
                        "this daemon speaks protocol versions 1 and %d, not %d", PROTOCOL_VERSION,

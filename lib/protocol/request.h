@@ -6,7 +6,8 @@
 #include "protocol/frame.h"
 
 enum {
-    PROTOCOL_VERSION = 2
+    PROTOCOL_VERSION = 2,
+    REQUEST_MAX_FILE_BYTES = 8 << 20, /* the longest line fits, even with each byte as \u00XX */
 };
 
 enum operation {
@@ -32,6 +33,7 @@ struct request {
     int version; /* below PROTOCOL_VERSION, a plain client's */
     enum operation op;
     const char *lease;
+    bool in_file; /* the real request is in the last descriptor */
 
     const char *command; /* one of these three */
     const char *const *argv;
@@ -40,6 +42,7 @@ struct request {
     int script_fd;
     enum via via[3];
     struct execd_job_options options;
+    bool store_token;
 
     const char *id, *token;
     bool reclaim;
@@ -47,8 +50,11 @@ struct request {
     bool force;
 };
 
-/* Appends the request as a frame. Returns 0, or -E2BIG past the limit. */
-int request_append(struct buffer *out, const struct request *request, struct execd_error *error);
+/* Appends the request as a frame. One that is too long for that goes into a memory file, for the
+ * caller to send as the last descriptor and to close; otherwise `file_fd` is -1. Returns 0, or
+ * -E2BIG past the limit. */
+int request_append(struct buffer *out, const struct request *request, int *file_fd,
+                   struct execd_error *error);
 
 /* Checks the request and its descriptors, which stay the frame's, and sets the streams in `options`
  * and `script_fd`. Strings come from `arena`. `version` is set even on failure, if it was given. */

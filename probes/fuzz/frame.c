@@ -16,13 +16,14 @@ static void check_round_trip(struct frame frame, const struct request *request, 
 {
     struct buffer first = {0}, second = {0};
     struct request again;
+    int file_fd; /* stays -1, since the input is short */
 
-    if (request_append(&first, request, NULL) < 0)
+    if (request_append(&first, request, &file_fd, NULL) < 0)
         abort();
     frame.payload = (struct buffer){.data = first.data + FRAME_HEADER_BYTES,
                                     .length = first.length - FRAME_HEADER_BYTES};
     if (request_read(&frame, arena, &again, NULL) < 0 ||
-        request_append(&second, &again, NULL) < 0 || first.length != second.length ||
+        request_append(&second, &again, &file_fd, NULL) < 0 || first.length != second.length ||
         memcmp(first.data, second.data, first.length) != 0)
         abort();
     buffer_free(&first);
@@ -34,7 +35,8 @@ static void parse_request(struct frame frame, struct arena *arena)
     struct execd_error error;
     struct request request;
 
-    /* The parser only counts the descriptors. */
+    /* Of the descriptors, the parser reads only a long request's, and counts the rest. */
+    memset(frame.fds, -1, sizeof(frame.fds));
     for (frame.fd_count = 0; frame.fd_count <= FRAME_MAX_FDS; frame.fd_count++) {
         if (request_read(&frame, arena, &request, &error) == 0)
             check_round_trip(frame, &request, arena);

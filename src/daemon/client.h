@@ -1,4 +1,4 @@
-/* What other subcommands need of the daemon. Each call returns 0, or an exit status after printing
+/* What other subcommands need of the daemon. An int result is 0, or an exit status after printing
  * why not. */
 #ifndef DAEMON_CLIENT_H
 #define DAEMON_CLIENT_H
@@ -8,9 +8,13 @@
 
 #include "../cli.h"
 
-/* Stores the token of a job of the daemon at CLI_SOCKET_VARIABLE, for `logs`, `stop` and the rest.
- * A job whose token cannot be stored is cancelled, since nothing could stop it later. */
-int daemon_remember_job(struct execd_job *job);
+/* Has a daemon store the tokens of the jobs that `sandbox` starts, for `logs`, `stop` and the rest.
+ * It does nothing to an embedded sandbox. */
+void daemon_store_tokens(struct execd_sandbox *sandbox);
+
+/* Waits for a background job to start, and prints its id. If that cannot be printed, the job is
+ * cancelled, since its caller takes it to have failed. */
+int daemon_hand_over(struct execd_job *job);
 
 struct daemon_private {
     char socket_path[PATH_MAX];

@@ -2,17 +2,18 @@
 
 #include <glob.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <execd/policy.h>
 
+#include "base/clock.h"
+#include "base/io.h"
+#include "protocol/client.h"
 #include "server.h"
-
-#define UNAVAILABLE                                                                                \
-    "exec daemon is not available: %s; start one with `agent-sandbox up`, or run "                 \
-    "`agent-sandbox claude`"
 
 int command_help(const char *usage, bool sandbox_options)
 {
@@ -47,14 +48,23 @@ static int hash_directory(const char *workdir, uint64_t *hash, struct execd_erro
     return rc;
 }
 
+/* The file need not exist, so that `down` finds a daemon whose profile has since been removed. */
 static uint64_t hash_profile(const struct execd_sandbox_options *options)
 {
-    char path[PATH_MAX];
+    const char *name = options->profile;
+    char path[PATH_MAX], copy[PATH_MAX];
 
-    if (!options->profile)
-        return store_hash(options->unconfined ? "--unconfined" : "workspace");
-    bool resolved = server_profile_is_file(options->profile) && realpath(options->profile, path);
-    return store_hash(resolved ? path : options->profile);
+    if (!server_profile_is_file(name))
+        return store_hash(name ? name : options->unconfined ? "--unconfined" : "workspace");
+    if (realpath(name, path))
+        return store_hash(path);
+    snprintf(copy, sizeof(copy), "%s", name);
+    if (!realpath(dirname(copy), path))
+        return store_hash(name);
+    const char *slash = strrchr(name, '/');
+    size_t length = path[1] ? strlen(path) : 0;
+    snprintf(path + length, sizeof(path) - length, "/%s", slash ? slash + 1 : name);
+    return store_hash(path);
 }
 
 int command_socket_path(const struct execd_sandbox_options *options, bool any_profile,
@@ -77,7 +87,7 @@ static int connect_to(const char *path, struct execd_sandbox **sandbox)
 {
     struct execd_error error;
 
-    return execd_sandbox_connect(path, sandbox, &error) < 0 ? cli_fail(UNAVAILABLE, error.message)
+    return execd_sandbox_connect(path, sandbox, &error) < 0 ? cli_fail_unavailable(error.message)
                                                             : 0;
 }
 
@@ -102,8 +112,8 @@ static int connect_to_only(const char *pattern, struct execd_sandbox **sandbox)
         execd_sandbox_close(other);
     }
     if (!first)
-        status = cli_fail(UNAVAILABLE, CLI_SOCKET_VARIABLE " is unset, and none serves this "
-                                                           "directory");
+        status = cli_fail_unavailable(CLI_SOCKET_VARIABLE " is unset, and none serves this "
+                                                          "directory");
     globfree(&found);
     return status;
 }
@@ -127,27 +137,12 @@ int command_connect(const char *socket_path, const struct cli_sandbox *options,
 
 /* ---- Tokens ---- */
 
-int daemon_remember_job(struct execd_job *job)
+void daemon_store_tokens(struct execd_sandbox *sandbox)
 {
-    struct execd_sandbox *sandbox = NULL;
-    struct execd_daemon_info *info = NULL;
-    struct execd_error error;
+    struct client *client;
 
-    if (!execd_job_token(job))
-        return 0;
-    int rc = execd_sandbox_connect(cli_daemon_socket(), &sandbox, &error);
-    if (rc == 0)
-        rc = execd_daemon_describe(sandbox, &info, &error);
-    if (rc == 0)
-        rc = store_write(info->state_directory, execd_job_name(job), STORE_TOKEN_SUFFIX,
-                         execd_job_token(job), json_object_new_object(), &error);
-    execd_daemon_info_free(info);
-    execd_sandbox_close(sandbox);
-    if (rc == 0)
-        return 0;
-    execd_job_cancel(job);
-    return cli_fail("job %s is cancelled, since its token cannot be kept: %s", execd_job_name(job),
-                    error.message);
+    if (client_of(sandbox, &client, NULL) == 0)
+        client->store_tokens = true;
 }
 
 /* Without a file the daemon is asked anyway, since it knows whether there is such a job. */
@@ -169,6 +164,31 @@ static int recall_token(struct command *command)
 }
 
 /* ---- Commands ---- */
+
+int daemon_hand_over(struct execd_job *job)
+{
+    struct execd_result *result = NULL;
+    struct execd_error error;
+    int fd = execd_job_fd(job);
+    int rc = fd < 0 ? error_system(&error, fd, "cannot wait for the job") : -EAGAIN;
+
+    while (rc == -EAGAIN && execd_job_started(job, &(struct execd_started){0}) < 0) {
+        io_wait(fd, POLLIN, CLOCK_NEVER);
+        rc = execd_job_wait(job, 0, &result, &error);
+    }
+    execd_result_free(result);
+    if (rc == 0 || execd_job_started(job, &(struct execd_started){0}) == 0) {
+        char line[JOB_ID_BYTES + 1];
+
+        snprintf(line, sizeof(line), "%s\n", execd_job_name(job));
+        rc = io_write_all(STDOUT_FILENO, line, strlen(line));
+        if (rc == 0)
+            return 0;
+        error_system(&error, rc, "the job is cancelled, since its id cannot be printed");
+    }
+    execd_job_cancel(job);
+    return cli_fail("%s", error.message);
+}
 
 int command_attach(const struct command *command, unsigned flags, struct execd_job **job)
 {

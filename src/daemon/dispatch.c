@@ -50,7 +50,7 @@ static int check_room_to_run(const struct server *server, struct execd_error *er
 {
     size_t limit = server->description.info.max_jobs;
 
-    if (server->closing)
+    if (server->description.closing)
         return error_set(error, ESHUTDOWN, "the daemon is shutting down");
     /* A result that its client has not read holds memory, so its job still counts. */
     if (server->running_count >= limit || server->busy_count - server->watcher_count >= limit)
@@ -159,8 +159,11 @@ static int list_jobs(struct connection *connection, struct request *request, str
                      struct execd_error *error)
 {
     (void)request, (void)error;
-    TAILQ_FOREACH (job, &connection->server->jobs, in_server)
+    TAILQ_FOREACH (job, &connection->server->jobs, in_server) {
+        /* Only now can the id of a foreground job be known, so most never cost a file. */
+        record_store_token(job, NULL);
         append_snapshot(connection, CHANNEL_JOB, job);
+    }
     return reply(connection, empty_fields, NULL);
 }
 
@@ -194,7 +197,7 @@ static int go_down(struct connection *connection, struct request *request, struc
     size_t count = server->running_count;
 
     (void)job;
-    if (count && !request->force && !server->closing)
+    if (count && !request->force && !server->description.closing)
         return error_set(error, EBUSY, "%zu %s still running; `down --force` stops %s", count,
                          count == 1 ? "job is" : "jobs are", count == 1 ? "it" : "them");
     connection_set_role(connection, ROLE_MOURNER);

@@ -242,7 +242,7 @@ static void keep_leftovers(struct job *job, const struct execd_result *result)
     }
     job->snapshot.background = job->has_log = true;
     job->keeping = KEEP_DURABLY;
-    record_store(job, NULL); /* they run either way; only a later "lost" depends on the file */
+    record_store(job, NULL); /* they run either way, and a listing tries the token again */
     job_handle(job, EVENT_LEFTOVERS_KEPT);
     report_end(job, result);
     job_report_output(job);
@@ -268,7 +268,7 @@ static void finish(struct job *job, struct execd_result *result, const struct ex
     report_end(job, result);
     event_del(&job->reconnect_window);
     record_retire(job);
-    if (server->closing && server->running_count == 0)
+    if (server->description.closing && server->running_count == 0)
         event_base_loopexit(server->base, NULL);
 }
 

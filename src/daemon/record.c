@@ -100,6 +100,7 @@ struct job *record_create(struct server *server, const struct request *request)
     memcpy(job->token, names + JOB_ID_BYTES, JOB_TOKEN_BYTES);
     set_command(job, request->command ? request->command : request->script,
                 request->argv ? request->argv : request->args);
+    job->token_file = request->store_token ? TOKEN_FILE_OWED : TOKEN_FILE_UNWANTED;
     job->has_log = options->out.kind == EXECD_STREAM_LOG || options->err.kind == EXECD_STREAM_LOG;
     if (job->has_log || options->on_disconnect != EXECD_DISCONNECT_CANCEL)
         job->keeping = KEEP_DURABLY;
@@ -117,11 +118,25 @@ const struct execd_snapshot *record_snapshot(struct job *job)
     return &job->snapshot;
 }
 
+int record_store_token(struct job *job, struct execd_error *error)
+{
+    if (job->token_file != TOKEN_FILE_OWED)
+        return 0;
+    int rc = store_write(job->server->store.path, job->id, STORE_TOKEN_SUFFIX, job->token,
+                         json_object_new_object(), error);
+    if (rc == 0)
+        job->token_file = TOKEN_FILE_WRITTEN;
+    return rc;
+}
+
 int record_store(struct job *job, struct execd_error *error)
 {
-    int rc = store_write(job->server->store.path, job->id, STORE_RECORD_SUFFIX, job->token,
-                         fields_to_json(snapshot_fields, &job->snapshot, 0), error);
+    int rc = record_store_token(job, error);
 
+    if (rc < 0)
+        return rc;
+    rc = store_write(job->server->store.path, job->id, STORE_RECORD_SUFFIX, job->token,
+                     fields_to_json(snapshot_fields, &job->snapshot, 0), error);
     job->stored |= rc == 0;
     return rc;
 }
@@ -132,7 +147,7 @@ static void destroy(struct job *job)
 
     if (job->stored)
         store_remove(server->store.path, job->id, STORE_RECORD_SUFFIX);
-    if (job->keeping == KEEP_DURABLY)
+    if (job->token_file == TOKEN_FILE_WRITTEN)
         store_remove(server->store.path, job->id, STORE_TOKEN_SUFFIX);
     TAILQ_REMOVE(&server->jobs, job, in_server);
     execd_job_free(job->handle);
@@ -212,6 +227,20 @@ void record_free_finished(struct server *server)
         drop(server, job);
 }
 
+/* A directory gives its files in no order. */
+static void move_to_its_age(struct job_list *jobs, struct job *job)
+{
+    struct job *other;
+
+    TAILQ_FOREACH (other, jobs, in_server) {
+        if (other->snapshot.started.started_us > job->snapshot.started.started_us) {
+            TAILQ_REMOVE(jobs, job, in_server);
+            TAILQ_INSERT_BEFORE(other, job, in_server);
+            return;
+        }
+    }
+}
+
 static bool load_lost(void *context, const char *id)
 {
     struct server *server = context;
@@ -231,8 +260,10 @@ static bool load_lost(void *context, const char *id)
         job->snapshot.state = EXECD_JOB_LOST;
         job->keeping = KEEP_DURABLY;
         job->stored = true;
+        job->token_file = TOKEN_FILE_WRITTEN; /* if it ever had one */
         if (server->cgroup)
             cgroup_remove(server->cgroup, job->id);
+        move_to_its_age(&server->jobs, job);
         record_retire(job);
     }
     json_object_put(object);

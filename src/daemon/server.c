@@ -24,7 +24,7 @@ void server_shut_down(struct server *server)
     static const struct timeval patience = {.tv_sec = SHUTDOWN_PATIENCE_S};
     struct job *job;
 
-    server->closing = true;
+    server->description.closing = true;
     TAILQ_FOREACH (job, &server->jobs, in_server) {
         if (job->snapshot.state >= EXECD_JOB_FINISHED)
             continue;
@@ -165,7 +165,7 @@ static void on_continue(evutil_socket_t fd, short events, void *context)
     struct server *server = context;
 
     (void)fd, (void)events;
-    if (server->detached && !server->closing && server->running_count == 0 &&
+    if (server->detached && !server->description.closing && server->running_count == 0 &&
         server->busy_count == 0 && !listener_is_reachable(&server->listener))
         server_shut_down(server);
 }

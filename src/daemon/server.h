@@ -48,7 +48,6 @@ struct server {
     struct arena scratch; /* for one request */
     struct event stop_signals[3], continued, parent_gone;
     bool detached; /* another subcommand forked it */
-    bool closing;
 };
 
 struct server_options {
@@ -130,6 +129,12 @@ enum keeping {
     KEEP_DURABLY, /* the record and the log; while it runs, it is noted on disk too */
 };
 
+enum token_file {
+    TOKEN_FILE_UNWANTED,
+    TOKEN_FILE_OWED,
+    TOKEN_FILE_WRITTEN,
+};
+
 struct job {
     struct server *server;
     struct execd_snapshot snapshot;
@@ -142,7 +147,8 @@ struct job {
     int input_fd; /* types on a background job's terminal */
     bool has_log;
     enum keeping keeping;
-    bool stored; /* it has a file in the store */
+    bool stored; /* it has a record in the store */
+    enum token_file token_file;
     bool in_cgroup;
     bool line_decides; /* it runs on as leftovers, and `snapshot` holds the status of its line */
     struct buffer end; /* the CHANNEL_EXITED frame of a finished job */
@@ -185,6 +191,9 @@ struct job *record_find(struct server *server, const char *id);
 
 /* Brings `snapshot` up to date. */
 const struct execd_snapshot *record_snapshot(struct job *job);
+
+/* Writes the token's file, if the starter asked for one. Call before the id is shown to anyone. */
+int record_store_token(struct job *job, struct execd_error *error);
 
 /* Notes a running job on disk, so that the next daemon can say that it is lost. */
 int record_store(struct job *job, struct execd_error *error);

@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "command.h"
+#include "protocol/messages.h"
 #include "store.h"
 
 static const char up_usage[] =
@@ -84,6 +85,25 @@ static int take_turn(int *fd)
     return 0;
 }
 
+/* Returns NULL if none serves. One that is going down is seen out, since it takes no more jobs. */
+static struct execd_sandbox *find_daemon(const char *path)
+{
+    struct execd_sandbox *daemon;
+    struct execd_daemon_info *info;
+
+    if (execd_sandbox_connect(path, &daemon, NULL) < 0)
+        return NULL;
+    int rc = execd_daemon_describe(daemon, &info, NULL);
+    bool closing = rc == 0 && CONTAINER_OF(info, struct description, info)->closing;
+    execd_daemon_info_free(info);
+    if (closing)
+        execd_daemon_down(daemon, false, NULL);
+    if (!closing && rc != -ECONNRESET && rc != -ENOENT)
+        return daemon;
+    execd_sandbox_close(daemon);
+    return NULL;
+}
+
 static int up(const struct arguments *arguments)
 {
     const struct execd_sandbox_options *options = &arguments->sandbox.options;
@@ -94,7 +114,9 @@ static int up(const struct arguments *arguments)
 
     if (status == 0)
         status = take_turn(&lock_fd);
-    if (status == 0 && execd_sandbox_connect(path, &daemon, NULL) < 0)
+    if (status == 0)
+        daemon = find_daemon(path);
+    if (status == 0 && !daemon)
         status = command_spawn(&arguments->sandbox, path, -1, &(pid_t){0});
     io_close(&lock_fd);
     if (daemon)

@@ -19,7 +19,7 @@ static const char *gated(const char *before, const char *after)
     return format("%s; until [ -e go ]; do sleep 0.05; done; %s", before, after);
 }
 
-/* The id of the newest job, once its token is stored. */
+/* The id of the newest job, once there is one. */
 static char *newest_job(void)
 {
     const char *script = "set -e; id=$($AS jobs | tail -n 1 | cut -c 1-8); $AS status $id >&2; "
@@ -76,6 +76,25 @@ static void test_wrong_arguments_are_named(void **state)
     assert_fault(SANDBOX("wait", id), "cannot enter /no/such");
     assert_fault(SANDBOX("logs", id), "cannot enter /no/such");
     assert_contains(SANDBOX("status", id).out, "status: 125\noutcome: cannot enter /no/such");
+}
+
+static void test_a_job_whose_id_is_lost_is_cancelled(void **state)
+{
+    (void)state;
+    serve();
+    assert_fault(run_host(format("$AS exec --background '%s' >/dev/full", sleeper(1))),
+                 "cancelled");
+    assert_int_equal(SANDBOX("wait", newest_job()).status, 143);
+}
+
+static void test_a_listed_foreground_job_can_be_stopped(void **state)
+{
+    (void)state;
+    serve();
+    pid_t client = START("exec", sleeper(1));
+    assert_run(SANDBOX("stop", newest_job()), 0, "");
+    assert_int_equal(finish(client), 143);
+    assert_run(run_host("find ../run -name '*.token'"), 0, "");
 }
 
 static void test_a_command_stays_text_in_listings(void **state)
@@ -225,6 +244,8 @@ static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **st
     serve();
     assert_true(in_state(kept, "lost") && in_state(orphan, "lost"));
     assert_run(run_host("$AS jobs | grep -c ' lost '"), 0, "3\n");
+    assert_run(run_host("$AS jobs | sed -n 2,3p | cut -c 1-8"), 0,
+               format("%s\n%s\n", kept, orphan));
     assert_fault(SANDBOX("wait", kept), "is lost");
     assert_fault(SANDBOX("stop", kept), "is lost");
     write_file("go", "");
@@ -354,6 +375,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(test_background_job_from_start_to_end),
         DAEMON_TEST(test_wrong_arguments_are_named),
+        DAEMON_TEST(test_a_job_whose_id_is_lost_is_cancelled),
+        DAEMON_TEST(test_a_listed_foreground_job_can_be_stopped),
         DAEMON_TEST(test_a_command_stays_text_in_listings),
         DAEMON_TEST(test_signal_reaches_only_its_job),
         DAEMON_TEST(test_stop_escalates_and_cannot_be_undone),

@@ -133,7 +133,7 @@ static void test_what_a_daemon_cannot_take_is_refused(void **state)
         {":", OPTIONS(.env = (const char *const[]){"A=1", NULL}), "environment"},
         {":", OPTIONS(.cgroup = "/"), "cgroup"},
         {":", OPTIONS(.max_output_bytes = EXECD_UNLIMITED), "64 MiB"},
-        {format(": %0*d", (int)EXECD_MAX_LINE_BYTES - 3, 0), NULL, "1048576"},
+        {":", OPTIONS(.kept_hint = format("%*s", 8 << 20, "")), "8 MiB"},
     };
     struct execd_sandbox *sandbox;
     struct execd_error error;
@@ -148,6 +148,28 @@ static void test_what_a_daemon_cannot_take_is_refused(void **state)
         assert_contains(error.message, cases[i].complaint);
     }
     execd_sandbox_close(sandbox);
+}
+
+static void test_the_longest_line_fits_whatever_its_bytes(void **state)
+{
+    static const char start[] = "exit 7 #";
+    char *line = format("%-*s", (int)EXECD_MAX_LINE_BYTES, start);
+    struct execd_result *result;
+
+    (void)state;
+    memset(line + strlen(start), '\1', EXECD_MAX_LINE_BYTES - strlen(start));
+    serve();
+    struct execd_sandbox *sandbox = connect_daemon();
+    size_t before = descriptor_count(getpid());
+    assert_int_equal(execd_run(sandbox, line, NULL, &result, NULL), 0);
+    assert_int_equal(result->status, 7);
+    assert_int_equal(descriptor_count(getpid()), before);
+    execd_result_free(result);
+    execd_sandbox_close(sandbox);
+
+    write_file("count", "echo $# ${#9}");
+    assert_run(run_host("w=$(printf %0120000d 0); $AS exec -f count $w $w $w $w $w $w $w $w $w"), 0,
+               "9 120000\n");
 }
 
 static void test_the_descriptor_wakes_for_the_start_the_log_and_the_end(void **state)
@@ -363,6 +385,7 @@ int main(void)
         DAEMON_TEST(test_results_are_those_of_an_embedded_sandbox),
         DAEMON_TEST(test_words_and_scripts_keep_their_bytes),
         DAEMON_TEST(test_what_a_daemon_cannot_take_is_refused),
+        DAEMON_TEST(test_the_longest_line_fits_whatever_its_bytes),
         DAEMON_TEST(test_the_descriptor_wakes_for_the_start_the_log_and_the_end),
         DAEMON_TEST(test_what_outlives_a_handle_and_a_sandbox),
         DAEMON_TEST(test_a_sandbox_outlasts_a_restart_of_its_daemon),

@@ -152,6 +152,7 @@ static void test_up_reuses_until_the_profile_changes(void **state)
     assert_string_not_equal(line_of(SANDBOX("up")), path);
     assert_string_equal(line_of(SANDBOX("up", "--profile", "workspace")), line_of(SANDBOX("up")));
     assert_fault(SANDBOX("down"), "several daemons");
+    assert_int_equal(unlink("p.json"), 0);
     assert_run(SANDBOX("down", "--profile", "p.json"), 0, "");
     assert_run(SANDBOX("down"), 0, "");
     assert_run(run_host("ls ../run/*"), 0, "");
@@ -176,6 +177,20 @@ static void test_down_needs_force_while_jobs_run(void **state)
     assert_false(process_exists(sleeper(1)) || process_exists(sleeper(2)));
     assert_false(file_exists(socket_path()));
     assert_int_equal(end_daemon(0), 0);
+}
+
+static void test_up_does_not_reuse_a_daemon_that_is_going_down(void **state)
+{
+    (void)state;
+    setenv("AGENT_SANDBOX_EXECD_SOCKET", line_of(SANDBOX("up")), 1);
+    const char *id = BACKGROUND("--terminate-grace", "3s", format("trap '' TERM; %s", sleeper(1)));
+    EVENTUALLY(process_exists(sleeper(1)));
+    pid_t down = START("down", "--force");
+    EVENTUALLY(!in_state(id, "running"));
+    line_of(SANDBOX("up"));
+    assert_run(SANDBOX("exec", "echo served"), 0, "served\n");
+    assert_int_equal(finish(down), 0);
+    assert_run(SANDBOX("down"), 0, "");
 }
 
 /* Starts a daemon with `up`, points the variable at it, and returns a pidfd of it. */
@@ -340,6 +355,7 @@ static void test_ns_exec_runs_in_the_served_namespace_or_not_at_all(void **state
     assert_fault(NS_EXEC("--directory", "tmp", "--", "touch", ran), "absolute");
     assert_fault(NS_EXEC("--uid", "1", "--", "touch", ran), "--gid");
     assert_fault(SANDBOX("ns-exec", "--socket", socket_path(), "--", "touch", ran), "--ns-socket");
+    assert_fault(SANDBOX("down", "--socket", "../ns.sock"), "serves a namespace");
     assert_fault(RUN("unshare", "-Urpf", program_path(), "ns-exec", "--socket", "../ns.sock", "--",
                      "touch", ran),
                  "PID namespace");
@@ -367,6 +383,7 @@ int main(void)
         DAEMON_TEST(test_socket_activation),
         DAEMON_TEST(test_up_reuses_until_the_profile_changes),
         DAEMON_TEST(test_down_needs_force_while_jobs_run),
+        DAEMON_TEST(test_up_does_not_reuse_a_daemon_that_is_going_down),
         DAEMON_TEST(test_a_stopped_daemon_goes_on),
         DAEMON_TEST(test_a_daemon_whose_socket_is_gone_ends_after_its_jobs),
         DAEMON_TEST(test_jobs_run_again_after_the_supervisor_is_killed),

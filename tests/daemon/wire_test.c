@@ -439,6 +439,29 @@ static void test_kept_leftovers_are_a_living_group(void **state)
     close(fd);
 }
 
+static void test_a_request_in_a_file(void **state)
+{
+    static const char envelope[] = "{\"version\":2,\"in_file\":true}";
+    static const char jobs[] = "{\"version\":2,\"op\":\"jobs\"}";
+    int files[] = {io_memfd("jobs", jobs, strlen(jobs)),
+                   io_memfd("nested", envelope, strlen(envelope))};
+    int silent[2];
+
+    (void)state;
+    serve();
+    int fd = ask(envelope, files[0], 1);
+    assert_string_equal(expect(fd, 8), "{}");
+    close(fd);
+    expect_last(ask(envelope, files[1], 1), 9, "cannot carry");
+    expect_last(ask(envelope, -1, 0), 9, "needs a memfd");
+    assert_int_equal(io_pipe(silent), 0);
+    expect_last(ask(envelope, silent[0], 1), 9, "needs a memfd");
+    assert_int_equal(ftruncate(files[0], (off_t)1 << 30), 0);
+    expect_last(ask(envelope, files[0], 1), 9, "8 MiB");
+    io_close_all(silent, COUNT_OF(silent));
+    io_close_all(files, COUNT_OF(files));
+}
+
 static void test_control_needs_the_token(void **state)
 {
     static const char *const ops[] = {"attach", "status", "log", "input"};
@@ -497,6 +520,7 @@ int main(void)
         DAEMON_TEST(test_jobs_past_the_cap_get_a_clear_error),
         DAEMON_TEST(test_started_stop_exited_and_late_callers),
         DAEMON_TEST(test_kept_leftovers_are_a_living_group),
+        DAEMON_TEST(test_a_request_in_a_file),
         DAEMON_TEST(test_control_needs_the_token),
         DAEMON_TEST(test_one_lease_stands_for_many_jobs),
     };
