@@ -244,7 +244,8 @@ static void announce(const struct server *server, int ready_fd)
 
 /* ---- Closing ---- */
 
-/* `down` returns when its connection closes, so connections go last. */
+/* `up` starts a successor once the socket has gone, and `down` returns when its connection closes,
+ * so those go last. */
 static void close_server(struct server *server, bool served)
 {
     struct event *listening[] = {&server->accepting, &server->serving_namespace};
@@ -253,16 +254,16 @@ static void close_server(struct server *server, bool served)
         if (event_initialized(listening[i]))
             event_del(listening[i]);
     }
-    listener_close(&server->listener);
-    listener_close(&server->namespace_listener);
     /* Jobs that outlast our patience are left to the supervisor, and to the next daemon as lost. */
-    if (server->running_count) {
-        store_close(&server->store, false);
-        return;
+    if (server->running_count == 0) {
+        record_free_finished(server);
+        execd_sandbox_close(server->sandbox);
     }
-    record_free_finished(server);
-    execd_sandbox_close(server->sandbox);
-    store_close(&server->store, served);
+    store_close(&server->store, served && server->running_count == 0);
+    listener_close(&server->namespace_listener);
+    listener_close(&server->listener);
+    if (server->running_count)
+        return;
     while (server->idle_count)
         connection_close(TAILQ_FIRST(&server->idle));
     while (server->busy_count)
