@@ -365,15 +365,18 @@ static void test_hoarding_connections_starves_nobody(void **state)
 static void test_running_out_of_descriptors_spares_running_jobs(void **state)
 {
     int running[128], count = 0;
-    struct answer answer = {.channel = 8};
+    struct answer answer = {.channel = 10};
 
     (void)state;
     serve_with_few_descriptors();
     int first = run_plain("until [ -e go ]; do sleep 0.1; done; exit 7");
-    for (; answer.channel == 8; count++) {
+    for (; answer.channel == 10; count++) {
         assert_true(count < (int)COUNT_OF(running));
         running[count] = run_logged(sleeper(1), "");
         answer = receive(running[count]);
+        /* The supervisor may run out first, and its refusal comes in place of Started. */
+        if (answer.channel == 8)
+            answer = receive(running[count]);
     }
     if (!strstr(answer.text, "descriptors"))
         assert_contains(answer.text, "open files");
