@@ -170,8 +170,9 @@ _Noreturn void shell_become(struct shell *sh, int script_fd, const char *path, c
 
 void shell_destroy(struct shell *sh)
 {
-    struct buffer *buffers[] = {&sh->text,    &sh->quoted, &sh->fields,          &sh->out,
-                                &sh->journal, &sh->hidden, &sh->substitution_fds};
+    struct buffer *buffers[] = {
+        &sh->text,    &sh->quoted, &sh->fields,           &sh->out,
+        &sh->journal, &sh->hidden, &sh->substitution_fds, &sh->command_text};
 
     symbol_free_all(sh);
     unit_release(sh->spare_unit);

@@ -140,7 +140,8 @@ struct shell {
 
     struct unit *unit; /* that holds the running commands */
     struct unit *spare_unit;
-    const struct node *command;
+    const struct node *command; /* for BASH_COMMAND; NULL once `command_text` stands for it */
+    struct buffer command_text;
     const struct frame *frame;
     const char *name, *source; /* $0, and the file that the running commands came from */
     bool script;

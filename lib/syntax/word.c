@@ -404,6 +404,8 @@ struct word *parser_word_by(struct parser *p, const struct word_rules *rules)
         return parser_unclosed(p, start, "word's parenthesis");
     if (word->flags & WORD_STATIC)
         join_text(p, word);
+    else if (b.open_square)
+        word->flags |= WORD_GLOB; /* an expansion may close it */
     return p->failed ? NULL : word;
 }
 

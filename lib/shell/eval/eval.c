@@ -18,6 +18,18 @@ void eval_check_status(struct shell *sh, unsigned flags)
     }
 }
 
+/* After a failure, a trap may ask which command it was. */
+void eval_leave_unit(struct shell *sh, const struct node *outer)
+{
+    if (!sh->traps.commands || sh->traps.running || !(sh->state.status || sh->flow == FLOW_EXIT)) {
+        sh->command = outer;
+    } else if (sh->command) {
+        sh->command_text.length = 0;
+        print_command(&sh->command_text, sh->command);
+        sh->command = NULL;
+    }
+}
+
 bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hide_scope,
                     unsigned flags)
 {

@@ -22,6 +22,9 @@ bool eval_is_last(const struct shell *sh, unsigned flags);
 bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hide_scope,
                     unsigned flags);
 
+/* Call before the running commands' unit may go. `outer` is the command that led to them. */
+void eval_leave_unit(struct shell *sh, const struct node *outer);
+
 /* Applies the ERR trap and `set -e` to the current status. */
 void eval_check_status(struct shell *sh, unsigned flags);
 

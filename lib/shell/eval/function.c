@@ -142,7 +142,7 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
     sh->state.arguments = arguments;
     sh->frame = frame.outer;
     sh->source = source;
-    sh->command = command;
+    eval_leave_unit(sh, command);
     unit_release(sh->unit);
     sh->unit = unit;
     sh->recursion--;

@@ -139,7 +139,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
             recover(sh);
         if (kind >= SOURCE_SCRIPT && (!more || sh->flow))
             trap_note_final_command(sh);
-        sh->command = command;
+        eval_leave_unit(sh, command);
         unit_return(sh, sh->unit);
     }
     parser_close(&parser);

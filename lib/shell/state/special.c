@@ -242,6 +242,8 @@ static void refresh_text(struct shell *sh, struct variable *variable, enum speci
         buffer_append_string(&text, sh->traps.final_command);
     else if (sh->command)
         print_command(&text, sh->command);
+    else
+        buffer_append_string(&text, buffer_string(&sh->command_text));
     variable_store(sh, variable, memory_contents(&text), false);
     buffer_free(&text);
 }
