@@ -49,8 +49,6 @@ PRINTF_LIKE(2, 0) static void report(struct shell *sh, const char *format, va_li
 bool shell_unwind(struct shell *sh, enum flow flow, int status)
 {
     if (!sh->flow) {
-        if (flow == FLOW_EXIT)
-            trap_note_final_command(sh);
         sh->flow = flow;
         shell_set_status(sh, status);
     }

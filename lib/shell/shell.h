@@ -51,7 +51,6 @@ struct traps {
     bool watching;                /* SIGCHLD */
     int dying;                    /* the signal that is ending the shell */
     bool exited;                  /* the EXIT trap has had its turn */
-    char *final_command;          /* BASH_COMMAND for that trap, which outlasts the trees */
     unsigned running_hooks;
     unsigned running;          /* traps in progress */
     int status;                /* $? when the latest started */

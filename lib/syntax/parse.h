@@ -82,9 +82,8 @@ struct node *parser_next(struct parser *parser);
 bool parser_finished(struct parser *parser);
 
 /* These read the whole input as one thing, for text that appears at run time. NULL on failure. */
-struct word *parser_whole_word(struct parser *parser);     /* blanks and operators are text */
-struct word *parser_whole_document(struct parser *parser); /* as in a here-document */
-struct word *parser_whole_arithmetic(struct parser *parser);
+struct word *parser_whole_word(struct parser *parser);           /* blanks and operators are text */
+struct word *parser_whole_document(struct parser *parser);       /* as in a here-document */
 struct parameter *parser_whole_parameter(struct parser *parser); /* NAME or NAME[SUBSCRIPT] */
 struct word *parser_whole_array(struct parser *parser);          /* ( ELEMENT... ) */
 

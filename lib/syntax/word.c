@@ -439,8 +439,3 @@ struct word *parser_whole_document(struct parser *p)
 {
     return parser_word_by(p, &(struct word_rules){.quoting = QUOTING_DOCUMENT, .stops = ""});
 }
-
-struct word *parser_whole_arithmetic(struct parser *p)
-{
-    return parser_word_by(p, &(struct word_rules){.quoting = QUOTING_ARITHMETIC, .stops = ""});
-}

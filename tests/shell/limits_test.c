@@ -58,6 +58,7 @@ static void growth_without_end_is_stopped(void **state)
         "x=a; while :; do x+=$x; done",
         "printf -v x %100000s; x=${x// /$x}",
         "a=(1); while :; do a+=(\"${a[@]}\"); done",
+        "printf -v a %56s; while :; do a=(\"${a[@]}\" \"${a[@]}\"); done",
         "set a; while :; do set \"$@\" \"$@\"; done",
         ": {1..99999999999}",
         ": {1..999}{1..999}{1..999}",

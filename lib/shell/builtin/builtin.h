@@ -35,7 +35,7 @@ struct builtin {
 const struct builtin *builtin_find(const char *name);
 const struct builtin *builtin_at(size_t index); /* NULL past the last */
 
-/* As expand_words, but it fills in `arrays` too. */
+/* Expands a command's words, and fills in `arrays`. */
 bool builtin_expand(struct shell *sh, const struct word *words, struct call *call);
 
 /* For a builtin that may write without bound: flushes once `out` is large. False, after a message,

@@ -12,16 +12,17 @@ void eval_check_status(struct shell *sh, unsigned flags)
     if (!sh->state.status || flags & EVAL_TESTED || sh->flow)
         return;
     if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT)) {
-        trap_note_final_command(sh);
         sh->flow = FLOW_EXIT;
         sh->state.failed = true;
     }
 }
 
-/* After a failure, a trap may ask which command it was. */
+/* After a failure, or at the end of the script, a trap may ask which command it was. */
 void eval_leave_unit(struct shell *sh, const struct node *outer)
 {
-    if (!sh->traps.commands || sh->traps.running || !(sh->state.status || sh->flow == FLOW_EXIT)) {
+    bool wanted = sh->state.status || sh->flow == FLOW_EXIT || !outer;
+
+    if (!wanted || !sh->traps.commands || sh->traps.running) {
         sh->command = outer;
     } else if (sh->command) {
         sh->command_text.length = 0;

@@ -168,7 +168,6 @@ int traps_arrived(const struct shell *sh);
 /* NULL restores the default, and "" ignores the signal. */
 void trap_set(struct shell *sh, int number, const char *command);
 const char *trap_command(const struct shell *sh, int number); /* NULL if none would run */
-void trap_note_final_command(struct shell *sh); /* call when the shell starts to end */
 void trap_run_exit(struct shell *sh);
 void trap_run_hook(struct shell *sh, int number);
 

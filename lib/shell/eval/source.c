@@ -137,8 +137,6 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         eval_list(sh, list, more ? flags & ~(unsigned)EVAL_LAST : flags);
         if (sh->flow == FLOW_ABANDON)
             recover(sh);
-        if (kind >= SOURCE_SCRIPT && (!more || sh->flow))
-            trap_note_final_command(sh);
         eval_leave_unit(sh, command);
         unit_return(sh, sh->unit);
     }

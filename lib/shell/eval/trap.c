@@ -177,16 +177,6 @@ void trap_run_hook(struct shell *sh, int number)
     sh->traps.running_hooks &= ~bit;
 }
 
-void trap_note_final_command(struct shell *sh)
-{
-    struct buffer text = {0};
-
-    if (sh->traps.final_command || sh->subshell || !sh->command || !trap_command(sh, TRAP_EXIT))
-        return;
-    print_command(&text, sh->command);
-    sh->traps.final_command = memory_checked(buffer_take(&text));
-}
-
 void trap_run_exit(struct shell *sh)
 {
     const char *command = trap_command(sh, TRAP_EXIT);
@@ -279,8 +269,6 @@ void traps_enter_child(struct shell *sh)
     traps->inherited = traps->commands != NULL;
     traps->pending = traps->exited = false;
     traps->dying = 0;
-    free(traps->final_command);
-    traps->final_command = NULL;
     for (int number = 1; number < NSIG; number++)
         traps->arrived[number] = traps->job_wide[number] = false;
 }
@@ -300,5 +288,4 @@ void traps_free(struct shell *sh)
     for (int number = 0; sh->traps.commands && number < TRAP_COUNT; number++)
         free(sh->traps.commands[number]);
     free(sh->traps.commands);
-    free(sh->traps.final_command);
 }

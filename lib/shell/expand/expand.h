@@ -13,9 +13,8 @@ struct fields {
 
 /* ---- word.c: on failure, a flow has been started ---- */
 
-/* With braces, splitting and globs: one word, or all from it on. */
+/* With braces, splitting and globs. */
 bool expand_word(struct shell *sh, const struct word *word, struct fields *fields);
-bool expand_words(struct shell *sh, const struct word *words, struct fields *fields);
 
 /* The same in steps: `base` is the length that the `fields` stack had before. */
 bool expand_push(struct shell *sh, const struct word *word);

@@ -215,16 +215,6 @@ bool expand_word(struct shell *sh, const struct word *word, struct fields *field
     return ok;
 }
 
-bool expand_words(struct shell *sh, const struct word *words, struct fields *fields)
-{
-    size_t base = sh->fields.length;
-
-    while (words && expand_push(sh, words))
-        words = words->next;
-    expand_collect(sh, base, fields);
-    return !words;
-}
-
 struct word *expand_parse(struct shell *sh, const char *source,
                           struct word *(*parse)(struct parser *))
 {

@@ -238,8 +238,6 @@ static void refresh_text(struct shell *sh, struct variable *variable, enum speci
                       (unsigned)(now % 1000000));
     else if (special != SPECIAL_COMMAND)
         options_names(sh, special == SPECIAL_BASHOPTS ? OPTIONS_SHOPT : OPTIONS_SET, &text);
-    else if (sh->traps.final_command)
-        buffer_append_string(&text, sh->traps.final_command);
     else if (sh->command)
         print_command(&text, sh->command);
     else
