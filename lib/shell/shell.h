@@ -18,6 +18,7 @@ enum {
     SHELL_MAX_VALUE_BYTES = 128 << 20, /* a variable, a word or a substitution */
     SHELL_MAX_LIST_BYTES = 512 << 20,  /* an array, or the words of one command */
     SHELL_MAX_ELEMENTS = 10000000,     /* of the same */
+    SHELL_ELEMENT_BYTES = 40,          /* that each counts for, besides its text */
     SHELL_MAX_RECURSION = 4096,        /* functions, `eval`, `source` and traps, together */
 };
 
@@ -88,7 +89,7 @@ struct shell_state {
     unsigned trace_depth;  /* how often PS4's first character is repeated */
     bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
-    bool failed;           /* `set -e` is ending the shell */
+    bool failed;           /* `set -e` is ending the top shell */
 };
 
 enum separator_class {

@@ -13,7 +13,7 @@ void eval_check_status(struct shell *sh, unsigned flags)
         return;
     if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT)) {
         sh->flow = FLOW_EXIT;
-        sh->state.failed = true;
+        sh->state.failed = !sh->state.subshells;
     }
 }
 
@@ -61,7 +61,7 @@ static void run_redirected(struct shell *sh, const struct node *node, unsigned f
 }
 
 /* In a function, the EXIT trap runs at once, so that it sees the local variables. After `set -e`
- * it waits until the functions have been left and their redirections undone. */
+ * outside subshells, it waits until the functions have been left and their redirections undone. */
 static void attend(struct shell *sh)
 {
     if (!sh->flow)

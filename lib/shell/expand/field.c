@@ -135,7 +135,7 @@ void field_add_list(struct expansion *e, char *const *items, size_t count, char 
 bool field_push(struct shell *sh, struct slice text)
 {
     MEMORY_PUSH(&sh->fields, const char *) = text.data;
-    sh->field_bytes += text.length;
+    sh->field_bytes += text.length + SHELL_ELEMENT_BYTES;
     return (sh->fields.length <= SHELL_MAX_ELEMENTS * sizeof(char *) &&
             sh->field_bytes <= SHELL_MAX_LIST_BYTES) ||
            shell_too_many(sh, "an expansion");

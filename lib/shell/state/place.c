@@ -162,7 +162,8 @@ static bool set_element(struct shell *sh, const struct place *place, struct slic
     if (!resolve_key(sh, place, &key))
         return false;
     struct array *array = variable_array(sh, place->variable, false);
-    if (array->count >= SHELL_MAX_ELEMENTS || array->bytes + value.length > SHELL_MAX_LIST_BYTES)
+    if (array->count >= SHELL_MAX_ELEMENTS ||
+        array->bytes + array->count * SHELL_ELEMENT_BYTES + value.length > SHELL_MAX_LIST_BYTES)
         return shell_too_many(sh, place->variable->symbol->name);
     array_set(array, key, value, append);
     return place->variable->symbol->special != SPECIAL_DIRSTACK ||
