@@ -89,7 +89,7 @@ struct shell_state {
     unsigned trace_depth;  /* how often PS4's first character is repeated */
     bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
-    bool failed;           /* `set -e` is ending the top shell */
+    bool failed;           /* `set -e` is ending the shell */
 };
 
 enum separator_class {
@@ -157,6 +157,7 @@ struct shell {
     pid_t pid, parent_pid; /* of the top shell; 0 until a fork or an expansion needs them */
     pid_t background_pid;
     struct redirection *redirections;
+    const struct redirection *inherited_redirections; /* from here on, made before the fork */
     struct buffer hidden; /* of int *: the descriptors that scripts cannot see */
     struct buffer substitution_fds;
     struct reader *reader;

@@ -128,17 +128,27 @@ int descriptor_redirect(struct shell *sh, int fd, int from, bool move)
     return descriptor_replace(sh, fd, from, move);
 }
 
+static void undo(struct shell *sh, struct redirection *entry)
+{
+    int saved = descriptor_take(sh, &entry->saved), fd = io_take(&entry->fd);
+
+    if (fd >= 0 && descriptor_replace(sh, fd, saved, saved >= 0) < 0)
+        sh->pristine = false;
+    sh->capture = entry->capture;
+    sh->state.stdin_redirected = entry->stdin_redirected;
+}
+
 void descriptors_restore(struct shell *sh, const struct redirection *mark)
 {
-    for (; sh->redirections != mark; sh->redirections = sh->redirections->outer) {
-        struct redirection *entry = sh->redirections;
-        int saved = descriptor_take(sh, &entry->saved);
+    for (; sh->redirections != mark; sh->redirections = sh->redirections->outer)
+        undo(sh, sh->redirections);
+}
 
-        if (descriptor_replace(sh, entry->fd, saved, saved >= 0) < 0)
-            sh->pristine = false;
-        sh->capture = entry->capture;
-        sh->state.stdin_redirected = entry->stdin_redirected;
-    }
+void descriptors_abandon(struct shell *sh)
+{
+    for (struct redirection *entry = sh->redirections; entry && entry != sh->inherited_redirections;
+         entry = entry->outer)
+        undo(sh, entry);
 }
 
 void descriptors_keep(struct shell *sh, const struct redirection *mark)
@@ -176,6 +186,7 @@ void descriptors_enter_child(struct shell *sh, const struct redirection *mark)
             io_close(list[i]);
     }
     sh->hidden.length = 0;
+    sh->inherited_redirections = mark;
     descriptor_hide(sh, link);
     for (struct redirection *entry = sh->redirections; entry != mark; entry = entry->outer)
         descriptor_hide(sh, &entry->saved);

@@ -13,7 +13,7 @@ void eval_check_status(struct shell *sh, unsigned flags)
         return;
     if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT)) {
         sh->flow = FLOW_EXIT;
-        sh->state.failed = !sh->state.subshells;
+        sh->state.failed = true;
     }
 }
 
@@ -61,14 +61,16 @@ static void run_redirected(struct shell *sh, const struct node *node, unsigned f
 }
 
 /* In a function, the EXIT trap runs at once, so that it sees the local variables. After `set -e`
- * outside subshells, it waits until the functions have been left and their redirections undone. */
+ * its output does not go where the failed command's went. */
 static void attend(struct shell *sh)
 {
     if (!sh->flow)
         traps_run(sh);
-    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up && !sh->state.failed &&
-        scope_of_function(sh))
+    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up && scope_of_function(sh)) {
+        if (sh->state.failed && !sh->traps.exited)
+            descriptors_abandon(sh);
         trap_run_exit(sh);
+    }
 }
 
 int eval_node(struct shell *sh, const struct node *node, unsigned flags)

@@ -19,7 +19,7 @@ bool descriptor_is_open(const struct shell *sh, int fd);
 /* What a descriptor was before a redirection. */
 struct redirection {
     struct redirection *outer;
-    int fd;
+    int fd;    /* -1 once it has been undone */
     int saved; /* -1 if it was closed */
     struct buffer *capture;
     bool stdin_redirected;
@@ -33,6 +33,10 @@ int descriptor_replace(struct shell *sh, int fd, int from, bool move); /* for go
 /* Undoes the redirections made since `sh->redirections` was `mark`, or makes them last. */
 void descriptors_restore(struct shell *sh, const struct redirection *mark);
 void descriptors_keep(struct shell *sh, const struct redirection *mark);
+
+/* Undoes at once all that this process could undo, and leaves nothing for descriptors_restore to
+ * do. */
+void descriptors_abandon(struct shell *sh);
 
 /* Makes `fd` what standard output is once the redirections after `mark` have been undone. */
 int descriptor_underlay_output(struct shell *sh, int fd, const struct redirection *mark);
