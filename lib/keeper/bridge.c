@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 
 #include "base/clock.h"
 #include "base/io.h"
 #include "keeper/report.h"
 
 enum {
-    LEAST_GRACE_MS = 20 /* for the shell to close its own copy of the write end */
+    LEAST_GRACE_MS = 20, /* for the shell to close its own copy of the write end */
+    POLLED_BRIDGES = 16, /* beyond which the quiet ones are parked */
+    QUIET_ROUNDS = 8,
+    BRIDGE_FDS = 3,
 };
 
 struct bridge {
@@ -19,6 +23,9 @@ struct bridge {
     short ended_events;
     size_t holds; /* running `&` commands inside the writer */
     uint64_t drain_ends_us;
+    unsigned quiet_rounds;
+    int parked_fds[BRIDGE_FDS];
+    size_t parked_count;
     char label[];
 };
 
@@ -88,17 +95,65 @@ int bridges_hold(struct keeper *keeper, struct message *message)
     return 0;
 }
 
+static void unpark(struct keeper *keeper, struct bridge *bridge)
+{
+    while (bridge->parked_count)
+        epoll_ctl(keeper->parking, EPOLL_CTL_DEL, bridge->parked_fds[--bridge->parked_count], NULL);
+    bridge->quiet_rounds = 0;
+}
+
+/* poll() pays for every descriptor in every round, which would make a long pipeline quadratic. This
+ * moves what the poller has got since `mark` to an epoll set, until one of them has an event. If
+ * that fails, they are polled as before. */
+static void park(struct keeper *keeper, struct bridge *bridge, size_t mark)
+{
+    size_t count;
+    const struct pollfd *fds = poller_since(&keeper->poller, mark, &count);
+
+    if (keeper->parking < 0)
+        keeper->parking = epoll_create1(EPOLL_CLOEXEC);
+    for (size_t i = 0; i < count; i++) {
+        struct epoll_event event = {.events = (uint32_t)fds[i].events, .data.ptr = bridge};
+
+        if (epoll_ctl(keeper->parking, EPOLL_CTL_ADD, fds[i].fd, &event) < 0) {
+            unpark(keeper, bridge);
+            return;
+        }
+        bridge->parked_fds[bridge->parked_count++] = fds[i].fd;
+    }
+    poller_rewind(&keeper->poller, mark);
+}
+
+/* They are polled again in the next round. */
+static void unpark_ready(struct keeper *keeper)
+{
+    struct epoll_event events[64];
+
+    for (int count = epoll_wait(keeper->parking, events, COUNT_OF(events), 0); count > 0;)
+        unpark(keeper, events[--count].data.ptr);
+}
+
 void bridges_watch(struct keeper *keeper)
 {
     struct bridge *bridge;
     struct hold *hold;
+    size_t polled = 0;
 
     TAILQ_FOREACH (bridge, &keeper->bridges, entry) {
+        size_t mark = poller_mark(&keeper->poller);
+
+        if (bridge->parked_count)
+            continue;
         relay_watch(&bridge->relay, &keeper->poller);
         poller_add(&keeper->poller, bridge->ended_fd, POLLIN, &bridge->ended_events);
         if (relay_is_uncut(&bridge->relay))
             poller_wake_at(&keeper->poller, bridge->drain_ends_us);
+        /* While its writer lives, nothing but an event changes a bridge. */
+        if (++polled > POLLED_BRIDGES && bridge->ended_fd >= 0 &&
+            bridge->quiet_rounds >= QUIET_ROUNDS)
+            park(keeper, bridge, mark);
     }
+    poller_add(&keeper->poller, keeper->parking, POLLIN, &keeper->parking_events);
     TAILQ_FOREACH (hold, &keeper->holds, entry)
         poller_add(&keeper->poller, hold->pidfd, POLLIN, &hold->events);
 }
@@ -152,8 +207,14 @@ void bridges_step(struct keeper *keeper)
         if (hold->events)
             release(keeper, hold);
     }
+    if (keeper->parking_events)
+        unpark_ready(keeper);
     /* Oldest first, which is upstream first. */
     TAILQ_FOREACH_REVERSE_SAFE (bridge, &keeper->bridges, bridge_list, entry, next_bridge) {
+        if (bridge->parked_count)
+            continue;
+        bool stirred = bridge->relay.source_events || bridge->relay.sink_events;
+        bridge->quiet_rounds = stirred ? 0 : bridge->quiet_rounds + 1;
         relay_step(&bridge->relay);
         if (bridge->ended_events)
             io_close(&bridge->ended_fd);
@@ -184,4 +245,6 @@ void bridges_close(struct keeper *keeper)
         release(keeper, hold);
     TAILQ_FOREACH_SAFE (bridge, &keeper->bridges, entry, next_bridge)
         dismantle(keeper, bridge);
+    io_close(&keeper->parking);
+    keeper->parking_events = 0;
 }

@@ -256,6 +256,7 @@ void keeper_main(const struct keeper_setup *setup)
                             .policy_arena.secret = true,
                             .shell = {.link = -1, .link_peer = -1},
                             .bridges = TAILQ_HEAD_INITIALIZER(keeper.bridges),
+                            .parking = -1,
                             .holds = TAILQ_HEAD_INITIALIZER(keeper.holds),
                             .commands = TAILQ_HEAD_INITIALIZER(keeper.commands)};
     struct execd_error error;

@@ -25,6 +25,23 @@ void poller_wake_at(struct poller *poller, uint64_t deadline_us)
     poller->deadline_us = MIN(poller->deadline_us, deadline_us);
 }
 
+size_t poller_mark(const struct poller *poller)
+{
+    return poller->fds.length / sizeof(struct pollfd);
+}
+
+const struct pollfd *poller_since(const struct poller *poller, size_t mark, size_t *count)
+{
+    *count = poller_mark(poller) - mark;
+    return (const struct pollfd *)poller->fds.data + mark;
+}
+
+void poller_rewind(struct poller *poller, size_t mark)
+{
+    poller->fds.length = mark * sizeof(struct pollfd);
+    poller->results.length = mark * sizeof(short *);
+}
+
 int poller_wait(struct poller *poller)
 {
     struct pollfd *fds = (void *)poller->fds.data;

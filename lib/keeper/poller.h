@@ -19,6 +19,11 @@ void poller_begin(struct poller *poller);
 void poller_add(struct poller *poller, int fd, short events, short *revents);
 void poller_wake_at(struct poller *poller, uint64_t deadline_us);
 
+/* What has been added since a mark, which rewinding takes back. */
+size_t poller_mark(const struct poller *poller);
+const struct pollfd *poller_since(const struct poller *poller, size_t mark, size_t *count);
+void poller_rewind(struct poller *poller, size_t mark);
+
 /* Returns 0 or -errno. */
 int poller_wait(struct poller *poller);
 

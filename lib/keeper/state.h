@@ -117,6 +117,8 @@ struct keeper {
     struct shell_process shell;
     struct job job;
     struct bridge_list bridges;
+    int parking; /* an epoll set for the quiet bridges of a long pipeline, or -1 */
+    short parking_events;
     struct hold_list holds;
     struct command_list commands;
 };
