@@ -174,12 +174,23 @@ static void end_line(struct keeper *keeper, int status, int signal)
                                             : EXECD_EXITED;
 }
 
-static void add_usage(struct result_facts *facts, uint64_t user_us, uint64_t system_us,
-                      uint64_t peak_bytes)
+static void usage_add(struct usage *sum, const struct rusage *usage)
 {
-    facts->user_us += user_us;
-    facts->system_us += system_us;
-    facts->peak_memory_bytes = MAX(facts->peak_memory_bytes, peak_bytes);
+    sum->user_us += clock_timeval_us(usage->ru_utime);
+    sum->system_us += clock_timeval_us(usage->ru_stime);
+    sum->peak_bytes = MAX(sum->peak_bytes, (uint64_t)usage->ru_maxrss * 1024);
+}
+
+/* The kernel's figures for a process cover its life, so `before` is what earlier jobs used. */
+static void count_usage(struct keeper *keeper, struct usage total, struct usage before)
+{
+    struct result_facts *facts = &keeper->job.report.facts;
+    uint64_t peak_bytes = total.peak_bytes > before.peak_bytes ? total.peak_bytes : 0;
+
+    facts->user_us += total.user_us - MIN(total.user_us, before.user_us);
+    facts->system_us += total.system_us - MIN(total.system_us, before.system_us);
+    facts->peak_memory_bytes =
+        MAX(facts->peak_memory_bytes, MAX(peak_bytes, keeper->ledger->peak_memory_bytes));
 }
 
 static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const struct rusage *usage)
@@ -187,13 +198,14 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
     struct job *job = &keeper->job;
     int status = ledger_status(wait_status);
     bool is_shell = pid == keeper->shell.pid;
+    struct usage total = {0};
 
     if (is_shell)
         keeper->shell.pid = 0;
     if (job->state == JOB_NONE)
         return;
-    add_usage(&job->report.facts, clock_timeval_us(usage->ru_utime),
-              clock_timeval_us(usage->ru_stime), (uint64_t)usage->ru_maxrss * 1024);
+    usage_add(&total, usage);
+    count_usage(keeper, total, is_shell ? keeper->shell.counted : (struct usage){0});
     if (broker_reaped(keeper, pid, wait_status))
         return;
     ledger_reaped(keeper->ledger, pid, status);
@@ -241,10 +253,21 @@ void job_reap(struct keeper *keeper)
     }
 }
 
+static bool has_only_the_shell(void)
+{
+    struct buffer pids = {0};
+    bool alone = tree_children(&pids) == 0 && pids.length == sizeof(pid_t);
+
+    buffer_free(&pids);
+    return alone;
+}
+
 void job_shell_ready(struct keeper *keeper, uint64_t token)
 {
     struct job *job = &keeper->job;
     const struct ledger *ledger = keeper->ledger;
+    uint64_t own_bytes = (uint64_t)ledger->self.ru_maxrss * 1024;
+    struct usage total = {0};
 
     if (job->line_ended)
         return;
@@ -252,12 +275,20 @@ void job_shell_ready(struct keeper *keeper, uint64_t token)
         report_fault(job, EPROTO, "the shell has been tampered with");
         return;
     }
-    add_usage(&job->report.facts, ledger->user_us, ledger->system_us, ledger->peak_memory_bytes);
     end_line(keeper, (uint8_t)ledger->status, 0);
-    job->alive = false;
+    usage_add(&total, &ledger->self);
+    usage_add(&total, &ledger->children);
+    job->report.facts.peak_memory_bytes = MAX(job->report.facts.peak_memory_bytes, own_bytes);
+    count_usage(keeper, total, keeper->shell.counted);
+    keeper->shell.counted = total;
     /* A signal on its way would hit the next job. */
-    if (job->signalled || ledger->peak_memory_bytes > SHELL_PROCESS_REUSE_BYTES)
+    if (job->signalled || own_bytes > SHELL_PROCESS_REUSE_BYTES ||
+        (ledger->spawned && !has_only_the_shell())) {
         shell_process_discard(keeper);
+        job_reap(keeper);
+    } else {
+        job->alive = false;
+    }
 }
 
 void job_signal(struct keeper *keeper, int signal)

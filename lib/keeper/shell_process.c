@@ -23,7 +23,7 @@ struct child {
     struct link link;
     struct arena arena;
     bool restricted;
-    struct rusage usage; /* at the end of the last job */
+    int nice;
 };
 
 static _Noreturn void give_up(struct child *child)
@@ -79,17 +79,18 @@ static int take_place(struct child *child, struct request *request, struct execd
     return rc;
 }
 
-/* Tells the keeper that the job is over although this process lives on. */
+/* Tells the keeper that the job is over although this process lives on. A program can have given it
+ * a child, by CLONE_PARENT, or changed its priority. */
 static int stand_by(struct child *child)
 {
     struct ledger *ledger = child->link.ledger;
-    struct rusage before = child->usage;
 
-    if (open_null_streams() < 0 || chdir("/") < 0 || getrusage(RUSAGE_SELF, &child->usage) < 0)
+    if (ledger->spawned &&
+        (waitpid(-1, NULL, WNOHANG | __WALL) >= 0 || getpriority(PRIO_PROCESS, 0) != child->nice))
         return -1;
-    ledger->user_us = clock_timeval_us(child->usage.ru_utime) - clock_timeval_us(before.ru_utime);
-    ledger->system_us = clock_timeval_us(child->usage.ru_stime) - clock_timeval_us(before.ru_stime);
-    ledger->peak_memory_bytes = (uint64_t)child->usage.ru_maxrss * 1024;
+    if (open_null_streams() < 0 || chdir("/") < 0 || getrusage(RUSAGE_SELF, &ledger->self) < 0 ||
+        getrusage(RUSAGE_CHILDREN, &ledger->children) < 0)
+        return -1;
     return wire_send_numbers(child->link.fd, WIRE_READY, ledger->token, 0);
 }
 
@@ -120,6 +121,7 @@ static void run_job(struct child *child, int prepared)
         give_up(child);
 
     ledger->started = true;
+    link_seal(&child->link, false);
     /* A FIFO that no writer has opened yet would read as empty. */
     if (script_fd >= 0)
         io_wait(script_fd, POLLIN, CLOCK_NEVER);
@@ -156,6 +158,7 @@ static _Noreturn void child_main(struct child *child)
         rc = open_null_streams();
     if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
         rc = -errno;
+    child->nice = getpriority(PRIO_PROCESS, 0);
     signal(SIGALRM, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -81,12 +81,17 @@ struct job {
     struct execd_error fault; /* `code` is set if the executor failed */
 };
 
+struct usage {
+    uint64_t user_us, system_us, peak_bytes;
+};
+
 struct shell_process {
     pid_t pid; /* 0 once reaped */
     int link;
     int link_peer; /* held, so that the shell's exec does not wake the keeper */
     short link_events;
-    bool used; /* it has run a job, so it is confined and can gain no grant */
+    bool used;            /* it has run a job, so it is confined and can gain no grant */
+    struct usage counted; /* to earlier jobs */
 };
 
 TAILQ_HEAD(bridge_list, bridge);

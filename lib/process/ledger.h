@@ -7,6 +7,7 @@
 #include <execd.h>
 #include <limits.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 enum {
     LEDGER_ARGV_BYTES = 1024,
@@ -30,19 +31,21 @@ enum {
 
 /* What a small job touches comes first, in one page. */
 struct ledger {
-    /* A secret that the shell wipes before it first starts a process. Showing it at the end proves
-     * that no foreign code can have tampered with the shell, or been left behind. */
+    /* A secret that the shell wipes before a program could get at it. Showing it at the end proves
+     * that no foreign code can have tampered with the shell. */
     uint64_t token;
     _Atomic uint64_t stage_count;
     _Atomic uint32_t stage_bytes;
     int32_t signal; /* with `syntax_error`, `failed` and `status`: set by a shell at its end */
     int32_t status;
     bool syntax_error;
-    bool started; /* the shell has its streams, and can explain itself */
-    bool failed;  /* nothing ran: see `failure` */
-    bool moved;   /* see `cwd` */
-    uint64_t user_us, system_us, peak_memory_bytes; /* of a shell that stays for another job */
-    _Atomic uint32_t offsets[EXECD_MAX_STAGES];     /* into `stages`, plus 1 */
+    bool spawned;                 /* a program, which may have left others behind */
+    bool started;                 /* the shell has its streams, and can explain itself */
+    bool failed;                  /* nothing ran: see `failure` */
+    bool moved;                   /* see `cwd` */
+    uint64_t peak_memory_bytes;   /* of the children that shells have reaped */
+    struct rusage self, children; /* over the life of a shell that stays for another job */
+    _Atomic uint32_t offsets[EXECD_MAX_STAGES]; /* into `stages`, plus 1 */
     _Alignas(8) char stages[EXECD_MAX_STAGES * LEDGER_STAGE_BYTES];
     struct execd_error failure;
     char cwd[PATH_MAX];

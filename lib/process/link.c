@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,9 +22,29 @@ int *link_descriptor(struct link *link)
     return &link->fd;
 }
 
-void link_forking(struct link *link)
+void link_seal(struct link *link, bool sealed)
+{
+    if (link->sealed != sealed && prctl(PR_SET_DUMPABLE, (unsigned long)!sealed) == 0)
+        link->sealed = sealed;
+}
+
+void link_spawning(struct link *link)
+{
+    link_seal(link, link->ledger->token != 0);
+    if (!link->sealed)
+        link->ledger->token = 0;
+    link->ledger->spawned = true;
+}
+
+void link_expose(struct link *link)
 {
     link->ledger->token = 0;
+    link_seal(link, false);
+}
+
+void link_note_peak(struct link *link, uint64_t bytes)
+{
+    link->ledger->peak_memory_bytes = MAX(link->ledger->peak_memory_bytes, bytes);
 }
 
 int link_pipe_open(struct link_pipe *pipe)
@@ -119,7 +140,6 @@ static int launch(struct link *link, const struct link_command *command, bool st
         .envp = (const char *const *)command->envp};
     int ends[2];
 
-    link_forking(link);
     if (!realpath(command->path, executable))
         return -errno;
     int rc = io_socket_pair(SOCK_SEQPACKET, ends);

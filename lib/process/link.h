@@ -14,8 +14,15 @@ struct link;
 /* The one descriptor that the link keeps open. The shell hides it from scripts, and may move it. */
 int *link_descriptor(struct link *link);
 
-/* Call just before every fork, vfork and execve. No system call. */
-void link_forking(struct link *link);
+/* A shell may serve another job only if no program can have tampered with it. Call link_spawning
+ * before a program is started by vfork or by the broker. Call link_expose before anything that lets
+ * programs at this process, or that they may need it open for: a fork, an execve, opening a file,
+ * giving out its pid. */
+void link_spawning(struct link *link);
+void link_expose(struct link *link);
+
+/* Tells of the largest resident size of a child that has been reaped. No system call. */
+void link_note_peak(struct link *link, uint64_t bytes);
 
 /* ---- Interposed pipes ---- */
 

@@ -13,9 +13,13 @@ struct link {
     dev_t shim_device;
     ino_t shim_inode;
     bool reports_substitutions;
+    bool sealed;
     /* The stages that this process is inside, by the pids that adopted their pipes. */
     size_t depth;
     pid_t enclosing[WIRE_MAX_ENCLOSING_BRIDGES];
 };
+
+/* A sealed process cannot be traced, and its memory and descriptors are closed in /proc. */
+void link_seal(struct link *link, bool sealed);
 
 #endif

@@ -26,7 +26,7 @@ struct shell_outcome {
     int status;
     int signal; /* if the status is that of a command which died from this signal, else 0 */
     bool syntax_error;
-    /* The job started no process and changed nothing about this one (descriptors, signals, limits,
+    /* The job changed nothing about this process (descriptors, signals, limits,
      * umask; its directory aside), so after shell_destroy the process can take another job. */
     bool pristine;
 };

@@ -106,6 +106,7 @@ bool shell_too_many(struct shell *sh, const char *what)
 void shell_identify(struct shell *sh)
 {
     if (!sh->pid) {
+        link_expose(sh->link);
         sh->pid = getpid();
         sh->parent_pid = getppid();
     }

@@ -1,5 +1,6 @@
 /* Forks, and the waiting for children. */
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,8 +9,7 @@
 
 void children_prepare(struct shell *sh)
 {
-    link_forking(sh->link);
-    sh->pristine = false;
+    link_spawning(sh->link);
     if (sh->reader)
         reader_forget(sh, -1);
 }
@@ -82,11 +82,14 @@ static void note_end(struct shell *sh, struct child *child, int wait_status)
 static pid_t reap(struct shell *sh, int options)
 {
     int wait_status;
-    pid_t pid = waitpid(-1, &wait_status, options);
+    struct rusage usage;
+    pid_t pid = wait4(-1, &wait_status, options, &usage);
     struct child *child = pid > 0 ? sh->children : NULL;
 
     while (child && child->pid != pid)
         child = child->next;
+    if (pid > 0)
+        link_note_peak(sh->link, (uint64_t)usage.ru_maxrss * 1024);
     if (child)
         note_end(sh, child, wait_status);
     return pid;

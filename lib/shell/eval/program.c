@@ -95,6 +95,7 @@ int program_exec(struct shell *sh, const struct program *program)
 
     if (!program->path)
         return fail(&launch, program, -ENOENT);
+    link_expose(sh->link);
     if (link_is_controlled(sh->link, program->path))
         return fail(&launch, program, link_launch_instead(sh->link, command));
     link_stage_exec(sh->link, command->stage, getpid());

@@ -94,6 +94,8 @@ static int open_patiently(struct shell *sh, const char *path, int flags)
 {
     int fd;
 
+    if (strcmp(path, "/dev/null") != 0)
+        link_expose(sh->link);
     do
         fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
     while (fd < 0 && errno == EINTR && traps_run(sh));

@@ -20,7 +20,8 @@ struct slice parameter_scalar(struct shell *sh, const struct parameter *paramete
     case '?':
         return number_text(sh, sh->state.status);
     case '$':
-        return number_text(sh, sh->pid ? sh->pid : getpid());
+        shell_identify(sh);
+        return number_text(sh, sh->pid);
     case '!':
         return sh->background_pid ? number_text(sh, sh->background_pid) : (struct slice){0};
     case '-':

@@ -253,6 +253,7 @@ void special_refresh(struct shell *sh, struct variable *variable)
 
     switch (special) {
     case SPECIAL_BASHPID:
+        shell_identify(sh);
         if (subshell_fork(sh))
             variable_store_number(sh, variable, getpid());
         break;
