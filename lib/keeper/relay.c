@@ -20,6 +20,7 @@ void relay_init(struct relay *relay, int source, enum relay_source kind, int sin
 {
     *relay = (struct relay){.source = source,
                             .sink = sink,
+                            .transit = {-1, -1},
                             .source_kind = kind,
                             .sink_type = sink_type,
                             .allowance = RELAY_UNLIMITED,
@@ -81,6 +82,8 @@ static void grow(struct relay *relay)
     fcntl(relay->source, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
     if (relay->sink_is_ours)
         fcntl(relay->sink, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
+    if (relay->spool && io_pipe(relay->transit) == 0)
+        fcntl(relay->transit[0], F_SETPIPE_SZ, LARGE_PIPE_BYTES);
 }
 
 static bool write_pending(struct relay *relay)
@@ -160,11 +163,29 @@ static ssize_t splice_across(struct relay *relay, size_t limit, bool readable)
     return got < 0 ? -code : got;
 }
 
+/* A pipe is locked while its bytes are copied out, which stalls the writer. So a busy one's pages
+ * are first moved to a pipe of our own. */
+static ssize_t fill_spool(struct relay *relay, size_t limit)
+{
+    int *transit = relay->transit;
+
+    if (transit[0] < 0)
+        return spool_fill(relay->spool, relay->source, relay->source_kind == RELAY_PIPE, limit);
+    ssize_t got = splice(relay->source, NULL, transit[1], NULL, limit, SPLICE_F_NONBLOCK);
+    if (got < 0)
+        return -errno;
+    for (ssize_t left = got, stored; left > 0; left -= stored) {
+        if ((stored = spool_fill(relay->spool, transit[0], true, (size_t)left)) <= 0)
+            return stored < 0 ? stored : -EIO;
+    }
+    return got;
+}
+
 static bool take_in(struct relay *relay, bool readable)
 {
     size_t limit = (size_t)MIN(relay->owed, SPOOL_MAX_WRITE_BYTES);
     bool is_pipe = relay->source_kind == RELAY_PIPE;
-    ssize_t got = relay->spool        ? spool_fill(relay->spool, relay->source, is_pipe, limit)
+    ssize_t got = relay->spool        ? fill_spool(relay, limit)
                   : can_splice(relay) ? splice_across(relay, limit, readable)
                                       : copy_in(relay, limit);
 
@@ -287,5 +308,6 @@ void relay_divert(struct relay *relay, struct spool *spool)
 void relay_close(struct relay *relay)
 {
     io_close(&relay->source);
+    io_close_all(relay->transit, 2);
     drop_sink(relay);
 }

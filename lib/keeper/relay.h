@@ -26,6 +26,7 @@ struct relay {
 
     /* With a sink too, the head goes on at once and the rest waits for `tail_released`. */
     struct spool *spool;
+    int transit[2]; /* a pipe between the source and the spool, once that is busy */
     uint64_t spool_sent;
     bool tail_released;
 

@@ -32,7 +32,7 @@ static _Noreturn void give_up(struct child *child)
     _exit(EXECD_STATUS_FAULT);
 }
 
-/* The null device comes from the shell's own view, and replaces the last job's descriptors. */
+/* The null device comes from the shell's own view. */
 static int open_null_streams(void)
 {
     int null = io_own(open("/dev/null", O_RDWR | O_CLOEXEC | O_NOCTTY));
@@ -88,7 +88,8 @@ static int stand_by(struct child *child)
     if (ledger->spawned &&
         (waitpid(-1, NULL, WNOHANG | __WALL) >= 0 || getpriority(PRIO_PROCESS, 0) != child->nice))
         return -1;
-    if (open_null_streams() < 0 || chdir("/") < 0 || getrusage(RUSAGE_SELF, &ledger->self) < 0 ||
+    if (close_range(STDIN_FILENO, STDERR_FILENO, 0) < 0 ||
+        getrusage(RUSAGE_SELF, &ledger->self) < 0 ||
         getrusage(RUSAGE_CHILDREN, &ledger->children) < 0)
         return -1;
     return wire_send_numbers(child->link.fd, WIRE_READY, ledger->token, 0);
@@ -154,8 +155,6 @@ static _Noreturn void child_main(struct child *child)
     int rc = sandbox_enter(child->setup->sandbox, view);
     io_close(&view->mount_fd);
     io_close(&view->net_fd);
-    if (rc == 0)
-        rc = open_null_streams();
     if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
         rc = -errno;
     child->nice = getpriority(PRIO_PROCESS, 0);
@@ -164,7 +163,7 @@ static _Noreturn void child_main(struct child *child)
     sigprocmask(SIG_SETMASK, &none, NULL);
 
     for (;;) {
-        run_job(child, rc);
+        run_job(child, rc < 0 ? rc : chdir("/") < 0 ? -errno : open_null_streams());
         arena_release(&child->arena, (struct arena_mark){0});
     }
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mman.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -9,6 +11,7 @@
 
 enum {
     COPY_BYTES = 32 * 1024,
+    HUGE_BYTES = 2 * 1024 * 1024,
     LONGEST_REMAINDER = 3
 };
 
@@ -117,6 +120,27 @@ static size_t splice_room(const struct spool *spool, off_t *at)
     return spool->fd < 0 ? 0 : (size_t)MIN(run, SPOOL_MAX_WRITE_BYTES);
 }
 
+/* Asks for the next stretch of the file as one huge page, which costs far less to allocate, map and
+ * free than its 512 small ones. Where the kernel declines, it gets those. */
+static void prepare_huge_page(struct spool *spool, off_t at)
+{
+    off_t start = (at / HUGE_BYTES + 1) * HUGE_BYTES;
+
+    if (start <= spool->huge_start || at < HUGE_BYTES || spool->state.unstable_bytes ||
+        (uint64_t)start + HUGE_BYTES > spool->state.capacity)
+        return;
+    spool->huge_start = start;
+    char *room = mmap(NULL, (size_t)2 * HUGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return;
+    char *aligned = room + -(uintptr_t)room % HUGE_BYTES;
+    if (write_at(spool->fd, "", 1, (uint64_t)start + HUGE_BYTES - 1) == 0 &&
+        mmap(aligned, HUGE_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED, spool->fd, start) !=
+            MAP_FAILED)
+        madvise(aligned, HUGE_BYTES, MADV_COLLAPSE);
+    munmap(room, (size_t)2 * HUGE_BYTES);
+}
+
 ssize_t spool_fill(struct spool *spool, int fd, bool is_pipe, size_t limit)
 {
     off_t at;
@@ -125,6 +149,7 @@ ssize_t spool_fill(struct spool *spool, int fd, bool is_pipe, size_t limit)
     int rc;
 
     if (is_pipe && room) {
+        prepare_huge_page(spool, at);
         got = splice(fd, NULL, spool->fd, &at, MIN(room, limit), SPLICE_F_NONBLOCK);
         if (got <= 0)
             return got < 0 ? -errno : 0;

@@ -25,6 +25,7 @@ struct spool {
     struct spool_state state;
     char *memory; /* SPOOL_MEMORY_BYTES that stay the caller's, in use while `fd` is -1 */
     int fd;
+    off_t huge_start; /* of the last huge page that was asked for */
 };
 
 void spool_init(struct spool *spool, uint64_t capacity, char *memory);
