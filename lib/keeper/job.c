@@ -182,15 +182,13 @@ static void usage_add(struct usage *sum, const struct rusage *usage)
 }
 
 /* The kernel's figures for a process cover its life, so `before` is what earlier jobs used. */
-static void count_usage(struct keeper *keeper, struct usage total, struct usage before)
+static void count_usage(struct job *job, struct usage total, struct usage before)
 {
-    struct result_facts *facts = &keeper->job.report.facts;
-    uint64_t peak_bytes = total.peak_bytes > before.peak_bytes ? total.peak_bytes : 0;
+    struct result_facts *facts = &job->report.facts;
 
     facts->user_us += total.user_us - MIN(total.user_us, before.user_us);
     facts->system_us += total.system_us - MIN(total.system_us, before.system_us);
-    facts->peak_memory_bytes =
-        MAX(facts->peak_memory_bytes, MAX(peak_bytes, keeper->ledger->peak_memory_bytes));
+    facts->peak_memory_bytes = MAX(facts->peak_memory_bytes, total.peak_bytes);
 }
 
 static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const struct rusage *usage)
@@ -205,7 +203,7 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
     if (job->state == JOB_NONE)
         return;
     usage_add(&total, usage);
-    count_usage(keeper, total, is_shell ? keeper->shell.counted : (struct usage){0});
+    count_usage(job, total, is_shell ? keeper->shell.counted : (struct usage){0});
     if (broker_reaped(keeper, pid, wait_status))
         return;
     ledger_reaped(keeper->ledger, pid, status);
@@ -266,7 +264,6 @@ void job_shell_ready(struct keeper *keeper, uint64_t token)
 {
     struct job *job = &keeper->job;
     const struct ledger *ledger = keeper->ledger;
-    uint64_t own_bytes = (uint64_t)ledger->self.ru_maxrss * 1024;
     struct usage total = {0};
 
     if (job->line_ended)
@@ -278,11 +275,10 @@ void job_shell_ready(struct keeper *keeper, uint64_t token)
     end_line(keeper, (uint8_t)ledger->status, 0);
     usage_add(&total, &ledger->self);
     usage_add(&total, &ledger->children);
-    job->report.facts.peak_memory_bytes = MAX(job->report.facts.peak_memory_bytes, own_bytes);
-    count_usage(keeper, total, keeper->shell.counted);
+    count_usage(job, total, keeper->shell.counted);
     keeper->shell.counted = total;
     /* A signal on its way would hit the next job. */
-    if (job->signalled || own_bytes > SHELL_PROCESS_REUSE_BYTES ||
+    if (job->signalled || total.peak_bytes > SHELL_PROCESS_REUSE_BYTES ||
         (ledger->spawned && !has_only_the_shell())) {
         shell_process_discard(keeper);
         job_reap(keeper);

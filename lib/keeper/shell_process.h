@@ -4,7 +4,8 @@
 
 #include "keeper/state.h"
 
-/* A shell that has grown past this is not kept for another job. */
+/* A shell is not kept for another job once it or a child has grown past this. The kernel reports
+ * one peak for its whole life, so this also bounds the error in a later job's. */
 enum {
     SHELL_PROCESS_REUSE_BYTES = 4 * 1024 * 1024
 };

@@ -43,7 +43,6 @@ struct ledger {
     bool started;                 /* the shell has its streams, and can explain itself */
     bool failed;                  /* nothing ran: see `failure` */
     bool moved;                   /* see `cwd` */
-    uint64_t peak_memory_bytes;   /* of the children that shells have reaped */
     struct rusage self, children; /* over the life of a shell that stays for another job */
     _Atomic uint32_t offsets[EXECD_MAX_STAGES]; /* into `stages`, plus 1 */
     _Alignas(8) char stages[EXECD_MAX_STAGES * LEDGER_STAGE_BYTES];

@@ -42,11 +42,6 @@ void link_expose(struct link *link)
     link_seal(link, false);
 }
 
-void link_note_peak(struct link *link, uint64_t bytes)
-{
-    link->ledger->peak_memory_bytes = MAX(link->ledger->peak_memory_bytes, bytes);
-}
-
 int link_pipe_open(struct link_pipe *pipe)
 {
     int upstream[2], downstream[2] = {-1, -1};

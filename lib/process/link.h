@@ -21,9 +21,6 @@ int *link_descriptor(struct link *link);
 void link_spawning(struct link *link);
 void link_expose(struct link *link);
 
-/* Tells of the largest resident size of a child that has been reaped. No system call. */
-void link_note_peak(struct link *link, uint64_t bytes);
-
 /* ---- Interposed pipes ---- */
 
 /* The writer gets `write_fd` and the reader `read_fd`; closing those two is the caller's job. The

@@ -288,6 +288,57 @@ static void unknown_choices_are_refused(void **state)
     assert_int_equal(execd_run(sandbox, ":", OPTIONS(.leftovers = 5), &result, NULL), -EINVAL);
 }
 
+static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
+{
+    static const char parent[] =
+        "sh -c 'echo $PPID; head -c0 /proc/$PPID/mem 2>&- && echo open' | cat";
+    static const char *const exposing[] = {": $$", ": </proc/self/stat", "(cd /)",
+                                           "sh -c 'renice -n 1 $PPID' >/dev/null"};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(exposing); i++) {
+        struct execd_result *first = run_line(sandbox, parent, NULL);
+
+        assert_null(strstr(first->out.data, "open"));
+        expect_line(sandbox, parent, 0, first->out.data);
+        expect_line(sandbox, format("%s; /bin/true; :", exposing[i]), 0, "");
+        expect_line(sandbox,
+                    format("test -e /proc/%d; echo $?", (int)strtol(first->out.data, NULL, 10)), 0,
+                    "1\n");
+        execd_result_free(first);
+    }
+    expect_line(sandbox, "/bin/true; ls /proc/$$/fd/1 >/dev/null; echo $?", 0, "0\n");
+}
+
+static void a_job_is_not_charged_for_an_earlier_one(void **state)
+{
+    static const char *const light[] = {"/bin/true | cat", "exec /bin/true"};
+
+    (void)state;
+    struct execd_result *heavy =
+        run_line(sandbox, "python3 -c 'x = bytearray(1 << 27); sum(x[::9])' | cat", NULL);
+    assert_true(heavy->peak_memory_bytes > 1 << 27);
+    for (size_t i = 0; i < COUNT_OF(light); i++) {
+        struct execd_result *result = run_line(sandbox, light[i], NULL);
+
+        assert_in_range(result->peak_memory_bytes, 1, 1 << 26);
+        assert_true(result->user_us + result->system_us < heavy->user_us + heavy->system_us);
+        execd_result_free(result);
+    }
+    execd_result_free(heavy);
+}
+
+static void large_output_is_captured_whole(void **state)
+{
+    (void)state;
+    struct execd_result *result =
+        run_line(sandbox, "seq 3000000", OPTIONS(.max_output_bytes = EXECD_UNLIMITED));
+    struct run direct = RUN("seq", "3000000");
+    assert_int_equal(result->out.length, direct.out_length);
+    assert_true(strcmp(result->out.data, direct.out) == 0);
+    execd_result_free(result);
+}
+
 #undef SCRATCH_TEST
 #define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
@@ -307,6 +358,9 @@ int main(void)
         SCRATCH_TEST(a_line_has_a_limit),
         SCRATCH_TEST(notes_displace_no_captured_output),
         SCRATCH_TEST(unknown_choices_are_refused),
+        SCRATCH_TEST(a_shell_that_programs_could_reach_is_not_used_again),
+        SCRATCH_TEST(a_job_is_not_charged_for_an_earlier_one),
+        SCRATCH_TEST(large_output_is_captured_whole),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

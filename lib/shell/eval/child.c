@@ -1,6 +1,5 @@
 /* Forks, and the waiting for children. */
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,14 +81,11 @@ static void note_end(struct shell *sh, struct child *child, int wait_status)
 static pid_t reap(struct shell *sh, int options)
 {
     int wait_status;
-    struct rusage usage;
-    pid_t pid = wait4(-1, &wait_status, options, &usage);
+    pid_t pid = waitpid(-1, &wait_status, options);
     struct child *child = pid > 0 ? sh->children : NULL;
 
     while (child && child->pid != pid)
         child = child->next;
-    if (pid > 0)
-        link_note_peak(sh->link, (uint64_t)usage.ru_maxrss * 1024);
     if (child)
         note_end(sh, child, wait_status);
     return pid;

@@ -121,7 +121,7 @@ static int64_t load(struct evaluation *e, const struct place *place)
         shell_fatal(sh, "%s: unbound variable", place->variable->symbol->name);
         return fail(e, NULL);
     }
-    if (!text.length || number_is_plain(text, &value))
+    if (!text.data || !text.length || number_is_plain(text, &value))
         return value;
     if (e->depth == MAX_INDIRECTION)
         return fail(e, "expression recursion is deeper than the limit of 1024 levels");
