@@ -12,6 +12,11 @@ AM_PROG_AR
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
 LT_INIT([pic-only])
 
+AC_CHECK_DECLS([pidfd_open, MADV_COLLAPSE], [],
+    [AC_MSG_ERROR([the build needs glibc 2.36 and the headers of Linux 6.1, or later])],
+    [[#include <sys/pidfd.h>
+      #include <linux/mman.h>]])
+
 PKG_CHECK_MODULES([CAP], [libcap])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp])
 PKG_CHECK_MODULES([BSD], [libbsd])

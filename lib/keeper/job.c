@@ -274,11 +274,12 @@ void job_shell_ready(struct keeper *keeper, uint64_t token)
     }
     end_line(keeper, (uint8_t)ledger->status, 0);
     usage_add(&total, &ledger->self);
+    bool worn = total.user_us + total.system_us > SHELL_PROCESS_REUSE_CPU_US;
     usage_add(&total, &ledger->children);
     count_usage(job, total, keeper->shell.counted);
     keeper->shell.counted = total;
     /* A signal on its way would hit the next job. */
-    if (job->signalled || total.peak_bytes > SHELL_PROCESS_REUSE_BYTES ||
+    if (job->signalled || worn || total.peak_bytes > SHELL_PROCESS_REUSE_BYTES ||
         (ledger->spawned && !has_only_the_shell())) {
         shell_process_discard(keeper);
         job_reap(keeper);

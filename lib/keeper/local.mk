@@ -5,4 +5,5 @@ helper_sources += lib/keeper/bridge.c lib/keeper/bridge.h lib/keeper/broker.c li
 	lib/keeper/relay.c lib/keeper/relay.h lib/keeper/report.c lib/keeper/report.h \
 	lib/keeper/shell_process.c lib/keeper/shell_process.h lib/keeper/sink.c \
 	lib/keeper/sink.h lib/keeper/state.h lib/keeper/streams.c lib/keeper/streams.h \
-	lib/keeper/terminal.c lib/keeper/terminal.h lib/keeper/views.c lib/keeper/views.h
+	lib/keeper/terminal.c lib/keeper/terminal.h lib/keeper/traits.c lib/keeper/traits.h \
+	lib/keeper/views.c lib/keeper/views.h

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "keeper/traits.h"
 #include "keeper/views.h"
 #include "process/link_state.h"
 #include "process/namespace.h"
@@ -23,7 +24,7 @@ struct child {
     struct link link;
     struct arena arena;
     bool restricted;
-    int nice;
+    struct traits traits; /* as it started */
 };
 
 static _Noreturn void give_up(struct child *child)
@@ -80,13 +81,13 @@ static int take_place(struct child *child, struct request *request, struct execd
 }
 
 /* Tells the keeper that the job is over although this process lives on. A program can have given it
- * a child, by CLONE_PARENT, or changed its priority. */
+ * a child, by CLONE_PARENT, or changed its traits. */
 static int stand_by(struct child *child)
 {
     struct ledger *ledger = child->link.ledger;
 
     if (ledger->spawned &&
-        (waitpid(-1, NULL, WNOHANG | __WALL) >= 0 || getpriority(PRIO_PROCESS, 0) != child->nice))
+        (waitpid(-1, NULL, WNOHANG | __WALL) >= 0 || !traits_are_kept(&child->traits)))
         return -1;
     if (close_range(STDIN_FILENO, STDERR_FILENO, 0) < 0 ||
         getrusage(RUSAGE_SELF, &ledger->self) < 0 ||
@@ -157,7 +158,8 @@ static _Noreturn void child_main(struct child *child)
     io_close(&view->net_fd);
     if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
         rc = -errno;
-    child->nice = getpriority(PRIO_PROCESS, 0);
+    if (child->setup->tenure != KEEPER_ONE_JOB)
+        traits_read(&child->traits);
     signal(SIGALRM, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -4,10 +4,11 @@
 
 #include "keeper/state.h"
 
-/* A shell is not kept for another job once it or a child has grown past this. The kernel reports
- * one peak for its whole life, so this also bounds the error in a later job's. */
+/* The kernel counts memory and time over a process's life. So a shell is not kept for another job
+ * once it or a child has grown past this size, or it has itself used this much CPU. */
 enum {
-    SHELL_PROCESS_REUSE_BYTES = 4 * 1024 * 1024
+    SHELL_PROCESS_REUSE_BYTES = 4 * 1024 * 1024,
+    SHELL_PROCESS_REUSE_CPU_US = 20000,
 };
 
 /* Forks one, unless there is one. */

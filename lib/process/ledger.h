@@ -38,6 +38,7 @@ struct ledger {
     _Atomic uint32_t stage_bytes;
     int32_t signal; /* with `syntax_error`, `failed` and `status`: set by a shell at its end */
     int32_t status;
+    pid_t gave_up; /* the last subshell that ended at a limit */
     bool syntax_error;
     bool spawned;                 /* a program, which may have left others behind */
     bool started;                 /* the shell has its streams, and can explain itself */

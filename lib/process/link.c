@@ -42,6 +42,16 @@ void link_expose(struct link *link)
     link_seal(link, false);
 }
 
+void link_give_up(struct link *link)
+{
+    link->ledger->gave_up = getpid();
+}
+
+bool link_gave_up(const struct link *link, pid_t pid)
+{
+    return pid > 0 && link->ledger->gave_up == pid;
+}
+
 int link_pipe_open(struct link_pipe *pipe)
 {
     int upstream[2], downstream[2] = {-1, -1};

@@ -21,6 +21,10 @@ int *link_descriptor(struct link *link);
 void link_spawning(struct link *link);
 void link_expose(struct link *link);
 
+/* A forked subshell that ends at a limit says so, and its parent asks, so as to end too. */
+void link_give_up(struct link *link);
+bool link_gave_up(const struct link *link, pid_t pid);
+
 /* ---- Interposed pipes ---- */
 
 /* The writer gets `write_fd` and the reader `read_fd`; closing those two is the caller's job. The

@@ -32,6 +32,8 @@ struct shell *shell_create(struct link *link, const char *const *envp)
     sh->symbols_end = &sh->symbols;
     sh->name = "execd-sh";
     sh->pristine = true;
+    getrusage(RUSAGE_SELF, &sh->spent[0]);
+    getrusage(RUSAGE_CHILDREN, &sh->spent[1]);
     sh->path_epoch = 1;
     sh->stack_top = (uintptr_t)__builtin_frame_address(0);
     sh->stack_floor = sh->stack_top - UNMEASURED_STACK_BYTES;
@@ -144,6 +146,8 @@ struct shell_outcome shell_run(struct shell *sh, const struct shell_request *req
 _Noreturn void shell_exit(struct shell *sh)
 {
     finish(sh);
+    if (sh->giving_up)
+        link_give_up(sh->link);
     _exit(sh->state.status);
 }
 

@@ -26,8 +26,9 @@ struct shell_outcome {
     int status;
     int signal; /* if the status is that of a command which died from this signal, else 0 */
     bool syntax_error;
-    /* The job changed nothing about this process (descriptors, signals, limits,
-     * umask; its directory aside), so after shell_destroy the process can take another job. */
+    /* The job read no data into this process and changed nothing about it (descriptors, signals,
+     * limits, umask; its directory aside), so after shell_destroy the process can take another job.
+     */
     bool pristine;
 };
 

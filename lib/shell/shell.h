@@ -8,6 +8,7 @@
 
 #include <execd.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "shell/state/options.h"
@@ -153,8 +154,9 @@ struct shell {
     bool forked;               /* this is not the job's top shell */
     bool handling_missing;     /* inside command_not_found_handle */
     bool pristine, syntax_error;
-    int signal;            /* that ended the last command */
-    pid_t pid, parent_pid; /* of the top shell; 0 until a fork or an expansion needs them */
+    struct rusage spent[2]; /* by this process and its children, on earlier jobs */
+    int signal;             /* that ended the last command */
+    pid_t pid, parent_pid;  /* of the top shell; 0 until a fork or an expansion needs them */
     pid_t background_pid;
     struct redirection *redirections;
     const struct redirection *inherited_redirections; /* from here on, made before the fork */

@@ -183,6 +183,14 @@ static void an_option_after_the_line_is_pointed_out(void **state)
     assert_contains(run.err, "options go before");
 }
 
+static void a_limit_in_a_forked_substitution_ends_the_line(void **state)
+{
+    (void)state;
+    struct run run = SANDBOX("exec", "f() { f; }; x=$(cd /; y=$(cd /; f); echo on); echo after");
+    assert_run(run, 1, "");
+    assert_contains(run.err, "limit");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +206,7 @@ int main(void)
         SCRATCH_TEST(the_job_cannot_spoil_or_divert_the_report),
         SCRATCH_TEST(a_script_may_be_a_fifo),
         SCRATCH_TEST(an_option_after_the_line_is_pointed_out),
+        SCRATCH_TEST(a_limit_in_a_forked_substitution_ends_the_line),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -292,11 +292,19 @@ static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
 {
     static const char parent[] =
         "sh -c 'echo $PPID; head -c0 /proc/$PPID/mem 2>&- && echo open' | cat";
-    static const char *const exposing[] = {": $$", ": </proc/self/stat", "(cd /)",
-                                           "sh -c 'renice -n 1 $PPID' >/dev/null"};
+    static const char *const exposing[] = {": $$",
+                                           ": </proc/self/stat",
+                                           "(cd /)",
+                                           "sh -c 'renice -n 1 $PPID' >/dev/null",
+                                           "ionice -c3 -P 0",
+                                           "sh -c 'chrt -b -p 0 $PPID'",
+                                           "x=$(/bin/echo secret)",
+                                           "read -r x",
+                                           "for ((i = 0; i < 3000000; i++)); do :; done"};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(exposing); i++) {
+        expect_line(sandbox, "exit $(($$ * 0))", 0, ""); /* so that the next shell is new */
         struct execd_result *first = run_line(sandbox, parent, NULL);
 
         assert_null(strstr(first->out.data, "open"));

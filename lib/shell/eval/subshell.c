@@ -151,6 +151,7 @@ int subshell_take_output(struct shell *sh, struct subshell *subshell)
 
 int subshell_collect(struct shell *sh, int fd, struct buffer *capture)
 {
+    sh->pristine = false;
     while (!sh->giving_up && traps_allow_waiting(sh)) {
         if (!buffer_reserve(capture, READ_BYTES))
             memory_exhausted();
@@ -177,6 +178,10 @@ int subshell_wait(struct shell *sh, struct subshell *subshell)
     if (rc < 0)
         shell_cannot(sh, "read a pipe", rc);
     child_wait(sh, &subshell->child);
+    if (child->status && link_gave_up(sh->link, child->pid) && !sh->flow) {
+        sh->giving_up = true;
+        shell_unwind(sh, FLOW_EXIT, child->status);
+    }
     sh->signal = child->signal;
     if (child->signal && child->signal != SIGINT && child->signal != SIGPIPE &&
         !subshell->capture && !sh->traps.pending)
