@@ -115,10 +115,11 @@ static void a_terminal_passes_on_all_output_and_the_end_of_input(void **state)
 static void a_background_job_does_not_get_the_terminal(void **state)
 {
     (void)state;
-    struct session session = open_session(
-        "$AS exec 'cat; cat <&1; cat <&2; echo ended' & wait; "
-        "$AS exec 'echo up; cat >stolen'; bg; sleep .3; echo ask; read x; echo \"<$x>\"; kill %+; "
-        "kill -CONT $!; while kill -0 $!; do sleep .05; done; cmp stolen /dev/null");
+    struct session session =
+        open_session("$AS exec 'cat; cat <&1; cat <&2; echo ended' & wait; "
+                     "$AS exec 'exec >stolen; echo up >&2; cat'; bg; sleep .3; echo ask; read x; "
+                     "echo \"<$x>\"; kill %+; "
+                     "kill -CONT $!; while kill -0 $!; do sleep .05; done; cmp stolen /dev/null");
     expect(&session, "ended");
     expect(&session, "up\r");
     type(&session, "\032");
