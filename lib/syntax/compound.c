@@ -106,6 +106,7 @@ static bool read_arm(struct parser *p, struct case_arm *arm)
 
     parser_take(p, "(");
     do {
+        parser_expand_aliases(p, false);
         if (!(*tail = parser_word(p)))
             return false;
         tail = &(*tail)->next;
@@ -125,10 +126,13 @@ static bool read_arm(struct parser *p, struct case_arm *arm)
 
 static void read_case(struct parser *p, struct node *node)
 {
+    parser_expand_aliases(p, false);
     node->choice.subject = parser_word(p);
+    parser_expand_aliases(p, false);
     parser_skip_lines(p);
     parser_expect(p, KEYWORD_IN);
     for (struct case_arm **tail = &node->choice.arms;; tail = &(*tail)->next) {
+        parser_expand_aliases(p, false);
         if (!parser_skip_lines(p) || parser_keyword(p) == KEYWORD_ESAC ||
             !(*tail = PARSER_NEW(p, struct case_arm)) || !read_arm(p, *tail))
             break;
@@ -182,6 +186,7 @@ struct node *parser_compound(struct parser *p)
         parser_take_keyword(p, keyword);
     compounds[keyword].read(p, node);
     parser_ascend(p);
+    parser_expand_aliases(p, true);
     for (struct redirect **tail = &node->redirects; parser_at_redirect(p); tail = &(*tail)->next) {
         if (!(*tail = parser_redirect(p)))
             break;

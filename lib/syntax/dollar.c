@@ -63,7 +63,7 @@ struct part *parser_dollar(struct parser *p, enum quoting quoting)
 
 static const char *read_backquoted(struct parser *p, enum quoting quoting)
 {
-    bool in_double = quoting == QUOTING_DOUBLE || quoting == QUOTING_OPERAND;
+    bool in_double = quoting == QUOTING_DOUBLE;
     size_t start = p->in.at++;
 
     for (char c; (c = parser_peek(p)) != '`'; p->in.at++) {

@@ -87,7 +87,11 @@ struct redirect *parser_redirect(struct parser *p)
             redirect->kind = operators[i].kind;
         }
     }
-    if (!redirect->spelling || !(redirect->target = parser_word(p)))
+    parser_expand_aliases(p, false);
+    /* In `> 2>f` the number belongs to the second operator, but not in `>&2>f`. */
+    bool copies = redirect->kind == REDIRECT_COPY_IN || redirect->kind == REDIRECT_COPY_OUT;
+    if (!redirect->spelling || (!copies && parser_at_redirect(p)) ||
+        !(redirect->target = parser_word(p)))
         return parser_unexpected(p, NULL);
     if (redirect->fd < 0)
         redirect->fd = redirect->spelling[0] != '<';

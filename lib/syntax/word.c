@@ -369,7 +369,8 @@ static void read_parts(struct builder *b)
             read_dollar(b);
         } else if (c == '`') {
             flush(b);
-            add_part(b, parser_backquote(p, b->rules->quoting));
+            add_part(b,
+                     parser_backquote(p, b->rules->requoted ? QUOTING_OPERAND : b->rules->quoting));
         } else if (c != '~' || !tilde || !read_tilde(b)) {
             read_character(b, c);
         }
