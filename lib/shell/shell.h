@@ -91,6 +91,7 @@ struct shell_state {
     bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
     bool failed;           /* `set -e` is ending the shell */
+    bool tested_text;      /* in an `eval` or a sourced file whose status is tested */
 };
 
 enum separator_class {
@@ -147,6 +148,7 @@ struct shell {
     const char *name, *source; /* $0, and the file that the running commands came from */
     bool script;
     unsigned recursion;
+    size_t commands_read; /* from the script, for `\#` in a prompt */
     uintptr_t stack_top, stack_floor;
 
     struct link *link;
@@ -192,7 +194,7 @@ bool shell_unwind(struct shell *sh, enum flow flow, int status);
 /* What follows a failed expansion or assignment. Errors of arithmetic only ever abandon. */
 static inline enum flow shell_abandonment(const struct shell *sh)
 {
-    return shell_option(sh, OPTION_ERREXIT) ? FLOW_EXIT : FLOW_ABANDON;
+    return shell_option(sh, OPTION_ERREXIT) && !sh->state.tested_text ? FLOW_EXIT : FLOW_ABANDON;
 }
 
 /* A fatal error that no subshell without a process contains: a limit, or a failed fork or pipe. */

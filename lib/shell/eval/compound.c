@@ -98,6 +98,9 @@ static int loop_while(struct shell *sh, const struct node *node, unsigned flags)
     for (;;) {
         bool failed = eval_list(sh, node->loop.test, EVAL_TESTED) != 0;
 
+        /* A `break` in a test that passes counts as the body's last command. */
+        if (sh->flow && failed == node->loop.until)
+            status = sh->state.status;
         if (sh->flow ? !loop_goes_on(sh)
                      : failed != node->loop.until || !loop_pass(sh, node, flags, &status))
             return status;

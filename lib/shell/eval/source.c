@@ -113,7 +113,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
     const struct node *command = sh->command;
     struct parser parser;
     size_t shown = 0;
-    bool ran = false;
+    bool ran = false, tested = sh->state.tested_text;
 
     if (kind == SOURCE_LINE && strchr(text.data, '\n') && !rehearse_line(sh, &parser, text)) {
         report_syntax(sh, &parser, kind);
@@ -124,6 +124,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
     source_open(sh, &parser, text, kind == SOURCE_TEXT ? sh->state.line : 1);
     parser.lenient = kind == SOURCE_LINE;
     parser.saved = kind != SOURCE_TEXT;
+    sh->state.tested_text = flags & EVAL_TESTED;
     for (bool more = true; more && !sh->flow;) {
         sh->unit = unit_obtain(sh);
         parser.arena = &sh->unit->arena;
@@ -133,6 +134,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         echo_input(sh, text, &shown, &parser);
         if (parser.failed)
             report_syntax(sh, &parser, kind);
+        sh->commands_read += kind == SOURCE_SCRIPT;
         ran |= list || parser.failed;
         eval_list(sh, list, more ? flags & ~(unsigned)EVAL_LAST : flags);
         if (sh->flow == FLOW_ABANDON)
@@ -141,6 +143,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         unit_return(sh, sh->unit);
     }
     parser_close(&parser);
+    sh->state.tested_text = tested;
     sh->unit = outer;
     sh->recursion--;
     return ran || sh->flow ? sh->state.status : shell_set_status(sh, 0);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "shell/builtin/builtin.h"
+#include "shell/eval/process.h"
 #include "syntax/escape.h"
 
 /* The name or the home of a user, or with NULL, of this one. A static program has no NSS. */
@@ -55,12 +56,27 @@ static const char *directory_text(struct shell *sh, bool whole)
     return whole || !slash || !slash[1] ? path : slash + 1;
 }
 
+static const char *count_text(struct shell *sh, size_t count)
+{
+    return number_format(memory_take(&sh->scratch, NUMBER_BYTES), (int64_t)count).data;
+}
+
+static unsigned count_jobs(const struct shell *sh)
+{
+    unsigned count = 0;
+
+    for (const struct background *job = sh->jobs ? sh->jobs->first : NULL; job; job = job->next)
+        count += background_is_listed(sh, job);
+    return count;
+}
+
 static const char *escape_text(struct shell *sh, char letter)
 {
     static const char clock_letters[] = "dtT@A";
     static const char *const clocks[] = {"%a %b %d", "%H:%M:%S", "%I:%M:%S", "%I:%M %p", "%H:%M"};
-    static const char fixed_letters[] = "aenr\\[]vV";
-    static const char *const fixed[] = {"\a", "\033", "\n", "\r", "\\", "", "", "5.2", "5.2.0"};
+    static const char fixed_letters[] = "aenr\\[]vV!";
+    static const char *const fixed[] = {"\a", "\033", "\n",  "\r",    "\\",
+                                        "",   "",     "5.2", "5.2.0", "1"};
     const char *text;
 
     if ((text = strchr(clock_letters, letter)))
@@ -74,6 +90,13 @@ static const char *escape_text(struct shell *sh, char letter)
         text = text ? text : "";
         return letter == 'H' ? text
                              : memory_copy(&sh->scratch, (struct slice){text, strcspn(text, ".")});
+    case 'j':
+        return count_text(sh, count_jobs(sh));
+    case 'l':
+        text = ttyname(STDIN_FILENO);
+        return text ? basename(text) : "tty";
+    case '#':
+        return count_text(sh, sh->commands_read);
     case 's':
         return basename(sh->name);
     case 'u':
