@@ -7,7 +7,7 @@ LDADD = tests/libsupport.la $(HELPER_LIBS) $(CMOCKA_LIBS) $(SECCOMP_LIBS) -lpthr
 # A test program runs as the caller and, under root, again as an ordinary user. A .sh test runs once.
 TEST_EXTENSIONS = .sh
 LOG_COMPILER = $(srcdir)/tests/support/as-both-users
-SH_LOG_COMPILER = bash
+SH_LOG_COMPILER = env --default-signal bash
 AM_TESTS_ENVIRONMENT = export top_srcdir=$(abs_top_srcdir) top_builddir=$(abs_top_builddir);
 EXTRA_DIST += tests/support/as-both-users
 

@@ -308,7 +308,9 @@ static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
         struct execd_result *first = run_line(sandbox, parent, NULL);
 
         assert_null(strstr(first->out.data, "open"));
+#ifndef __SANITIZE_ADDRESS__ /* which makes every shell too large to keep */
         expect_line(sandbox, parent, 0, first->out.data);
+#endif
         expect_line(sandbox, format("%s; /bin/true; :", exposing[i]), 0, "");
         expect_line(sandbox,
                     format("test -e /proc/%d; echo $?", (int)strtol(first->out.data, NULL, 10)), 0,
