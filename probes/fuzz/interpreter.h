@@ -8,7 +8,8 @@
 
 static inline struct shell *fuzz_shell(const char *const *environment)
 {
-    static struct link unlinked = {.fd = -1};
+    static struct ledger ledger;
+    static struct link unlinked = {.fd = -1, .ledger = &ledger};
     struct shell *sh = memory_checked(shell_create(&unlinked, environment));
 
     sh->directory = memory_duplicate(slice_of("/"));
