@@ -36,23 +36,26 @@ static void print_time(double us)
         printf(" %.0f ms |", us / 1000);
 }
 
-static void row(const char *work, const char *through, double our_us, const char *peer,
-                double peer_us, const char *target)
+static void start_row(const char *work, const char *through, double our_us, const char *peer,
+                      double peer_us)
 {
     printf("| %s | %s |", work, through);
     print_time(our_us);
     printf(" %s |", peer);
     print_time(peer_us);
+}
+
+static void row(const char *work, const char *through, double our_us, const char *peer,
+                double peer_us, const char *target)
+{
+    start_row(work, through, our_us, peer, peer_us);
     printf(" %.2fx | %s |\n", peer_us / our_us, target);
 }
 
 static void cost_row(const char *work, const char *through, double our_us, const char *base,
                      double base_us, const char *target)
 {
-    printf("| %s | %s |", work, through);
-    print_time(our_us);
-    printf(" %s |", base);
-    print_time(base_us);
+    start_row(work, through, our_us, base, base_us);
     printf(" %+.2f ms | %s |\n", (our_us - base_us) / 1000, target);
 }
 
