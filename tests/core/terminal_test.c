@@ -74,9 +74,8 @@ static void resizes_stops_and_interrupts_are_relayed(void **state)
 {
     (void)state;
     struct session session = open_session(
-        "$AS exec 'trap \"stty size\" WINCH; trap \"echo resumed\" CONT; trap \"exit 8\" INT; echo "
-        "up; "
-        "while :; do echo >>ticks; sleep .02; done'; "
+        "$AS exec 'trap \"stty size\" WINCH; trap \"echo resumed\" CONT; trap \"exit 8\" INT; "
+        ": >ticks; echo up; while :; do echo >>ticks; sleep .02; done'; "
         "sleep .3; a=$(wc -l <ticks); sleep .3; echo stopped $((a - $(wc -l <ticks))); fg");
     expect(&session, "up");
     assert_int_equal(ioctl(session.master, TIOCSWINSZ, &(struct winsize){41, 101, 0, 0}), 0);
