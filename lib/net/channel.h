@@ -23,4 +23,7 @@ enum channel_service {
 /* How long either side waits for the other, and the proxy for its last bytes to leave. */
 #define CHANNEL_PATIENCE_MS 2000
 
+/* For CHANNEL_READY. A slow start must not use up the time that those bytes have. */
+#define CHANNEL_START_MS 30000
+
 #endif

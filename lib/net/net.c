@@ -360,6 +360,8 @@ void net_destroy(struct net *net)
     if (net->channel_fd < 0 && has_work(net))
         start_proxy(net);
     if (net->pid > 0) {
+        if (!net->ready)
+            io_wait(net->channel_fd, POLLIN, clock_after_ms(CHANNEL_START_MS));
         shutdown(net->channel_fd, SHUT_WR);
         io_wait(net->channel_fd, POLLRDHUP, clock_after_ms(CHANNEL_PATIENCE_MS));
         kill(net->pid, SIGKILL);

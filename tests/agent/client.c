@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -11,7 +12,7 @@
 #include "base/io.h"
 
 enum {
-    PATIENCE_MS = 60000,
+    PATIENCE_MS = 120000,
     MAX_WORDS = 24,
 };
 
@@ -103,11 +104,20 @@ int client_finish(void)
     return status;
 }
 
+void use_own_runtime_directory(void)
+{
+    const char *path = format("%s/run", scratch_root());
+
+    assert_int_equal(mkdir(path, 0700), 0);
+    setenv("XDG_RUNTIME_DIR", path, true);
+}
+
 void daemon_start(const char *const *options)
 {
     const char *path = format("%s/socket", scratch_root());
     uint64_t deadline_us = clock_after_ms(PATIENCE_MS);
 
+    use_own_runtime_directory();
     daemon_pid =
         start_with((const char *const[]){"serve", "--socket", path, NULL}, options, -1, -1);
     setenv("AGENT_SANDBOX_EXECD_SOCKET", path, true);
@@ -191,12 +201,12 @@ const char *unique_sleep(void)
 {
     static int count;
 
-    return format("sleep 300.%d0%d", getpid(), ++count);
+    return format("sleep 600.%07d%03d", getpid(), ++count);
 }
 
 void await_process(const char *text, bool exists)
 {
-    uint64_t deadline_us = clock_after_ms(10000);
+    uint64_t deadline_us = clock_after_ms(PATIENCE_MS);
 
     while (process_exists(text) != exists) {
         if (clock_now_us() > deadline_us)

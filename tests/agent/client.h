@@ -36,6 +36,9 @@ struct json_object *client_call(const char *tool, const char *arguments);
 struct json_object *client_use(const char *tool, const char *arguments);
 struct json_object *client_run(const char *command);
 
+/* Has daemons keep their files in SCRATCH/run. */
+void use_own_runtime_directory(void);
+
 /* Starts a daemon with these options for the rest of the test, and sets its variable. */
 void daemon_start(const char *const *options);
 #define DAEMON_START(...) daemon_start((const char *const[]){__VA_ARGS__, NULL})

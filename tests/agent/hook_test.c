@@ -1,7 +1,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -143,16 +142,18 @@ static void the_agent_reads_and_stops_its_own_server(void **state)
 
     (void)state;
     DAEMON_START("--allow-domain", "packages.example.com");
-    struct run run = through_hook(format("{ sleep .3; echo serving; %s; } &", sleeper));
+    struct run run =
+        through_hook(format("mkfifo go; { read _ <go; echo serving; %s; } &", sleeper));
     char *line = strstr(run.err, "agent-sandbox logs ");
     assert_non_null(line);
     const char *id = line + strlen("agent-sandbox logs ");
     id = format("%.*s", (int)strcspn(id, "` "), id);
+    assert_run(through_hook("echo >go"), 0, "");
     await_process(sleeper, true);
     assert_contains(through_hook("agent-sandbox jobs --json").out, id);
-    assert_run(through_hook(format("agent-sandbox logs '%s'", id)), 0, "serving\n");
     assert_int_equal(through_hook(format("agent-sandbox stop --grace 1s %s", id)).status, 0);
-    await_process(sleeper, false);
+    assert_false(process_exists(sleeper));
+    assert_run(through_hook(format("agent-sandbox logs '%s'", id)), 0, "serving\n");
     assert_int_equal(through_hook("agent-sandbox why packages.example.com").status, 0);
     for (size_t i = 0; i < COUNT_OF(confined); i++)
         assert_contains(rewritten(confined[i]), " exec --daemon ");
@@ -245,8 +246,7 @@ static void install_claude(const char *script)
     RUN("chmod", "+x", "../claude");
     setenv("PATH", format("%s:%s", scratch_root(), getenv("PATH")), true);
     setenv("AS", program_path(), true);
-    assert_int_equal(mkdir("../run", 0700), 0);
-    setenv("XDG_RUNTIME_DIR", in_scratch("run"), true);
+    use_own_runtime_directory();
 }
 
 /* The one directory that all of a user's daemons share may stay. */
@@ -379,7 +379,7 @@ static void claude_leaves_nothing_when_killed(void **state)
         assert_int_equal(finish(pid), 128 + signals[i]);
         await_process(self, false);
         await_process(job, false);
-        assert_run(run_host("timeout 10 sh -c 'until " NO_DAEMON_FILES "; do sleep .02; done'"), 0,
+        assert_run(run_host("timeout 100 sh -c 'until " NO_DAEMON_FILES "; do sleep .02; done'"), 0,
                    "");
     }
 }

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "client.h"
 
 #define REQUEST(id, method, params)                                                                \
@@ -151,7 +153,10 @@ static void calls_overlap_report_progress_and_can_be_cancelled(void **state)
                                "`arguments`:{`command`:`echo one; echo two; %s`}"),
                        sleeper));
     await_process(sleeper, true);
-    struct json_object *first = client_receive(), *second = client_receive();
+    struct json_object *first = client_receive();
+    for (int left = 100; left && strcmp(text_at(first, "/params/message"), "two") != 0; left--)
+        first = client_receive();
+    struct json_object *second = client_receive();
     assert_string_equal(text_at(second, "/params/progressToken"), "t");
     assert_string_equal(text_at(second, "/params/message"), "two");
     assert_true(number_at(second, "/params/progress") > number_at(first, "/params/progress"));

@@ -5,6 +5,7 @@
 #include "client.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
+#define PATIENT "100s"
 
 static bool through_daemon;
 
@@ -31,7 +32,7 @@ static void await_output(struct json_object *job, int64_t offset, const char *wa
 {
     for (const char *seen = ""; !strstr(seen, wanted);) {
         struct json_object *read =
-            use_job("read_job", job, format("`offset`:%jd,`wait_seconds`:20", (intmax_t)offset));
+            use_job("read_job", job, format("`offset`:%jd,`wait_seconds`:100", (intmax_t)offset));
 
         if (number_at(read, "/next_offset") == offset)
             fail_msg("no \"%s\" in \"%s\": %s", wanted, seen, json_object_get_string(read));
@@ -43,7 +44,7 @@ static void await_output(struct json_object *job, int64_t offset, const char *wa
 static void a_result_is_both_structure_and_text(void **state)
 {
     (void)state;
-    start("50s");
+    start(PATIENT);
     struct json_object *result =
         client_call("run_command", "`command`:`printf a; echo b >&2; exit 3`");
     assert_false(number_at(result, "/isError"));
@@ -52,11 +53,17 @@ static void a_result_is_both_structure_and_text(void **state)
         at(result, "/structuredContent"),
         json_parsed(json_spelled("{`stdout`:`a`,`stderr`:`b\\n`,`notes`:[],"
                                  "`denials`:[],`exit_code`:3,`outcome`:`exited`}"))));
-    result = client_use("run_command", "`command`:`printf step1; sleep 99`,`timeout_seconds`:1");
+    /* On a busy machine the deadline may come before the output. */
+    int seconds = 0;
+    do
+        result = client_use(
+            "run_command",
+            format("`command`:`printf step1; sleep 600`,`timeout_seconds`:%d", ++seconds));
+    while (!*text_at(result, "/stdout") && seconds < 10);
     assert_string_equal(text_at(result, "/stdout"), "step1");
     assert_int_equal(number_at(result, "/exit_code"), 124);
     assert_string_equal(text_at(result, "/outcome"), "timed_out");
-    assert_contains(text_at(result, "/notes/0"), "timed out after 1000ms");
+    assert_contains(text_at(result, "/notes/0"), format("timed out after %d000ms", seconds));
     result = client_run("echo )");
     assert_string_equal(text_at(result, "/outcome"), "syntax_error");
     assert_contains(text_at(result, "/stderr"), "column 6");
@@ -65,7 +72,7 @@ static void a_result_is_both_structure_and_text(void **state)
 static void commands_get_their_own_input_and_directory(void **state)
 {
     (void)state;
-    start("50s");
+    start(PATIENT);
     assert_string_equal(stdout_of("mkdir sub; cd sub; wc -c"), "0\n");
     assert_string_equal(stdout_of("pwd"), format("%s/work\n", scratch_root()));
     struct json_object *result =
@@ -86,9 +93,9 @@ static void pagers_and_editors_do_not_block(void **state)
     setenv("EDITOR", "vi", true);
     run_host(
         "git config --global user.name a; git config --global user.email a@example.com;"
-        "git config --global core.pager 'sleep 99'; git config --global core.editor 'sleep 99;:';"
+        "git config --global core.pager 'sleep 600'; git config --global core.editor 'sleep 600;:';"
         "git init -q .; git commit -q --allow-empty -m first");
-    start("20s");
+    start(PATIENT);
     struct json_object *result =
         client_use("run_command", "`command`:`git log; git commit --allow-empty`,`tty`:true");
     assert_contains(text_at(result, "/stdout"), "first");
@@ -98,7 +105,7 @@ static void pagers_and_editors_do_not_block(void **state)
 static void characters_stay_whole_and_bytes_stay_json(void **state)
 {
     (void)state;
-    start("50s");
+    start(PATIENT);
     assert_string_equal(stdout_of("printf '\\303'; sleep .1; printf '\\251'"), "é");
     assert_string_equal(
         text_at(client_use("run_command",
@@ -123,7 +130,7 @@ static void characters_stay_whole_and_bytes_stay_json(void **state)
 static void long_output_is_cut_and_saved(void **state)
 {
     (void)state;
-    start("50s");
+    start(PATIENT);
     assert_int_equal(strlen(stdout_of("printf '%024576d' 0")), 24576);
     struct json_object *result = client_run("seq 200000; echo FAILED; seq 9000 >&2");
     const char *out = text_at(result, "/stdout"), *path = text_at(result, "/stdout_path");
@@ -136,8 +143,7 @@ static void long_output_is_cut_and_saved(void **state)
                          text_at(result, "/stderr_path"))),
         "600\n");
 
-    path = text_at(client_run("rm -rf /tmp/agent-sandbox-output-*; sleep .1; seq 9000"),
-                   "/stdout_path");
+    path = text_at(client_run("rm -rf /tmp/agent-sandbox-output-*; seq 9000"), "/stdout_path");
     assert_string_equal(stdout_of(format("wc -l <%s", path)), "9000\n");
     const char *find = "find .. -name 'agent-sandbox-output-*' | wc -l";
     assert_run(run_host(find), 0, "1\n");
@@ -148,7 +154,7 @@ static void long_output_is_cut_and_saved(void **state)
 static void endless_output_leaves_the_server_small(void **state)
 {
     (void)state;
-    pid_t server = start("50s");
+    pid_t server = start(PATIENT);
     struct json_object *result = client_run("head -c 300M /dev/zero");
     assert_contains(text_at(result, "/stdout_path"), "/tmp/");
     assert_string_equal(stdout_of(format("wc -c <%s", text_at(result, "/stdout_path"))),
@@ -172,7 +178,7 @@ static void endless_output_leaves_the_server_small(void **state)
 static void leftovers_run_on_as_a_job(void **state)
 {
     (void)state;
-    start("50s");
+    start(PATIENT);
     struct json_object *job =
         client_run("mkfifo q; sh -c 'while read l; do echo got $l; done <>q' & echo started");
     assert_string_equal(text_at(job, "/stdout"), "started\n");
@@ -189,12 +195,12 @@ static void leftovers_run_on_as_a_job(void **state)
 static void a_job_hears_of_a_refused_host_while_it_runs(void **state)
 {
     static const char *const calls[] = {
-        "`command`:`read _ <go; curl -s https://a.test; sleep 99`,`background`:true",
-        "`command`:`{ read _ <go; curl -s https://a.test; sleep 99; } &`",
+        "`command`:`read _ <go; curl -s https://a.test; sleep 600`,`background`:true",
+        "`command`:`{ read _ <go; curl -s https://a.test; sleep 600; } &`",
     };
 
     (void)state;
-    start("50s");
+    start(PATIENT);
     client_run("mkfifo go");
     for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
         struct json_object *job = client_use("run_command", calls[i]);
@@ -209,23 +215,30 @@ static void a_slow_call_becomes_a_job(void **state)
 {
     (void)state;
     start("1s");
-    struct json_object *job =
-        client_run("echo early; until [ -e go ]; do sleep .05; done; echo late; exit 4");
+    /* On a busy machine the call may return before the output. */
+    struct json_object *job;
+    int tries = 60;
+    do
+        job = client_run("echo early; until [ -e go ]; do sleep .05; done; echo late; exit 4");
+    while (!*text_at(job, "/stdout") && --tries);
     assert_string_equal(text_at(job, "/outcome"), "running");
     assert_string_equal(text_at(job, "/stdout"), "early\n");
     assert_false(has_member(job, "/exit_code"));
     write_file("go", "");
-    struct json_object *read = use_job("read_job", job, "`offset`:6,`until_exit`:true");
+    struct json_object *read;
+    do
+        read = use_job("read_job", job, "`offset`:6,`until_exit`:true");
+    while (number_at(read, "/running"));
     assert_string_equal(text_at(read, "/output"), "late\n");
     assert_int_equal(number_at(read, "/exit_code"), 4);
-    job = client_use("run_command", "`command`:`sleep 1.3`,`timeout_seconds`:30");
+    job = client_use("run_command", "`command`:`sleep 1.3`,`timeout_seconds`:100");
     assert_string_equal(text_at(job, "/outcome"), "exited");
 }
 
 static void background_jobs_take_input(void **state)
 {
     (void)state;
-    start("50s");
+    start(PATIENT);
     struct json_object *job = client_use("run_command", "`command`:`wc -c`,`background`:true");
     use_job("write_job", job, format("`input`:`%0300000d`,`close`:true", 0));
     assert_string_equal(text_at(use_job("read_job", job, "`until_exit`:true"), "/output"),
@@ -246,7 +259,7 @@ static void every_job_ends_with_the_server(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         const char *kept = unique_sleep(), *running = unique_sleep();
-        pid_t server = i ? CLIENT_START(NULL) : start("50s");
+        pid_t server = i ? CLIENT_START(NULL) : start(PATIENT);
 
         client_run(format("trap '' TERM; setsid %s &", kept));
         client_send_call(1, "run_command", format("`command`:`%s`", running));

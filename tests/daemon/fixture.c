@@ -1,11 +1,15 @@
 #include "fixture.h"
 
 #include <glob.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/io.h"
 
 static pid_t daemon_pid;
 
@@ -69,6 +73,32 @@ int end_daemon(int signal)
     return finish(pid);
 }
 
+int open_process(pid_t pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    assert_true(fd >= 0);
+    return fd;
+}
+
+int open_supervisor(void)
+{
+    const char *children = read_file(format("/proc/%d/task/%d/children", daemon_pid, daemon_pid));
+
+    return open_process((pid_t)strtol(children, NULL, 10));
+}
+
+void signal_process(int pidfd, int signal)
+{
+    assert_int_equal(syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0), 0);
+}
+
+void await_end(int pidfd)
+{
+    assert_true(io_wait(pidfd, POLLIN, clock_after_ms(FIXTURE_PATIENCE_MS)) > 0);
+    close(pidfd);
+}
+
 struct execd_sandbox *connect_daemon(void)
 {
     struct execd_sandbox *sandbox;
@@ -87,7 +117,7 @@ char *line_of(struct run run)
 
 const char *sleeper(int number)
 {
-    return format("sleep 9%d.%07d", number, getpid());
+    return format("sleep 60%d.%07d", number, getpid());
 }
 
 bool file_exists(const char *path)

@@ -7,6 +7,11 @@
 #include "../support/support.h"
 #include "base/clock.h"
 
+#define FIXTURE_PATIENCE_MS 100000
+
+/* For a job whose status must come from SIGTERM, however slowly it dies. */
+#define LONG_GRACE "--terminate-grace=10m"
+
 #define DAEMON_TEST(test) cmocka_unit_test_setup_teardown(test, daemon_setup, daemon_teardown)
 int daemon_setup(void **state);
 int daemon_teardown(void **state);
@@ -23,6 +28,12 @@ pid_t serve(void);
 
 /* Sends the daemon a signal unless it is 0, and returns the status that it ends with. */
 int end_daemon(int signal);
+
+/* These give a pidfd, which await_end closes. */
+int open_process(pid_t pid);
+int open_supervisor(void);
+void signal_process(int pidfd, int signal);
+void await_end(int pidfd);
 
 struct execd_sandbox *connect_daemon(void);
 
@@ -49,9 +60,9 @@ size_t descriptor_count(pid_t pid);
         assert_int_equal(run_.status, 125);                                                        \
     } while (0)
 
-/* Fails the test if the condition does not come true within 20 s. */
+/* Fails the test if the condition does not come true within FIXTURE_PATIENCE_MS. */
 #define EVENTUALLY(condition)                                                                      \
-    for (uint64_t deadline_ = clock_after_ms(20000); !(condition);)                                \
+    for (uint64_t deadline_ = clock_after_ms(FIXTURE_PATIENCE_MS); !(condition);)                  \
     pause_until(deadline_, #condition)
 void pause_until(uint64_t deadline_us, const char *condition);
 

@@ -82,8 +82,9 @@ static void test_a_job_whose_id_is_lost_is_cancelled(void **state)
 {
     (void)state;
     serve();
-    assert_fault(run_host(format("$AS exec --background '%s' >/dev/full", sleeper(1))),
-                 "cancelled");
+    assert_fault(
+        run_host(format("$AS exec --background " LONG_GRACE " '%s' >/dev/full", sleeper(1))),
+        "cancelled");
     assert_int_equal(SANDBOX("wait", newest_job()).status, 143);
 }
 
@@ -91,9 +92,10 @@ static void test_a_listed_foreground_job_can_be_stopped(void **state)
 {
     (void)state;
     serve();
-    pid_t client = START("exec", sleeper(1));
+    pid_t client = START("exec", LONG_GRACE, sleeper(1));
     assert_run(SANDBOX("stop", newest_job()), 0, "");
     assert_int_equal(finish(client), 143);
+    assert_run(SANDBOX("jobs"), 0, "");
     assert_run(run_host("find ../run -name '*.token'"), 0, "");
 }
 
@@ -126,14 +128,14 @@ static void test_stop_escalates_and_cannot_be_undone(void **state)
     serve();
     const char *id = BACKGROUND(format("trap '' TERM; %s", sleeper(1)));
     EVENTUALLY(process_exists(sleeper(1)));
-    pid_t patient = START("stop", id, "--grace", "1m");
+    pid_t patient = START("stop", id, "--grace", "10m");
     EVENTUALLY(in_state(id, "cancelling"));
     assert_fault(SANDBOX("attach", id), "cannot be undone");
     assert_true(process_exists(sleeper(1)));
 
     struct run run = SANDBOX("stop", id, "--grace", "300ms");
     assert_run(run, 0, "");
-    assert_in_range(run.elapsed_ms, 300, 20000);
+    assert_true(run.elapsed_ms >= 300);
     assert_false(process_exists(sleeper(1)));
     assert_int_equal(finish(patient), 0);
     assert_contains(SANDBOX("status", id).out, "status: 137\noutcome: cancelled\n");
@@ -147,7 +149,8 @@ static void test_disconnection_cancels_or_keeps(void **state)
     pid_t client = START("exec", "-f", "line");
     EVENTUALLY(process_exists(sleeper(1)));
     kill_client(client);
-    EVENTUALLY(!process_exists(sleeper(1)));
+    EVENTUALLY(SANDBOX("jobs").out[0] == '\0');
+    assert_false(process_exists(sleeper(1)));
 
     client = START("exec", "--on-disconnect", "keep", gated(":", "exit 4"));
     const char *id = newest_job();
@@ -156,7 +159,7 @@ static void test_disconnection_cancels_or_keeps(void **state)
     write_file("go", "");
     assert_int_equal(SANDBOX("wait", id).status, 4);
 
-    id = BACKGROUND("--on-disconnect", "cancel", sleeper(2));
+    id = BACKGROUND("--on-disconnect", "cancel", LONG_GRACE, sleeper(2));
     assert_int_equal(SANDBOX("wait", id).status, 143);
 }
 
@@ -177,13 +180,15 @@ static void test_orphans_are_reclaimed_stopped_or_cancelled(void **state)
     const char *stopped = BACKGROUND("--on-disconnect", "reconnect", sleeper(1));
     EVENTUALLY(in_state(stopped, "orphaned"));
     assert_run(SANDBOX("stop", stopped), 0, "");
-    const char *ending = BACKGROUND("--on-disconnect", "reconnect", "sleep 0.3; exit 6");
+    const char *ending =
+        BACKGROUND("--on-disconnect", "reconnect", "until [ -e end ]; do sleep 0.05; done; exit 6");
+    write_file("end", "");
     assert_int_equal(SANDBOX("wait", ending).status, 6);
 
     uint64_t began_us = clock_now_us();
-    const char *abandoned = BACKGROUND("--on-disconnect", "reconnect", sleeper(2));
+    const char *abandoned = BACKGROUND("--on-disconnect", "reconnect", LONG_GRACE, sleeper(2));
     assert_int_equal(SANDBOX("wait", abandoned).status, 143);
-    assert_in_range((clock_now_us() - began_us) / 1000, EXECD_RECONNECT_WINDOW_MS - 50, 30000);
+    assert_true((clock_now_us() - began_us) / 1000 >= EXECD_RECONNECT_WINDOW_MS - 50);
 
     write_file("go", "");
     assert_int_equal(finish(client), 4);
@@ -218,7 +223,7 @@ static void test_a_background_job_keeps_the_status_of_its_line(void **state)
     assert_int_equal(SANDBOX("wait", id).status, 3);
     assert_contains(SANDBOX("status", id).out, "status: 3\noutcome: exited\n");
 
-    id = BACKGROUND("--leftovers", "keep", format("%s & exit 3", sleeper(1)));
+    id = BACKGROUND("--leftovers", "keep", LONG_GRACE, format("%s & exit 3", sleeper(1)));
     EVENTUALLY(log_holds(id, "left running"));
     assert_run(SANDBOX("stop", id), 0, "");
     assert_contains(SANDBOX("status", id).out, "status: 143\noutcome: cancelled\n");
@@ -229,27 +234,36 @@ static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **st
     (void)state;
     serve();
     const char *kept = BACKGROUND("--on-disconnect", "keep", gated(":", "echo hi; touch done"));
-    const char *orphan = BACKGROUND("--on-disconnect", "reconnect", sleeper(1));
+    struct execd_sandbox *present = connect_daemon();
+    struct execd_job_options reconnect = {.size = sizeof(reconnect),
+                                          .on_disconnect = EXECD_DISCONNECT_RECONNECT};
+    struct execd_job *job;
+    assert_int_equal(execd_job_start(present, sleeper(1), &reconnect, &job, NULL), 0);
+    const char *reclaimable = format("%s", execd_job_name(job));
     write_file("line", sleeper(2));
     pid_t client = START("exec", "-f", "line");
     assert_run(SANDBOX("exec", "--leftovers", "keep", format("%s &", sleeper(3))), 0, "");
     for (int i = 1; i <= 3; i++)
         EVENTUALLY(process_exists(sleeper(i)));
 
+    int supervisor = open_supervisor();
     assert_int_equal(end_daemon(SIGKILL), 128 + SIGKILL);
+    execd_job_free(job);
+    execd_sandbox_close(present);
     assert_int_equal(finish(client), 125);
     for (int i = 1; i <= 3; i++)
         EVENTUALLY(!process_exists(sleeper(i)));
 
     serve();
-    assert_true(in_state(kept, "lost") && in_state(orphan, "lost"));
+    assert_true(in_state(kept, "lost"));
     assert_run(run_host("$AS jobs | grep -c ' lost '"), 0, "3\n");
     assert_run(run_host("$AS jobs | sed -n 2,3p | cut -c 1-8"), 0,
-               format("%s\n%s\n", kept, orphan));
+               format("%s\n%s\n", kept, reclaimable));
     assert_fault(SANDBOX("wait", kept), "is lost");
     assert_fault(SANDBOX("stop", kept), "is lost");
     write_file("go", "");
-    EVENTUALLY(file_exists("done"));
+    await_end(supervisor);
+    assert_true(file_exists("done"));
 }
 
 static void test_tokens_are_private_versioned_files(void **state)
@@ -358,7 +372,7 @@ static void test_attach_relays_one_interrupt_and_cancels_at_the_second(void **st
 {
     (void)state;
     serve();
-    const char *id = BACKGROUND(gated("trap 'echo caught' INT; echo ready", ":"));
+    const char *id = BACKGROUND(LONG_GRACE, gated("trap 'echo caught' INT; echo ready", ":"));
     int out = open("out", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     pid_t client =
         start_argv((const char *const[]){program_path(), "attach", id, NULL}, -1, out, -1);

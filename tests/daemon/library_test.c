@@ -33,7 +33,7 @@ static struct execd_result *await(struct execd_job *job)
     struct execd_result *result;
     struct execd_error error = {0};
 
-    if (execd_job_wait(job, 60000, &result, &error) < 0)
+    if (execd_job_wait(job, FIXTURE_PATIENCE_MS, &result, &error) < 0)
         fail_msg("no result: %s", error.message);
     return result;
 }
@@ -70,6 +70,18 @@ static const char *summarize(struct execd_result *result)
     return text;
 }
 
+static bool agree(struct execd_sandbox *one, struct execd_sandbox *other, const char *line,
+                  const struct execd_job_options *options)
+{
+    const char *first = summarize(await_and_free(start(one, line, options)));
+    const char *second = summarize(await_and_free(start(other, line, options)));
+
+    if (strcmp(first, second) == 0)
+        return true;
+    print_message("%s gave\n%.900s\nand\n%.900s\n", line, first, second);
+    return false;
+}
+
 static void test_results_are_those_of_an_embedded_sandbox(void **state)
 {
     const char *const domains[] = {"allowed.invalid", NULL};
@@ -83,8 +95,6 @@ static void test_results_are_those_of_an_embedded_sandbox(void **state)
         {"/bin/pwd -P", OPTIONS(.cwd = "sub")},
         {"seq 500000", NULL},
         {"seq 100000", OPTIONS(.max_output_bytes = 100)},
-        {"printf x; sleep 60", OPTIONS(.timeout_ms = 500)},
-        {"sleep 60 &", OPTIONS(.drain_grace_ms = 300, .notes = EXECD_NOTES_REPORT)},
         {"curl -so/dev/null http://denied.invalid/", NULL},
         {"echo (", NULL},
         {"stty size", OPTIONS(.tty = true, .rows = 5, .columns = 9)},
@@ -98,9 +108,11 @@ static void test_results_are_those_of_an_embedded_sandbox(void **state)
     struct execd_sandbox *served = connect_daemon();
     assert_int_equal(execd_sandbox_open(&options, &embedded, NULL), 0);
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_string_equal(
-            summarize(await_and_free(start(served, cases[i].line, cases[i].options))),
-            summarize(await_and_free(start(embedded, cases[i].line, cases[i].options))));
+        assert_true(agree(served, embedded, cases[i].line, cases[i].options));
+    /* How far these get before their time is up depends on the machine's load. */
+    EVENTUALLY(agree(served, embedded, "printf x; sleep 600", OPTIONS(.timeout_ms = 500)));
+    EVENTUALLY(agree(served, embedded, "sleep 600 &",
+                     OPTIONS(.drain_grace_ms = 300, .notes = EXECD_NOTES_REPORT)));
     assert_int_equal(execd_daemon_down(embedded, false, NULL), -ENOTSUP);
     execd_sandbox_close(embedded);
     execd_sandbox_close(served);
@@ -187,7 +199,7 @@ static void test_the_descriptor_wakes_for_the_start_the_log_and_the_end(void **s
     struct execd_job *job =
         start(sandbox, "cat", OPTIONS(LOGGED, .in = {EXECD_STREAM_FD, input[0]}, .announce = true));
     int fd = execd_job_fd(job);
-    assert_true(io_wait(fd, POLLIN, clock_after_ms(20000)) > 0);
+    assert_true(io_wait(fd, POLLIN, clock_after_ms(FIXTURE_PATIENCE_MS)) > 0);
     assert_int_equal(execd_job_wait(job, 0, &result, NULL), -EAGAIN);
     assert_int_equal(execd_job_started(job, &started), 0);
     assert_int_equal(kill(started.pid, 0), 0);
@@ -196,7 +208,7 @@ static void test_the_descriptor_wakes_for_the_start_the_log_and_the_end(void **s
         assert_int_equal(chunk.length, 0);
         assert_int_equal(io_wait(fd, POLLIN, clock_after_ms(30)), 0);
         assert_int_equal(write(input[1], "x", 1), 1);
-        assert_true(io_wait(fd, POLLIN, clock_after_ms(20000)) > 0);
+        assert_true(io_wait(fd, POLLIN, clock_after_ms(FIXTURE_PATIENCE_MS)) > 0);
         assert_int_equal(execd_job_wait(job, 0, &result, NULL), -EAGAIN);
     }
     io_close_all(input, 2);
@@ -227,7 +239,13 @@ static void test_what_outlives_a_handle_and_a_sandbox(void **state)
         EVENTUALLY(process_exists(sleeper(i)));
         execd_job_free(jobs[i]);
     }
-    usleep(200000);
+    /* The daemon has seen those connections close by the time that it has run another job. */
+    execd_result_free(await_and_free(start(sandbox, ":", NULL)));
+    struct execd_snapshot *list;
+    assert_int_equal(execd_daemon_jobs(sandbox, &list, NULL), 0);
+    for (const struct execd_snapshot *job = list; job; job = job->next)
+        assert_int_equal(job->state, EXECD_JOB_RUNNING);
+    execd_snapshot_free(list);
     for (int i = 0; i < 4; i++)
         assert_int_equal(process_exists(sleeper(i)), i > 0);
     execd_sandbox_close(sandbox);

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -169,12 +168,14 @@ static void test_down_needs_force_while_jobs_run(void **state)
     (void)state;
     serve();
     const char *id = BACKGROUND(format("trap '' TERM; %s", sleeper(1)));
-    BACKGROUND("--on-disconnect", "reconnect", sleeper(2));
+    BACKGROUND(sleeper(2));
     EVENTUALLY(process_exists(sleeper(1)));
     assert_fault(SANDBOX("down"), "2 jobs are still running");
     assert_true(in_state(id, "running"));
+    BACKGROUND("--on-disconnect", "reconnect", sleeper(3));
     assert_run(SANDBOX("down", "--force"), 0, "");
-    assert_false(process_exists(sleeper(1)) || process_exists(sleeper(2)));
+    for (int i = 1; i <= 3; i++)
+        assert_false(process_exists(sleeper(i)));
     assert_false(file_exists(socket_path()));
     assert_int_equal(end_daemon(0), 0);
 }
@@ -203,8 +204,7 @@ static int bring_up(void)
     setenv("AGENT_SANDBOX_EXECD_SOCKET", path, 1);
     assert_int_equal(execd_sandbox_connect(path, &sandbox, NULL), 0);
     assert_int_equal(execd_daemon_describe(sandbox, &info, NULL), 0);
-    int fd = (int)syscall(SYS_pidfd_open, info->pid, 0);
-    assert_true(fd >= 0);
+    int fd = open_process(info->pid);
     execd_daemon_info_free(info);
     execd_sandbox_close(sandbox);
     return fd;
@@ -216,7 +216,7 @@ static void test_a_stopped_daemon_goes_on(void **state)
 
     (void)state;
     for (int round = 0; round < 2; round++) {
-        assert_int_equal(syscall(SYS_pidfd_send_signal, daemon, SIGSTOP, NULL, 0), 0);
+        signal_process(daemon, SIGSTOP);
         assert_run(SANDBOX("exec", "exit 3"), 3, "");
     }
     close(daemon);
@@ -233,21 +233,19 @@ static void test_a_daemon_whose_socket_is_gone_ends_after_its_jobs(void **state)
 
     line_of(SANDBOX("up"));
     write_file("go", "");
-    assert_true(io_wait(daemon, POLLIN, clock_after_ms(20000)) > 0);
+    await_end(daemon);
     assert_run(SANDBOX("wait", BACKGROUND("exit 3")), 3, "");
-    close(daemon);
 }
 
 static void test_jobs_run_again_after_the_supervisor_is_killed(void **state)
 {
     (void)state;
-    pid_t pid = serve();
+    serve();
     const char *id = BACKGROUND(sleeper(1));
     EVENTUALLY(process_exists(sleeper(1)));
-    const char *children = read_file(format("/proc/%d/task/%d/children", pid, pid));
-    pid_t supervisor = (pid_t)strtol(children, NULL, 10);
-    assert_true(supervisor > 0);
-    kill(supervisor, SIGKILL);
+    int supervisor = open_supervisor();
+    signal_process(supervisor, SIGKILL);
+    await_end(supervisor);
     assert_fault(SANDBOX("wait", id), "was lost with its");
     EVENTUALLY(!process_exists(sleeper(1)));
     assert_run(SANDBOX("exec", "touch new && echo again"), 0, "again\n");
@@ -293,9 +291,10 @@ static void test_each_job_gets_a_cgroup(void **state)
     SERVE("--cgroup", ours);
     const char *id = BACKGROUND(format("trap '' TERM; setsid %s & wait", sleeper(1)));
     const char *child = format("%s/job-%s", ours, id);
-    EVENTUALLY(process_exists(sleeper(1)));
-    assert_run(run_host(format("grep -cx $(pgrep -xf '%s') %s/cgroup.procs", sleeper(1), child)), 0,
-               "1\n");
+    EVENTUALLY(RUN("pgrep", "-xf", sleeper(1)).status == 0);
+    assert_run(RUN("grep", "-cx", line_of(RUN("pgrep", "-xf", sleeper(1))),
+                   format("%s/cgroup.procs", child)),
+               0, "1\n");
     assert_run(SANDBOX("stop", id), 0, "");
     assert_false(process_exists(sleeper(1)));
     assert_false(file_exists(child));

@@ -23,7 +23,7 @@ struct answer {
 static int dial(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct timeval patience = {.tv_sec = 30};
+    struct timeval patience = {.tv_sec = FIXTURE_PATIENCE_MS / 1000};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     strncpy(address.sun_path, socket_path(), sizeof(address.sun_path) - 1);
@@ -173,7 +173,7 @@ static void test_plain_client_gets_output_end_of_file_and_status(void **state)
     expect_exit(fd, 3);
     expect_exit(run_plain("no-such-command"), 127);
     expect_exit(run_plain("if"), 2);
-    expect_exit(ask(line("sleep 60", ",\"timeout_ms\":50"), null_fd(), 3), 124);
+    expect_exit(ask(line("sleep 600", ",\"timeout_ms\":50"), null_fd(), 3), 124);
     buffer_free(&out);
     close(ends[0]);
 }
@@ -297,16 +297,17 @@ static void test_going_down_takes_no_job_and_bounds_the_grace(void **state)
 {
     (void)state;
     serve();
-    int job = run_logged(format("trap '' TERM; %s", sleeper(1)), ",\"terminate_grace_ms\":90000");
+    int job = run_logged(format("trap '' TERM; %s", sleeper(1)), ",\"terminate_grace_ms\":600000");
     const char *ticket = expect(job, 8);
     expect(job, 10);
     EVENTUALLY(process_exists(sleeper(1)));
+    uint64_t began_us = clock_now_us();
     int mourner = ask("{\"version\":2,\"op\":\"down\",\"force\":true}", -1, 0);
     expect(mourner, 8);
-    usleep(2000 * EXECD_TERMINATE_GRACE_MS);
     assert_true(state_is(ticket, "cancelling"));
     expect_last(run_plain(":"), 5, "shutting down");
     expect_last(job, 11, "\"code\":137");
+    assert_true(clock_now_us() >= clock_add_ms(began_us, 5000));
     expect_last(mourner, -1, "");
     assert_int_equal(end_daemon(0), 0);
 }
@@ -414,7 +415,7 @@ static void test_started_stop_exited_and_late_callers(void **state)
     assert_string_equal(member(expect(watcher, 8), "pid"), member(started, "pid"));
     send_frame(watcher, 15, "{\"total\":0}", -1, 0);
     assert_string_equal(member(expect(watcher, 15), "total"), "3");
-    send_frame(watcher, 12, "{\"grace_ms\":5000}", -1, 0);
+    send_frame(watcher, 12, "{\"grace_ms\":600000}", -1, 0);
     const char *exited = expect(fd, 11);
     assert_contains(exited, "{\"code\":143,\"signal\":15,\"group_alive\":false,\"result\":{");
     assert_string_equal(expect(watcher, 11), exited);
@@ -499,13 +500,13 @@ static void test_one_lease_stands_for_many_jobs(void **state)
         tickets[i] = expect(fd, 8);
         close(fd);
     }
-    expect_exit(run_plain("sleep 0.2"), 0);
+    expect_exit(run_plain(":"), 0); /* by its end, the daemon has seen those close */
     for (size_t i = 0; i < COUNT_OF(policies); i++)
         assert_true(state_is(tickets[i], "running"));
     close(lease);
+    EVENTUALLY(state_is(tickets[2], "orphaned"));
     EVENTUALLY(state_is(tickets[0], "finished"));
     assert_true(state_is(tickets[1], "running"));
-    assert_true(state_is(tickets[2], "orphaned"));
 }
 
 int main(void)

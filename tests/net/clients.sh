@@ -89,7 +89,7 @@ expect 125 "port 8080 of the host's loopback" "$AS" exec --open-port 8080 true
 mkfifo ready
 "$AS" exec --open-port 3000 'python3 -um http.server --bind 127.0.0.1 3000 >ready 2>/dev/null' &
 exec 3<ready
-read -r -t 60 _ <&3
+read -r -t 120 _ <&3
 expect 0 '{}' sh -c 'echo {} >page && curl -fsS http://localhost:3000/page'
 expect 7 '' curl -fsS http://203.0.113.7:3000/page
 kill $!

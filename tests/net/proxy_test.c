@@ -112,7 +112,7 @@ static void a_stalled_reader_loses_nothing_and_delays_nobody(void **state)
     }
     assert_reaches(0, "site.test:443", listener);
     rig_close(server);
-    for (ssize_t got = 1; got > 0 && rig_ready(client, POLLIN, 20000);) {
+    for (ssize_t got = 1; got > 0 && rig_ready(client, POLLIN, RIG_PATIENCE_MS);) {
         got = read(client, bytes, sizeof(bytes));
         for (ssize_t i = 0; i < got; i++) {
             if (bytes[i] != received++ % 251)
@@ -198,7 +198,7 @@ static void only_allowed_names_are_looked_up_and_none_blocks(void **state)
     assert_refused(0, "secret.other.test:443", "refused");
     assert_false(rig_ready(names, POLLIN, 0));
     int waiting = ask_for_tunnel(0, "slow.test:443");
-    assert_true(rig_ready(names, POLLIN, 20000));
+    assert_true(rig_ready(names, POLLIN, RIG_PATIENCE_MS));
     assert_reaches(0, "site.test:443", listener);
     assert_false(rig_ready(waiting, POLLIN, 0));
     close(names);
@@ -297,8 +297,9 @@ static void the_users_proxy_gets_only_what_is_allowed(void **state)
                                       "http_proxy=127.0.0.1:8080", "no_proxy=x, .site.test");
     allow(NAMES("*.test"));
     assert_refused(0, "other.example:443", "--allow-domain other.example");
-    assert_refused(0, "mixed.test:443", "private address");
+    /* The first look-up loads the resolver, and only this one has no short deadline. */
     assert_reaches(0, "www.site.test:443", direct);
+    assert_refused(0, "mixed.test:443", "private address");
     assert_false(rig_ready(upstream, POLLIN, 0));
 
     int client = ask_for_tunnel(0, "far.test:443"), hop = rig_accept(upstream);

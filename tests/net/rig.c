@@ -20,7 +20,6 @@
 #include "net/host.h"
 
 enum {
-    PATIENCE_MS = 20000,
     MAX_FDS = 4096,
 };
 
@@ -83,7 +82,7 @@ static const char *const system_files[][2] = {
     {"/etc/hosts",
      "127.0.0.1 localhost local.test\n" RIG_PUBLIC
      " site.test www.site.test mixed.test\n" RIG_PRIVATE " intranet.test mixed.test\n"},
-    {"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
+    {"/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:30\n"},
     {"/etc/nsswitch.conf", "hosts: files dns\n"},
 };
 
@@ -208,14 +207,14 @@ int rig_connect(int view, const char *host)
 
 int rig_accept(int listener)
 {
-    assert_true(rig_ready(listener, POLLIN, PATIENCE_MS));
+    assert_true(rig_ready(listener, POLLIN, RIG_PATIENCE_MS));
     return own(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
 void rig_send(int fd, const char *text)
 {
     for (size_t left = strlen(text); left;) {
-        assert_true(rig_ready(fd, POLLOUT, PATIENCE_MS));
+        assert_true(rig_ready(fd, POLLOUT, RIG_PATIENCE_MS));
         ssize_t sent = write(fd, text, left);
         assert_true(sent > 0);
         text += sent;
@@ -237,7 +236,7 @@ static char *receive(int fd, size_t limit)
     size_t length = 0;
 
     for (ssize_t got = 1; got > 0 && length < limit; length += (size_t)got) {
-        assert_true(rig_ready(fd, POLLIN, PATIENCE_MS));
+        assert_true(rig_ready(fd, POLLIN, RIG_PATIENCE_MS));
         got = read(fd, text + length, MIN(limit, sizeof(text)) - length);
         if (got < 0)
             return format("%.*s<%s>", (int)length, text, strerrorname_np(errno));

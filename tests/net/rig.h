@@ -14,6 +14,7 @@
 enum {
     RIG_HOST = -1, /* in place of a view */
     RIG_VIEWS = 2, /* the floor, and a command named git */
+    RIG_PATIENCE_MS = 100000,
 };
 
 struct rig {

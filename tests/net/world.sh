@@ -20,7 +20,7 @@ expect() {
 }
 
 await_port() {
-    for _ in {1..600}; do
+    for _ in {1..2400}; do
         [[ $(ss -Htln "sport = $1") ]] && return
         sleep 0.05
     done
