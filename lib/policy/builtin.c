@@ -172,9 +172,9 @@ static void add_own_programs(struct loader *loader, const char *helper_dir)
 
     if (length > 0 && *self == '/') {
         wish.path = text_copy(loader->arena, self, (size_t)length);
-        loader_add(loader, &loader->protected, wish);
+        loader_add_resolved(loader, &loader->protected, wish);
         if (strcmp(path_name(wish.path), "agent-sandbox") == 0)
-            loader_add(loader, floor, wish);
+            loader_add_resolved(loader, floor, wish);
     }
     if (!helper_dir || (*helper_dir != '/' && !loader->cwd))
         return;

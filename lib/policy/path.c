@@ -107,8 +107,9 @@ static bool is_canonical(const char *path)
     if (length < 2 || strstr(path, "//") || strstr(path, "/./") || strstr(path, "/../") ||
         path[length - 1] == '/' || path[length - 1] == '.')
         return false;
-    int fd = path_open(AT_FDCWD, path, O_PATH);
-    bool plain = fd >= 0 || fd == -ENOENT;
+    /* Asking for a directory leaves nothing to close where it is a file. */
+    int fd = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    bool plain = fd >= 0 || fd == -ENOENT || fd == -ENOTDIR;
     io_close(&fd);
     return plain;
 }
