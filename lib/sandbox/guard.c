@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "sandbox/stock.h"
+#include "sandbox/watch.h"
 
 enum {
     BETWEEN_JOBS,
@@ -14,14 +15,22 @@ enum {
 };
 
 enum {
-    SEARCH_INTERVAL_MS = 100
+    CALM_LOOKS = 4, /* before it pays to watch the inventory's directories */
+    CALM_MS = 100,  /* inotify misses what another machine does to a shared file system */
+};
+
+/* A run of looks at one inventory, between which no watched directory has changed. */
+struct calm {
+    uint64_t lull, serial, ends_us;
+    unsigned looks;
+    bool watched; /* so are all that the inventory depends on */
 };
 
 struct sandbox_guard {
     struct sandbox *sandbox;
     struct stock stock;
     bool begun; /* by this process */
-    uint64_t search_due_us;
+    struct calm calm;
     struct buffer held_notes;
 };
 
@@ -55,9 +64,54 @@ static void unlock(const struct sandbox_guard *guard)
     stock_lock(guard->stock.fd, F_OFD_SETLK, F_UNLCK);
 }
 
+/* Whether no file has come or gone since the last look. */
+static bool has_same_names(struct sandbox_guard *guard)
+{
+    struct calm *calm = &guard->calm;
+    uint64_t lull = watch_lull(guard->sandbox->watch);
+
+    if (!lull || lull != calm->lull || guard->stock.serial != calm->serial ||
+        clock_now_us() >= calm->ends_us)
+        *calm = (struct calm){lull, guard->stock.serial, .ends_us = clock_after_ms(CALM_MS)};
+    else if (calm->watched)
+        return true;
+    else if (++calm->looks == CALM_LOOKS)
+        calm->watched = survey_watch(guard->sandbox, &guard->stock.inventory);
+    return false;
+}
+
+/* Whether the same things are nested in the workdir as before. Most changes to its directories
+ * leave them so, and are not worth a new survey, which reads git's whole index. */
+static bool keeps_nested(struct sandbox_guard *guard, bool may_store)
+{
+    struct inventory updated = guard->stock.inventory;
+    struct arena arena = {0};
+
+    nested_search(guard->sandbox->policy, &arena, &updated.nested);
+    bool same = strcmp(texts_join(&arena, updated.nested.found, "\n"),
+                       texts_join(&arena, guard->stock.inventory.nested.found, "\n")) == 0 &&
+                !arena.failed;
+    if (same && may_store)
+        stock_store(guard->stock.fd, &updated, clock_read_us(CLOCK_REALTIME));
+    arena_free(&arena);
+    return same && (!may_store || stock_load(&guard->stock));
+}
+
+static bool is_current(struct sandbox_guard *guard, bool may_store)
+{
+    const struct inventory *inventory = &guard->stock.inventory;
+    bool same_names = has_same_names(guard);
+    bool same_files = survey_is_current(guard->sandbox, inventory, same_names);
+
+    if (same_files && (same_names || nested_is_current(&inventory->nested)))
+        return true;
+    guard->calm = (struct calm){0};
+    return same_files && keeps_nested(guard, may_store);
+}
+
 static void enforce(struct sandbox_guard *guard, sandbox_note_fn *note, void *context)
 {
-    if (!survey_is_current(guard->sandbox, &guard->stock.inventory))
+    if (!is_current(guard, false))
         survey_enforce(guard->sandbox, &guard->stock.inventory, note, context);
 }
 
@@ -85,35 +139,11 @@ static int renew(struct sandbox_guard *guard, bool alone)
     return 0;
 }
 
-/* Whether the same things are nested in the workdir as before. Most changes to its directories
- * leave them so, and are not worth a new survey, which reads git's whole index. */
-static bool keeps_nested(struct sandbox_guard *guard)
-{
-    struct inventory updated = guard->stock.inventory;
-    struct arena arena = {0};
-
-    if (clock_now_us() < guard->search_due_us)
-        return true;
-    guard->search_due_us = clock_after_ms(SEARCH_INTERVAL_MS);
-    if (nested_is_current(&updated.nested))
-        return true;
-    nested_search(guard->sandbox->policy, &arena, &updated.nested);
-    bool same = strcmp(texts_join(&arena, updated.nested.found, "\n"),
-                       texts_join(&arena, guard->stock.inventory.nested.found, "\n")) == 0 &&
-                !arena.failed;
-    if (same)
-        stock_store(guard->stock.fd, &updated, clock_read_us(CLOCK_REALTIME));
-    arena_free(&arena);
-    return same && stock_load(&guard->stock);
-}
-
 static int take_stock(struct sandbox_guard *guard, bool alone)
 {
     if (alone)
         settle(guard, guard_hold_note, &guard->held_notes);
-    if (stock_load(&guard->stock) &&
-        (!alone ||
-         (survey_is_current(guard->sandbox, &guard->stock.inventory) && keeps_nested(guard))))
+    if (stock_load(&guard->stock) && (!alone || is_current(guard, true)))
         return 0;
     return renew(guard, alone);
 }

@@ -12,12 +12,11 @@ static void keep(void *text)
 /* A mount covers a denied file only once it is there, so a job can be the one to make it. */
 static void visit_denied(struct survey *survey, const char *path)
 {
-    const char *absent = text_printf(survey->arena, "absent %s", path);
     bool present = walk_witness(survey, path, false, NULL);
 
     if (!survey->known && !present)
-        walk_accept(survey, absent);
-    else if (survey->known && present && walk_is_known(survey, absent))
+        walk_accept(survey, path, "absent");
+    else if (survey->known && present && walk_is_known(survey, path, "absent"))
         walk_set_aside(survey, path);
 }
 
@@ -28,6 +27,32 @@ static void visit_guarded(struct survey *survey, const char *name)
     if (path && watch_is_denied(survey->sandbox->watch, path))
         visit_denied(survey, path);
     walk_trusted(survey, path);
+}
+
+static void visit_nested(struct survey *survey, const char *path)
+{
+    const char *directory = path_parent(survey->arena, path);
+
+    if (!nested_is_repository(path))
+        visit_guarded(survey, path);
+    else if (strcmp(path_name(path), ".git") == 0)
+        walk_checkout(survey, walk_resolve(survey, directory), 0);
+    else
+        walk_repository(survey, walk_resolve(survey, directory), NULL, 0);
+}
+
+/* A prompt or an editor runs git in a new repository unasked. Agent settings wait until an agent is
+ * started there, and come with many a clone, so new ones are left alone. */
+static void visit_newcomers(struct survey *survey)
+{
+    struct nested now;
+
+    nested_search(survey->sandbox->policy, survey->arena, &now);
+    for (const char *const *path = now.found; *path; path++) {
+        survey->newcomer = path_parent(survey->arena, *path);
+        if (nested_is_repository(*path) && nested_is_new(&survey->known->nested, *path))
+            visit_nested(survey, *path);
+    }
 }
 
 static int walk(struct survey *survey, const struct nested *nested)
@@ -43,12 +68,10 @@ static int walk(struct survey *survey, const struct nested *nested)
         if (walk_witness(survey, path_join(survey->arena, *root, "HEAD"), false, NULL))
             walk_repository(survey, *root, NULL, 0);
     }
-    for (const char *const *path = nested->found; *path; path++) {
-        if (strcmp(path_name(*path), ".git") == 0)
-            walk_checkout(survey, walk_resolve(survey, path_parent(survey->arena, *path)), 0);
-        else
-            visit_guarded(survey, *path);
-    }
+    for (const char *const *path = nested->found; *path; path++)
+        visit_nested(survey, *path);
+    if (survey->known)
+        visit_newcomers(survey);
     tdestroy(survey->visited, keep);
     return survey->arena->failed ? -ENOMEM : survey->rc;
 }
@@ -69,15 +92,36 @@ int survey_take(const struct sandbox *sandbox, struct arena *arena, struct inven
     return rc;
 }
 
-bool survey_is_current(const struct sandbox *sandbox, const struct inventory *inventory)
+bool survey_is_current(const struct sandbox *sandbox, const struct inventory *inventory,
+                       bool same_names)
 {
     for (size_t i = 0; i < inventory->witness_count; i++) {
         const struct witness *seen = &inventory->witnesses[i];
 
+        if (same_names && (!seen->content || seen->stamp == STAMP_ABSENT))
+            continue;
         if (stamp_path(seen->path, seen->content) != seen->stamp)
             return false;
     }
     return inventory->coverage == watch_coverage(sandbox->watch);
+}
+
+bool survey_watch(const struct sandbox *sandbox, const struct inventory *inventory)
+{
+    struct arena arena = {0};
+    struct list paths = {0};
+
+    for (size_t i = 0; i < inventory->witness_count; i++)
+        list_add(&arena, &paths, inventory->witnesses[i].path);
+    for (const char *const *directory = inventory->nested.searched; *directory && **directory;
+         directory++)
+        list_add(&arena, &paths, path_join(&arena, *directory, ".git"));
+    list_sort(&paths);
+    bool complete = !arena.failed;
+    for (size_t i = 0; complete && i < paths.count; i++)
+        complete = watch_way_to(sandbox->watch, paths.items[i], i ? paths.items[i - 1] : "");
+    arena_free(&arena);
+    return complete;
 }
 
 void survey_enforce(const struct sandbox *sandbox, const struct inventory *inventory,

@@ -15,8 +15,8 @@ struct witness {
 
 /* The repositories and agent settings that lie a little below the top of the workdir. */
 struct nested {
-    const char *const *found;    /* each a .git, .claude or .mcp.json; sorted */
-    const char *const *searched; /* directories */
+    const char *const *found;    /* each a .git, .claude, .mcp.json or repository's HEAD; sorted */
+    const char *const *searched; /* directories, level by level; a last "" if it stopped short */
     uint64_t stamp;              /* of all those */
 };
 
@@ -32,7 +32,12 @@ struct inventory {
 
 /* Returns 0 or -errno. */
 int survey_take(const struct sandbox *sandbox, struct arena *arena, struct inventory *inventory);
-bool survey_is_current(const struct sandbox *sandbox, const struct inventory *inventory);
+
+/* With `same_names`, the caller knows that no file has come or gone, so only contents are looked
+ * at. It can know that from the watch, once survey_watch has succeeded. */
+bool survey_is_current(const struct sandbox *sandbox, const struct inventory *inventory,
+                       bool same_names);
+bool survey_watch(const struct sandbox *sandbox, const struct inventory *inventory);
 void survey_enforce(const struct sandbox *sandbox, const struct inventory *inventory,
                     sandbox_note_fn *note, void *context);
 
@@ -41,6 +46,12 @@ void survey_enforce(const struct sandbox *sandbox, const struct inventory *inven
 /* When memory runs out, the arena says so. */
 void nested_search(const struct policy *policy, struct arena *arena, struct nested *nested);
 bool nested_is_current(const struct nested *nested);
+
+/* Whether a path that was found stands for a repository, and not for agent settings. */
+bool nested_is_repository(const char *path);
+
+/* Whether `path`, which a later search has found, cannot have been there for this one. */
+bool nested_is_new(const struct nested *nested, const char *path);
 
 /* ---- remedy.c ---- */
 

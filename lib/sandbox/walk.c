@@ -79,7 +79,13 @@ const char *walk_resolve(struct survey *survey, const char *path)
                 : NULL;
 }
 
-size_t walk_position_of(const struct inventory *known, const char *finding)
+static const char *finding_of(const struct survey *survey, const char *path, const char *fact)
+{
+    return text_printf(survey->arena, "%zu %s %s", strlen(path), path, fact);
+}
+
+/* The first known finding that does not sort before `finding`. */
+static const char *const *seek(const struct inventory *known, const char *finding)
 {
     size_t low = 0, high = known->finding_count;
 
@@ -91,22 +97,79 @@ size_t walk_position_of(const struct inventory *known, const char *finding)
         else
             high = middle;
     }
-    return low;
+    return known->findings + low;
 }
 
-bool walk_is_known(const struct survey *survey, const char *finding)
+struct list walk_known_facts(const struct survey *survey, const char *path, const char *start)
 {
-    const char *found = survey->known->findings[walk_position_of(survey->known, finding)];
+    const char *prefix = finding_of(survey, path, start), *rest;
+    struct list facts = {0};
+
+    for (const char *const *known = seek(survey->known, prefix);
+         *known && (rest = text_after(*known, prefix)); known++)
+        list_add(survey->arena, &facts, rest);
+    return facts;
+}
+
+bool walk_is_known(const struct survey *survey, const char *path, const char *fact)
+{
+    const char *finding = finding_of(survey, path, fact), *found = *seek(survey->known, finding);
 
     return found && strcmp(found, finding) == 0;
 }
 
+/* A short text is known by its content, so that `chmod -R` or `git stash` does not condemn it.
+ * NULL for anything else. */
+static const char *content_fact(const struct survey *survey, const char *path)
+{
+    struct buffer text = {0};
+    struct stat status;
+    const char *fact = NULL;
+    int rc = lstat(path, &status) == 0 && S_ISREG(status.st_mode)
+                 ? path_read(path, MAX_QUOTED_BYTES, &text)
+                 : -EINVAL;
+
+    survey->arena->failed |= rc == -ENOMEM;
+    if (rc == 0 && strlen(buffer_string(&text)) == text.length)
+        fact = text_printf(survey->arena, "text %d %s", !!(status.st_mode & 0111),
+                           buffer_string(&text));
+    buffer_free(&text);
+    return fact;
+}
+
+/* Whether the fact holds in the checkout at `top` by the user's doing. */
+static bool has_twin(const struct survey *survey, const char *top, const char *rest,
+                     const char *fact)
+{
+    const char *twin = text_printf(survey->arena, "%s%s", top, rest);
+    const char *real = path_resolve(survey->arena, twin, NULL);
+
+    return walk_is_known(survey, twin, fact) ||
+           (real && strcmp(real, twin) == 0 && !walk_is_writable(survey, twin) &&
+            strcmp(text_or_empty(content_fact(survey, twin)), fact) == 0);
+}
+
+/* A copy, a move or a new worktree takes the user's hooks and settings along. */
+static bool is_carried_over(const struct survey *survey, const char *path, const char *fact)
+{
+    if (!survey->newcomer || !path_within(path, survey->newcomer))
+        return false;
+    const char *rest = path + strlen(survey->newcomer);
+    bool found = has_twin(survey, survey->sandbox->policy->workdir, rest, fact);
+
+    for (const char *const *old = survey->known->nested.found; *old && !found; old++)
+        found = nested_is_repository(*old) &&
+                has_twin(survey, path_parent(survey->arena, *old), rest, fact);
+    return found;
+}
+
 /* Once memory has run out, a finding may be garbled. */
-bool walk_accept(struct survey *survey, const char *finding)
+bool walk_accept(struct survey *survey, const char *path, const char *fact)
 {
     if (!survey->known)
-        list_add(survey->arena, &survey->findings, finding);
-    return !survey->known || survey->arena->failed || walk_is_known(survey, finding);
+        list_add(survey->arena, &survey->findings, finding_of(survey, path, fact));
+    return !survey->known || walk_is_known(survey, path, fact) ||
+           is_carried_over(survey, path, fact) || survey->arena->failed;
 }
 
 void walk_set_aside(struct survey *survey, const char *path)
@@ -118,7 +181,7 @@ void walk_set_aside(struct survey *survey, const char *path)
         walk_tell(survey,
                   text_printf(survey->arena,
                               "set aside %s as %s, since the host's git or agent would have run "
-                              "or trusted it; rename it back if you want it",
+                              "or trusted it; if you want it, rename it back when no job runs",
                               path, name));
     else if (rc != -ENOENT)
         walk_tell(survey, text_printf(survey->arena,
@@ -128,9 +191,9 @@ void walk_set_aside(struct survey *survey, const char *path)
 }
 
 /* An inventory lists what its own sandbox cannot write too, since another may be held to it. */
-static bool judge(struct survey *survey, const char *path, const char *finding)
+static bool judge(struct survey *survey, const char *path, const char *fact)
 {
-    if (walk_accept(survey, finding) || !walk_is_writable(survey, path))
+    if (walk_accept(survey, path, fact) || !walk_is_writable(survey, path))
         return true;
     walk_set_aside(survey, path);
     return false;
@@ -138,26 +201,7 @@ static bool judge(struct survey *survey, const char *path, const char *finding)
 
 bool walk_judge_file(struct survey *survey, const char *path, uint64_t stamp)
 {
-    return judge(survey, path, text_printf(survey->arena, "file %jx %s", (uintmax_t)stamp, path));
-}
-
-/* A short text is known by its content, so that `chmod -R` or `git stash` does not condemn it. */
-static void judge_content(struct survey *survey, const char *path, uint64_t stamp)
-{
-    struct buffer text = {0};
-    struct stat status;
-    int rc = lstat(path, &status) == 0 && S_ISREG(status.st_mode)
-                 ? path_read(path, MAX_QUOTED_BYTES, &text)
-                 : -EINVAL;
-
-    survey->arena->failed |= rc == -ENOMEM;
-    if (rc == 0 && strlen(buffer_string(&text)) == text.length)
-        judge(survey, path,
-              text_printf(survey->arena, "text %d %zu %s%s", !!(status.st_mode & 0111),
-                          strlen(path), path, buffer_string(&text)));
-    else
-        walk_judge_file(survey, path, stamp);
-    buffer_free(&text);
+    return judge(survey, path, text_printf(survey->arena, "file %jx", (uintmax_t)stamp));
 }
 
 struct list walk_children(struct survey *survey, const char *directory)
@@ -187,7 +231,12 @@ static void visit_tree(struct survey *survey, const char *path, int depth)
         for (size_t i = 0; i < entries.count; i++)
             visit_tree(survey, entries.items[i], depth + 1);
     } else if (type && !remedy_is_set_aside(path)) {
-        judge_content(survey, path, stamp);
+        const char *fact = content_fact(survey, path);
+
+        if (fact)
+            judge(survey, path, fact);
+        else
+            walk_judge_file(survey, path, stamp);
     }
 }
 
@@ -197,11 +246,11 @@ void walk_trusted(struct survey *survey, const char *path)
         return;
     /* Another sandbox may have taken the inventory, and have had a mount over this. */
     const char *covered =
-        text_printf(survey->arena, "covered %jx %s", (uintmax_t)stamp_path(path, false), path);
+        text_printf(survey->arena, "covered %jx", (uintmax_t)stamp_path(path, false));
     if (!walk_is_writable(survey, path)) {
         if (!survey->known && path_exists(path))
-            list_add(survey->arena, &survey->findings, covered);
-    } else if (!survey->known || !walk_is_known(survey, covered)) {
+            walk_accept(survey, path, covered);
+    } else if (!survey->known || !walk_is_known(survey, path, covered)) {
         visit_tree(survey, path, 0);
     }
 }

@@ -17,6 +17,7 @@ struct survey {
     const struct inventory *known; /* NULL while one is being taken */
     struct inventory taken;
     struct list findings;
+    const char *newcomer; /* the top of the repository in hand, if the jobs have made it */
     void *visited;
     sandbox_note_fn *note;
     void *context;
@@ -48,12 +49,12 @@ const char *walk_resolve_parent(struct survey *survey, const char *path);
 
 struct list walk_children(struct survey *survey, const char *directory);
 
-/* The position of the first known finding that does not sort before `finding`. */
-size_t walk_position_of(const struct inventory *known, const char *finding);
-bool walk_is_known(const struct survey *survey, const char *finding);
+/* A finding is a fact about a path. This lists the rest of each known one that starts so. */
+struct list walk_known_facts(const struct survey *survey, const char *path, const char *start);
+bool walk_is_known(const struct survey *survey, const char *path, const char *fact);
 
-/* Whether the finding may stay. While an inventory is being taken, adds it. */
-bool walk_accept(struct survey *survey, const char *finding);
+/* Whether the fact may stay. While an inventory is being taken, adds it. */
+bool walk_accept(struct survey *survey, const char *path, const char *fact);
 void walk_set_aside(struct survey *survey, const char *path);
 
 /* Whether what is at `path`, as a whole, may stay. If not, sets it aside. */

@@ -40,25 +40,29 @@ static bool is_risky(struct survey *survey, const struct repository *repository,
     return !top || !walk_is_writable(survey, top);
 }
 
+static const char *fact_of(struct survey *survey, const char *key, const char *value)
+{
+    return text_printf(survey->arena, "key %s\n%s", key, value);
+}
+
 /* The values that the key had before the jobs, and has lost. */
 static const char *const *lost_values(struct survey *survey, const struct git_config *config,
-                                      const char *prefix, const char *key)
+                                      const char *path, const char *key)
 {
+    const char *start = fact_of(survey, key, "");
     struct list lost = {0};
-    const char *value;
 
-    if (!walk_is_first_visit(survey, "lost", prefix))
+    if (!walk_is_first_visit(survey, start, path))
         return list_texts(&lost);
-    for (const char *const *known =
-             survey->known->findings + walk_position_of(survey->known, prefix);
-         *known && (value = text_after(*known, prefix)); known++) {
+    struct list values = walk_known_facts(survey, path, start);
+    for (size_t i = 0; i < values.count; i++) {
         bool present = false;
 
-        for (size_t i = 0; !present && i < config->count; i++)
-            present = strcmp(config->settings[i].key, key) == 0 &&
-                      strcmp(text_or_empty(config->settings[i].value), value) == 0;
+        for (size_t j = 0; !present && j < config->count; j++)
+            present = strcmp(config->settings[j].key, key) == 0 &&
+                      strcmp(text_or_empty(config->settings[j].value), values.items[i]) == 0;
         if (!present)
-            list_add(survey->arena, &lost, value);
+            list_add(survey->arena, &lost, values.items[i]);
     }
     return list_texts(&lost);
 }
@@ -74,17 +78,14 @@ static void visit_settings(struct survey *survey, struct repository *repository,
 
     for (size_t i = 0; i < config->count; i++) {
         const struct git_setting *setting = &config->settings[i];
-        const char *prefix =
-            judged && is_risky(survey, repository, setting)
-                ? text_printf(arena, "key %zu %s%s\n", strlen(path), path, setting->key)
-                : NULL;
 
-        if (!prefix || walk_accept(survey, text_printf(arena, "%s%s", prefix, setting->value))) {
+        if (!judged || !is_risky(survey, repository, setting) ||
+            walk_accept(survey, path, fact_of(survey, setting->key, setting->value))) {
             follow_setting(survey, repository, path, setting, depth);
             continue;
         }
         buffer_append(&mended, config->text + copied, setting->start - copied);
-        remedy_comment_out(config, setting, lost_values(survey, config, prefix, setting->key),
+        remedy_comment_out(config, setting, lost_values(survey, config, path, setting->key),
                            &mended);
         copied = setting->end;
         if (keys.count < WALK_MAX_NOTES)
@@ -99,7 +100,7 @@ static void visit_settings(struct survey *survey, struct repository *repository,
         walk_tell(survey,
                   text_printf(arena,
                               "set aside %s in %s, since it would make the host's git run code; "
-                              "it is kept there as a comment",
+                              "it is kept there as a comment, to restore when no job runs",
                               texts_join(arena, list_texts(&keys), ", "), path));
     buffer_free(&mended);
 }

@@ -31,7 +31,7 @@ struct slot {
 };
 
 struct board {
-    _Atomic uint64_t generation, coverage;
+    _Atomic uint64_t generation, coverage, looks;
     _Atomic uint32_t ready; /* a futex */
     _Atomic bool quiet;     /* with no event waiting, nothing has changed */
     struct {
@@ -142,24 +142,29 @@ static int open_events(struct watch *watch, bool single_job)
                                                                 : 0;
 }
 
+bool watch_way_to(const struct watch *watch, const char *path, const char *previous)
+{
+    char directory[PATH_MAX];
+    bool complete = true;
+
+    for (size_t length = 0; path[length]; length += 1 + strcspn(path + length + 1, "/")) {
+        if (length + 1 >= sizeof(directory))
+            return false;
+        if (strncmp(previous, path, length + 1) == 0)
+            continue;
+        *(char *)mempcpy(directory, path, length + 1) = '\0';
+        if (inotify_add_watch(watch->fd, directory, EVENTS) < 0)
+            complete &= errno == ENOENT || errno == ENOTDIR;
+    }
+    return complete;
+}
+
 static void watch_directories(struct watch *watch)
 {
-    struct arena_mark mark = arena_mark(&watch->arena);
-    const char *previous = "";
-
     watch->complete = watch->notified;
-    for (size_t i = 0; watch->notified && i < watch->count; previous = watch->slots[i++].path) {
-        const char *path = watch->slots[i].path;
-
-        for (size_t length = 0; path[length]; length += 1 + strcspn(path + length + 1, "/")) {
-            if (strncmp(previous, path, length + 1) != 0 &&
-                inotify_add_watch(watch->fd, text_copy(&watch->arena, path, length + 1), EVENTS) <
-                    0)
-                watch->complete &= errno == ENOENT || errno == ENOTDIR;
-        }
-    }
-    watch->complete &= !watch->arena.failed;
-    arena_release(&watch->arena, mark);
+    for (size_t i = 0; watch->notified && i < watch->count; i++)
+        watch->complete &=
+            watch_way_to(watch, watch->slots[i].path, i ? watch->slots[i - 1].path : "");
 }
 
 bool watch_closely(struct watch *watch)
@@ -268,6 +273,7 @@ int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *
     int rc = 0;
 
     watch->board->quiet = false;
+    watch->board->looks++;
     if (drain_events(watch))
         watch_directories(watch);
     *news = (struct watch_news){0};
@@ -361,13 +367,20 @@ int watch_fd(const struct watch *watch)
     return watch ? watch->fd : -1;
 }
 
-bool watch_is_stale(const struct watch *watch)
+uint64_t watch_lull(const struct watch *watch)
 {
     int waiting = 1;
 
     /* In this order: the supervisor stops being quiet before it takes the events away. */
-    if (!watch || (watch->notified && ioctl(watch->fd, FIONREAD, &waiting) == 0 && !waiting &&
-                   watch->published->quiet))
+    if (!watch || !watch->notified || ioctl(watch->fd, FIONREAD, &waiting) < 0 || waiting ||
+        !watch->published->quiet)
+        return 0;
+    return watch->published->looks + 1;
+}
+
+bool watch_is_stale(const struct watch *watch)
+{
+    if (!watch || watch_lull(watch))
         return false;
     for (size_t i = 0; i < watch->count; i++) {
         if (stamp_now(&watch->slots[i]) != watch->published->slots[i].stamp)

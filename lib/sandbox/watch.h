@@ -36,6 +36,14 @@ int watch_fd(const struct watch *watch);
 bool watch_is_stale(const struct watch *watch);
 uint64_t watch_generation(const struct watch *watch);
 
+/* A number that stays the same only while no name comes or goes in a watched directory, or 0 if
+ * that cannot be told. */
+uint64_t watch_lull(const struct watch *watch);
+
+/* Watches the directories on the way to `path`, less those on the way to `previous`. Returns
+ * whether all that exist are watched. Only for a watch that has had a lull. */
+bool watch_way_to(const struct watch *watch, const char *path, const char *previous);
+
 /* Whether the rules on `path` that wait for an idle sandbox apply now. */
 bool watch_is_adopted(const struct watch *watch, const char *path);
 

@@ -138,6 +138,39 @@ static const struct scenario scenarios[] = {
      "says 'set aside' run 'chmod +x one/.git/hooks/pre-push'; run 'rm -rf one packages' 2>&1\n",
      "3\nmine\n2\n0\n"},
 
+    {"a_repository_that_a_job_makes_is_guarded_at_once",
+     "mkdir -p old/er\n"
+     "for place in new old/er; do run \"git init -q $place; git -C $place config core.pager x\n"
+     "  touch $place/.git/hooks/post-merge\" 2>&1 | grep -c 'set aside'; done\n"
+     "says 'set aside core.pager' run 'git init -q --bare b; git -C b config core.pager x'\n"
+     "status git -C new config core.pager\n",
+     "2\n2\n0\n1\n"},
+
+    {"clones_worktrees_and_moves_lose_nothing",
+     "repo; mkdir .claude h; touch .claude/settings.json h/post-merge; git add -A; git commit -qm 2\n"
+     "git config core.hooksPath h; repo one; git -C one config alias.s status\n"
+     "touch one/.git/hooks/pre-push\n"
+     "run 'git clone -q . clone && git worktree add -q tree && mv one two' 2>&1\n"
+     "git -C two config alias.s; find . -name '*.set-aside'\n"
+     "says 'set aside' run 'git worktree add -q other; echo x >other/h/post-merge'\n",
+     "status\n0\n"},
+
+    {"a_repository_past_the_search_is_not_taken_for_new",
+     "mkdir -p many/{1..200}/.git/hooks; for each in many/*; do echo $each >$each/.git/hooks/h; done\n"
+     "run 'cd many; rm -r $(ls -U | head -100)' 2>&1; find . -name '*.set-aside'\n"
+     "rm -r many; mkdir -p many/{1..200}\n"
+     "says 'set aside' run 'git init -q new; git -C new config core.pager x'\n",
+     "0\n"},
+
+    {"what_is_read_only_stays_the_users_to_edit_during_a_job",
+     "repo; mkdir .claude; echo old >.mcp.json\n"
+     "run 'touch ready; until [ -e done ]; do sleep .02; done' 2>&1 &\n"
+     "until [ -e ready ]; do sleep .02; done\n"
+     "echo new | tee .claude/settings.json .git/hooks/pre-push >n; mv n .mcp.json\n"
+     "git config --global alias.s status; touch done; wait $!\n"
+     "cat .claude/settings.json .git/hooks/pre-push .mcp.json; git config alias.s\n",
+     "new\nnew\nnew\nstatus\n"},
+
     {"a_start_up_file_that_the_user_lacks_cannot_be_planted",
      "echo mine >~/.bashrc\n"
      "says 'set aside' run --allow ~ 'echo x >~/.zshrc; echo x >~/.bashrc; touch ~/other'\n"

@@ -125,6 +125,30 @@ static void settings_that_the_host_adds_between_jobs_become_read_only(void **sta
     assert_contains(run.err, "set aside");
 }
 
+/* After a run of jobs that change nothing, the guard relies on inotify. */
+static void the_guard_stays_alert_in_a_run_of_quiet_jobs(void **state)
+{
+    static const char *const lines[] = {
+        "echo '[core]pager=x' >>.git/config",
+        "echo '[core]pager=x' >.git/config.worktree",
+        "echo x >a/one/.git/hooks/post-merge",
+        "git init -q a/b; echo x >a/b/.git/hooks/post-merge",
+    };
+
+    (void)state;
+    host("git init -q; git init -q a/one; mkdir a/b");
+    open_workspace("");
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        for (int round = 0; round < 100; round++)
+            assert_job(":", 0, "");
+        assert_contains(end(start(lines[i])).err, "set aside");
+    }
+    for (int round = 0; round < 100; round++)
+        assert_job(":", 0, "");
+    write_file("a/one/.git/hooks/pre-push", "mine");
+    assert_string_equal(end(start("touch a/one/.git/config")).err, "");
+}
+
 static void a_command_stays_controlled_after_an_upgrade(void **state)
 {
     (void)state;
@@ -193,6 +217,7 @@ int main(void)
         TEST(a_running_job_gets_the_protection_back),
         TEST(a_grant_that_the_host_replaces_is_seen_anew),
         TEST(settings_that_the_host_adds_between_jobs_become_read_only),
+        TEST(the_guard_stays_alert_in_a_run_of_quiet_jobs),
         TEST(a_command_stays_controlled_after_an_upgrade),
         TEST(jobs_reach_each_others_servers),
         TEST(closed_paths_hold_whatever_is_granted),
