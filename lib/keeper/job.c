@@ -218,7 +218,9 @@ static void stopped(struct keeper *keeper, pid_t pid, int signal)
 {
     pid_t group = getpgid(pid);
 
-    if (keeper->job.state == JOB_NONE)
+    /* It may have had its last word already, and must not be kept for the next job. */
+    keeper->job.signalled |= pid == keeper->shell.pid;
+    if (!keeper->job.alive)
         kill(pid, SIGCONT);
     else if (signal == SIGTSTP && !keeper->job.stopped_by_host && group > 1)
         kill(-group, SIGCONT);
