@@ -8,7 +8,7 @@
 
 int main(int argc, char **argv)
 {
-    struct execd_job_options options = {.size = sizeof(options), .timeout_ms = 10000};
+    struct execd_job_options options = {.size = sizeof(options), .timeout_ms = 60000};
     struct execd_sandbox *sandbox = NULL;
     struct execd_result *result = NULL;
     struct execd_error error;

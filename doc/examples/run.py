@@ -95,7 +95,7 @@ def main() -> int:
     if len(sys.argv) != 2:
         sys.exit("usage: run.py LINE")
     with Sandbox() as sandbox:
-        finished = sandbox.run(sys.argv[1], timeout_ms=10_000)
+        finished = sandbox.run(sys.argv[1], timeout_ms=60_000)
     sys.stdout.buffer.write(finished.out)
     sys.stderr.buffer.write(finished.err)
     return finished.status

@@ -3,15 +3,16 @@
  *     cc tap.c -o tap $(pkg-config --cflags --libs libexecd)
  *     ./tap <sample.cases
  *
- * In the script, "$ LINE" starts a case, "> TEXT" is a line that it must print, and "? N" is its
- * status if that is not 0. Blank lines and those that start with "#" are skipped. */
+ * In the script, "$ LINE" starts a case, "> TEXT" is a line that it must print, "? N" is its
+ * status if that is not 0, and "@ MS" its time limit if that is not a minute. Blank lines and those
+ * that start with "#" are skipped. */
 #include <execd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    TIMEOUT_MS = 2000,
+    TIMEOUT_MS = 60000,
     MAX_BYTES = 4096,
 };
 
@@ -19,6 +20,7 @@ struct test {
     char line[MAX_BYTES];
     char output[MAX_BYTES];
     long status;
+    uint64_t timeout_ms;
 };
 
 static void bail_out(const char *reason)
@@ -39,7 +41,7 @@ static void print_diagnosis(const char *label, const char *text)
 
 static bool run_test(struct execd_sandbox *sandbox, const struct test *test, int number)
 {
-    struct execd_job_options options = {.size = sizeof(options), .timeout_ms = TIMEOUT_MS};
+    struct execd_job_options options = {.size = sizeof(options), .timeout_ms = test->timeout_ms};
     struct execd_result *result;
     struct execd_error error;
 
@@ -87,14 +89,16 @@ int main(void)
 
         if (text[0] == '$') {
             failures += test.line[0] && !run_test(sandbox, &test, ++count);
-            test = (struct test){0};
+            test = (struct test){.timeout_ms = TIMEOUT_MS};
             append_line(test.line, rest);
         } else if (text[0] == '>' && test.line[0]) {
             append_line(test.output, rest);
         } else if (text[0] == '?' && test.line[0]) {
             test.status = strtol(rest, NULL, 10);
+        } else if (text[0] == '@' && test.line[0]) {
+            test.timeout_ms = strtoull(rest, NULL, 10);
         } else if (text[0] && text[0] != '#') {
-            bail_out("a line starts with \"$\" or \"#\", or after a command with \">\" or \"?\"");
+            bail_out("a line starts with $ or #, or after a command with >, ? or @");
         }
     }
     failures += test.line[0] && !run_test(sandbox, &test, ++count);

@@ -1,4 +1,5 @@
 /* Policy-controlled commands behave as if no shim were there, within their limits. */
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "jobs.h"
@@ -21,7 +22,8 @@ static void write_profile(const char *top, const char *sandbox)
 
 static struct run controlled(const char *line)
 {
-    return SANDBOX("exec", "--profile", profile, "--report", "r.json", "--timeout=20", line);
+    return SANDBOX("exec", "--profile", profile, "--report", "r.json", "--timeout=90", LONG_DRAIN,
+                   line);
 }
 
 static void the_git_pipeline_never_stalls(void **state)
@@ -39,12 +41,13 @@ static void the_git_pipeline_never_stalls(void **state)
     assert_int_equal(execd_sandbox_open(&options, &sandbox, NULL), 0);
     for (int i = 0; i < 1000; i++) {
         struct execd_result *result =
-            run_line(sandbox, "git log --format=%H | git cat-file --batch-check | wc -l", NULL);
+            run_line(sandbox, "git log --format=%H | git cat-file --batch-check | wc -l",
+                     OPTIONS(.drain_grace_ms = LONG_GRACE_MS));
 
         assert_string_equal(result->out.data, "3\n");
         assert_null(result->notes[0]);
         assert_string_equal(result->stages[1]->policy, "git");
-        assert_true(result->duration_us < (uint64_t)EXECD_DRAIN_GRACE_MS * 1000);
+        assert_true(result->duration_us < (uint64_t)SLACK_MS * 1000);
         execd_result_free(result);
     }
     execd_sandbox_close(sandbox);
@@ -98,8 +101,10 @@ static void signals_reach_the_command_once(void **state)
     write_profile("", "");
     assert_run(controlled(format("%s & until [ -e up ]; do :; done; kill $!; wait $!", counter)), 0,
                "term\n");
-    assert_run(SANDBOX("exec", "--profile", profile, "--timeout=2", "--terminate-grace=9", counter),
-               124, "term\n");
+    write_file("counter", counter);
+    assert_in_time(
+        "$AS exec --profile ../profile.json --timeout $T --terminate-grace 60 -f counter", 124,
+        "term\n");
     struct run run = controlled(format(
         "rm up; bash -c 'touch up; exec %s' & until [ -e up ]; do :; done; kill -9 $!", stray));
     assert_run(run, 0, "");
@@ -152,13 +157,12 @@ static void stdio_limits_truncate_or_stop(void **state)
 static void resource_limits_hold(void **state)
 {
     (void)state;
-    write_profile(
-        "",
-        "\"resources\": {\"wall_time_seconds\": 1, \"cpu_seconds\": 7, \"max_output_bytes\": 20,"
-        "\"max_file_size_bytes\": 2048, \"memory_bytes\": 104857600},");
+    write_profile("", "\"resources\": {\"cpu_seconds\": 7, \"max_output_bytes\": 20,"
+                      "\"max_file_size_bytes\": 2048, \"memory_bytes\": 104857600},");
     assert_run(controlled("bash -c 'ulimit -Ht; ulimit -Hf; ulimit -Hd'"), 0, "7\n2\n102400\n");
-    assert_run(controlled("bash -c 'sleep 99; :'; echo $?"), 0, "124\n");
     assert_run(controlled("bash -c yes | wc -c"), 0, "20\n");
+    write_profile("", "\"resources\": {\"wall_time_seconds\": 1},");
+    assert_run(controlled("bash -c 'sleep 99; :'; echo $?"), 0, "124\n");
 }
 
 static void pacing_spaces_launches_and_obeys_the_timeout(void **state)
@@ -171,11 +175,10 @@ static void pacing_spaces_launches_and_obeys_the_timeout(void **state)
     assert_in_range(run.elapsed_ms, 800, 800 + SLACK_MS);
 
     write_profile(
-        "\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 60000, \"applies_to\": \"all\"},", "");
-    run = SANDBOX("exec", "--profile", profile, "--timeout=1.5",
-                  "bash -c 'echo 1'; bash -c 'echo 2'");
-    assert_run(run, 124, "1\n");
-    assert_true(run.elapsed_ms < 1500 + SLACK_MS);
+        "\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 99000, \"applies_to\": \"all\"},", "");
+    assert_in_time("$AS exec --profile ../profile.json --timeout $T "
+                   "\"bash -c 'echo 1'; bash -c 'echo 2'\"",
+                   124, "1\n");
 }
 
 static void the_audit_file_gets_jobs_and_decisions(void **state)
@@ -196,23 +199,27 @@ static void limits_and_priority_pass_through(void **state)
     (void)state;
     write_profile("", "");
     assert_run(
-        controlled("ulimit -n 50; ulimit -St 7; ulimit -Sc hard; bash -c 'ulimit -n; ulimit -t; "
-                   "ulimit -Hc'; "
-                   "[ $(nice -n 1 bash -c nice) = $(nice -n 1 nice) ] && taskset 1 bash -c nproc"),
+        controlled(format(
+            "ulimit -n 50; ulimit -St 7; ulimit -Sc hard; bash -c 'ulimit -n; ulimit -t; "
+            "ulimit -Hc'; "
+            "[ $(nice -n 1 bash -c nice) = $(nice -n 1 nice) ] && taskset -c %d bash -c nproc",
+            sched_getcpu())),
         0, "50\n7\n0\n1\n");
 }
 
 static void a_signal_to_the_group_reaches_the_commands_children(void **state)
 {
-    static const char *const killers[] = {"timeout 1", "timeout -s KILL 1", "setsid -w timeout 1"};
+    static const char *const killers[] = {"timeout", "timeout -s KILL", "setsid -w timeout"};
 
     (void)state;
     write_profile("", "");
     for (size_t i = 0; i < COUNT_OF(killers); i++) {
-        struct run run = controlled(format("%s bash -c '%s; :' | cat", killers[i], marked_sleep()));
-
-        assert_run(run, 0, "");
-        assert_contains(read_file("r.json"), "\"notes\":[]");
+        write_file("job",
+                   format("%s $1 bash -c 'echo up; %s; :' | cat", killers[i], marked_sleep()));
+        assert_in_time(
+            "$AS exec --profile ../profile.json --drain-grace $T --report r.json -f job $T && "
+            "grep -o '\"notes\":[^]]*]' r.json",
+            0, "up\n\"notes\":[]\n");
     }
 }
 

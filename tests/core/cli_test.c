@@ -12,6 +12,11 @@ static const char *field(const char *pointer)
     return value ? json_object_get_string(value) : "null";
 }
 
+static long number(const char *pointer)
+{
+    return strtol(field(pointer), NULL, 10);
+}
+
 static int run_reported(const char *option, const char *line)
 {
     int status = SANDBOX("exec", "--report", "r.json", option, line).status;
@@ -92,7 +97,7 @@ static void durations_take_every_form(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(forms); i++)
-        assert_contains(SANDBOX("exec", "--timeout", forms[i], "sleep 9").err, "after 150ms");
+        assert_contains(SANDBOX("exec", "--timeout", forms[i], "sleep 99").err, "after 150ms");
     assert_run(SANDBOX("exec", "--timeout", "0", "sleep .1"), 0, "");
 }
 
@@ -101,7 +106,11 @@ static void the_report_tells_outcomes_apart(void **state)
     (void)state;
     assert_int_equal(run_reported("--", "exit 124"), 124);
     assert_string_equal(field("/outcome"), "exited");
-    assert_int_equal(run_reported("--timeout=1", "cd /usr; sleep 9; :"), 124);
+    EACH_LONGER_LIMIT (ms) {
+        assert_int_equal(run_reported(format("--timeout=%ums", ms), "cd /usr; sleep 99; :"), 124);
+        if (strcmp(field("/cwd"), "/usr") == 0)
+            break;
+    }
     assert_string_equal(field("/outcome"), "timed_out");
     assert_string_equal(field("/cwd"), "/usr");
     assert_int_equal(run_reported("--", "sh -c 'kill $$'"), 143);
@@ -110,28 +119,38 @@ static void the_report_tells_outcomes_apart(void **state)
     assert_string_equal(field("/outcome"), "exited");
     assert_int_equal(run_reported("--", "if"), 2);
     assert_string_equal(field("/outcome"), "syntax_error");
-    assert_int_equal(run_reported("--drain-grace=0.2", "sleep 44 &"), 0);
-    assert_string_equal(field("/leftovers/0/command"), "sleep 44");
+    EACH_LONGER_LIMIT (ms) {
+        assert_int_equal(run_reported(format("--drain-grace=%ums", ms), "sleep 99 &"), 0);
+        if (strcmp(field("/leftovers/0/command"), "sleep 99") == 0)
+            break;
+    }
+    assert_string_equal(field("/leftovers/0/command"), "sleep 99");
 }
 
 static void the_report_lists_stages(void **state)
 {
     (void)state;
-    assert_int_equal(run_reported("--", "sh -c 'sleep .6; exit 3' | /bin/echo $'\\xff\"'"), 0);
-    assert_string_equal(field("/stages/0/argv/2"), "sleep .6; exit 3");
+    EACH_LONGER_LIMIT (ms) {
+        const char *line = format("sh -c 'sleep $0; exit 3' %ue-3 | /bin/echo $'\\xff\"'", ms);
+
+        assert_int_equal(run_reported("--", line), 0);
+        assert_true(number("/stages/0/duration_us") >= ms * 1000L);
+        if (number("/stages/1/duration_us") < number("/stages/0/duration_us") / 2)
+            break;
+    }
+    assert_true(number("/stages/1/duration_us") < number("/stages/0/duration_us") / 2);
+    assert_string_equal(field("/stages/0/argv/2"), "sleep $0; exit 3");
     assert_string_equal(field("/stages/0/status"), "3");
     assert_string_equal(field("/stages/0/policy"), "floor");
     assert_string_equal(field("/stages/0/wiring"), "interpose");
     assert_string_equal(field("/stages/1/wiring"), "pass");
     assert_string_equal(field("/stages/1/argv/1"), "\xef\xbf\xbd\"");
-    assert_true(strtol(field("/stages/0/duration_us"), NULL, 10) >= 600000);
-    assert_true(strtol(field("/stages/1/duration_us"), NULL, 10) < 600000);
 
     run_reported("--", "for i in $(seq 500); do true $i; done; python3 -c 'b\"x\" * (64 << 20)'");
     assert_int_equal(json_object_array_length(json_object_object_get(report, "stages")),
                      EXECD_MAX_STAGES);
     assert_string_equal(field("/stage_count"), "502");
-    assert_true(strtol(field("/peak_memory_bytes"), NULL, 10) > 64 << 20);
+    assert_true(number("/peak_memory_bytes") > 64 << 20);
 }
 
 static void help_and_version_go_to_stdout(void **state)
@@ -145,9 +164,9 @@ static void help_and_version_go_to_stdout(void **state)
 static void it_works_inside_itself_unconfined(void **state)
 {
     (void)state;
-    assert_run(run_host("top=${AS%/src/*}; $AS exec --read $top/src --read $top/libexec "
-                        "\"$AS exec --unconfined --timeout 1.5 'echo inner; sleep 9'\""),
-               124, "inner\n");
+    assert_in_time("top=${AS%/src/*}; $AS exec --read $top/src --read $top/libexec "
+                   "\"$AS exec --unconfined --timeout $T 'echo inner; sleep 99'\"",
+                   124, "inner\n");
 }
 
 static void the_job_cannot_spoil_or_divert_the_report(void **state)

@@ -111,14 +111,11 @@ static void the_next_job_works_after_any_of_our_processes_dies(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(signals) * 3; i++) {
-        static const char *const chain[] = {"execd-superv", "execd-keeper", "execd-shell"};
-        pid_t victim = getpid();
+        static const char *const names[] = {"execd-superv", "execd-keeper", "execd-shell"};
 
         expect_line(sandbox, "echo before", 0, "before\n");
-        for (size_t depth = 0; depth <= i / 2; depth++)
-            victim = child_named(victim, chain[depth]);
-        kill(victim, signals[i % 2]);
-        usleep(200000);
+        signal_helper(names[i / 2], signals[i % 2]);
+        await_rest();
         expect_line(sandbox, "echo after", 0, "after\n");
     }
     execd_sandbox_close(sandbox);

@@ -12,13 +12,15 @@
 #include "../support/support.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "process/tree.h"
 
 #define OPTIONS(...)                                                                               \
     (&(struct execd_job_options){.size = sizeof(struct execd_job_options), __VA_ARGS__})
 
-/* Leeway for a loaded machine, in every upper bound on time. */
+/* A grace that only a wrong job uses up, however loaded the machine is. */
+#define LONG_DRAIN "--drain-grace=60"
 enum {
-    SLACK_MS = 2500
+    LONG_GRACE_MS = 60000
 };
 
 static inline struct execd_sandbox *open_sandbox(bool unconfined)
@@ -46,7 +48,7 @@ static inline struct execd_result *run_line(struct execd_sandbox *sandbox, const
 static inline void expect_line(struct execd_sandbox *sandbox, const char *line, int status,
                                const char *out)
 {
-    struct execd_result *result = run_line(sandbox, line, NULL);
+    struct execd_result *result = run_line(sandbox, line, OPTIONS(.drain_grace_ms = LONG_GRACE_MS));
 
     assert_string_equal(result->err.data, "");
     assert_string_equal(result->out.data, out);
@@ -64,33 +66,44 @@ static inline struct execd_result *await_job(struct execd_job *job)
     return result;
 }
 
-/* A sleep of about a minute that no other process has on its command line. */
+/* A sleep that outlasts that grace, and that no other process has on its command line. */
 static inline const char *marked_sleep(void)
 {
     static int count;
 
-    return format("sleep 60.%d0%d9", getpid(), ++count);
+    return format("sleep 99.%07d%03d", getpid(), ++count);
 }
 
 static inline void await_file(const char *path)
 {
-    for (uint64_t deadline_us = clock_after_ms(20000); access(path, F_OK) < 0; usleep(2000))
+    for (uint64_t deadline_us = clock_after_ms(SLACK_MS); access(path, F_OK) < 0; usleep(2000))
         assert_true(clock_now_us() < deadline_us);
 }
 
-static inline void await_gone(const char *command, uint64_t within_ms)
+static inline void await_gone(const char *command)
 {
-    for (uint64_t deadline_us = clock_after_ms(within_ms); process_exists(command); usleep(5000))
+    for (uint64_t deadline_us = clock_after_ms(SLACK_MS); process_exists(command); usleep(5000))
         assert_true(clock_now_us() < deadline_us);
 }
 
-/* The newest child of `parent` with this name. */
-static inline pid_t child_named(pid_t parent, const char *name)
+/* Signals one of this test's descendants with this name, once they have all started. */
+static inline void signal_helper(const char *name, int signal)
 {
-    struct run found = RUN("pgrep", "-n", "-x", "-P", format("%d", parent), name);
+    struct buffer found = {0};
+    pid_t pid = 0;
 
-    assert_int_equal(found.status, 0);
-    return (pid_t)strtol(found.out, NULL, 10);
+    await_rest();
+    tree_collect(getpid(), &found);
+    const struct tree_process *processes = (const void *)found.data;
+    for (size_t i = 0; i < found.length / sizeof(*processes) && !pid; i++) {
+        const char *own = read_file(format("/proc/%d/comm", processes[i].pid));
+
+        if (own && strcmp(own, format("%s\n", name)) == 0)
+            pid = processes[i].pid;
+    }
+    buffer_free(&found);
+    assert_true(pid > 0);
+    kill(pid, signal);
 }
 
 #endif

@@ -160,7 +160,7 @@ static void output_streams_into_an_event_loop(void **state)
               OPTIONS(.out.kind = EXECD_STREAM_CALLBACK, .err.kind = EXECD_STREAM_CALLBACK,
                       .on_output = collect, .context = streams));
     for (int rc = -EAGAIN; rc == -EAGAIN;) {
-        assert_int_equal(io_wait(execd_job_fd(job), POLLIN, clock_after_ms(20000)), POLLIN);
+        assert_int_equal(io_wait(execd_job_fd(job), POLLIN, clock_after_ms(SLACK_MS)), POLLIN);
         rc = execd_job_wait(job, 0, &result, NULL);
         if (strcmp(buffer_string(&streams[0]), "one\n") == 0)
             write_file("go", "");
@@ -187,7 +187,7 @@ static void jobs_are_signalled_and_cancelled(void **state)
     assert_int_equal(execd_job_signal(job, SIGUSR1), 0);
     expect_job(job, 1, EXECD_EXITED, "got\n");
 
-    job = start("sleep 99", NULL);
+    job = start("sleep 99", OPTIONS(.terminate_grace_ms = LONG_GRACE_MS));
     assert_int_equal(execd_job_cancel(job), 0);
     expect_job(job, 143, EXECD_CANCELLED, "");
 
@@ -221,7 +221,7 @@ static void kept_leftovers_write_on_into_the_log(void **state)
 
     write_file("go", "");
     while (execd_job_read_log(job, 0, text, sizeof(text), &chunk) == 0 && chunk.length == 0) {
-        assert_int_equal(io_wait(execd_job_fd(job), POLLIN, clock_after_ms(20000)), POLLIN);
+        assert_int_equal(io_wait(execd_job_fd(job), POLLIN, clock_after_ms(SLACK_MS)), POLLIN);
         assert_int_equal(execd_job_wait(job, 0, &result, NULL), -EAGAIN);
     }
     assert_int_equal(chunk.length, 6);
@@ -288,14 +288,40 @@ static void unknown_choices_are_refused(void **state)
     assert_int_equal(execd_run(sandbox, ":", OPTIONS(.leftovers = 5), &result, NULL), -EINVAL);
 }
 
+/* The pid of a job's shell, which the job's programs must be unable to read. */
+static long sealed_shell(void)
+{
+    struct execd_result *result = run_line(
+        sandbox, "sh -c 'echo $PPID; head -c0 /proc/$PPID/mem 2>&- && echo open' | cat", NULL);
+    char *end;
+    long pid = strtol(result->out.data, &end, 10);
+
+    assert_string_equal(end, "\n");
+    execd_result_free(result);
+    return pid;
+}
+
+/* A shell retires when it has used some CPU, of which a loaded machine may charge it more. */
+static void a_shell_is_used_again(void **state)
+{
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__ /* which makes every shell too large to keep */
+    skip();
+#endif
+    long before = 0, now = sealed_shell();
+    for (int tries = 0; tries < 50 && now != before; tries++) {
+        before = now;
+        now = sealed_shell();
+    }
+    assert_int_equal(now, before);
+}
+
 static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
 {
-    static const char parent[] =
-        "sh -c 'echo $PPID; head -c0 /proc/$PPID/mem 2>&- && echo open' | cat";
     static const char *const exposing[] = {": $$",
                                            ": </proc/self/stat",
                                            "(cd /)",
-                                           "sh -c 'renice -n 1 $PPID' >/dev/null",
+                                           "sh -c 'renice $(($(nice) + 1)) $PPID' >/dev/null",
                                            "ionice -c3 -P 0",
                                            "sh -c 'chrt -b -p 0 $PPID'",
                                            "x=$(/bin/echo secret)",
@@ -305,17 +331,10 @@ static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(exposing); i++) {
         expect_line(sandbox, "exit $(($$ * 0))", 0, ""); /* so that the next shell is new */
-        struct execd_result *first = run_line(sandbox, parent, NULL);
+        long pid = sealed_shell();
 
-        assert_null(strstr(first->out.data, "open"));
-#ifndef __SANITIZE_ADDRESS__ /* which makes every shell too large to keep */
-        expect_line(sandbox, parent, 0, first->out.data);
-#endif
         expect_line(sandbox, format("%s; /bin/true; :", exposing[i]), 0, "");
-        expect_line(sandbox,
-                    format("test -e /proc/%d; echo $?", (int)strtol(first->out.data, NULL, 10)), 0,
-                    "1\n");
-        execd_result_free(first);
+        expect_line(sandbox, format("test -e /proc/%ld; echo $?", pid), 0, "1\n");
     }
     expect_line(sandbox, "/bin/true; ls /proc/$$/fd/1 >/dev/null; echo $?", 0, "0\n");
 }
@@ -368,6 +387,7 @@ int main(void)
         SCRATCH_TEST(a_line_has_a_limit),
         SCRATCH_TEST(notes_displace_no_captured_output),
         SCRATCH_TEST(unknown_choices_are_refused),
+        SCRATCH_TEST(a_shell_is_used_again),
         SCRATCH_TEST(a_shell_that_programs_could_reach_is_not_used_again),
         SCRATCH_TEST(a_job_is_not_charged_for_an_earlier_one),
         SCRATCH_TEST(large_output_is_captured_whole),

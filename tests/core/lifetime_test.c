@@ -1,15 +1,11 @@
 /* A call comes back on time, and leaves nothing running. Each test runs confined and unconfined. */
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 
 #include "jobs.h"
 
 static const char *mode;
-
-static struct run timed(const char *line)
-{
-    return SANDBOX("exec", mode, "--timeout", "300ms", line);
-}
 
 /* Starts the program on a pipe that nobody reads, with an input that stays silent. */
 struct started {
@@ -49,10 +45,11 @@ static void expect_end(struct started job, int status, uint64_t eof_within_ms)
 static void a_timeout_keeps_the_output_so_far(void **state)
 {
     (void)state;
-    struct run run = SANDBOX("exec", mode, "--timeout", "1s", "printf step1; sleep 99");
-    assert_run(run, 124, "step1");
+    struct run run = SANDBOX("exec", mode, "--timeout=1s", LONG_DRAIN, "sleep 99 & sleep 99");
+    assert_run(run, 124, "");
     assert_string_equal(run.err, "agent-sandbox: command timed out after 1000ms\n");
-    assert_in_range(run.elapsed_ms, 1000, 1250 + SLACK_MS);
+    assert_in_range(run.elapsed_ms, 1000, 1000 + SLACK_MS);
+    assert_in_time(format("$AS exec %s --timeout $T 'printf step1; sleep 99'", mode), 124, "step1");
 }
 
 static void a_timeout_fires_wherever_the_job_is(void **state)
@@ -88,22 +85,23 @@ static void nothing_escapes_a_timeout(void **state)
     const char *stray = marked_sleep();
 
     (void)state;
-    assert_run(timed(format("sh -c 'trap \"\" TERM; setsid %s; :'", stray)), 124, "");
-    assert_run(timed(format("(setsid sh -c '%s &' &); python3 -c 'import os, threading\n"
-                            "threading.Thread(target=os.system, args=[\"setsid %s\"]).start()'",
-                            stray, stray)),
-               124, "");
+    write_file("deaf", format("sh -c 'trap \"\" TERM; echo up; setsid %s; :'", stray));
+    assert_in_time(format("$AS exec %s --timeout $T -f deaf", mode), 124, "up\n");
+    write_file("hidden",
+               format("(setsid sh -c '%s &' &); python3 -c 'import os, threading\n"
+                      "threading.Thread(target=os.system, args=[\"echo up; setsid %s\"]).start()'",
+                      stray, stray));
+    assert_in_time(format("$AS exec %s --timeout $T -f hidden", mode), 124, "up\n");
     assert_false(process_exists(stray));
 }
 
 static void sigterm_comes_first_and_once(void **state)
 {
     (void)state;
-    struct run run =
-        SANDBOX("exec", mode, "--timeout=1.5", "--terminate-grace=30s",
-                "setsid -w sh -c 'trap \"sleep .3; echo bye; exit\" TERM; sleep 99 & wait'");
-    assert_run(run, 124, "bye\n");
-    assert_true(run.elapsed_ms < 1800 + SLACK_MS);
+    write_file("job",
+               "setsid -w sh -c 'trap \"sleep .3 && echo bye; exit\" TERM; sleep 99 & wait'");
+    assert_in_time(format("$AS exec %s --timeout $T --terminate-grace 60 -f job", mode), 124,
+                   "bye\n");
 }
 
 static void leftovers_get_the_drain_grace_and_a_note(void **state)
@@ -115,7 +113,7 @@ static void leftovers_get_the_drain_grace_and_a_note(void **state)
     assert_contains(run.err, "leftover");
     assert_in_range(run.elapsed_ms, 2000, 2200 + SLACK_MS);
 
-    run = SANDBOX("exec", mode, "--drain-grace=30s", "(sleep .3; echo late) & exit 4");
+    run = SANDBOX("exec", mode, LONG_DRAIN, "(sleep .3; echo late) & exit 4");
     assert_run(run, 4, "late\n");
     assert_string_equal(run.err, "");
     assert_true(run.elapsed_ms < 300 + SLACK_MS);
@@ -126,11 +124,9 @@ static void a_deadline_after_the_line_only_cuts_the_grace(void **state)
     const char *stray = marked_sleep();
 
     (void)state;
-    struct run run =
-        SANDBOX("exec", mode, "--timeout=1.5", "--drain-grace=30s", format("%s & exit 7", stray));
-    assert_run(run, 7, "");
-    assert_contains(run.err, stray);
-    assert_true(run.elapsed_ms < 1500 + SLACK_MS);
+    assert_in_time(
+        format("$AS exec %s --timeout $T " LONG_DRAIN " '%s & exit 7' 2>&1", mode, stray), 7,
+        format("agent-sandbox: stopped 1 leftover process: %s\n", stray));
     assert_false(process_exists(stray));
 }
 
@@ -143,7 +139,7 @@ static void killing_the_caller_ends_the_job(void **state)
         start_plain(format("sh -c 'trap \"\" TERM; touch ready; setsid %s | cat'", stray));
     kill(job.pid, SIGKILL);
     expect_end(job, 137, 1000 + SLACK_MS);
-    await_gone(stray, 1000);
+    await_gone(stray);
 }
 
 static void killing_our_own_processes_ends_the_job(void **state)
@@ -153,12 +149,12 @@ static void killing_our_own_processes_ends_the_job(void **state)
 
     (void)state;
     struct started job = start_plain(line);
-    kill(child_named(child_named(job.pid, "execd-superv"), "execd-keeper"), SIGKILL);
+    signal_helper("execd-keeper", SIGKILL);
     expect_end(job, 125, 0);
     assert_false(process_exists(stray));
 
     job = start_plain(line);
-    kill(child_named(job.pid, "execd-superv"), SIGKILL);
+    signal_helper("execd-superv", SIGKILL);
     int status = finish(job.pid);
     assert_true(status == 125 || status == 143);
     assert_false(process_exists(stray));
@@ -168,7 +164,8 @@ static void killing_our_own_processes_ends_the_job(void **state)
 static void stopping_the_keeper_does_not_stop_the_clock(void **state)
 {
     (void)state;
-    assert_run(timed("kill -STOP $PPID; sleep 99"), 124, "");
+    assert_in_time(format("$AS exec %s --timeout $T 'kill -STOP $PPID; echo up; sleep 99'", mode),
+                   124, "up\n");
 }
 
 static void the_first_interrupt_is_relayed_and_the_second_cancels(void **state)
@@ -214,9 +211,11 @@ static void a_fork_storm_is_ended(void **state)
 static void a_signal_ends_a_job_that_only_waits_for_its_reader(void **state)
 {
     (void)state;
-    struct started job = start("--wiring=interpose", "--", "head -c 100000 /dev/zero; : >ready");
+    struct started job =
+        start("--wiring=interpose", "--", ": >ready; read -r n; head -c $n /dev/zero");
     await_file("ready");
-    usleep(100000);
+    dprintf(job.in, "%d\n", fcntl(job.out, F_GETPIPE_SZ) + 1);
+    await_rest();
     kill(job.pid, SIGTERM);
     expect_end(job, 143, 0);
 }
@@ -224,7 +223,7 @@ static void a_signal_ends_a_job_that_only_waits_for_its_reader(void **state)
 static void a_job_that_suspends_itself_goes_on(void **state)
 {
     (void)state;
-    assert_run(SANDBOX("exec", mode, "--timeout=20", "sh -c 'kill -TSTP 0'; echo on"), 0, "on\n");
+    assert_run(SANDBOX("exec", mode, "--timeout=60", "sh -c 'kill -TSTP 0'; echo on"), 0, "on\n");
 }
 
 int main(void)

@@ -23,8 +23,9 @@ static void feed(unsigned *seed, struct spool *spool, const struct buffer *text)
     int ends[2];
 
     assert_int_equal(io_pipe(ends), 0);
+    size_t room = (size_t)fcntl(ends[1], F_GETPIPE_SZ); /* small if the user has many pipes */
     for (size_t at = 0, part; at < text->length; at += part) {
-        size_t most = below(seed, 2) ? 5 : 60000;
+        size_t most = below(seed, 2) ? 5 : room;
 
         part = 1 + below(seed, MIN(text->length - at, most));
         assert_int_equal(io_write_all(ends[1], text->data + at, part), 0);

@@ -28,7 +28,7 @@ static struct session open_session(const char *script)
 
 static void expect(struct session *session, const char *text)
 {
-    uint64_t deadline_us = clock_after_ms(20000);
+    uint64_t deadline_us = clock_after_ms(SLACK_MS);
 
     while (!strstr(buffer_string(&session->screen), text) &&
            io_wait(session->master, POLLIN, deadline_us) > 0) {
@@ -76,12 +76,12 @@ static void resizes_stops_and_interrupts_are_relayed(void **state)
     struct session session = open_session(
         "$AS exec 'trap \"stty size\" WINCH; trap \"echo resumed\" CONT; trap \"exit 8\" INT; "
         ": >ticks; echo up; while :; do echo >>ticks; sleep .02; done'; "
-        "sleep .3; a=$(wc -l <ticks); sleep .3; echo stopped $((a - $(wc -l <ticks))); fg");
+        "until a=$(wc -l <ticks); sleep .3; [ $a = $(wc -l <ticks) ]; do :; done; echo still; fg");
     expect(&session, "up");
     assert_int_equal(ioctl(session.master, TIOCSWINSZ, &(struct winsize){41, 101, 0, 0}), 0);
     expect(&session, "41 101");
     type(&session, "\032");
-    expect(&session, "stopped 0");
+    expect(&session, "still\r\n");
     expect(&session, "resumed\r\n");
     type(&session, "\003");
     close_session(&session, 8);
@@ -116,13 +116,15 @@ static void a_background_job_does_not_get_the_terminal(void **state)
     (void)state;
     struct session session =
         open_session("$AS exec 'cat; cat <&1; cat <&2; echo ended' & wait; "
-                     "$AS exec 'exec >stolen; echo up >&2; cat'; bg; sleep .3; echo ask; read x; "
+                     "$AS exec 'exec >stolen; echo up >&2; cat'; bg; echo ask; read x; "
                      "echo \"<$x>\"; kill %+; "
-                     "kill -CONT $!; while kill -0 $!; do sleep .05; done; cmp stolen /dev/null");
+                     "while kill -CONT $!; do sleep .05; done; cmp stolen /dev/null");
     expect(&session, "ended");
     expect(&session, "up\r");
+    await_rest();
     type(&session, "\032");
     expect(&session, "ask\r");
+    await_rest();
     type(&session, "mine\n");
     expect(&session, "<mine>");
     close_session(&session, 0);
@@ -132,7 +134,7 @@ static void ctrl_c_ends_the_callers_loop(void **state)
 {
     (void)state;
     struct session session =
-        open_session("bash -c 'for i in 1 2; do $AS exec \"echo up; sleep 9\"; touch next; done'");
+        open_session("bash -c 'for i in 1 2; do $AS exec \"echo up; sleep 99\"; touch next; done'");
     expect(&session, "up\r");
     type(&session, "\003");
     close_session(&session, 130);
@@ -149,11 +151,11 @@ static void modes_are_restored_after_a_substitution(void **state)
 static void a_terminal_never_waits_for_what_cannot_come(void **state)
 {
     (void)state;
-    assert_run(run_host("$AS exec --tty --timeout 20 yes | head -1; [ ${PIPESTATUS[0]} != 124 ]"),
+    assert_run(run_host("$AS exec --tty --timeout 60 yes | head -1; [ ${PIPESTATUS[0]} != 124 ]"),
                0, "y\r\n");
-    assert_run(run_host("$AS exec --tty --timeout 20 'cat; cat' 0>/dev/null"), 0, "");
+    assert_run(run_host("$AS exec --tty --timeout 60 'cat; cat' 0>/dev/null"), 0, "");
     assert_run(
-        run_host("seq 3000 | $AS exec --tty --timeout 20 'sleep .3; wc -l >f' >/dev/null; cat f"),
+        run_host("seq 3000 | $AS exec --tty --timeout 60 'sleep .3; wc -l >f' >/dev/null; cat f"),
         0, "3000\n");
     assert_run(run_host("printf '%09000d\\n' 0 | $AS exec --tty 'wc -c >f' >/dev/null; cat f"), 0,
                "9001\n");

@@ -6,34 +6,43 @@
 
 static void check_quiet(const char *line, const char *out)
 {
-    struct run run = SANDBOX("exec", "--drain-grace", "300ms", line);
+    struct run run = SANDBOX("exec", LONG_DRAIN, line);
 
     assert_run(run, 0, out);
     assert_string_equal(run.err, "");
+    assert_true(run.elapsed_ms < SLACK_MS);
+}
+
+/* In the line, `sleep $LATE` takes twice the drain grace. */
+static void check_outlasts_the_grace(const char *line, const char *out)
+{
+    write_file("line", line);
+    assert_in_time("$AS exec --drain-grace $T --env LATE=\"$T $T\" \"$(<line)\" 2>&1", 0, out);
 }
 
 static void slow_readers_get_everything(void **state)
 {
     (void)state;
-    check_quiet("seq 35000 | sh -c 'sleep 1; wc -l'", "35000\n");
-    check_quiet("seq 20000 | sh -c 'sleep 1; wc -l'", "20000\n");
-    check_quiet("seq 5 | while read l; do sleep 0.1; echo $l; done", "1\n2\n3\n4\n5\n");
+    check_outlasts_the_grace("seq 35000 | sh -c 'sleep $LATE; wc -l'", "35000\n");
+    check_outlasts_the_grace("seq 20000 | sh -c 'sleep $LATE; wc -l'", "20000\n");
+    check_outlasts_the_grace("seq 3 | while read l; do [ $l != 2 ] || sleep $LATE; echo $l; done",
+                             "1\n2\n3\n");
 }
 
 static void background_commands_of_the_line_hold_their_stage(void **state)
 {
     (void)state;
-    check_quiet("for i in 1 2; do (sleep 1; echo $i) & done | sort", "1\n2\n");
-    check_quiet("x=$( (sleep 1; echo late) & echo early); echo $x", "early late\n");
-    check_quiet("( { (sleep 1; echo deep >&3) >/dev/null & } | cat ) 3>&1 | cat", "deep\n");
+    check_outlasts_the_grace("for i in 1 2; do (sleep $LATE; echo $i) & done | sort", "1\n2\n");
+    check_outlasts_the_grace("x=$(echo early; (sleep $LATE; echo late) &); echo $x",
+                             "early late\n");
+    check_outlasts_the_grace("( { (sleep $LATE; echo deep >&3) >/dev/null & } | cat ) 3>&1 | cat",
+                             "deep\n");
 }
 
 static void redirections_keep_their_output(void **state)
 {
     (void)state;
-    struct run run = SANDBOX("exec", "--drain-grace", "30s", "exec 2> >(cat >err.log); echo e >&2");
-    assert_run(run, 0, "");
-    assert_true(run.elapsed_ms < SLACK_MS);
+    check_quiet("exec 2> >(cat >err.log); echo e >&2", "");
     assert_string_equal(read_file("err.log"), "e\n");
     check_quiet("{ echo z >&7; } 7>o; cat o", "z\n");
 }
@@ -102,8 +111,9 @@ static void a_reader_that_leaves_ends_the_writer(void **state)
 {
     (void)state;
     check_quiet("while :; do echo y; done | head -1", "y\n");
-    assert_run(run_host("trap '' PIPE; $AS exec 'yes | head -1; echo ${PIPESTATUS[0]}' 2>&1"), 0,
-               "y\n141\n");
+    assert_run(run_host("trap '' PIPE; $AS exec " LONG_DRAIN
+                        " 'yes | head -1; echo ${PIPESTATUS[0]}' 2>&1"),
+               0, "y\n141\n");
     assert_run(run_host("$AS exec --wiring interpose yes | head -1; echo ${PIPESTATUS[0]}"), 0,
                "y\n141\n");
 }
@@ -176,7 +186,7 @@ static void a_non_blocking_pipe_stays_so_and_loses_nothing(void **state)
     pid_t pid = start_argv((const char *[]){program_path(), "exec", "--wiring=interpose",
                                             "head -c 1000000 /dev/zero", NULL},
                            -1, ends[1], -1);
-    usleep(200000);
+    await_rest();
     while (total < 1000000)
         total += (size_t)read(ends[0], chunk, sizeof(chunk));
     assert_int_equal(finish(pid), 0);
@@ -195,7 +205,7 @@ static void output_that_cannot_be_written_is_no_success(void **state)
 
 static void notes_pass_redirections_or_stay_in_the_report(void **state)
 {
-    static const char line[] = "exec 2>/dev/null; sleep 9";
+    static const char line[] = "exec 2>/dev/null; sleep 99";
 
     (void)state;
     assert_contains(SANDBOX("exec", "--timeout=0.1", line).err, "timed out");
@@ -226,7 +236,7 @@ static void many_small_writes_fit_a_pipe_that_is_read_later(void **state)
     const char *argv[] = {program_path(),
                           "exec",
                           "--wiring=interpose",
-                          "--timeout=20",
+                          "--timeout=60",
                           "for i in {10..49}; do echo $i; sleep .005; done",
                           NULL};
     assert_int_equal(finish(start_argv(argv, -1, ends[1], -1)), 0);
@@ -237,19 +247,20 @@ static void many_small_writes_fit_a_pipe_that_is_read_later(void **state)
 static void a_held_back_tail_outlasts_the_deadline(void **state)
 {
     (void)state;
-    assert_run(run_host("$AS exec --timeout 2 --terminate-grace 0 --max-output 1M 'seq 300000; "
-                        "echo LAST; sleep 9' >f; echo $?; tail -1 f"),
-               0, "124\nLAST\n");
-    assert_run(run_host("$AS exec --timeout 2 --drain-grace 9 --terminate-grace 9 --max-output 1M "
-                        "'seq 300000; sleep 99 & exit 3' | tail -1; echo ${PIPESTATUS[0]}"),
-               0, "300000\n3\n");
+    assert_in_time("$AS exec --timeout $T --terminate-grace 0 --max-output 1M 'seq 300000; "
+                   "echo LAST; sleep 99' >f; echo $?; tail -1 f",
+                   0, "124\nLAST\n");
+    assert_in_time("$AS exec --timeout $T " LONG_DRAIN " --terminate-grace 60 --max-output 1M "
+                   "'seq 300000; sleep 99 & exit 3' | tail -1; echo ${PIPESTATUS[0]}",
+                   0, "300000\n3\n");
 }
 
 static void a_note_starts_a_line(void **state)
 {
     (void)state;
-    assert_run(run_host("$AS exec --wiring interpose --timeout 1 'printf step; sleep 9' 2>&1"), 124,
-               "step\nagent-sandbox: command timed out after 1000ms\n");
+    assert_in_time(
+        "$AS exec --wiring interpose --timeout $T 'printf step; sleep 99' 2>&1 | cut -c-32", 0,
+        "step\nagent-sandbox: command timed out\n");
 }
 
 int main(void)

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <seccomp.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
@@ -142,11 +143,13 @@ static void *run_filtered(void *context)
     return NULL;
 }
 
+/* It must not allocate: a fork() that waits for our answer holds malloc's locks. */
 static bool is_ours(pid_t pid)
 {
-    char program[4096] = "";
+    char path[32], program[4096] = "";
 
-    return readlink(format("/proc/%d/exe", pid), program, sizeof(program) - 1) > 0 &&
+    snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+    return readlink(path, program, sizeof(program) - 1) > 0 &&
            (strstr(strrchr(program, '/'), "/execd-") || strcmp(program, host) == 0);
 }
 
@@ -240,7 +243,7 @@ static void our_processes_are_killed_and_stopped_at_random(void **state)
         assert_int_equal(execd_job_start(sandbox, line, OPTIONS(.timeout_ms = 300), &job, NULL), 0);
         usleep((useconds_t)rand_r(&seed) % 6000);
         strikes += strike(&seed, round % 4 ? SIGKILL : SIGSTOP);
-        int rc = execd_job_wait(job, 20000, &result, &error);
+        int rc = execd_job_wait(job, SLACK_MS, &result, &error);
         assert_int_not_equal(rc, -EAGAIN);
         if (rc < 0)
             assert_true(error.message[0]);
@@ -250,7 +253,7 @@ static void our_processes_are_killed_and_stopped_at_random(void **state)
         execd_result_free(result);
         execd_job_free(job);
 
-        usleep(20000); /* a SIGKILL that is still on its way would be the next job's fault */
+        await_rest(); /* a signal that is still on its way would be the next job's fault */
         result = run_line(sandbox, line, NULL);
         assert_string_equal(result->out.data, "3 b\n");
         execd_result_free(result);

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/spawn.h"
+#include "process/tree.h"
 
 enum {
     PATIENCE_MS = 120000,
@@ -76,6 +77,8 @@ int scratch_setup(void **state)
 
     (void)state;
     alarm(TEST_LIMIT_S);
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != STDIN_FILENO)
+        return -1;
     root = mkdtemp(format("/var/tmp/execd-test.XXXXXX"));
     if (!root || mkdir(format("%s/home", root), 0700) || mkdir(format("%s/work", root), 0755))
         return -1;
@@ -203,6 +206,36 @@ bool process_exists(const char *text)
     return exists;
 }
 
+/* The number of descendants, or -1 if one of them has work to do. */
+static long count_resting(void)
+{
+    struct buffer found = {0};
+
+    tree_collect(getpid(), &found);
+    const struct tree_process *processes = (const void *)found.data;
+    long count = (long)(found.length / sizeof(*processes));
+    for (long i = 0; i < count; i++) {
+        if (processes[i].state != 'S' && processes[i].state != 'T')
+            count = -1;
+    }
+    buffer_free(&found);
+    return count;
+}
+
+/* One look is not atomic: a process may wake another that has been looked at, and then sleep. */
+void await_rest(void)
+{
+    uint64_t deadline_us = clock_after_ms(PATIENCE_MS);
+
+    for (long before = -1, alike = 0; alike < 3; usleep(3000)) {
+        long count = count_resting();
+
+        alike = count >= 0 && count == before ? alike + 1 : 0;
+        before = count;
+        assert_true(clock_now_us() < deadline_us);
+    }
+}
+
 void check_contains(const char *text, const char *part, const char *file, int line)
 {
     if (text && strstr(text, part))
@@ -217,5 +250,19 @@ void check_run(struct run run, int status, const char *out, const char *file, in
         return;
     print_error("expected status %d and: %s\ngot status %d and: %s\nstderr: %s\n", status, out,
                 run.status, run.out, run.err);
+    _fail(file, line);
+}
+
+void check_in_time(const char *script, int status, const char *out, const char *file, int line)
+{
+    EACH_LONGER_LIMIT (ms) {
+        struct run run = run_host(format("T=%u.%03u\n%s", ms / 1000, ms % 1000, script));
+
+        if (run.status == status && strcmp(run.out, out) == 0 && run.elapsed_ms < 3 * ms + SLACK_MS)
+            return;
+        print_message("with %u ms, got status %d after %ju ms and: %s\nstderr: %s\n", ms,
+                      run.status, (uintmax_t)run.elapsed_ms, run.out, run.err);
+    }
+    print_error("expected status %d and: %s\n", status, out);
     _fail(file, line);
 }

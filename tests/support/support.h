@@ -34,6 +34,12 @@ struct run {
     uint64_t elapsed_ms; /* until the process had ended and both pipes were at end of file */
 };
 
+/* Leeway for a loaded machine, in every upper bound on time. What a bound rules out must take
+ * longer than this. */
+enum {
+    SLACK_MS = 20000
+};
+
 /* Runs a program with no input, and fails the test if it takes two minutes. */
 struct run run_argv(const char *const *argv);
 #define RUN(...) run_argv((const char *const[]){__VA_ARGS__, NULL})
@@ -49,11 +55,23 @@ int finish(pid_t pid);
 /* Whether a live process has `text` in its command line. */
 bool process_exists(const char *text);
 
+/* Waits until each descendant of the test sleeps or is stopped, and so has done all that it can. */
+void await_rest(void);
+
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 void check_contains(const char *text, const char *part, const char *file, int line);
 
 /* Checks status and stdout, and shows stderr if they are wrong. */
 #define assert_run(run, status, out) check_run(run, status, out, __FILE__, __LINE__)
 void check_run(struct run run, int status, const char *out, const char *file, int line);
+
+/* For a job that must get somewhere before a clock runs out, which no event can hold back. Break
+ * out of the loop once it has, and assert after it. */
+#define EACH_LONGER_LIMIT(ms) for (unsigned ms = 300; (ms) < 10000; (ms) *= 3)
+
+/* Runs a script as run_host does, with each such limit in $T, in seconds, until its status and
+ * stdout are right. It may take three times $T, and the slack. */
+#define assert_in_time(script, status, out) check_in_time(script, status, out, __FILE__, __LINE__)
+void check_in_time(const char *script, int status, const char *out, const char *file, int line);
 
 #endif
