@@ -2,9 +2,11 @@
  * namespaces and Landlock leave open. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <seccomp.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +24,11 @@
 #define ABOVE(index, value) ((struct scmp_arg_cmp){index, SCMP_CMP_GT, value, 0})
 
 enum {
-    SOCKET_TYPE_BITS = 0xf
+    SOCKET_TYPE_BITS = 0xf,
+    /* Newer than distributions' headers. */
+    UNSHARE_NO_MOUNTS = 0x100000, /* UNSHARE_EMPTY_MNTNS */
+    TREE_AS_NAMESPACE = 2,        /* OPEN_TREE_NAMESPACE, and FSMOUNT_NAMESPACE */
+    CALL_OPEN_TREE_ATTR = __NR_open_tree + 39,
 };
 
 struct filter {
@@ -55,8 +61,15 @@ static struct filter filter_create(void)
     return filter;
 }
 
-/* Releases the filter, and prints the initializer of a struct sock_fprog. */
-static void print_program(struct filter *filter)
+static void print_code(const struct sock_filter *code, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        printf("    {%#x, %u, %u, %#x},\n", code[i].code, code[i].jt, code[i].jf, code[i].k);
+}
+
+/* Releases the filter, and prints the initializer of a struct sock_fprog that starts with `head`.
+ */
+static void print_program(struct filter *filter, const struct sock_filter *head, size_t head_count)
 {
     struct sock_filter code[BPF_MAXINSNS];
     int fd = memfd_create("filter", MFD_CLOEXEC);
@@ -70,16 +83,34 @@ static void print_program(struct filter *filter)
         exit(EXIT_FAILURE);
     }
     size_t count = (size_t)length / sizeof(*code);
-    printf("{%zu, (struct sock_filter[]){\n", count);
-    for (size_t i = 0; i < count; i++)
-        printf("    {%#x, %u, %u, %#x},\n", code[i].code, code[i].jt, code[i].jf, code[i].k);
+    printf("{%zu, (struct sock_filter[]){\n", head_count + count);
+    print_code(head, head_count);
+    print_code(code, count);
     fputs("}}", stdout);
     close(fd);
     seccomp_release(filter->context);
 }
 
+/* The kernel lets a process remove or rename what is a mount point only in other namespaces than
+ * its own, and Landlock lets it make a namespace that lacks the view's mounts. The answers are
+ * those of a kernel that does not have these ways. */
+static void refuse_bare_mount_namespaces(struct filter *filter)
+{
+    REFUSE_IF(filter, EINVAL, unshare, BITS_ARE(0, UNSHARE_NO_MOUNTS, UNSHARE_NO_MOUNTS));
+    REFUSE_IF(filter, EINVAL, open_tree, BITS_ARE(2, TREE_AS_NAMESPACE, TREE_AS_NAMESPACE));
+    REFUSE_IF(filter, EINVAL, fsmount, BITS_ARE(1, TREE_AS_NAMESPACE, TREE_AS_NAMESPACE));
+    /* Its flags are in memory, where no filter sees them. One of them also leaves the cgroup. */
+    REFUSE(filter, ENOSYS, clone3);
+}
+
 static void print_common(void)
 {
+    /* libseccomp may not know this call, which has one number on x86-64 and i386. */
+    static const struct sock_filter refuse_open_tree_attr[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_OPEN_TREE_ATTR, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+    };
     struct filter filter = filter_create();
 
     /* These type into a passed terminal. */
@@ -93,9 +124,10 @@ static void print_common(void)
     /* These go around the filter, and around the mounts. */
     REFUSE(&filter, ENOSYS, io_uring_setup);
     REFUSE(&filter, EPERM, open_by_handle_at);
+    refuse_bare_mount_namespaces(&filter);
     /* A job could take from its keeper the descriptors that the guard needs. */
     REFUSE_IF(&filter, EPERM, prlimit64, ABOVE(0, 0), ABOVE(2, 0));
-    print_program(&filter);
+    print_program(&filter, refuse_open_tree_attr, COUNT_OF(refuse_open_tree_attr));
 }
 
 /* Landlock's ports bind only plain TCP. */
@@ -126,10 +158,14 @@ static void narrow_network(struct filter *filter, bool tcp)
 static void stand_in_for_namespaces(struct filter *filter, enum filter_stand_in reach)
 {
     static const int shared_objects[] = {
-        SCMP_SYS(shmget),    SCMP_SYS(shmat),      SCMP_SYS(shmctl),     SCMP_SYS(semget),
-        SCMP_SYS(semop),     SCMP_SYS(semtimedop), SCMP_SYS(semctl),     SCMP_SYS(msgget),
-        SCMP_SYS(msgsnd),    SCMP_SYS(msgrcv),     SCMP_SYS(msgctl),     SCMP_SYS(mq_open),
-        SCMP_SYS(mq_unlink), SCMP_SYS(ipc),        SCMP_SYS(socketcall),
+        SCMP_SYS(shmget),     SCMP_SYS(shmat),
+        SCMP_SYS(shmctl),     SCMP_SYS(semget),
+        SCMP_SYS(semop),      SCMP_SYS(semtimedop),
+        SCMP_SYS(semctl),     SCMP_SYS(msgget),
+        SCMP_SYS(msgsnd),     SCMP_SYS(msgrcv),
+        SCMP_SYS(msgctl),     SCMP_SYS(mq_open),
+        SCMP_SYS(mq_unlink),  SCMP_SYS(ipc),
+        SCMP_SYS(socketcall), SCMP_SYS(semtimedop_time64),
     };
 
     for (size_t i = 0; i < COUNT_OF(shared_objects); i++)
@@ -160,7 +196,7 @@ static void print_narrow(enum filter_network network, enum filter_stand_in reach
     if (reach != FILTER_NOTHING)
         stand_in_for_namespaces(&filter, reach);
     printf("[%d][%d] = ", network, reach);
-    print_program(&filter);
+    print_program(&filter, NULL, 0);
     puts(",");
 }
 
