@@ -229,7 +229,6 @@ static void add_cache(struct loader *loader)
     };
     struct arena *arena = loader->arena;
     struct policy *policy = loader->policy;
-    const struct policy_network *network = &policy->grants[POLICY_FLOOR].network;
     struct wishes *floor = &loader->sets[POLICY_FLOOR];
 
     policy->cache_dir = path_join(arena, policy->state_dir, "cache");
@@ -242,11 +241,6 @@ static void add_cache(struct loader *loader)
                  text_printf(arena, "%.*s%s%s", (int)(value - *entry), *entry, policy->cache_dir,
                              value));
     }
-    /* Cargo has no variable for its cache alone. Offline, the crates in the user's own serve best.
-     */
-    if (network->allow_all || *network->allow_domains || *network->tcp_connect_ports)
-        list_add(arena, &loader->set_vars,
-                 text_printf(arena, "CARGO_HOME=%s/cargo", policy->cache_dir));
 }
 
 void loader_add_workspace(struct loader *loader)

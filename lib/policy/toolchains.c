@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "policy/loader.h"
+#include "policy/rules.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -150,15 +151,34 @@ static void add_path_entry(struct loader *loader, const char *entry, const char 
         /* Its pyvenv.cfg names its interpreter, but a job may have written that. */
         grant(loader, above, origin);
         grant_all(loader, WORDS("$XDG_DATA_HOME/uv/python", "~/.pyenv/versions"), origin);
-    } else if (path_exists(path_join(arena, above, "conda-meta"))) {
+    } else if (path_exists(path_join(arena, above, "conda-meta")) ||
+               path_exists(path_join(arena, above, "pkg/tool"))) { /* the latter is Go's */
         grant(loader, above, origin);
     }
     grant(loader, entry, origin);
 }
 
+/* Go fills a module cache of the sandbox's. Offline, it can do so from the user's own. */
+static void offer_go_modules(struct loader *loader, const char *origin)
+{
+    const char *cache = loader_path_variable("GOMODCACHE"), *roots = loader_path_variable("GOPATH");
+    struct arena *arena = loader->arena;
+
+    if (!cache)
+        cache = roots ? text_printf(arena, "%.*s/pkg/mod", (int)strcspn(roots, ":"), roots)
+                      : loader_expand(loader, "~/go/pkg/mod", NULL, EXPAND_PATH);
+    const char *files = cache ? path_join(arena, cache, "cache/download") : NULL;
+    if (!files || strpbrk(files, ",|%?#") || !path_type(files))
+        return;
+    grant(loader, files, origin);
+    list_add(arena, &loader->set_vars,
+             text_printf(arena, "GOPROXY=file://%s,https://proxy.golang.org,direct", files));
+}
+
 void loader_add_toolchains(struct loader *loader)
 {
     static const char origin[] = "workspace: toolchains on PATH";
+    const struct policy_network *network = &loader->policy->grants[POLICY_FLOOR].network;
     const char *roots[COUNT_OF(installations)];
 
     for (size_t i = 0; i < COUNT_OF(installations); i++)
@@ -174,6 +194,12 @@ void loader_add_toolchains(struct loader *loader)
         grant_homes(loader, &groups[i], origin);
     /* A virtualenv of uv's in the workdir needs its interpreter, though neither is on PATH. */
     grant_all(loader, WORDS("$XDG_DATA_HOME/uv/python"), origin);
+    /* Cargo has no variable for its cache alone. Offline, the user's own crates serve best. */
+    if (policy_shares_network(network) || *network->allow_domains)
+        list_add(loader->arena, &loader->set_vars,
+                 text_printf(loader->arena, "CARGO_HOME=%s/cargo", loader->policy->cache_dir));
+    else
+        offer_go_modules(loader, origin);
     list_add_all(loader->arena, &loader->passed_vars,
                  WORDS("PYENV_VERSION", "RUSTUP_TOOLCHAIN", "XDG_CONFIG_HOME", "XDG_DATA_HOME"));
 }

@@ -151,6 +151,18 @@ static const struct scenario scenarios[] = {
      "run 'touch f && ln f .git/f && echo renames and links cross the pins'\n",
      "11no\nrenames and links cross the pins\n"},
 
+    /* The calls are open_tree, clone3 and open_tree_attr: 428, 435 and 467. */
+    {"a_namespace_without_the_mounts_does_not_lift_them",
+     "need python3; echo kept >.mcp.json\n"
+     "for way in 'c.unshare(0x100000)' 'c.setns(c.syscall(428, -100, b\"/usr\", 2), 0)' \\\n"
+     "  'c.setns(c.syscall(467, -100, b\"/usr\", 2, None, None), 0)'; do\n"
+     "  says 'resource busy' run -- python3 -c \"import ctypes, os; c = ctypes.CDLL(None)\n"
+     "here = os.open('.', 0); c.unshare(0x10000000); $way; os.unlink('.mcp.json', dir_fd=here)\"\n"
+     "done; cat .mcp.json\n"
+     "run -- python3 -c 'import ctypes; c = ctypes.CDLL(None, use_errno=True)\n"
+     "for call in 435, 467: c.syscall(call, 0, 0, 0, 0, 0); print(ctypes.get_errno())'\n",
+     "1\n1\n1\nkept\n38\n38\n"},
+
     {"the_profile_and_this_program_are_read_only",
      "mkdir -p src libexec; cp \"$AS\" src; cp -r \"${AS%/*}/../libexec/agent-sandbox\" libexec\n"
      "AS=$PWD/src/agent-sandbox; echo '{\"extends\": \"workspace\"}' >p.json\n"
@@ -167,6 +179,14 @@ static const struct scenario scenarios[] = {
      "run 'cargo'; try 'cat ~/.rustup/settings.toml ~/v/pyvenv.cfg'\n"
      "try 'cat ~/.cargo/credentials.toml'; try 'touch ~/.cargo/x'; try 'cat ~/secret'\n",
      "cargo\nyes\nno\nno\nno\n"},
+
+    {"go_finds_its_root_and_the_users_modules",
+     "unset GOPATH GOMODCACHE; mkdir -p ~/sdk/go/{bin,pkg/tool} ~/go/{src,pkg/mod/cache/download}\n"
+     "touch ~/sdk/go/pkg/tool/compile ~/go/src/own ~/go/pkg/mod/cache/download/zip\n"
+     "PATH=~/sdk/go/bin:$PATH; try 'cat ~/sdk/go/pkg/tool/compile'; try 'cat ~/go/src/own'\n"
+     "run 'first=${GOPROXY%%,*}; ls \"${first#file://}\"'\n"
+     "run --allow-domain example.com 'echo ${GOPROXY-unset}'\n",
+     "yes\nno\nzip\nunset\n"},
 
     {"a_repository_cannot_widen_the_grants",
      "repo ../victim; mkdir ~/private; touch ~/private/f; ln -s ~/private bin; PATH=$PWD/bin:$PATH\n"
