@@ -11,13 +11,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/limit.h"
 
 enum {
     SAMPLES = 10,
@@ -182,14 +182,12 @@ int main(int argc, char **argv)
     long at_once = argc > 2 ? strtonum(argv[2], 1, MAX_PROCESSES / 4, NULL) : 1000;
     long in_a_row = argc > 3 ? strtonum(argv[3], 1, INT32_MAX, NULL) : 100000;
     struct execd_error error;
-    struct rlimit limit;
     pid_t daemon;
 
     if (argc < 2 || !at_once || !in_a_row)
         errx(2, "usage: daemon_load AGENT_SANDBOX [AT_ONCE [IN_A_ROW]]");
     struct execd_sandbox *sandbox = serve(argv[1], at_once, &daemon);
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    limit_raise_descriptors();
     puts("   jobs            seconds  processes  descriptors  memory KiB");
     run_at_once(sandbox, daemon, at_once);
     bool flat = run_in_a_row(sandbox, daemon, in_a_row);

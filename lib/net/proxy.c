@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/limit.h"
 #include "base/message.h"
 #include "base/spawn.h"
 #include "net/peer.h"
@@ -223,23 +223,13 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     require(!message.body.failed);
 }
 
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 int main(void)
 {
     static struct proxy proxy = {.audit_fd = -1};
 
     /* The environment may hold the password of the user's proxy. */
     require(prctl(PR_SET_DUMPABLE, 0) == 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
-    raise_descriptor_limit();
+    limit_raise_descriptors();
     STAILQ_INIT(&proxy.denied);
     proxy.base = event_base_new();
     require(proxy.base && flow_pipe_open(&proxy.pipe) == 0 &&

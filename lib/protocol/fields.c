@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 
-enum {
-    MAX_DEPTH = 8
-};
+#include "base/json_parse.h"
 
 static const struct {
     size_t size;
@@ -236,22 +234,11 @@ int fields_from_json(const struct field *fields, struct json_object *object, voi
 
 int fields_parse(const struct buffer *text, struct json_object **object, struct execd_error *error)
 {
-    struct json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
-    const char *fault = NULL;
+    const char *fault =
+        json_parse(text->length ? text->data : "", text->length, JSON_BYTES, object);
 
-    *object = NULL;
-    if (!tokener)
-        return error_no_memory(error);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    *object = json_tokener_parse_ex(tokener, text->length ? text->data : "", (int)text->length);
-    enum json_tokener_error status = json_tokener_get_error(tokener);
-    if (status != json_tokener_success && status != json_tokener_continue)
-        fault = json_tokener_error_desc(status);
-    else if (!json_object_is_type(*object, json_type_object))
+    if (!fault && !json_object_is_type(*object, json_type_object))
         fault = "expected one whole object";
-    else if (json_tokener_get_parse_end(tokener) != text->length)
-        fault = "text follows the object";
-    json_tokener_free(tokener);
     if (!fault)
         return 0;
     json_object_put(*object);

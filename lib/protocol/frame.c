@@ -28,11 +28,13 @@ static int take_descriptors(struct msghdr *packet, struct frame *frame)
     int rc = packet->msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 
     for (struct cmsghdr *item = CMSG_FIRSTHDR(packet); item; item = CMSG_NXTHDR(packet, item)) {
-        if (item->cmsg_type != SCM_RIGHTS)
+        if (item->cmsg_level != SOL_SOCKET || item->cmsg_type != SCM_RIGHTS)
             continue;
         for (size_t i = 0; i < (item->cmsg_len - CMSG_LEN(0)) / sizeof(int); i++) {
-            int fd = io_own(((int *)CMSG_DATA(item))[i]);
+            int fd;
 
+            memcpy(&fd, CMSG_DATA(item) + i * sizeof(fd), sizeof(fd));
+            fd = io_own(fd);
             if (fd >= 0 && frame->fd_count < FRAME_MAX_FDS) {
                 frame->fds[frame->fd_count++] = fd;
             } else {

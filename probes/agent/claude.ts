@@ -104,9 +104,10 @@ async function checkFileTools(model: Model): Promise<void> {
     const file_path = "/tmp/probe-note";
     succeeded(await model.use("Bash", { command: `echo one >${file_path}` }));
     succeeded(await model.use("Read", { file_path }), /one/);
-    const written = await model.use("Write", { file_path, content: "two\n" });
+    succeeded(await model.use("Write", { file_path, content: "two\n" }));
+    const real = /only Edit, (\S+)\/FILE/.exec(await model.messages())?.[1] ?? "";
     const edit = { old_string: "two", new_string: "three" };
-    succeeded(await model.use("Edit", { file_path: captured(written, /file (\/\S+)/), ...edit }));
+    succeeded(await model.use("Edit", { file_path: `${real}/probe-note`, ...edit }));
     succeeded(await model.use("Bash", { command: `cat ${file_path}` }), /three/);
     assert(!existsSync(file_path));
   });

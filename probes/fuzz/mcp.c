@@ -2,8 +2,8 @@
  * must be one line of well-formed JSON. */
 #include <stdlib.h>
 
-#include "agent/payload.h"
 #include "agent/rpc.h"
+#include "base/json_parse.h"
 #include "fuzz.h"
 
 static void check_line(struct rpc_server *server, const char *line, size_t length)
@@ -13,7 +13,7 @@ static void check_line(struct rpc_server *server, const char *line, size_t lengt
     (void)server;
     if (!line || memchr(line, '\n', length))
         abort();
-    const char *problem = payload_parse(line, length, &message);
+    const char *problem = json_parse(line, length, JSON_TEXT, &message);
     if (problem && !strstr(problem, "values"))
         abort();
     json_object_put(message);

@@ -84,12 +84,6 @@ const char *agent_variable_or(const char *name, const char *fallback)
     return value && *value ? value : fallback;
 }
 
-const char *agent_claude_directory(struct arena *arena)
-{
-    return agent_variable_or("CLAUDE_CONFIG_DIR",
-                             arena_printf(arena, "%s/.claude", agent_variable_or("HOME", "")));
-}
-
 void agent_quote(struct buffer *out, const char *text)
 {
     char *word = execd_quote(text);

@@ -31,9 +31,6 @@ const char *agent_path_below(const char *path, const char *directory);
 /* The variable's value, or `fallback` if it is unset or empty. */
 const char *agent_variable_or(const char *name, const char *fallback);
 
-/* Where Claude Code keeps the user's settings. NULL when memory runs out. */
-const char *agent_claude_directory(struct arena *arena);
-
 /* Appends `text` as one shell word. */
 void agent_quote(struct buffer *out, const char *text);
 

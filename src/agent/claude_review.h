@@ -4,12 +4,14 @@
 
 #include <execd.h>
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/json.h"
 
 struct claude_review {
     bool allow_other_hooks;
     struct buffer *warnings; /* each is appended after a newline */
+    struct arena *arena;
     struct execd_error *error;
 };
 

@@ -1,36 +1,13 @@
 #include "claude_settings.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "agent.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "claude_files.h"
 #include "claude_review.h"
 #include "hook.h"
-
-enum {
-    MAX_SETTINGS_BYTES = 2 << 20
-};
-
-/* `source` is a file, or JSON itself. */
-int claude_settings_read(const char *source, struct json_object **settings,
-                         struct execd_error *error)
-{
-    struct buffer text = {0};
-    bool is_json = source[strspn(source, " \t\r\n")] == '{';
-    int rc = is_json ? 0 : buffer_read_file(&text, AT_FDCWD, source, MAX_SETTINGS_BYTES);
-    const char *start = is_json ? source : buffer_string(&text);
-
-    start += strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    const char *problem = rc < 0 ? strerror(-rc) : payload_parse(start, strlen(start), settings);
-    buffer_free(&text);
-    if (!problem && !json_object_is_type(*settings, json_type_object))
-        problem = "it is not an object";
-    return problem ? error_set(error, EINVAL, "cannot read the settings in %s: %s",
-                               is_json ? "--settings" : source, problem)
-                   : 0;
-}
 
 static struct json_object *command_handler(struct buffer *command)
 {
@@ -59,10 +36,13 @@ static struct json_object *briefing_entry(const struct claude_options *options)
     struct json_object *output = payload_pair("hookEventName", json_text("SessionStart"));
     struct json_object *reply =
         payload_pair("systemMessage", json_text(buffer_string(options->notice)));
+    const char *tmp = execd_policy_tmp(options->policy);
     struct buffer context = {0}, command = {0};
 
     buffer_printf(&context, "Commands run under agent-sandbox. %s",
                   execd_policy_summary(options->policy));
+    if (strcmp(tmp, execd_policy_tmp_inside(options->policy)) != 0)
+        buffer_printf(&context, " Give Edit, and only Edit, %s/FILE for /tmp/FILE.", tmp);
     bool whole = json_put(output, "additionalContext", payload_take_text(&context));
     whole &= json_put(reply, "hookSpecificOutput", output) && !options->notice->failed;
     const char *line = whole ? json_line(reply, NULL) : NULL;
@@ -86,7 +66,15 @@ static struct json_object *freeze_entry(void)
 
 static bool jobs_can_write_settings(const struct execd_policy *policy)
 {
-    return agent_policy_allows(policy, ".claude/settings.local.json", EXECD_ACCESS_WRITE) != 0;
+    struct arena arena = {0};
+    const char *paths[CLAUDE_FILES_IN_PROJECT];
+    size_t count = claude_files_in_project(&arena, paths);
+    bool writable = arena.failed;
+
+    for (size_t i = 0; !writable && i < count; i++)
+        writable = agent_policy_allows(policy, paths[i], EXECD_ACCESS_WRITE) != 0;
+    arena_free(&arena);
+    return writable;
 }
 
 static bool add_entry(struct json_object *settings, const char *event, struct json_object *entry)
@@ -156,11 +144,11 @@ int claude_settings_argv(char **args, const struct claude_options *options, stru
     words[0] = "claude";
     words[1] = "--settings";
     const char *source = copy_args(args, words + 3);
-    int rc = claude_settings_read(source ? source : "{}", &settings, error);
+    int rc = claude_files_read(source ? source : "{}", &settings, error);
     if (rc == 0)
         rc = claude_review(
             args, settings,
-            &(struct claude_review){options->allow_other_hooks, options->notice, error});
+            &(struct claude_review){options->allow_other_hooks, options->notice, arena, error});
     if (rc == 0)
         rc = add_hooks(settings, options, error);
     if (rc == 0)

@@ -14,10 +14,6 @@ struct claude_options {
     struct buffer *notice; /* for the user; warnings are added to it */
 };
 
-/* The caller releases `settings`, even after a failure. */
-int claude_settings_read(const char *source, struct json_object **settings,
-                         struct execd_error *error);
-
 /* Makes the argv for `claude` from the user's `args`. `settings_fd` gets a descriptor that must
  * stay open in this process while that runs, or -1. */
 int claude_settings_argv(char **args, const struct claude_options *options, struct arena *arena,

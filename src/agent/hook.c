@@ -10,6 +10,7 @@
 #include "agent.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "base/json_parse.h"
 
 enum {
     STATUS_BLOCK = 2,
@@ -93,7 +94,8 @@ static int read_payload(struct json_object **payload, struct execd_error *error)
 {
     struct buffer text = {0};
     int rc = buffer_read_fd(&text, STDIN_FILENO, MAX_PAYLOAD_BYTES);
-    const char *problem = rc < 0 ? strerror(-rc) : payload_parse(text.data, text.length, payload);
+    const char *problem =
+        rc < 0 ? strerror(-rc) : json_parse(text.data, text.length, JSON_TEXT, payload);
 
     buffer_free(&text);
     if (rc == -EFBIG)

@@ -7,8 +7,10 @@
 
 #include "payload.h"
 
-/* The tools that the hook knows, as a matcher of Claude Code's settings. */
-#define HOOK_MATCHER "Bash|Monitor|Read|Write|Edit|MultiEdit|NotebookEdit|NotebookRead|Glob|Grep|LS"
+/* The tools that the hook confines, and PowerShell, which it blocks, as a matcher of Claude Code's
+ * settings. */
+#define HOOK_MATCHER                                                                               \
+    "Bash|Monitor|Read|Write|Edit|MultiEdit|NotebookEdit|NotebookRead|Glob|Grep|LS|PowerShell"
 
 struct hook_call {
     const char *tool;

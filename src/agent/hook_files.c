@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "base/utf8.h"
+#include "claude_files.h"
 #include "hook.h"
 
 enum {
@@ -81,7 +82,7 @@ static bool is_claudes_own(struct check *check, const char *path)
 {
     struct arena *arena = &check->arena;
     const char *transcript = check->call->transcript;
-    const char *settings = agent_claude_directory(arena);
+    const char *settings = claude_files_home(arena);
     bool reading = check->tool->access == EXECD_ACCESS_READ;
 
     if (is_in(check, path, settings, "plans") ||
@@ -268,7 +269,7 @@ static int hold(struct check *check)
     if (path != absolute && agent_path_below(path, execd_policy_tmp(check->policy)))
         buffer_printf(&call->context,
                       "The sandbox keeps its /tmp in %s. Commands, Read and Write take %s as it "
-                      "is; Edit needs %s.",
+                      "is; Edit needs %s, a name that commands do not know.",
                       execd_policy_tmp(check->policy), absolute, path);
     call->changed = true;
     return json_put(call->input, key, json_text(path)) ? 0 : error_no_memory(check->error);
@@ -300,8 +301,7 @@ int hook_hold_file_tool(struct hook_call *call, struct execd_error *error)
             check.tool = &file_tools[i];
     }
     if (!check.tool)
-        return error_set(error, ENOTSUP, "the hook cannot confine %s; its matcher is " HOOK_MATCHER,
-                         call->tool);
+        return error_set(error, ENOTSUP, "the hook cannot confine %s", call->tool);
     int rc = load_policy(&check);
     if (rc == 0)
         rc = hold(&check);

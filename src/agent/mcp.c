@@ -10,6 +10,7 @@
 #include "agent.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/limit.h"
 #include "tools.h"
 
 enum {
@@ -306,6 +307,7 @@ static int open_and_serve(struct server *server, struct cli_sandbox *options)
     int rc = session->remote ? agent_daemon_policy(session->sandbox, &policy, &error)
                              : execd_policy_load(&options->options, &policy, &error);
     signal(SIGPIPE, SIG_IGN);
+    limit_raise_descriptors(); /* only now, so that jobs keep the limit that they would have had */
     status = rc < 0 ? cli_fail("%s", error.message) : serve(server, policy);
     execd_sandbox_close(session->sandbox);
     execd_policy_free(policy);

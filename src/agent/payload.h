@@ -5,9 +5,6 @@
 #include "base/buffer.h"
 #include "base/json.h"
 
-/* Parses one whole JSON text. Returns NULL, or what is wrong. `null` gives a NULL value. */
-const char *payload_parse(const char *text, size_t length, struct json_object **value);
-
 /* The member, if `object` is an object and has one of that type; else NULL. */
 struct json_object *payload_member(struct json_object *object, const char *key, json_type type);
 

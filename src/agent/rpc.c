@@ -3,6 +3,7 @@
 #include <execd.h>
 #include <stdlib.h>
 
+#include "base/json_parse.h"
 #include "payload.h"
 
 #define META_PREFIX "io.modelcontextprotocol/"
@@ -43,9 +44,10 @@ static const char *find_revision(const char *name)
     return *revision;
 }
 
+/* NULL stands for the newest. */
 static bool is_after(const char *revision, const char *other)
 {
-    return revision && strcmp(revision, other) > 0;
+    return !revision || strcmp(revision, other) > 0;
 }
 
 /* ---- Sending ---- */
@@ -210,7 +212,7 @@ static void initialize(struct rpc_call *call, struct json_object *params)
         reject(call, INVALID_PARAMS, "initialize needs a protocolVersion");
         return;
     }
-    if (!revision || is_after(revision, last_with_handshake))
+    if (is_after(revision, last_with_handshake))
         revision = last_with_handshake;
     call->server->revision = revision;
     call->stateless = false;
@@ -238,18 +240,24 @@ static struct json_object *about_subscription(const struct rpc_call *call)
 /* Nothing here changes, so no notification is agreed to, and the subscription ends at once. */
 static void subscribe(struct rpc_call *call, struct json_object *params)
 {
+    struct rpc_server *server = call->server;
     struct json_object *agreed = about_subscription(call);
+    struct json_object *ended = payload_pair("requestId", json_object_get(call->id));
 
     (void)params;
-    notify(call->server, "notifications/subscriptions/acknowledged",
+    notify(server, "notifications/subscriptions/acknowledged",
            payload_if(json_put(agreed, "notifications", json_object_new_object()), agreed));
     succeed(call, true, about_subscription(call));
+    notify(server, "notifications/cancelled", ended);
 }
 
 static void ping(struct rpc_call *call, struct json_object *params)
 {
     (void)params;
-    succeed(call, true, json_object_new_object());
+    if (call->stateless)
+        reject(call, METHOD_NOT_FOUND, "there is no ping after revision %s", last_with_handshake);
+    else
+        succeed(call, true, json_object_new_object());
 }
 
 static void list_tools(struct rpc_call *call, struct json_object *params)
@@ -345,7 +353,7 @@ static bool read_meta(struct rpc_call *call, struct json_object *meta)
         payload_member(meta, META_PREFIX "clientCapabilities", json_type_object);
 
     call->progress_token = identifier(meta, "progressToken");
-    call->stateless = is_after(revision, last_with_handshake);
+    call->stateless = revision && is_after(revision, last_with_handshake);
     if (asked && !revision) {
         reject_revision(call, asked);
         return false;
@@ -355,8 +363,6 @@ static bool read_meta(struct rpc_call *call, struct json_object *meta)
                asked ? "clientCapabilities" : "protocolVersion");
         return false;
     }
-    if (revision)
-        call->server->revision = revision;
     return true;
 }
 
@@ -444,7 +450,7 @@ static void receive_batch(struct rpc_server *server, struct json_object *message
 void rpc_receive(struct rpc_server *server, const char *line, size_t length)
 {
     struct json_object *message;
-    const char *problem = payload_parse(line, length, &message);
+    const char *problem = json_parse(line, length, JSON_TEXT, &message);
     size_t count =
         json_object_is_type(message, json_type_array) ? json_object_array_length(message) : 0;
     struct rpc_call *call;

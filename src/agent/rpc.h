@@ -22,7 +22,7 @@ struct rpc_server {
     void (*invoke)(struct rpc_call *call);
     void *context;
 
-    const char *revision; /* the latest that the client has used, or NULL */
+    const char *revision; /* what `initialize` settled on, or NULL */
     LIST_HEAD(, rpc_call) calls;
 };
 

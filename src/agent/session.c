@@ -1,13 +1,14 @@
 #include "session.h"
 
+#include <bsd/stdlib.h>
 #include <execd/syntax.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent.h"
+#include "api/backend.h"
 #include "base/error.h"
 #include "base/io.h"
 #include "base/utf8.h"
@@ -15,6 +16,8 @@
 void session_init(struct session *session)
 {
     TAILQ_INIT(&session->jobs);
+    /* A client restarts a server that has died, and the model's old ids must not name new jobs. */
+    session->next_name = arc4random();
 }
 
 /* ---- Input ---- */
@@ -102,6 +105,39 @@ static void on_output(void *context, int stream, const char *data, size_t length
     window_append(&job->log, SESSION_LOG_BYTES, data, length);
 }
 
+static void tell_watches(struct session_job *job)
+{
+    for (struct session_watch *watch = LIST_FIRST(&job->watches), *next; watch; watch = next) {
+        next = LIST_NEXT(watch, link);
+        watch->changed(watch);
+    }
+}
+
+static void on_tap(evutil_socket_t fd, short what, void *context)
+{
+    struct session_job *job = context;
+
+    (void)fd, (void)what;
+    tap_read(job->tap, on_output, job);
+    tell_watches(job);
+}
+
+/* Without a `result`, a keeper may still be writing. */
+static void release_tap(struct session_job *job, const struct execd_result *result)
+{
+    struct session *session = job->session;
+
+    while (!tap_read(job->tap, on_output, job) && result)
+        continue;
+    if (result && !result->kept_job && !session->spare_tap) {
+        tap_disconnect(job->tap);
+        session->spare_tap = job->tap;
+    } else {
+        tap_close(job->tap);
+    }
+    job->tap = NULL;
+}
+
 static void take_leftover_output(struct session_job *job, const char *data,
                                  const struct execd_log_chunk *chunk)
 {
@@ -151,6 +187,7 @@ static void release_handle(struct session_job *job)
 
 static void free_job(struct session_job *job)
 {
+    tap_close(job->tap); /* first, or the keeper could wait for us to read */
     release_handle(job);
     TAILQ_REMOVE(&job->session->jobs, job, link);
     capture_free(&job->out, job->session->overflow);
@@ -181,6 +218,8 @@ static void take_end(struct session_job *job, struct execd_result *result, const
 {
     struct session *session = job->session;
 
+    if (job->tap)
+        release_tap(job, result);
     if (result && !job->line && result->kept_job) {
         job->line = result;
         if (job->stopping)
@@ -213,10 +252,7 @@ static void on_job(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     if (rc != -EAGAIN)
         take_end(job, rc == 0 ? result : NULL, error.message);
-    for (struct session_watch *watch = LIST_FIRST(&job->watches), *next; watch; watch = next) {
-        next = LIST_NEXT(watch, link);
-        watch->changed(watch);
-    }
+    tell_watches(job);
     if (!job->handle && !job->listed)
         free_job(job);
     if (session->running == 0)
@@ -245,6 +281,7 @@ void session_free(struct session *session)
         next = TAILQ_NEXT(job, link);
         free_job(job);
     }
+    tap_close(session->spare_tap);
 }
 
 /* ---- Starting ---- */
@@ -277,12 +314,8 @@ static int launch(struct session_job *job, const struct session_request *request
         .timeout_ms = request->timeout_ms,
         .max_output_bytes = EXECD_UNLIMITED,
         .in = {input_fd < 0 ? EXECD_STREAM_DEFAULT : EXECD_STREAM_FD, input_fd},
-        .out = {.kind = EXECD_STREAM_CALLBACK},
-        .err = {.kind = EXECD_STREAM_CALLBACK},
         .input = input_fd < 0 ? request->input : NULL,
         .input_length = input_fd < 0 ? request->input_length : 0,
-        .on_output = on_output,
-        .context = job,
         .notes = request->background ? EXECD_NOTES_STDERR : EXECD_NOTES_REPORT,
         .leftovers = EXECD_LEFTOVERS_KEEP,
         .name = name,
@@ -291,12 +324,17 @@ static int launch(struct session_job *job, const struct session_request *request
         .background = session->remote, /* which ties leftovers to this process too */
     };
 
-    snprintf(name, sizeof(name), "%" PRIu64, ++session->started);
+    job->tap = session->spare_tap;
+    session->spare_tap = NULL;
+    int rc = tap_connect(&job->tap, session->base, &options, on_tap, job);
+    if (rc < 0)
+        return error_system(error, rc, "cannot make a pipe for the output");
+    snprintf(name, sizeof(name), "%08" PRIx32, session->next_name++);
     if (session->remote)
         write_remote_line(request->command, &line);
     const char *text = session->remote ? buffer_string(&line) : request->command;
-    int rc = line.failed ? error_no_memory(error)
-                         : execd_job_start(session->sandbox, text, &options, &job->handle, error);
+    rc = line.failed ? error_no_memory(error)
+                     : execd_job_start(session->sandbox, text, &options, &job->handle, error);
     buffer_free(&line);
     return rc;
 }
@@ -314,11 +352,9 @@ static int set_going(struct session_job *job, const struct session_request *requ
     io_close(&input_fd);
     if (rc < 0)
         return rc;
-    int fd = execd_job_fd(job->handle);
-    if (fd < 0)
-        return error_system(error, fd, "cannot watch the job");
     job->id = strdup(execd_job_name(job->handle));
-    job->event = event_new(job->session->base, fd, EV_READ | EV_PERSIST, on_job, job);
+    /* The backend's own descriptor, since execd_job_fd would make an epoll set for each job. */
+    job->event = event_new(job->session->base, job->handle->fd, EV_READ | EV_PERSIST, on_job, job);
     if (!job->id || !job->event || event_add(job->event, NULL) < 0)
         return error_no_memory(error);
     if (piped)

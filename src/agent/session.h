@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "capture.h"
+#include "tap.h"
 
 enum {
     SESSION_MAX_RUNNING = 256,
@@ -28,7 +29,8 @@ struct session {
 
     TAILQ_HEAD(, session_job) jobs; /* oldest first */
     size_t running, finished;
-    uint64_t started;
+    struct tap *spare_tap;
+    uint32_t next_name;
 };
 
 /* Told when there may be output or an end. It may remove itself, and no other. */
@@ -51,6 +53,7 @@ struct session_job {
     struct execd_result *line, *leftovers; /* how each of them ended, or NULL */
     char *failure;                         /* the executor's own, or NULL */
 
+    struct tap *tap; /* NULL once the line has ended */
     struct capture out, err;
     struct capture later; /* both streams of the leftovers */
     struct window log;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "../daemon/client.h"
 #include "answer.h"
 #include "base/clock.h"
 #include "base/utf8.h"
@@ -150,6 +151,18 @@ static bool settle_run(struct rpc_call *call, struct session_job *job, bool late
     return true;
 }
 
+/* One that does not start ends at once, so its call can wait and say why. */
+static bool would_start(struct session *session, const struct session_request *request)
+{
+    struct execd_result *result;
+    bool starts =
+        daemon_try_out(session->sandbox, request->command, request->cwd, &result, NULL) == 0 &&
+        result->status == 0;
+
+    execd_result_free(result);
+    return starts;
+}
+
 static void run_command(struct tools *tools, struct rpc_call *call)
 {
     struct json_object *input = argument(call, "stdin");
@@ -172,13 +185,14 @@ static void run_command(struct tools *tools, struct rpc_call *call)
         buffer_printf(&joined, "%s/%s", tools->directory, request.cwd);
         request.cwd = buffer_string(&joined);
     }
+    bool detached = request.background && would_start(&tools->session, &request);
     if (joined.failed)
         rpc_fail(call, "out of memory");
     else if (session_start(&tools->session, &request, &job, &error) < 0)
         rpc_fail(call, "%s", error.message);
     else
         settle_by(call, job,
-                  request.background   ? 0
+                  detached             ? 0
                   : request.timeout_ms ? CLOCK_NEVER
                                        : clock_after_ms(tools->patience_ms),
                   settle_run);

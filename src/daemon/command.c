@@ -3,7 +3,6 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,7 +10,6 @@
 #include <execd/policy.h>
 
 #include "base/clock.h"
-#include "base/io.h"
 #include "protocol/client.h"
 #include "server.h"
 
@@ -165,31 +163,6 @@ static int recall_token(struct command *command)
 
 /* ---- Commands ---- */
 
-int daemon_hand_over(struct execd_job *job)
-{
-    struct execd_result *result = NULL;
-    struct execd_error error;
-    int fd = execd_job_fd(job);
-    int rc = fd < 0 ? error_system(&error, fd, "cannot wait for the job") : -EAGAIN;
-
-    while (rc == -EAGAIN && execd_job_started(job, &(struct execd_started){0}) < 0) {
-        io_wait(fd, POLLIN, CLOCK_NEVER);
-        rc = execd_job_wait(job, 0, &result, &error);
-    }
-    execd_result_free(result);
-    if (rc == 0 || execd_job_started(job, &(struct execd_started){0}) == 0) {
-        char line[JOB_ID_BYTES + 1];
-
-        snprintf(line, sizeof(line), "%s\n", execd_job_name(job));
-        rc = io_write_all(STDOUT_FILENO, line, strlen(line));
-        if (rc == 0)
-            return 0;
-        error_system(&error, rc, "the job is cancelled, since its id cannot be printed");
-    }
-    execd_job_cancel(job);
-    return cli_fail("%s", error.message);
-}
-
 int command_attach(const struct command *command, unsigned flags, struct execd_job **job)
 {
     struct execd_error error;
@@ -203,9 +176,11 @@ int command_attach(const struct command *command, unsigned flags, struct execd_j
 int command_await(struct execd_job *job, int timeout_ms, struct execd_result **result,
                   struct execd_error *error)
 {
+    uint64_t deadline_us = timeout_ms < 0 ? CLOCK_NEVER : clock_after_ms((uint64_t)timeout_ms);
     int rc;
 
-    while ((rc = execd_job_wait(job, timeout_ms, result, error)) == 0 && (*result)->kept_job) {
+    while ((rc = execd_job_wait(job, clock_timeout_ms(deadline_us), result, error)) == 0 &&
+           (*result)->kept_job) {
         execd_result_free(*result);
         *result = NULL;
     }

@@ -1,4 +1,5 @@
-cli_sources += src/daemon/attach.c src/daemon/cgroup.c src/daemon/cgroup.h \
+cli_sources += src/daemon/attach.c src/daemon/background.c \
+	src/daemon/cgroup.c src/daemon/cgroup.h \
 	src/daemon/client.h src/daemon/command.c src/daemon/command.h \
 	src/daemon/connection.c src/daemon/dispatch.c src/daemon/job.c src/daemon/jobs.c \
 	src/daemon/listener.c src/daemon/listener.h src/daemon/logs.c src/daemon/logs.h \

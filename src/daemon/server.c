@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "../cli.h"
 #include "base/io.h"
+#include "base/limit.h"
 #include "base/spawn.h"
 #include "cgroup.h"
 #include "namespace.h"
@@ -140,12 +140,8 @@ static int describe_policy(struct description *description, struct arena *arena,
  * leave most descriptors to running jobs; an idle connection may hold FRAME_MAX_FDS more. */
 static void share_out_descriptors(struct server *server)
 {
-    struct rlimit limit = {0};
+    size_t share = MAX(limit_raise_descriptors() / 4, FRAME_MAX_FDS + 1);
 
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
-    size_t share = MAX(limit.rlim_cur / 4, FRAME_MAX_FDS + 1);
     server->max_idle = MIN(SERVER_MAX_IDLE_CONNECTIONS, share / (FRAME_MAX_FDS + 1));
     server->max_watchers = MIN(SERVER_MAX_WATCHERS, share);
     server->max_finished = MIN(SERVER_MAX_FINISHED_JOBS, share / 4);

@@ -266,12 +266,14 @@ static void claude_gets_the_hook_and_a_daemon(void **state)
     assert_contains(read_file("socket"), in_scratch("run/"));
     struct json_object *entry = at(json_parsed(read_file("settings")), "/hooks/PreToolUse/0");
     assert_contains(text_at(entry, "/matcher"), "Bash|Monitor|Read|Write|Edit");
+    assert_contains(text_at(entry, "/matcher"), "|PowerShell");
     write_file("../payload", json_spelled("{`tool_name`:`Bash`,`tool_input`:{`command`:`ls`}}"));
     run = run_host(format("{ %s; } <../payload", text_at(entry, "/hooks/0/command")));
     assert_true(has_member(json_parsed(run.out), UPDATED));
     entry = at(json_parsed(read_file("settings")), "/hooks/SessionStart/0");
     entry = json_parsed(run_host(text_at(entry, "/hooks/0/command")).out);
     assert_contains(text_at(entry, "/hookSpecificOutput/additionalContext"), in_scratch("work"));
+    assert_contains(text_at(entry, "/hookSpecificOutput/additionalContext"), "/tmp/FILE for /tmp");
     assert_contains(text_at(entry, "/systemMessage"), in_scratch("work"));
 }
 
@@ -284,6 +286,9 @@ static void settings_that_jobs_can_write_are_not_reloaded(void **state)
     assert_blocked(run_host(text_at(entry, "/hooks/0/command")), "need a restart");
     RUN("mkdir", ".claude");
     assert_false(has_member(json_parsed(SANDBOX("claude").out), "/hooks/ConfigChange"));
+    /* Local settings are read at the top of the checkout too. */
+    struct run below = run_host("git init -q .; mkdir part; mv .claude part; cd part; $AS claude");
+    assert_true(has_member(json_parsed(below.out), "/hooks/ConfigChange"));
 }
 
 static void settings_are_protected_where_claude_starts(void **state)
@@ -361,6 +366,40 @@ static void a_hook_that_could_overrule_ours_needs_consent(void **state)
     assert_run(SANDBOX("claude"), 0, "ran\n");
 }
 
+static void every_source_of_settings_is_looked_at(void **state)
+{
+    static const char rival[] = "{`hooks`:{`PreToolUse`:[{}]}}";
+    static const char *const cases[][3] = {
+        {"work/.claude/settings.local.json", rival, "work/.claude/settings.local.json sees"},
+        {"linked/.claude/settings.local.json", rival, "linked/.claude/settings.local.json sees"},
+        {"home/.claude/settings.json", "{`enabledPlugins`:{`p@m`:true}}", "1/hooks/hooks.json"},
+        {"home/.claude/settings.json", "{`enabledPlugins`:{`p@m`:false,`q`:true}}", NULL},
+        {"home/.claude/settings.json", "{`env`:{`CLAUDE_CODE_SIMPLE`:`1`}}",
+         "CLAUDE_CODE_SIMPLE in"},
+        {"home/.claude/remote-settings.json", "{`allowManagedHooksOnly`:true}", "skip the hook"},
+        {"home/.claude/remote-settings.json", "{`strictPluginOnlyCustomization`:[`hooks`]}",
+         "skip the hook"},
+        {"home/.claude/remote-settings.json",
+         "{`strictPluginOnlyCustomization`:[`mcp`],`disableAllHooks`:false}", NULL},
+    };
+
+    (void)state;
+    install_claude("echo ran");
+    assert_run(
+        run_host("git init -q . && git -c user.name=a -c user.email=a@example.com commit "
+                 "-q --allow-empty -m a && git worktree add -q ../linked && "
+                 "mkdir -p .claude ../linked/{.claude,part} ~/.claude/plugins/cache/m/p/1/hooks"),
+        0, "");
+    write_file("../home/.claude/plugins/cache/m/p/1/hooks/hooks.json", json_spelled(rival));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        write_file(in_scratch(cases[i][0]), json_spelled(cases[i][1]));
+        struct run run = run_host("cd ../linked/part; $AS claude");
+        assert_run(run, cases[i][2] ? 125 : 0, cases[i][2] ? "" : "ran\n");
+        assert_contains(run.err, cases[i][2] ? cases[i][2] : "writes to");
+        unlink(in_scratch(cases[i][0]));
+    }
+}
+
 static void claude_leaves_nothing_when_killed(void **state)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
@@ -401,12 +440,14 @@ int main(void)
         CLIENT_TEST(the_users_arguments_cannot_drop_the_hook),
         CLIENT_TEST(rules_that_stop_matching_are_pointed_out),
         CLIENT_TEST(a_hook_that_could_overrule_ours_needs_consent),
+        CLIENT_TEST(every_source_of_settings_is_looked_at),
         CLIENT_TEST(claude_leaves_nothing_when_killed),
     };
 
     unsetenv("CLAUDE_CONFIG_DIR");
     unsetenv("CLAUDE_CODE_TMPDIR");
     unsetenv("CLAUDE_CODE_SIMPLE");
+    unsetenv("CLAUDE_CODE_SAFE_MODE");
     unsetenv("TMPDIR");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

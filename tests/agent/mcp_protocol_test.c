@@ -60,6 +60,7 @@ static void stateless_requests_need_no_handshake(void **state)
     assert_int_equal(json_object_object_length(at(reply, "/params/notifications")), 0);
     assert_int_equal(
         number_at(client_receive(), "/result/_meta/io.modelcontextprotocol~1subscriptionId"), 9);
+    assert_int_equal(number_at(client_receive(), "/params/requestId"), 9);
     assert_int_equal(number_at(client_ask(REQUEST("9", "server/discover", "")), "/error/code"),
                      -32602);
     reply = client_ask(REQUEST("4", "tools/list", META("2099-01-01")));
@@ -85,6 +86,7 @@ static void bad_messages_get_an_error_and_the_next_is_served(void **state)
         {REQUEST("null", "ping", ""), -32600},
         {"{`id`:1,`method`:`ping`}", -32600},
         {REQUEST("1", "resources/list", ""), -32601},
+        {REQUEST("1", "ping", META("2026-07-28")), -32601},
         {REQUEST("1", "tools/call", "`name`:`nothing`"), -32602},
         {REQUEST("1", "tools/call", "`name`:`list_jobs`,`arguments`:[]"), -32602},
         {REQUEST("1", "tools/list",
@@ -135,6 +137,7 @@ static void batches_belong_to_the_early_revisions(void **state)
     (void)state;
     CLIENT_START(NULL);
     negotiate("2025-03-26");
+    client_ask(REQUEST("1", "server/discover", META("2026-07-28"))); /* it leaves no trace */
     struct json_object *replies = client_ask(batch);
     assert_int_equal(json_object_array_length(replies), 2);
     assert_string_equal(text_at(replies, "/1/result/structuredContent/stdout"), "a\n");

@@ -82,6 +82,10 @@ static void commands_get_their_own_input_and_directory(void **state)
     assert_string_equal(text_at(result, "/stdout"), format("%s/work/sub\n", scratch_root()));
     result = client_call("run_command", "`command`:`touch ran`,`cwd`:`missing`");
     assert_contains(text_at(result, "/content/0/text"), "missing");
+    result = client_call("run_command", "`command`:`touch ran`,`cwd`:`missing`,`background`:true");
+    assert_true(number_at(result, "/isError"));
+    result = client_use("run_command", "`command`:`touch ran; if`,`background`:true");
+    assert_string_equal(text_at(result, "/outcome"), "syntax_error");
     assert_null(read_file("ran"));
     result = client_use("run_command", "`command`:`test -t 1 && cat && echo end`,`tty`:true");
     assert_contains(text_at(result, "/stdout"), "end");
@@ -272,6 +276,19 @@ static void every_job_ends_with_the_server(void **state)
     }
 }
 
+static void the_ids_of_an_earlier_server_name_no_job(void **state)
+{
+    const char *call = "`command`:`sleep 600`,`background`:true";
+
+    (void)state;
+    start(PATIENT);
+    const char *id = text_at(client_use("run_command", call), "/job_id");
+    client_finish();
+    CLIENT_START(NULL);
+    client_use("run_command", call);
+    assert_true(number_at(client_call("stop_job", format("`job_id`:`%s`", id)), "/isError"));
+}
+
 static void refusals_are_in_the_result(void **state)
 {
     (void)state;
@@ -300,6 +317,7 @@ int main(void)
         CLIENT_TEST(a_slow_call_becomes_a_job),
         CLIENT_TEST(background_jobs_take_input),
         CLIENT_TEST(every_job_ends_with_the_server),
+        CLIENT_TEST(the_ids_of_an_earlier_server_name_no_job),
         CLIENT_TEST(refusals_are_in_the_result),
     };
     int failed = cmocka_run_group_tests_name("embedded", tests, NULL, NULL);

@@ -72,10 +72,21 @@ static void test_wrong_arguments_are_named(void **state)
     assert_fault(SANDBOX("wait", id, "--follow"), "--follow");
     assert_fault(SANDBOX("attach", id, "--input-only"), "takes no input");
     assert_fault(SANDBOX("exec", "--background", "--max-output", "1K", ":"), "log's cap");
-    id = BACKGROUND("--cwd", "/no/such", ":");
-    assert_fault(SANDBOX("wait", id), "cannot enter /no/such");
-    assert_fault(SANDBOX("logs", id), "cannot enter /no/such");
-    assert_contains(SANDBOX("status", id).out, "status: 125\noutcome: cannot enter /no/such");
+}
+
+static void test_a_job_that_cannot_start_gets_no_id(void **state)
+{
+    (void)state;
+    serve();
+    struct run run = SANDBOX("exec", "--background", "touch ran; if");
+    assert_run(run, 2, "");
+    assert_string_equal(run.err, SANDBOX("exec", "touch ran; if").err);
+    run = SANDBOX("exec", "--background", "--cwd", "/no/such", "--", "touch", "ran");
+    assert_run(run, 125, "");
+    assert_contains(run.err, "cannot enter /no/such");
+    assert_run(SANDBOX("jobs"), 0, "");
+    assert_false(file_exists("ran"));
+    assert_run(SANDBOX("wait", BACKGROUND("--", "echo", "(")), 0, "");
 }
 
 static void test_a_job_whose_id_is_lost_is_cancelled(void **state)
@@ -389,6 +400,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(test_background_job_from_start_to_end),
         DAEMON_TEST(test_wrong_arguments_are_named),
+        DAEMON_TEST(test_a_job_that_cannot_start_gets_no_id),
         DAEMON_TEST(test_a_job_whose_id_is_lost_is_cancelled),
         DAEMON_TEST(test_a_listed_foreground_job_can_be_stopped),
         DAEMON_TEST(test_a_command_stays_text_in_listings),

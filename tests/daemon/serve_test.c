@@ -247,6 +247,8 @@ static void test_jobs_run_again_after_the_supervisor_is_killed(void **state)
     signal_process(supervisor, SIGKILL);
     await_end(supervisor);
     assert_fault(SANDBOX("wait", id), "was lost with its");
+    assert_fault(SANDBOX("logs", id), "was lost with its");
+    assert_contains(SANDBOX("status", id).out, "status: 125\noutcome: the job was lost with its");
     EVENTUALLY(!process_exists(sleeper(1)));
     assert_run(SANDBOX("exec", "touch new && echo again"), 0, "again\n");
 }

@@ -166,10 +166,10 @@ static void test_plain_client_gets_output_end_of_file_and_status(void **state)
     (void)state;
     serve();
     assert_int_equal(io_pipe(ends), 0);
-    int fd = ask(line("echo \\u00e9\xff | cat; exit 3", ""), ends[1], 3);
+    int fd = ask(line("echo \\u00e9\\ud876\\udc00\xff | cat; exit 3", ""), ends[1], 3);
     close(ends[1]);
     assert_int_equal(buffer_read_fd(&out, ends[0], 100), 0);
-    assert_string_equal(buffer_string(&out), "\xc3\xa9\xff\n");
+    assert_string_equal(buffer_string(&out), "\xc3\xa9\U0002d800\xff\n");
     expect_exit(fd, 3);
     expect_exit(run_plain("no-such-command"), 127);
     expect_exit(run_plain("if"), 2);
@@ -206,6 +206,8 @@ static void test_bad_requests_are_refused_and_leak_nothing(void **state)
         {"[1]", 3, "malformed JSON"},
         {"{\"command\":", 3, "malformed JSON"},
         {format("%s x", line("touch ran", "")), 3, "malformed JSON"},
+        {line(":", ",\"command\\u0000\":\"touch ran\""), 3, "a key holds a NUL"},
+        {memset(format("%70000s", ""), '[', 70000), 3, "65536 objects and lists"},
         {line(" \\n", ""), 3, "\"command\" is blank"},
         {line("touch ran\\u0000", ""), 3, "NUL"},
         {"{\"command\":7,\"cwd\":\"/\"}", 3, "\"command\" must be a string"},

@@ -11,11 +11,11 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/limit.h"
 #include "net/endpoint.h"
 #include "net/host.h"
 
@@ -39,7 +39,6 @@ static void put(const char *path, const char *text)
 int rig_enter(void **state)
 {
     char uid_map[32], gid_map[32];
-    struct rlimit limit;
 
     (void)state;
     snprintf(uid_map, sizeof(uid_map), "0 %u 1", getuid());
@@ -48,10 +47,9 @@ int rig_enter(void **state)
     put("/proc/self/setgroups", "deny");
     put("/proc/self/uid_map", uid_map);
     put("/proc/self/gid_map", gid_map);
-    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
-    limit.rlim_cur = limit.rlim_max;
+    limit_raise_descriptors();
     signal(SIGPIPE, SIG_IGN);
-    return setrlimit(RLIMIT_NOFILE, &limit);
+    return 0;
 }
 
 static void configure(unsigned long request, struct ifreq *interface)
