@@ -7,6 +7,10 @@
 
 #include "base/io.h"
 
+enum {
+    CROWD_PATIENCE_MS = 10000
+};
+
 struct header {
     uint32_t type;
     uint32_t length; /* past MESSAGE_INLINE_BYTES, the last descriptor holds the body */
@@ -47,8 +51,13 @@ static int send_packet(int socket, const struct message_out *out, int body_fd)
 
         *credentials = (struct ucred){out->vouch_pid, getuid(), getgid()};
     }
-    while (sendmsg(socket, &packet, MSG_NOSIGNAL | out->flags) < 0) {
-        if (errno != EINTR)
+    for (int waited_ms = 0; sendmsg(socket, &packet, MSG_NOSIGNAL | out->flags) < 0;) {
+        /* The descriptors that all of this user's processes have in flight count against our own
+         * limit, and no event tells when they have landed: unix(7). */
+        if (errno == ETOOMANYREFS && !(out->flags & MSG_DONTWAIT) &&
+            waited_ms++ < CROWD_PATIENCE_MS)
+            usleep(1000);
+        else if (errno != EINTR)
             return -errno;
     }
     return 0;

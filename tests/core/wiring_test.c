@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "base/message.h"
 #include "jobs.h"
 
 static void check_quiet(const char *line, const char *out)
@@ -194,6 +195,24 @@ static void a_non_blocking_pipe_stays_so_and_loses_nothing(void **state)
     io_close_all(ends, 2);
 }
 
+/* The kernel counts them for the user, against each sender's limit: unix(7). */
+static void descriptors_in_flight_elsewhere_only_delay_a_job(void **state)
+{
+    const char *argv[] = {program_path(), "exec", ": >up; ulimit -n 50; /bin/echo hi | cat >f",
+                          NULL};
+    int ends[2], many[100] = {STDIN_FILENO};
+
+    (void)state;
+    assert_int_equal(io_socket_pair(SOCK_SEQPACKET, ends), 0);
+    assert_int_equal(message_send(ends[0], 0, NULL, many, COUNT_OF(many)), 0);
+    pid_t pid = start_argv(argv, -1, -1, STDERR_FILENO);
+    await_file("up");
+    usleep(100000);
+    io_close_all(ends, 2);
+    assert_int_equal(finish(pid), 0);
+    assert_string_equal(read_file("f"), "hi\n");
+}
+
 static void output_that_cannot_be_written_is_no_success(void **state)
 {
     (void)state;
@@ -255,6 +274,15 @@ static void a_held_back_tail_outlasts_the_deadline(void **state)
                    0, "300000\n3\n");
 }
 
+static void notes_say_when_they_reach_their_limit(void **state)
+{
+    (void)state;
+    struct run run =
+        SANDBOX("exec", "--drain-grace=0", "for i in {1..70}; do sh -c 'sleep 99 &' | cat; done");
+    assert_contains(run.err, "further notes are left out: the limit is 64\n");
+    assert_contains(run.err, " leftover processes: ");
+}
+
 static void a_note_starts_a_line(void **state)
 {
     (void)state;
@@ -278,11 +306,13 @@ int main(void)
         SCRATCH_TEST(a_passed_file_is_granted_in_one_direction),
         SCRATCH_TEST(descriptors_are_passed_untouched),
         SCRATCH_TEST(a_non_blocking_pipe_stays_so_and_loses_nothing),
+        SCRATCH_TEST(descriptors_in_flight_elsewhere_only_delay_a_job),
         SCRATCH_TEST(output_that_cannot_be_written_is_no_success),
         SCRATCH_TEST(notes_pass_redirections_or_stay_in_the_report),
         SCRATCH_TEST(process_details_are_a_shells),
         SCRATCH_TEST(many_small_writes_fit_a_pipe_that_is_read_later),
         SCRATCH_TEST(a_held_back_tail_outlasts_the_deadline),
+        SCRATCH_TEST(notes_say_when_they_reach_their_limit),
         SCRATCH_TEST(a_note_starts_a_line),
     };
 
