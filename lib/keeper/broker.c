@@ -80,6 +80,16 @@ static void forget_request(struct command *command)
     arena_free(&command->arena);
 }
 
+/* A caller gets two messages at most, so this does not block. */
+static void tell(struct keeper *keeper, struct command *command, enum wire_type type,
+                 uint64_t number)
+{
+    int rc = wire_send_numbers(command->connection, type, number, 0);
+
+    if (rc < 0 && rc != -EPIPE && rc != -ECONNRESET)
+        report_fault(&keeper->job, rc, "cannot answer the caller of a command");
+}
+
 static void answer(struct keeper *keeper, struct command *command, int wait_status)
 {
     forget_request(command);
@@ -87,7 +97,7 @@ static void answer(struct keeper *keeper, struct command *command, int wait_stat
     relay_close(&command->limited[1]);
     ledger_end(keeper->ledger, command->request.facts.stage, ledger_status(wait_status));
     if (command->connection >= 0)
-        wire_send_numbers(command->connection, WIRE_ENDED, (uint64_t)wait_status, 0);
+        tell(keeper, command, WIRE_ENDED, (uint64_t)wait_status);
     io_close(&command->connection);
     command->state = COMMAND_ANSWERED;
 }
@@ -171,9 +181,8 @@ static void launch(struct keeper *keeper, struct command *command)
     }
     command->pid = pid;
     command->has_own_group = getpgid(pid) == pid;
-    if (facts->stands_in && !tty && !command->has_own_group)
-        message_post(command->connection,
-                     &(struct message_out){.type = WIRE_JOINED, .flags = MSG_DONTWAIT});
+    if (facts->stands_in)
+        tell(keeper, command, WIRE_LAUNCHED, !tty && !command->has_own_group);
     command->state = COMMAND_RUNNING;
     command->wake_us = limits->wall_time_ms ? clock_after_ms(limits->wall_time_ms) : CLOCK_NEVER;
     keeper->job.alive = true;

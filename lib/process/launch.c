@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -108,17 +109,33 @@ int launch_unpack(struct message *message, struct arena *arena, struct launch_re
     return in->failed || !request->argv[0] ? -EPROTO : 0;
 }
 
+/* Returns the command's wait status, or -EAGAIN if it has only started. */
+static int hear(int connection, struct arena *arena)
+{
+    struct message message;
+
+    arena_release(arena, (struct arena_mark){0});
+    int rc = message_receive(connection, arena, &message, 0);
+    if (rc < 0) {
+        dprintf(STDERR_FILENO, "agent-sandbox: cannot hear from the broker: %s\n",
+                rc == -EPIPE ? "it hung up" : strerror(-rc));
+        return W_EXITCODE(EXECD_STATUS_FAULT, 0);
+    }
+    int number = (int)unpack_number(&message.body);
+    if (message.type != WIRE_LAUNCHED)
+        return number;
+    if (number)
+        setpgid(0, 0);
+    /* From here on the keeper reports any failure: the arena has its memory. */
+    close(STDERR_FILENO);
+    return -EAGAIN;
+}
+
 int launch_wait(int connection)
 {
-    static const char lost[] = "agent-sandbox: the broker did not answer\n";
     struct arena arena = {0};
-    struct message message;
-    int status = W_EXITCODE(EXECD_STATUS_FAULT, 0);
+    int status = hear(connection, &arena);
 
-    if (message_receive(connection, &arena, &message, 0) == 0)
-        status = message.type == WIRE_JOINED ? -EAGAIN : (int)unpack_number(&message.body);
-    else
-        io_write_all(STDERR_FILENO, lost, sizeof(lost) - 1);
     arena_free(&arena);
     return status;
 }
@@ -139,6 +156,7 @@ static _Noreturn void relay_signals(int connection, int signals)
 {
     struct pollfd watched[] = {{.fd = connection, .events = POLLIN},
                                {.fd = signals, .events = POLLIN}};
+    struct arena arena = {0};
     int status = -EAGAIN;
 
     while (status == -EAGAIN) {
@@ -147,8 +165,8 @@ static _Noreturn void relay_signals(int connection, int signals)
 
         if (ready < 0 && errno == EINTR)
             continue;
-        if ((ready < 0 || watched[0].revents) && (status = launch_wait(connection)) == -EAGAIN)
-            setpgid(0, 0);
+        if (ready < 0 || watched[0].revents)
+            status = hear(connection, &arena);
         if (!watched[1].revents || read(signals, &info, sizeof(info)) != sizeof(info))
             continue;
         int number = (int)info.ssi_signo;
@@ -186,6 +204,6 @@ int launch_stand_in(int connection, struct launch_request *request, int stdin_fd
     }
     /* A command that closes a pipe must be heard at the other end. */
     io_close_others((int[]){connection, signals}, 2);
-    close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    close_range(STDIN_FILENO, STDOUT_FILENO, 0);
     relay_signals(connection, signals);
 }

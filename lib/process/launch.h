@@ -43,8 +43,8 @@ int launch_send(int connection, struct launch_request *request, int stdin_fd, in
 /* The descriptors stay the message's. Returns 0 or -EPROTO. */
 int launch_unpack(struct message *message, struct arena *arena, struct launch_request *request);
 
-/* Returns the command's wait status, or to a stand-in -EAGAIN for WIRE_JOINED. If the broker is
- * lost, says so and returns the status of exit 125. */
+/* Returns the command's wait status. If the broker is lost, says so and returns that of exit 125.
+ */
 int launch_wait(int connection);
 
 /* Sends the request, relays signals to the command, and ends as it does. Returns only on failure.

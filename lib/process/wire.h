@@ -47,8 +47,8 @@ enum wire_type {
     /* shim or shell to keeper, over a connection */
     WIRE_LAUNCH,         /* see launch.h */
     WIRE_RELAYED_SIGNAL, /* the signal, its sender's pid or 0 for the kernel */
-    WIRE_JOINED, /* a reply: the command is in the stand-in's group, which that must leave */
-    WIRE_ENDED,  /* the reply: a wait status */
+    WIRE_LAUNCHED, /* to a stand-in: whether it must leave its group, which the command is in */
+    WIRE_ENDED,    /* the reply: a wait status */
 };
 
 enum {

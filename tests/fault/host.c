@@ -3,6 +3,14 @@
 #include <execd.h>
 #include <stdio.h>
 
+static void print_result(const struct execd_result *result)
+{
+    printf("status %d: %s%s%s\n", result->status, result->out.data,
+           result->err.length ? "stderr: " : "", result->err.data);
+    for (const char *const *note = result->notes; result->status && *note; note++)
+        printf("note: %s\n", *note);
+}
+
 int main(int argc, char **argv)
 {
     static char output[65536];
@@ -12,8 +20,12 @@ int main(int argc, char **argv)
 
     setvbuf(stdout, output, _IOFBF, sizeof(output));
     for (int i = 2; i < argc; i++) {
-        struct execd_job_options job = {
-            .size = sizeof(job), .timeout_ms = 20000, .drain_grace_ms = 30};
+        /* A line that fails leaves a process behind, so the grace is short. A slow machine can
+         * therefore earn a note, which is shown only with a failure. */
+        struct execd_job_options job = {.size = sizeof(job),
+                                        .timeout_ms = 60000,
+                                        .drain_grace_ms = 30,
+                                        .notes = EXECD_NOTES_REPORT};
         struct execd_result *result = NULL;
         struct execd_error error = {0};
 
@@ -21,8 +33,7 @@ int main(int argc, char **argv)
             execd_run(sandbox, argv[i], &job, &result, &error) < 0)
             printf("error: %s\n", error.message);
         else
-            printf("status %d: %s%s%s\n", result->status, result->out.data,
-                   result->err.length ? "stderr: " : "", result->err.data);
+            print_result(result);
         puts("--");
         execd_result_free(result);
     }
