@@ -292,6 +292,9 @@ void relay_cut(struct relay *relay)
 static void drop_sink(struct relay *relay)
 {
     io_close(&relay->sink);
+    /* The next shell inherits this heap. */
+    if (relay->pending.data)
+        explicit_bzero(relay->pending.data, (size_t)MIN(relay->pending.capacity, relay->moved + 1));
     buffer_free(&relay->pending);
     relay->pending_sent = relay->pending_output = 0;
     relay->sink_type = 0;

@@ -11,7 +11,8 @@
 
 enum {
     MAX_ITEMS = 64,
-    MAX_NAMED_LEFTOVERS = 5
+    MAX_NAMED_LEFTOVERS = 5,
+    FIXED_RESULT_BYTES = 512,
 };
 
 static void append_printable(struct buffer *out, const char *text)
@@ -34,10 +35,14 @@ void report_note(struct job *job, const char *format, ...)
     va_list args;
 
     /* Leave room for the notes on how the job ended. */
-    if (notes->count >= (job->state == JOB_RUNNING ? MAX_ITEMS : 2 * MAX_ITEMS))
+    size_t most = job->state == JOB_RUNNING ? MAX_ITEMS : 2 * MAX_ITEMS;
+    if (notes->count > most)
         return;
     va_start(args, format);
-    buffer_vprintf(&text, format, args);
+    if (notes->count == most)
+        buffer_printf(&text, "further notes are left out: the limit is %zu", most);
+    else
+        buffer_vprintf(&text, format, args);
     va_end(args);
     buffer_append_string(&line, prefix);
     append_printable(&line, buffer_string(&text));
@@ -204,12 +209,25 @@ static void pack_stages(struct keeper *keeper, uint64_t stage_count, struct buff
         pack_stage(keeper, stages[i], out);
 }
 
+/* A result that grew as it was packed would leave copies that cannot be wiped. */
+static size_t size_bound(const struct keeper *keeper, size_t cwd_length)
+{
+    const struct report *report = &keeper->job.report;
+
+    return FIXED_RESULT_BYTES + cwd_length + report->notes.items.length +
+           report->denials.items.length + report->leftovers.items.length +
+           ledger_used_bytes(keeper->ledger) +
+           MIN(report->facts.stage_count, EXECD_MAX_STAGES) * NAME_MAX +
+           streams_packed_bytes(&keeper->job.streams);
+}
+
 void report_send(struct keeper *keeper, enum lane_state lane)
 {
     struct job *job = &keeper->job;
     struct report *report = &job->report;
     const struct ledger *ledger = keeper->ledger;
     const char *cwd = ledger->moved ? ledger->cwd : job->request.cwd;
+    size_t cwd_length = strnlen(cwd, sizeof(ledger->cwd));
     struct buffer body = {0};
     int fds[3];
 
@@ -217,9 +235,9 @@ void report_send(struct keeper *keeper, enum lane_state lane)
     report->facts.duration_us = clock_now_us() - job->started_us;
     report->facts.stage_count = job->was_kept ? 0 : ledger->stage_count;
     report->facts.has_log = job->streams.log_is_new;
-    buffer_reserve(&body, 512);
+    buffer_reserve(&body, size_bound(keeper, cwd_length));
     pack_bytes(&body, &report->facts, sizeof(report->facts));
-    pack_bytes(&body, cwd, strnlen(cwd, sizeof(ledger->cwd)));
+    pack_bytes(&body, cwd, cwd_length);
     pack_tally(&body, &report->notes);
     pack_tally(&body, &report->denials);
     pack_tally(&body, &report->leftovers);

@@ -283,6 +283,13 @@ int streams_divert(struct streams *streams)
     return 0;
 }
 
+size_t streams_packed_bytes(const struct streams *streams)
+{
+    return (size_t)MIN(streams->out.spool.state.total, SPOOL_MEMORY_BYTES) +
+           (size_t)MIN(streams->err.spool.state.total, SPOOL_MEMORY_BYTES) +
+           streams->out.trailer.length + streams->err.trailer.length;
+}
+
 size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3])
 {
     struct outlet *outlets[] = {&streams->out, &streams->err};

@@ -37,6 +37,10 @@ int streams_divert(struct streams *streams);
 
 /* Packs the captures. Returns how many descriptors go with them; those stay the streams'. */
 size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3]);
+
+/* The bytes of output among what streams_pack appends, at most. */
+size_t streams_packed_bytes(const struct streams *streams);
+
 void streams_drop_captures(struct streams *streams);
 
 /* Closes all but the captures. */

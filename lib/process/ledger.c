@@ -16,9 +16,17 @@ struct ledger *ledger_create(void)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+size_t ledger_used_bytes(const struct ledger *ledger)
+{
+    size_t claimed = ledger->stage_bytes;
+
+    return MIN(claimed, sizeof(ledger->stages));
+}
+
 void ledger_reset(struct ledger *ledger)
 {
-    memset(ledger, 0, offsetof(struct ledger, stages));
+    /* The next job can read the stages too, and a word may be a secret. */
+    memset(ledger, 0, offsetof(struct ledger, stages) + ledger_used_bytes(ledger));
 }
 
 /* Copies what fits, and marks each cut with "...". */
@@ -64,6 +72,7 @@ int ledger_begin(struct ledger *ledger, const char *const *argv, bool piped)
                                     .argv_length = (uint16_t)length,
                                     .piped = piped};
     memcpy(record->argv, text, length);
+    explicit_bzero(text, length);
     ledger->offsets[stage] = offset + 1;
     return (int)stage;
 }

@@ -55,6 +55,9 @@ struct ledger {
 struct ledger *ledger_create(void);
 void ledger_reset(struct ledger *ledger);
 
+/* How much of `stages` is in use. */
+size_t ledger_used_bytes(const struct ledger *ledger);
+
 /* Returns the stage's number, or -1 if the ledger is full. */
 int ledger_begin(struct ledger *ledger, const char *const *argv, bool piped);
 

@@ -164,6 +164,7 @@ ssize_t spool_fill(struct spool *spool, int fd, bool is_pipe, size_t limit)
         if (got <= 0)
             return got < 0 ? -errno : 0;
         rc = spool_write(spool, data, (size_t)got);
+        explicit_bzero(data, (size_t)got); /* shells are forked with this stack */
     }
     return rc < 0 ? rc : got;
 }

@@ -1,5 +1,6 @@
 /* The public job API. */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 
 #include "base/buffer.h"
@@ -339,6 +340,41 @@ static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
     expect_line(sandbox, "/bin/true; ls /proc/$$/fd/1 >/dev/null; echo $?", 0, "0\n");
 }
 
+static void a_job_finds_no_data_of_an_earlier_one(void **state)
+{
+    static const char *const lines[] = {
+        "/bin/true $SECRET",
+        "seq 2000; echo $SECRET; seq 2000 >&2",
+        "seq 200; echo $SECRET; seq 200; seq 4000 >&2",
+        "cat",
+    };
+    const char *const env[] = {"SECRET=mock-secret", NULL};
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    const struct execd_job_options *ways[] = {
+        OPTIONS(.env = env),
+        OPTIONS(.env = env, .out = {EXECD_STREAM_FD, null}, .wiring = EXECD_WIRING_INTERPOSE),
+        OPTIONS(.env = env, .input = env[0], .input_length = strlen(env[0])),
+    };
+
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__ /* whose shadow memory is too large to search */
+    close(null);
+    skip();
+#endif
+    write_file("search.py", "import sys\n"
+                            "memory = open(sys.argv[1] + '/mem', 'rb', 0)\n"
+                            "for line in open(sys.argv[1] + '/maps'):\n"
+                            "    start, end = (int(x, 16) for x in line.split()[0].split('-'))\n"
+                            "    if ' rw' in line and memory.seek(start):\n"
+                            "        if b'mock-secret' in memory.read(end - start): print(line)\n");
+    for (size_t i = 0; i < COUNT_OF(lines) * COUNT_OF(ways); i++) {
+        execd_result_free(run_line(sandbox, lines[i / COUNT_OF(ways)], ways[i % COUNT_OF(ways)]));
+        for (int keeper = 0; keeper < 2; keeper++)
+            expect_line(sandbox, "python3 search.py /proc/$$; :", 0, "");
+    }
+    close(null);
+}
+
 static void a_job_is_not_charged_for_an_earlier_one(void **state)
 {
     static const char *const light[] = {"/bin/true | cat", "exec /bin/true"};
@@ -389,6 +425,7 @@ int main(void)
         SCRATCH_TEST(unknown_choices_are_refused),
         SCRATCH_TEST(a_shell_is_used_again),
         SCRATCH_TEST(a_shell_that_programs_could_reach_is_not_used_again),
+        SCRATCH_TEST(a_job_finds_no_data_of_an_earlier_one),
         SCRATCH_TEST(a_job_is_not_charged_for_an_earlier_one),
         SCRATCH_TEST(large_output_is_captured_whole),
     };
