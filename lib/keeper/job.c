@@ -253,15 +253,6 @@ void job_reap(struct keeper *keeper)
     }
 }
 
-static bool has_only_the_shell(void)
-{
-    struct buffer pids = {0};
-    bool alone = tree_children(&pids) == 0 && pids.length == sizeof(pid_t);
-
-    buffer_free(&pids);
-    return alone;
-}
-
 void job_shell_ready(struct keeper *keeper, uint64_t token)
 {
     struct job *job = &keeper->job;
@@ -282,10 +273,11 @@ void job_shell_ready(struct keeper *keeper, uint64_t token)
     keeper->shell.counted = total;
     /* A signal on its way would hit the next job. */
     if (job->signalled || worn || total.peak_bytes > SHELL_PROCESS_REUSE_BYTES ||
-        (ledger->spawned && !has_only_the_shell())) {
+        (ledger->spawned && !tree_has_one_child(&keeper->children_fd))) {
         shell_process_discard(keeper);
         job_reap(keeper);
     } else {
+        keeper->shell.unchecked = ledger->spawned;
         job->alive = false;
     }
 }

@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "keeper/traits.h"
 #include "keeper/views.h"
 #include "process/link_state.h"
 #include "process/namespace.h"
@@ -24,7 +23,6 @@ struct child {
     struct link link;
     struct arena arena;
     bool restricted;
-    struct traits traits; /* as it started */
 };
 
 static _Noreturn void give_up(struct child *child)
@@ -81,13 +79,12 @@ static int take_place(struct child *child, struct request *request, struct execd
 }
 
 /* Tells the keeper that the job is over although this process lives on. A program can have given it
- * a child, by CLONE_PARENT, or changed its traits. */
+ * a child, by CLONE_PARENT. */
 static int stand_by(struct child *child)
 {
     struct ledger *ledger = child->link.ledger;
 
-    if (ledger->spawned &&
-        (waitpid(-1, NULL, WNOHANG | __WALL) >= 0 || !traits_are_kept(&child->traits)))
+    if (ledger->spawned && waitpid(-1, NULL, WNOHANG | __WALL) >= 0)
         return -1;
     if (close_range(STDIN_FILENO, STDERR_FILENO, 0) < 0 ||
         getrusage(RUSAGE_SELF, &ledger->self) < 0 ||
@@ -158,8 +155,6 @@ static _Noreturn void child_main(struct child *child)
     io_close(&view->net_fd);
     if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
         rc = -errno;
-    if (child->setup->tenure != KEEPER_ONE_JOB)
-        traits_read(&child->traits);
     signal(SIGALRM, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -170,15 +165,40 @@ static _Noreturn void child_main(struct child *child)
     }
 }
 
+/* This comes after the job's result, so that the caller does not wait for it. */
+static bool keeps_traits(struct keeper *keeper)
+{
+    struct shell_process *shell = &keeper->shell;
+    /* Where there is a seccomp filter, no process can set another's limits. */
+    bool with_limits = keeper->setup->policy->isolation == POLICY_UNCONFINED;
+    struct traits now, *fresh = &keeper->fresh_traits;
+
+    shell->unchecked = false;
+    if (shell->traits_fd < 0)
+        shell->traits_fd = traits_open(shell->pid);
+    traits_read(shell->pid, shell->traits_fd, with_limits, &now);
+    if (memcmp(&now, fresh, sizeof(now)) == 0)
+        return true;
+    int own_fd = traits_open(getpid());
+    traits_read(getpid(), own_fd, with_limits, fresh);
+    if (with_limits)
+        fresh->limits[RLIMIT_NOFILE] = keeper->setup->file_limit;
+    bool same = own_fd >= 0 && memcmp(&now, fresh, sizeof(now)) == 0;
+    if (!same)
+        *fresh = (struct traits){0};
+    io_close(&own_fd);
+    return same;
+}
+
 int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
 {
     const struct keeper_setup *setup = keeper->setup;
     const struct sandbox_view *floor;
-    pid_t self = getpid();
     int ends[2];
 
-    if (keeper->shell.pid)
+    if (keeper->shell.pid && (!keeper->shell.unchecked || keeps_traits(keeper)))
         return 0;
+    pid_t self = getpid();
     shell_process_discard(keeper);
     int rc = views_get(keeper, POLICY_FLOOR, &floor, error);
     if (rc < 0)
@@ -198,7 +218,8 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
         io_close_all(ends, 2);
         return error_system(error, rc < 0 ? rc : errno, "cannot start a shell");
     }
-    keeper->shell = (struct shell_process){.pid = pid, .link = ends[0], .link_peer = ends[1]};
+    keeper->shell =
+        (struct shell_process){.pid = pid, .link = ends[0], .link_peer = ends[1], .traits_fd = -1};
     /* The child does nothing that depends on its group before it has a request. */
     if (setpgid(pid, pid) < 0) {
         rc = error_system(error, errno, "cannot give the shell a process group");
@@ -218,5 +239,6 @@ void shell_process_discard(struct keeper *keeper)
     }
     io_close(&shell->link);
     io_close(&shell->link_peer);
-    *shell = (struct shell_process){.link = -1, .link_peer = -1};
+    io_close(&shell->traits_fd);
+    *shell = SHELL_PROCESS_NONE;
 }

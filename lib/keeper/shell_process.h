@@ -11,7 +11,7 @@ enum {
     SHELL_PROCESS_REUSE_CPU_US = 20000,
 };
 
-/* Forks one, unless there is one. */
+/* Forks one, unless there is one that is as good as new. */
 int shell_process_prepare(struct keeper *keeper, struct execd_error *error);
 
 /* Kills and reaps a shell that has no job, and closes its link. */

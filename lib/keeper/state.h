@@ -7,6 +7,7 @@
 
 #include "keeper/keeper.h"
 #include "keeper/relay.h"
+#include "keeper/traits.h"
 #include "process/ledger.h"
 #include "process/request.h"
 
@@ -91,8 +92,12 @@ struct shell_process {
     int link_peer; /* held, so that the shell's exec does not wake the keeper */
     short link_events;
     bool used;            /* it has run a job, so it is confined and can gain no grant */
+    bool unchecked;       /* a program may have changed its traits */
+    int traits_fd;        /* -1 until it is first checked */
     struct usage counted; /* to earlier jobs */
 };
+
+#define SHELL_PROCESS_NONE ((struct shell_process){.link = -1, .link_peer = -1, .traits_fd = -1})
 
 TAILQ_HEAD(bridge_list, bridge);
 TAILQ_HEAD(hold_list, hold);
@@ -120,6 +125,8 @@ struct keeper {
     const struct policy *full_policy; /* with its secrets; unpacked for the first launch */
 
     struct shell_process shell;
+    struct traits fresh_traits; /* what a new shell had, when last looked at */
+    int children_fd;            /* see tree_has_one_child */
     struct job job;
     struct bridge_list bridges;
     int parking; /* an epoll set for the quiet bridges of a long pipeline, or -1 */

@@ -2,30 +2,25 @@
 
 #include <fcntl.h>
 #include <linux/ioprio.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/io.h"
-
-void traits_read(struct traits *traits)
+int traits_open(pid_t pid)
 {
-    int fd = open("/proc/self/oom_score_adj", O_RDONLY | O_CLOEXEC);
+    char path[64];
 
-    *traits = (struct traits){.nice = getpriority(PRIO_PROCESS, 0),
-                              .policy = sched_getscheduler(0),
-                              .io_priority = syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0)};
-    for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++)
-        getrlimit(resource, &traits->limits[resource]);
-    sched_getaffinity(0, sizeof(traits->cpus), &traits->cpus);
-    (void)!read(fd, traits->oom_score, sizeof(traits->oom_score));
-    io_close(&fd);
+    snprintf(path, sizeof(path), "/proc/%d/oom_score_adj", pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-bool traits_are_kept(const struct traits *before)
+void traits_read(pid_t pid, int fd, bool with_limits, struct traits *traits)
 {
-    struct traits now;
-
-    traits_read(&now);
-    return memcmp(&now, before, sizeof(now)) == 0;
+    *traits = (struct traits){.nice = getpriority(PRIO_PROCESS, (id_t)pid),
+                              .policy = sched_getscheduler(pid),
+                              .io_priority = syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, pid)};
+    for (__rlimit_resource_t resource = 0; with_limits && resource < RLIM_NLIMITS; resource++)
+        prlimit(pid, resource, NULL, &traits->limits[resource]);
+    sched_getaffinity(pid, sizeof(traits->cpus), &traits->cpus);
+    (void)!pread(fd, traits->oom_score, sizeof(traits->oom_score), 0);
 }

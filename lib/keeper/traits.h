@@ -13,8 +13,10 @@ struct traits {
     char oom_score[8];
 };
 
-/* Both are about the calling process. */
-void traits_read(struct traits *traits);
-bool traits_are_kept(const struct traits *before);
+/* Returns the descriptor that traits_read needs for this process, or -1. */
+int traits_open(pid_t pid);
+
+/* Whatever cannot be read is left 0 or -1. The limits are left 0 unless they are asked for. */
+void traits_read(pid_t pid, int fd, bool with_limits, struct traits *traits);
 
 #endif
