@@ -82,7 +82,8 @@ struct execd_sandbox_options {
     bool single_job; /* a hint that only one job will run: nothing is prepared for a second */
 };
 
-/* Makes the profile real. `options` may be NULL. If anything cannot be enforced, the call fails. */
+/* Makes the profile real. `options` may be NULL. If anything cannot be enforced, the call fails.
+ * With `single_job` it may return while the mounts are being made, and then the job fails. */
 int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd_sandbox **sandbox,
                        struct execd_error *error);
 

@@ -74,6 +74,23 @@ static int new_lane(struct embedded *sandbox)
     return ends[0];
 }
 
+static int send_hello(struct embedded *sandbox, enum policy_isolation isolation)
+{
+    struct buffer body = {0};
+    int fds[] = {io_own(pidfd_open(getpid(), 0)), sandbox->audit_fd};
+
+    pack_string(&body, WIRE_VERSION);
+    pack_string(&body, sandbox->helper_dir);
+    pack_number(&body, isolation);
+    int rc = body.failed ? -ENOMEM : fds[0];
+    if (rc >= 0)
+        rc = wire_send_slots(sandbox->channel, WIRE_HELLO, body.data, body.length, fds,
+                             COUNT_OF(fds));
+    io_close(&fds[0]);
+    buffer_free(&body);
+    return rc;
+}
+
 static int spawn_supervisor(struct embedded *sandbox, enum policy_isolation isolation,
                             struct execd_error *error)
 {
@@ -92,35 +109,22 @@ static int spawn_supervisor(struct embedded *sandbox, enum policy_isolation isol
     sandbox->channel = ends[0];
     io_close(&ends[1]);
     close(program);
-    if (rc == 0 && (sandbox->pidfd = io_own(sandbox->pidfd)) < 0)
-        rc = error_system(error, sandbox->pidfd, "cannot keep the supervisor's pidfd");
-    return rc;
-}
-
-static int send_policy(struct embedded *sandbox)
-{
-    struct buffer body = {0};
-    int fds[] = {io_own(pidfd_open(getpid(), 0)), sandbox->audit_fd};
-
-    pack_string(&body, WIRE_VERSION);
-    pack_string(&body, sandbox->helper_dir);
-    policy_pack(sandbox->policy, &body);
-    int rc = body.failed ? -ENOMEM : fds[0];
-    if (rc >= 0)
-        rc = wire_send_slots(sandbox->channel, WIRE_OPEN, body.data, body.length, fds,
-                             COUNT_OF(fds));
-    io_close(&fds[0]);
-    buffer_free(&body);
+    if (rc == 0 && (rc = send_hello(sandbox, isolation)) < 0)
+        rc = error_system(error, rc, "cannot reach the supervisor");
     return rc;
 }
 
 static int greet_supervisor(struct embedded *sandbox, struct execd_error *error)
 {
     struct arena arena = {0};
+    struct buffer body = {0};
     struct message reply;
-    int rc = send_policy(sandbox);
 
-    if (rc < 0)
+    policy_pack(sandbox->policy, &body);
+    int rc = message_send(sandbox->channel, WIRE_OPEN, &body, NULL, 0);
+    buffer_free(&body);
+    /* A supervisor that has left already has said why. */
+    if (rc < 0 && rc != -EPIPE && rc != -ECONNRESET)
         return error_system(error, rc, "cannot send the policy to the supervisor");
     /* Asked for now, so that it is forked while the reply travels. A failure shows in the reply. */
     int lane = new_lane(sandbox);
@@ -186,6 +190,20 @@ void embedded_return_lane(struct embedded *sandbox, int lane, enum lane_state st
     io_close(&lane);
 }
 
+int embedded_read_parting_fault(int socket, struct execd_error *error)
+{
+    struct arena arena = {0};
+    struct message message;
+    int rc = 0;
+
+    if (message_receive(socket, &arena, &message, MSG_DONTWAIT) == 0) {
+        rc = message.type == WIRE_FAULT ? wire_read_fault(&message, error) : 0;
+        message_close(&message);
+    }
+    arena_free(&arena);
+    return rc;
+}
+
 static void append_note(void *notes, const char *text)
 {
     buffer_printf(notes, "; %s", text);
@@ -198,12 +216,14 @@ int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
     pthread_mutex_lock(&sandbox->lock);
     /* A dying supervisor closes its sockets one by one, and the lane may come first. */
     bool lost = sandbox->channel < 0 || io_wait(sandbox->channel, 0, clock_after_ms(NUDGE_MS)) != 0;
+    int rc = lost ? embedded_read_parting_fault(sandbox->channel, error) : 0;
     if (lost) {
         stop_supervisor(sandbox);
         sandbox_recover(sandbox->policy, append_note, &notes);
     }
     pthread_mutex_unlock(&sandbox->lock);
-    int rc = error_set(error, ECHILD, "the job was lost with its %s%s",
+    if (rc == 0)
+        rc = error_set(error, ECHILD, "the job was lost with its %s%s",
                        lost ? "supervisor" : "keeper", buffer_string(&notes));
     buffer_free(&notes);
     return rc;

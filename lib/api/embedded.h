@@ -35,8 +35,11 @@ extern const struct backend embedded_backend;
 int embedded_take_lane(struct embedded *sandbox, struct execd_error *error);
 void embedded_return_lane(struct embedded *sandbox, int lane, enum lane_state state);
 
+/* The supervisor says why when it gives up on a lane, or on its channel. Returns that, or 0. */
+int embedded_read_parting_fault(int socket, struct execd_error *error);
+
 /* After a lane has ended with no word: if the supervisor has died, waits until all its processes
- * have, and does the guard's work. Returns -ECHILD. */
+ * have, and does the guard's work. Returns -ECHILD, or what the supervisor failed with. */
 int embedded_report_loss(struct embedded *sandbox, struct execd_error *error);
 
 void embedded_close(struct execd_sandbox *base);

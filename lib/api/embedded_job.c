@@ -102,21 +102,6 @@ static int stream_fd(const struct execd_stream *stream)
     return stream->kind == EXECD_STREAM_FD ? stream->fd : -1;
 }
 
-/* The supervisor says why when it closes a lane for which it could start no keeper. */
-static int read_parting_fault(int lane, struct execd_error *error)
-{
-    struct arena arena = {0};
-    struct message message;
-    int rc = 0;
-
-    if (message_receive(lane, &arena, &message, MSG_DONTWAIT) == 0) {
-        rc = message.type == WIRE_FAULT ? wire_read_fault(&message, error) : 0;
-        message_close(&message);
-    }
-    arena_free(&arena);
-    return rc;
-}
-
 /* An idle keeper may have retired. It then refuses the request, so trying another is safe. */
 static int send_to_keeper(struct embedded_job *job, const struct request *request,
                           struct execd_error *error)
@@ -132,7 +117,7 @@ static int send_to_keeper(struct embedded_job *job, const struct request *reques
         if (request->settings.flags & REQUEST_ANNOUNCE)
             setsockopt(lane, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         rc = request_send(lane, request);
-        fault = rc < 0 ? read_parting_fault(lane, error) : 0;
+        fault = rc < 0 ? embedded_read_parting_fault(lane, error) : 0;
         if (rc == 0)
             job->base.fd = lane;
         else

@@ -94,11 +94,9 @@ static int stand_by(struct child *child)
 }
 
 /* `prepared` is how getting ready went: a failure is told to the job that it stops. */
-static void run_job(struct child *child, int prepared)
+static void run_job(struct child *child, struct shell *shell, int prepared)
 {
     struct ledger *ledger = child->link.ledger;
-    struct shell *shell =
-        prepared < 0 ? NULL : shell_create(&child->link, child->setup->policy->environment);
     struct message message;
     struct request request;
     int rc = message_receive(child->link.fd, &child->arena, &message, 0);
@@ -107,12 +105,8 @@ static void run_job(struct child *child, int prepared)
         _exit(0);
     if (rc == 0)
         rc = request_unpack(&message, &child->arena, &request);
-    if (rc < 0 || !shell) {
-        error_system(&ledger->failure,
-                     rc < 0         ? rc
-                     : prepared < 0 ? prepared
-                                    : ENOMEM,
-                     "cannot prepare the shell");
+    if (rc < 0 || prepared < 0) {
+        error_system(&ledger->failure, rc < 0 ? rc : prepared, "cannot prepare the shell");
         give_up(child);
     }
     int script_fd = io_take(&request.fds[REQUEST_SCRIPT]);
@@ -143,14 +137,12 @@ static void run_job(struct child *child, int prepared)
     shell_destroy(shell);
 }
 
-static _Noreturn void child_main(struct child *child)
+static int enter(struct child *child)
 {
     struct sandbox_view *view = &child->view;
     sigset_t none;
-
-    io_close_others((int[]){child->link.fd, view->mount_fd, view->net_fd, view->ruleset_fd}, 4);
-    prctl(PR_SET_NAME, "execd-shell");
     int rc = sandbox_enter(child->setup->sandbox, view);
+
     io_close(&view->mount_fd);
     io_close(&view->net_fd);
     if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
@@ -158,9 +150,21 @@ static _Noreturn void child_main(struct child *child)
     signal(SIGALRM, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    return rc;
+}
 
-    for (;;) {
-        run_job(child, rc < 0 ? rc : chdir("/") < 0 ? -errno : open_null_streams());
+static _Noreturn void child_main(struct child *child)
+{
+    const struct sandbox_view *view = &child->view;
+
+    io_close_others((int[]){child->link.fd, view->mount_fd, view->net_fd, view->ruleset_fd}, 4);
+    prctl(PR_SET_NAME, "execd-shell");
+    for (bool first = true;; first = false) {
+        /* Before entering, which may wait for the view to be built. */
+        struct shell *shell = shell_create(&child->link, child->setup->policy->environment);
+        int rc = !shell ? -ENOMEM : first ? enter(child) : 0;
+
+        run_job(child, shell, rc < 0 ? rc : chdir("/") < 0 ? -errno : open_null_streams());
         arena_release(&child->arena, (struct arena_mark){0});
     }
 }

@@ -12,7 +12,8 @@
 /* Each comment gives the body, and then the descriptors. */
 enum wire_type {
     /* host to supervisor */
-    WIRE_OPEN = 1,   /* version, helper directory, policy; the host's pidfd, any audit file */
+    WIRE_HELLO = 1,  /* version, helper directory, isolation; the host's pidfd, any audit file */
+    WIRE_OPEN,       /* the policy */
     WIRE_NEW_KEEPER, /* enum keeper_tenure; the keeper's end of a lane */
     WIRE_CLOSE,      /* also supervisor to keeper: stop every job */
 

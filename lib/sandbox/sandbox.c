@@ -19,19 +19,14 @@
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
 
-static bool has_own_network(const struct sandbox *sandbox, size_t grants)
-{
-    return sandbox->policy->isolation == POLICY_NAMESPACES &&
-           !policy_shares_network(&sandbox->policy->grants[grants].network);
-}
+enum {
+    RESERVED_FDS = 512
+};
 
-static int begin_network(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+static int begin_network(struct sandbox *sandbox, struct execd_error *error)
 {
-    struct view *view = &sandbox->views[grants];
+    int rc = sandbox->maker ? 0 : network_begin(&sandbox->maker);
 
-    if (!has_own_network(sandbox, grants) || view->maker || view->fds.net_fd >= 0)
-        return 0;
-    int rc = network_begin(&view->maker);
     return rc < 0 ? error_system(error, rc, "cannot start making a network namespace") : 0;
 }
 
@@ -51,8 +46,7 @@ static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
         fchmodat(sandbox->stage_fd, "shm", 01777, 0) < 0 ||
         (sandbox->own_mount_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot prepare the sandbox's mounts");
-    rc = watch_create(sandbox->policy, &sandbox->watch);
-    return rc < 0 ? error_system(error, rc, "cannot watch the protected paths") : 0;
+    return 0;
 }
 
 /* The bounding set is narrowed once, here, and inherited. It takes nothing that we hold away. */
@@ -90,52 +84,75 @@ static int open_broker(struct sandbox *sandbox, size_t grants, struct execd_erro
     return error_system(error, errno, "cannot open the broker's socket");
 }
 
+static int begin_mounts(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+{
+    int rc = open_broker(sandbox, grants, error);
+
+    return rc < 0 || sandbox->views[grants].fds.mount_fd >= 0 ? rc
+                                                              : view_begin(sandbox, grants, error);
+}
+
 /* The mounts and the network are made side by side. While the sandbox opens, the mounts are not
  * waited for either. */
 static int complete_view(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
     struct view *view = &sandbox->views[grants];
-    int rc = begin_network(sandbox, grants, error);
+    bool wants_network =
+        view->fds.net_fd < 0 && !policy_shares_network(&sandbox->policy->grants[grants].network);
+    int rc = wants_network ? begin_network(sandbox, error) : 0;
 
-    if (rc == 0 && !sandbox->watch)
-        rc = mount_own_systems(sandbox, error);
-    if (rc == 0)
-        rc = open_broker(sandbox, grants, error);
-    if (rc == 0 && view->fds.mount_fd < 0 && (rc = view_begin(sandbox, grants, error)) == 0 &&
-        sandbox->ready)
+    if (rc == 0 && (rc = begin_mounts(sandbox, grants, error)) == 0 && sandbox->ready)
         rc = view_finish(sandbox, grants, error);
-    if (view->maker && (view->fds.net_fd = network_finish(&view->maker)) < 0) {
-        if (rc == 0)
-            rc = namespaces_refused(error, view->fds.net_fd, "create a network namespace");
-        view->fds.net_fd = -1;
-    }
+    if (!sandbox->maker)
+        return rc;
+    int net_fd = network_finish(&sandbox->maker);
+    if (!wants_network)
+        io_close(&net_fd);
+    else if (net_fd >= 0)
+        view->fds.net_fd = net_fd;
+    else if (rc == 0)
+        rc = namespaces_refused(error, net_fd, "create a network namespace");
     return rc;
 }
 
-/* To grow a descriptor table while the network's maker shares it takes the kernel milliseconds. */
-static void reserve_descriptors(const struct policy *policy)
+int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
+                   struct execd_error *error)
 {
-    size_t most = policy->grants[POLICY_FLOOR].rule_count + 2 * policy->grants_count;
-    int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, (int)most);
+    struct sandbox *sandbox = *made = malloc(sizeof(*sandbox));
 
-    io_close(&fd);
+    if (!sandbox)
+        return error_no_memory(error);
+    *sandbox =
+        (struct sandbox){.own_mount_fd = -1, .stage_fd = -1, .stock_fd = -1, .latest_guard_fd = -1};
+    if (isolation != POLICY_NAMESPACES)
+        return 0;
+    /* To grow a descriptor table while the network's maker shares it takes milliseconds. */
+    int high = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, RESERVED_FDS - 1);
+    io_close(&high);
+    int rc = begin_network(sandbox, error); /* nearly every floor has one */
+    return rc < 0 ? rc : mount_own_systems(sandbox, error);
+}
+
+static int begin_floor(struct sandbox *sandbox, struct execd_error *error)
+{
+    int rc = watch_create(sandbox->policy, &sandbox->watch);
+
+    return rc < 0 ? error_system(error, rc, "cannot watch the protected paths")
+                  : begin_mounts(sandbox, POLICY_FLOOR, error);
 }
 
 static int confine(struct sandbox *sandbox, struct execd_error *error)
 {
-    reserve_descriptors(sandbox->policy);
     sandbox->abi = landlock_abi();
     int rc = landlock_check(sandbox->policy, sandbox->abi, error);
 
-    if (rc == 0)
-        rc = begin_network(sandbox, POLICY_FLOOR, error);
     /* Before the mounts, which would take a lost job's additions for the user's. */
     if (rc == 0 &&
         (rc = recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes)) < 0)
         rc =
             error_system(error, rc, "cannot check for lost jobs in %s", sandbox->policy->state_dir);
     if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
-        rc = complete_view(sandbox, POLICY_FLOOR, error);
+        rc = begin_floor(sandbox, error);
     if (rc == 0)
         rc = limit_capabilities(sandbox, error);
     if (rc == 0 && prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &filter_common) < 0)
@@ -143,17 +160,12 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
     return rc;
 }
 
-int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **made,
+int sandbox_open(struct sandbox *sandbox, const struct policy *policy, const char *shim_path,
                  struct execd_error *error)
 {
-    struct sandbox *sandbox =
-        calloc(1, sizeof(*sandbox) + policy->grants_count * sizeof(struct view));
-
-    if (!(*made = sandbox))
+    sandbox->policy = policy;
+    if (!(sandbox->views = calloc(policy->grants_count, sizeof(*sandbox->views))))
         return error_no_memory(error);
-    *sandbox = (struct sandbox){policy,         .own_mount_fd = -1,
-                                .stage_fd = -1, .views = (struct view *)(sandbox + 1),
-                                .stock_fd = -1, .latest_guard_fd = -1};
     for (size_t i = 0; i < policy->grants_count; i++)
         sandbox->views[i] = (struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1};
     if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))

@@ -40,9 +40,13 @@ struct sandbox_view {
     int ruleset_fd;
 };
 
-/* Gives the supervisor a /proc of its PID namespace, and installs what all its descendants inherit.
+/* Gives the supervisor a /proc of its PID namespace. */
+int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
+                   struct execd_error *error);
+
+/* Installs what all the supervisor's descendants inherit. The policy must have that isolation.
  * `shim_path` is the program to mount over policy-controlled commands. */
-int sandbox_open(const struct policy *policy, const char *shim_path, struct sandbox **made,
+int sandbox_open(struct sandbox *sandbox, const struct policy *policy, const char *shim_path,
                  struct execd_error *error);
 
 /* The floor's view is built meanwhile: a keeper may be forked before this call, which waits for the

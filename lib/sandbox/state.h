@@ -22,7 +22,6 @@ struct watch;
 struct view {
     struct sandbox_view fds;
     int broker_fd;
-    struct network_maker *maker; /* while the network namespace is being made */
     pid_t builder;
     int outcome_fd; /* from the builder, until the view is finished; else -1 */
 };
@@ -36,6 +35,7 @@ struct sandbox {
     int stage_fd;
     unsigned staged; /* names in the stage so far */
     struct view *views;
+    struct network_maker *maker; /* of the network namespace for the next view that needs one */
     struct space *spaces; /* mount namespaces: in use, or retired but perhaps still inhabited */
     struct watch *watch;
     uint32_t kept_capabilities;

@@ -95,12 +95,16 @@ static void files_ready(struct supervisor *supervisor, struct watch *watch, uint
     sandbox_refresh(sandbox, NULL);
 }
 
-static int read_policy(struct supervisor *supervisor, struct unpack *in, struct execd_error *error)
+static int read_policy(struct supervisor *supervisor, struct execd_error *error)
 {
     struct keeper_setup *setup = &supervisor->setup;
-    struct unpack packed = *in;
+    struct message message;
+    int rc = message_receive(SPAWN_CHANNEL_FD, &supervisor->scratch, &message, 0);
 
-    setup->policy = policy_unpack(in, &supervisor->arena, &supervisor->secrets);
+    if (rc < 0 || message.type != WIRE_OPEN)
+        return error_system(error, rc < 0 ? rc : EPROTO, "the supervisor got no policy");
+    struct unpack packed = message.body;
+    setup->policy = policy_unpack(&message.body, &supervisor->arena, &supervisor->secrets);
     if (supervisor->arena.failed || supervisor->secrets.failed)
         return error_no_memory(error);
     if (!setup->policy)
@@ -153,7 +157,7 @@ static int set_up_sandbox(struct supervisor *supervisor, const char *helper_dir,
     if (setup->policy->command_count && stat(shim, &setup->shim) < 0)
         return error_system(error, errno, "cannot find %s", shim);
 
-    int rc = sandbox_open(setup->policy, shim, &setup->sandbox, error);
+    int rc = sandbox_open(setup->sandbox, setup->policy, shim, error);
     if (rc < 0 || (rc = tree_check(error)) < 0 ||
         (rc = grants_view(supervisor, POLICY_FLOOR, &setup->floor, error)) < 0)
         return rc;
@@ -176,18 +180,26 @@ static int set_up(struct supervisor *supervisor, struct execd_error *error)
 
     const char *version = unpack_string(&message.body);
     const char *helper_dir = unpack_string(&message.body);
+    enum policy_isolation isolation = (enum policy_isolation)unpack_number(&message.body);
     if (strcmp(version, WIRE_VERSION) != 0)
         return error_set(error, EPROTO, "libexecd is version %s, but the helpers in %s are %s",
                          version, helper_dir, WIRE_VERSION);
     if ((rc = set_up_process(supervisor, fds[0])) < 0)
         return error_system(error, rc, "cannot set up the supervisor");
-    if ((rc = read_policy(supervisor, &message.body, error)) < 0)
-        return rc;
-    if ((rc = set_up_sandbox(supervisor, helper_dir, error)) < 0)
+    /* The host is still loading the policy, so what needs none comes first. */
+    if ((rc = sandbox_create(isolation, &supervisor->setup.sandbox, error)) < 0 ||
+        (rc = read_policy(supervisor, error)) < 0 ||
+        (rc = set_up_sandbox(supervisor, helper_dir, error)) < 0)
         return rc;
     /* The first keeper and its shell get ready while the floor's view is built. */
     channel_ready(supervisor, &supervisor->channel, EPOLLIN);
-    return sandbox_finish(supervisor->setup.sandbox, error);
+    /* A single job is wired meanwhile too. Its shell waits for the view. */
+    bool single_job = supervisor->setup.policy->single_job;
+    if (single_job)
+        message_send(SPAWN_CHANNEL_FD, WIRE_OK, NULL, NULL, 0);
+    if ((rc = sandbox_finish(supervisor->setup.sandbox, error)) == 0 && !single_job)
+        message_send(SPAWN_CHANNEL_FD, WIRE_OK, NULL, NULL, 0);
+    return rc;
 }
 
 int main(void)
@@ -215,7 +227,6 @@ int main(void)
         wire_send_fault(SPAWN_CHANNEL_FD, &error);
         _exit(EXECD_STATUS_FAULT);
     }
-    message_send(SPAWN_CHANNEL_FD, WIRE_OK, NULL, NULL, 0);
 
     /* One event at a time, since handling one may free what another is about. */
     while (!supervisor.closing || !TAILQ_EMPTY(&supervisor.wards)) {
