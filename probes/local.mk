@@ -11,7 +11,7 @@ EXTRA_DIST += probes/in-scratch
 
 IN_SCRATCH = $(srcdir)/probes/in-scratch
 
-# SECTIONS picks among: empty pipeline one-shot callers bulk launches timeouts idle
+# SECTIONS picks among: empty pipeline one-shot callers bulk launches timeouts wide idle
 bench-executor: all probes/bench/bench
 	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox $(SECTIONS)
 
@@ -28,16 +28,14 @@ probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
 bench-proxy: all probes/proxy_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/proxy_load
 
-bench: bench-proxy
 # JOBS is "AT_ONCE IN_A_ROW".
 daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
 
-.PHONY: daemon-load bench-proxy
-
-bench: bench-executor bench-shell
+bench: all probes/bench/bench probes/proxy_load
+	@for part in executor shell proxy; do $(MAKE) $(AM_MAKEFLAGS) bench-$$part || exit; done
 
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
 
-.PHONY: bench bench-executor bench-shell soak
+.PHONY: bench bench-executor bench-shell bench-proxy daemon-load soak

@@ -83,6 +83,11 @@ static struct execd_sandbox *open_sandbox(const char *command)
     return sandbox;
 }
 
+static void set_up(const char *script)
+{
+    route_program(&(struct route){.argv = WORDS("sh", "-ec", script)});
+}
+
 static pid_t start_daemon(void)
 {
     pid_t pid = routes_start(WORDS(program, "serve", "--socket", SOCKET_PATH), -1, -1);
@@ -243,9 +248,7 @@ static void bulk(void)
     struct route popen_all = {route_popen, "cat big", .max_output_bytes = EXECD_UNLIMITED};
     struct route popen_capped = {route_popen, "cat big", .max_output_bytes = EXECD_CAPTURE_BYTES};
 
-    route_program(&(struct route){.argv = WORDS("sh", "-c",
-                                                "yes 'a line of ordinary length, as in a log' | "
-                                                "head -c 1G >big; sync big")});
+    set_up("yes 'a line of ordinary length, as in a log' | head -c 1G >big; sync big");
     MEASURE(7, 1, &plain, &controlled, &dash);
     row("`cat FILE \\| wc -l`, 1 GiB", "library", plain.median_us, "dash", dash.median_us, "2x");
     row("the same, `cat` policy-controlled", "library", controlled.median_us, "dash",
@@ -310,6 +313,39 @@ static void timeouts(void)
     execd_sandbox_close(library.sandbox);
 }
 
+static void growth_row(const char *work, const struct route *large, const struct route *small)
+{
+    start_row(work, "one-shot `exec`", large->median_us, "a tenth of them", small->median_us);
+    printf(" grows %.1fx | 10x |\n", large->median_us / small->median_us);
+}
+
+static void wide(void)
+{
+    struct route few = {route_program,
+                        .argv = WORDS(program, "exec", "--profile", "../50.json", "/bin/true")};
+    struct route many = {route_program,
+                         .argv = WORDS(program, "exec", "--profile", "../500.json", "/bin/true")};
+    struct route small = {route_program, .argv = WORDS("env", "-C", "../100000", program, "exec",
+                                                       "touch new; rm new")};
+    struct route large = {route_program, .argv = WORDS("env", "-C", "../1000000", program, "exec",
+                                                       "touch new; rm new")};
+
+    set_up("cd ..; mkdir bin; for i in $(seq 500); do cp /bin/true bin/c$i; done\n"
+           "for n in 50 500; do\n"
+           "  list=$(seq $n | sed 's|.*|\"c&\": {\"executable\": \"'$PWD'/bin/c&\", "
+           "\"sandbox\": {\"fs_read\": [\".\"]}}|' | paste -sd,)\n"
+           "  echo '{\"extends\": \"workspace\", \"filesystem\": {\"read\": [\"'$PWD'/bin\"]}, "
+           "\"command_policies\": {\"commands\": {'$list'}}}' >$n.json\n"
+           "done");
+    MEASURE(5, 8, &few, &many);
+    growth_row("a profile with 500 commands", &many, &few);
+    set_up("for n in 100000 1000000; do\n"
+           "  git init -q ../$n; cd ../$n; seq $n | xargs touch; git add .\n"
+           "done; sync");
+    MEASURE(5, 8, &small, &large);
+    growth_row("a workdir with a million tracked files", &large, &small);
+}
+
 static void idle_memory(void)
 {
     struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
@@ -346,7 +382,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } sections[] = {{"empty", empty_line},  {"pipeline", pipeline}, {"one-shot", one_shot},
                     {"callers", callers},   {"bulk", bulk},         {"launches", launches},
-                    {"timeouts", timeouts}, {"idle", idle_memory}};
+                    {"timeouts", timeouts}, {"wide", wide},         {"idle", idle_memory}};
 
     if (argc < 2)
         bench_die("usage: bench AGENT-SANDBOX [SECTION...]");
