@@ -10,6 +10,7 @@
 #include "base/spawn.h"
 #include "keeper/job.h"
 #include "keeper/views.h"
+#include "policy/path.h"
 
 struct plan {
     const struct keeper *keeper;
@@ -120,7 +121,9 @@ static int child_main(void *context)
         (rc = place_descriptors(request)) < 0)
         return rc;
     plan->step = "cannot enter a directory";
-    if (chdir(request->cwd) < 0 && chdir(SANDBOX_NOWHERE_PATH) < 0)
+    /* A link under /proc could lead through one of the keeper's descriptors, out of the view. */
+    int directory = path_open(AT_FDCWD, request->cwd, O_PATH | O_DIRECTORY);
+    if (fchdir(directory) < 0 && chdir(SANDBOX_NOWHERE_PATH) < 0)
         return -errno;
     plan->step = "cannot set its limits";
     if ((rc = apply_limits(plan)) < 0)

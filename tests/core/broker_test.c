@@ -1,8 +1,12 @@
 /* Policy-controlled commands behave as if no shim were there, within their limits. */
 #include <sched.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "jobs.h"
+#include "process/launch.h"
+#include "sandbox/sandbox.h"
 
 static const char *profile;
 
@@ -89,6 +93,36 @@ static void the_callers_state_passes_through(void **state)
         assert_run(controlled(format("%s bash -c 'kill -USR1 $$'", prefixes[i])), 138, "");
         assert_contains(read_file("r.json"), "\"outcome\":\"signaled\"");
     }
+}
+
+/* The test's other role: a shim that says it is in `cwd`, which no getcwd() need have given. */
+static int ask_from(const char *cwd)
+{
+    static const struct sockaddr_un broker = {AF_UNIX, SANDBOX_BROKER_PATH};
+    int connection = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    struct launch_facts facts = {.stage = -1};
+    struct buffer body = {0};
+
+    memset(facts.limits, 0xff, sizeof(facts.limits));
+    pack_bytes(&body, &facts, sizeof(facts));
+    pack_string(&body, "/usr/bin/bash");
+    pack_string(&body, cwd);
+    pack_strings(&body, (const char *[]){"bash", "-c", "pwd -P", NULL});
+    pack_strings(&body, (const char *[]){NULL});
+    pack_number(&body, STDOUT_FILENO);
+    if (connect(connection, (const struct sockaddr *)&broker, sizeof(broker)) < 0 ||
+        message_send(connection, WIRE_LAUNCH, &body, &(int){STDOUT_FILENO}, 1) < 0)
+        return 1;
+    return launch_wait(connection) != 0;
+}
+
+static void a_commands_directory_is_reached_through_no_link(void **state)
+{
+    (void)state;
+    write_profile("", "");
+    assert_run(RUN("cp", format("/proc/%d/exe", getpid()), "ask"), 0, "");
+    assert_run(controlled("./ask /usr; ./ask /proc/self/root/usr"), 0,
+               "/usr\n" SANDBOX_NOWHERE_PATH "\n");
 }
 
 static void signals_reach_the_command_once(void **state)
@@ -223,12 +257,13 @@ static void a_signal_to_the_group_reaches_the_commands_children(void **state)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_git_pipeline_never_stalls),
         SCRATCH_TEST(every_route_gets_the_grants),
         SCRATCH_TEST(the_callers_state_passes_through),
+        SCRATCH_TEST(a_commands_directory_is_reached_through_no_link),
         SCRATCH_TEST(signals_reach_the_command_once),
         SCRATCH_TEST(a_commands_children_belong_to_the_job),
         SCRATCH_TEST(many_at_once_are_all_served),
@@ -241,5 +276,7 @@ int main(void)
         SCRATCH_TEST(a_signal_to_the_group_reaches_the_commands_children),
     };
 
+    if (argc == 2)
+        _exit(ask_from(argv[1]));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

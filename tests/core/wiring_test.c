@@ -198,9 +198,9 @@ static void a_non_blocking_pipe_stays_so_and_loses_nothing(void **state)
 /* The kernel counts them for the user, against each sender's limit: unix(7). */
 static void descriptors_in_flight_elsewhere_only_delay_a_job(void **state)
 {
-    const char *argv[] = {program_path(), "exec", ": >up; ulimit -n 50; /bin/echo hi | cat >f",
+    const char *argv[] = {program_path(), "exec", ": >up; ulimit -n 24; /bin/echo hi | cat >f",
                           NULL};
-    int ends[2], many[100] = {STDIN_FILENO};
+    int ends[2], many[25] = {STDIN_FILENO};
 
     (void)state;
     assert_int_equal(io_socket_pair(SOCK_SEQPACKET, ends), 0);
