@@ -9,7 +9,7 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
-#include "net/host.h"
+#include "policy/host.h"
 
 const struct in6_addr endpoint_loopbacks[2] = {
     {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}},

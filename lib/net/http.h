@@ -2,7 +2,7 @@
 #ifndef NET_HTTP_H
 #define NET_HTTP_H
 
-#include "net/host.h"
+#include "policy/host.h"
 
 enum {
     HTTP_MAX_HEAD_BYTES = 64 * 1024

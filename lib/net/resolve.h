@@ -6,7 +6,7 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
-#include "net/host.h"
+#include "policy/host.h"
 
 enum {
     RESOLVE_MAX_NAMES = 256, /* being looked up at once */

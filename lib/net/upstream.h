@@ -2,7 +2,7 @@
 #ifndef NET_UPSTREAM_H
 #define NET_UPSTREAM_H
 
-#include "net/host.h"
+#include "policy/host.h"
 
 struct upstream_hop {
     const char *variable; /* NULL if it is not set */

@@ -1,5 +1,5 @@
 /* The floor's grants, from the options and the profile; and any set's network. */
-#include "net/host.h"
+#include "policy/host.h"
 #include "policy/loader.h"
 #include "policy/rules.h"
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "net/host.h"
 #include "policy/executable.h"
 #include "policy/handle.h"
+#include "policy/host.h"
 #include "policy/outline.h"
 #include "policy/rules.h"
 

@@ -1,5 +1,5 @@
 #include "../support/support.h"
-#include "net/host.h"
+#include "policy/host.h"
 
 static struct net_host parsed(const char *text)
 {

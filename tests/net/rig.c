@@ -17,7 +17,7 @@
 #include "base/io.h"
 #include "base/limit.h"
 #include "net/endpoint.h"
-#include "net/host.h"
+#include "policy/host.h"
 
 enum {
     MAX_FDS = 4096,

@@ -1,4 +1,4 @@
-#include "net/host.h"
+#include "policy/host.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

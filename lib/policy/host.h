@@ -1,7 +1,7 @@
 /* Hosts, and the entries of `allow_domain` that match them. The proxy and `why` both decide here.
  * Nothing here looks a name up. */
-#ifndef NET_HOST_H
-#define NET_HOST_H
+#ifndef POLICY_HOST_H
+#define POLICY_HOST_H
 
 #include <netinet/in.h>
 
