@@ -70,7 +70,7 @@ static const struct scenario scenarios[] = {
     {"the_floor_cannot_look_into_a_command",
      "profile \"{'command_policies': {'commands': {'sleep': {'sandbox': {\n"
      "  'environment': {'set_vars': {'KEY': 'hidden'}}}}}}}\"\n"
-     "run 'env sleep 5 & until pid=$(pgrep -x -P $PPID sleep); do :; done\n"
+     "run 'env sleep 600 & until pid=$(pgrep -x -P $PPID sleep); do :; done\n"
      "  for f in environ mem maps root/etc/passwd; do head -c1 /proc/$pid/$f || echo no; done\n"
      "  cat /proc/*/environ | grep -c hidden; kill $pid' 2>/dev/null\n",
      "no\nno\nno\nno\n0\n"},
@@ -112,7 +112,7 @@ static const struct scenario scenarios[] = {
 
     {"a_wrapped_command_cannot_look_into_the_floor",
      "profile \"{'command_policies': {'commands': {'cat': {'wrapper': ['nice'], 'sandbox': {}}}}}\"\n"
-     "try 'cat /proc/self/environ'; try 'sleep 5 & cat /proc/$!/environ; s=$?; kill $!; exit $s'\n",
+     "try 'cat /proc/self/environ'; try 'sleep 600 & cat /proc/$!/environ; s=$?; kill $!; exit $s'\n",
      "yes\nno\n"},
 
     {"pacing_applies_to_wrapped_commands_unless_told_otherwise",

@@ -2,13 +2,14 @@
 #include "scenario.h"
 
 /* clang-format off */
-/* Leaves a job running that has made its additions, and names its host and its supervisor. `lose`
- * kills that with its keeper, which might otherwise have time to act. */
+/* `start` leaves a job running that has made its additions, and names its host and its supervisor.
+ * `lose` kills that with its keeper, which might otherwise have time to act. */
 #define LOSE_A_JOB \
-    "repo; \"$AS\" exec 'git config core.hooksPath h; mkdir .claude; echo {} >.claude/settings.json\n" \
-    "  touch ready; sleep 20' 2>../err & host=$!\n" \
-    "until [ -e ready ]; do sleep .02; done\n" \
-    "children() { tr -d '\\n' </proc/$1/task/$1/children; }; supervisor=$(($(children $host)))\n" \
+    "children() { tr -d '\\n' </proc/$1/task/$1/children; }\n" \
+    "start() { rm -rf .git .claude ready; repo\n" \
+    "  \"$AS\" exec 'git config core.hooksPath h; mkdir .claude; echo {} >.claude/settings.json\n" \
+    "    touch ready; sleep 600' 2>../err & host=$!\n" \
+    "  until [ -e ready ]; do sleep .02; done; supervisor=$(($(children $host))); }\n" \
     "lose() { kill -STOP $supervisor; kill -KILL $(children $supervisor) $supervisor; }\n"
 
 static const struct scenario scenarios[] = {
@@ -102,20 +103,23 @@ static const struct scenario scenarios[] = {
 
     {"a_timeout_or_a_dead_keeper_does_not_spare_it",
      "repo\n"
-     "says 'set aside' run --timeout 1 'git config core.pager x; sleep 9'\n"
-     "run 'git config core.pager x; kill -KILL $PPID; sleep 9' 2>/dev/null || :\n"
+     "for limit in .5 2 8 32; do\n"
+     "  said=$(says 'set aside' run --timeout $limit 'echo [core]pager=x >>.git/config; sleep 600')\n"
+     "  if grep -q pager .git/config; then break; fi; done; echo \"$said\"\n"
+     "run 'git config core.pager x; kill -KILL $PPID; sleep 600' 2>/dev/null || :\n"
      "status git config core.pager\n",
      "124\n1\n"},
 
     {"the_host_does_the_work_of_a_dead_supervisor",
-     LOSE_A_JOB "lose; status wait $host; grep -c 'set aside core.hookspath' ../err\n"
+     LOSE_A_JOB "start; lose; status wait $host; grep -c 'set aside core.hookspath' ../err\n"
      "status git config core.hooksPath; ls .claude\n",
      "125\n1\n1\nsettings.json.set-aside\n"},
 
+    /* A stopped supervisor is woken each second, so on a slow machine it may act before it dies. */
     {"the_next_sandbox_does_the_work_of_a_dead_host",
-     LOSE_A_JOB "kill -STOP $host; lose\n"
-     "until grep -q '^State:.Z' /proc/$supervisor/status; do sleep .02; done\n"
-     "kill -KILL $host; wait $host || :; git config core.hooksPath\n"
+     LOSE_A_JOB "for _ in 1 2 3 4 5; do start; kill -STOP $host; lose\n"
+     "  until grep -q '^State:.Z' /proc/$supervisor/status; do sleep .02; done\n"
+     "  kill -KILL $host; wait $host || :; if git config core.hooksPath; then break; fi; done\n"
      "says 'lost: set aside core.hookspath' run --profile default true\n"
      "status git config core.hooksPath; ls .claude\n"
      "git config core.pager mine; run true 2>&1; git config core.pager\n",

@@ -94,7 +94,7 @@ static const struct scenario scenarios[] = {
 /* clang-format on */
 
 /* Answers each question for Landlock's version, for as long as the command lives. */
-static _Noreturn void claim_abi(int listener, int abi)
+static _Noreturn void claim_abi(pid_t parent, int listener, int abi)
 {
     struct seccomp_notif *question;
     struct seccomp_notif_resp *answer;
@@ -102,13 +102,14 @@ static _Noreturn void claim_abi(int listener, int abi)
     prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
     if (seccomp_notify_alloc(&question, &answer) < 0)
         abort();
-    for (;;) {
+    while (getppid() == parent) {
         memset(question, 0, sizeof(*question));
         if (seccomp_notify_receive(listener, question) < 0)
-            _exit(1);
+            continue; /* the caller was interrupted, and will ask again */
         *answer = (struct seccomp_notif_resp){.id = question->id, .val = abi};
         seccomp_notify_respond(listener, answer);
     }
+    _exit(0);
 }
 
 static int run_without(const char *feature, char **command)
@@ -116,6 +117,7 @@ static int run_without(const char *feature, char **command)
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     struct scmp_arg_cmp new_user = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
     bool older = strcmp(feature, "abi-above-2") == 0;
+    pid_t self = getpid();
     int rc;
 
     if (older)
@@ -129,7 +131,7 @@ static int run_without(const char *feature, char **command)
     if (rc < 0 || seccomp_load(filter) < 0)
         abort();
     if (older && fork() == 0)
-        claim_abi(seccomp_notify_fd(filter), 2);
+        claim_abi(self, seccomp_notify_fd(filter), 2);
     execvp(*command, command);
     abort();
 }

@@ -39,7 +39,8 @@ static int close_sandbox(void **state)
 
 static struct execd_job *start(const char *line)
 {
-    struct execd_job_options options = {.size = sizeof(options), .timeout_ms = 20000};
+    struct execd_job_options options = {.size = sizeof(options),
+                                        .timeout_ms = UINT64_C(5) * SLACK_MS};
     struct execd_error error;
     struct execd_job *job = NULL;
 
@@ -172,7 +173,7 @@ static void jobs_reach_each_others_servers(void **state)
         "abstract = socket.socket(socket.AF_UNIX); abstract.bind(\"\\0s\"); abstract.listen()\n"
         "tcp = socket.create_server((\"localhost\", 8000))\n"
         "print(os.getpid(), file=open(\"p\", \"w\"), flush=True); os.rename(\"p\", \"pid\")\n"
-        "time.sleep(60)'");
+        "time.sleep(600)'");
     assert_job(
         AWAIT("pid") "python3 -c 'from socket import *\n"
                      "socket(AF_UNIX).connect(\"/tmp/s\"); socket(AF_UNIX).connect(\"\\0s\")\n"

@@ -22,7 +22,8 @@ static const char prelude[] =
     "while True: s.accept()[0].close()' \"$1\" >/dev/null 2>&1 3>&- &\n"
     "  until [ -S \"$1\" ]; do sleep .02; done; }\n"
     "CONNECT='import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'\n"
-    "printf '[user]\\nname = A\\nemail = a@example.com\\n' >~/.gitconfig\n";
+    "printf '[user]\\nname = A\\nemail = a@example.com\\n[maintenance]\\nauto = no\\n' "
+    ">~/.gitconfig\n";
 
 static void play(void **state)
 {
