@@ -54,7 +54,7 @@ static void link_name(struct loader *loader, const char *name, const char *execu
 
     if (!found || strcmp(text_or_empty(path_resolve(arena, found, NULL)), executable) != 0)
         list_add_all(arena, &loader->name_links,
-                     (const char *[]){path_join(arena, POLICY_NAMES_PATH, name), executable, NULL});
+                     WORDS(path_join(arena, POLICY_NAMES_PATH, name), executable));
 }
 
 static void add_command(struct commands *commands, const struct node *node)
@@ -65,7 +65,7 @@ static void add_command(struct commands *commands, const struct node *node)
     struct wishes found = {0};
 
     if (!*node->key || node->key[strspn(node->key, NAME_BYTES)] ||
-        texts_have((const char *[]){".", "..", "session", NULL}, node->key))
+        texts_have(WORDS(".", "..", "session"), node->key))
         loader_fail(loader, node,
                     "a command's name is made of letters, digits and ._+-, and is "
                     "not \"session\"; give a path as its \"executable\"");
@@ -110,7 +110,7 @@ static void grant_interpreters(struct commands *commands, size_t grants, const c
     for (size_t i = 0; i < found.count; i++) {
         struct wish wish = {found.items[i], LOADER_READ, .origin = "an interpreter that it needs"};
 
-        list_add_all(loader->arena, &wish.links, (const char *[]){program, "", NULL});
+        list_add_all(loader->arena, &wish.links, WORDS(program, ""));
         /* What can be read already needs only the right to execute, which widens no view. */
         if (wishes_access(&loader->common,
                           text_or_empty(path_resolve(loader->arena, wish.path, NULL))))
@@ -246,8 +246,7 @@ static void add_rule(struct loader *loader, struct policy_launch *launch, const 
         if (equals && node_get(match, "one_of"))
             loader_fail(loader, match, "takes equals or one_of, not both");
         list_add_all(arena, &values,
-                     equals ? (const char *[]){equals, NULL}
-                            : node_texts(arena, node_get(match, "one_of")));
+                     equals ? WORDS(equals) : node_texts(arena, node_get(match, "one_of")));
         LIST_PUSH(arena, rule.env, rule.env_count, {match->key, list_texts(&values)});
     }
     rule.reason = node_text(node, "reason");

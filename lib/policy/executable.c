@@ -20,13 +20,11 @@ bool executable_is(const char *path)
 
 const char *executable_find(struct arena *arena, const char *name, const char *search_path)
 {
-    for (const char *rest = search_path; *rest; rest += *rest == ':') {
-        int length = (int)strcspn(rest, ":");
-        const char *path = text_printf(arena, "%.*s/%s", length, rest, name);
+    for (const char *const *entry = text_split(arena, search_path, ":"); *entry; entry++) {
+        const char *path = text_printf(arena, "%s/%s", *entry, name);
 
-        if (*rest == '/' && executable_is(path))
+        if (**entry == '/' && executable_is(path))
             return path;
-        rest += length;
     }
     return NULL;
 }

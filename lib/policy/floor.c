@@ -34,7 +34,7 @@ static void add_options(struct loader *loader)
     add_option_paths(
         loader, &loader->denied, options->closed,
         (struct wish){.source = WISH_CLOSED, .origin = "the daemon's socket and state are closed"});
-    add_option_paths(loader, &loader->protected, (const char *[]){options->audit, NULL},
+    add_option_paths(loader, &loader->protected, WORDS(options->audit),
                      (struct wish){.source = WISH_OPTION, .origin = "--audit"});
 }
 

@@ -42,7 +42,7 @@ const char *git_alternate(struct arena *arena, const char *repository)
     return store && path_type(store) == S_IFDIR ? store : NULL;
 }
 
-static bool is_repository(struct arena *arena, const char *directory)
+bool git_is_repository(struct arena *arena, const char *directory)
 {
     return path_exists(path_join(arena, directory, "HEAD")) &&
            path_type(path_join(arena, directory, "objects")) == S_IFDIR;
@@ -60,7 +60,7 @@ static bool is_submodule_of(struct arena *arena, const char *directory, const ch
 
     git_config_read(arena, path_join(arena, directory, "config"), &config);
     const char *worktree = git_config_get(&config, "core.worktree");
-    return worktree && is_repository(arena, directory) &&
+    return worktree && git_is_repository(arena, directory) &&
            is_path(path_resolve(arena, path_join(arena, directory, worktree), NULL), top);
 }
 
@@ -79,7 +79,7 @@ struct git_checkout git_checkout_at(struct arena *arena, const char *top)
         return (struct git_checkout){top, dir, dir};
     /* The common directory follows from the layout: `commondir` could name any. */
     const char *above = path_parent(arena, dir), *common = path_parent(arena, above);
-    if (strcmp(path_name(above), "worktrees") == 0 && is_repository(arena, common) &&
+    if (strcmp(path_name(above), "worktrees") == 0 && git_is_repository(arena, common) &&
         is_path(git_read_pointer(arena, path_join(arena, dir, "gitdir"), "", NULL), entry))
         return (struct git_checkout){top, dir, common};
     if (is_submodule_of(arena, dir, top))

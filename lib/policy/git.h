@@ -44,6 +44,9 @@ const char *git_read_pointer(struct arena *arena, const char *file, const char *
 /* The first directory that the repository borrows objects from, or NULL. */
 const char *git_alternate(struct arena *arena, const char *repository);
 
+/* Whether the directory is a git directory with objects of its own, as a bare repository is. */
+bool git_is_repository(struct arena *arena, const char *directory);
+
 struct git_checkout {
     const char *top;    /* NULL outside a checkout */
     const char *dir;    /* NULL if the checkout's claim to it does not hold */

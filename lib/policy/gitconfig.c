@@ -111,7 +111,7 @@ static bool read_setting(struct arena *arena, struct scanner *scanner, const cha
     const char *start = scanner->out;
 
     byte = read_name(scanner, byte, false);
-    setting.key = texts_join(arena, (const char *[]){section, finish(scanner, start), NULL}, ".");
+    setting.key = texts_join(arena, WORDS(section, finish(scanner, start)), ".");
     while (byte == ' ' || byte == '\t')
         byte = next(scanner);
     if (byte != '\n') {
@@ -187,7 +187,7 @@ const char *git_config_get(const struct git_config *config, const char *key)
 
 bool git_is_include(const char *key)
 {
-    return texts_match((const char *[]){"include.path", "includeif.*.path", NULL}, key, 0);
+    return texts_match(WORDS("include.path", "includeif.*.path"), key, 0);
 }
 
 const char *git_config_path(struct arena *arena, const char *value, const char *home,

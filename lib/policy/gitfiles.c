@@ -40,7 +40,7 @@ static void add_config(struct loader *loader, struct wish wish, int depth)
     list_add(loader->arena, &loader->git_configs, added->path);
     wish.links = (struct list){0};
     list_add_all(loader->arena, &wish.links, added->links.items);
-    list_add_all(loader->arena, &wish.links, (const char *[]){added->path, "", NULL});
+    list_add_all(loader->arena, &wish.links, WORDS(added->path, ""));
     git_config_read(loader->arena, added->path, &config);
     for (size_t i = 0; i < config.count; i++)
         follow_setting(loader, &config.settings[i], named, wish, depth);

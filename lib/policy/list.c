@@ -95,6 +95,17 @@ const char *texts_join(struct arena *arena, const char *const *texts, const char
     return text_or_empty(joined);
 }
 
+const char *const *text_split(struct arena *arena, const char *text, const char *separators)
+{
+    struct list parts = {0};
+
+    for (size_t length; text && *(text += strspn(text, separators)); text += length) {
+        length = strcspn(text, separators);
+        list_add(arena, &parts, text_copy(arena, text, length));
+    }
+    return list_texts(&parts);
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);

@@ -34,6 +34,8 @@ void list_sort(struct list *list);
 /* Never NULL, and ends with NULL. */
 const char *const *list_texts(const struct list *list);
 
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* `texts` may be NULL. */
 bool texts_have(const char *const *texts, const char *text);
 bool texts_match(const char *const *patterns, const char *text, int fnmatch_flags);
@@ -43,6 +45,9 @@ const char *text_or_empty(const char *text);
 #define text_printf(arena, ...) text_or_empty(arena_printf(arena, __VA_ARGS__))
 #define text_copy(arena, text, length) text_or_empty(arena_copy(arena, text, length))
 const char *texts_join(struct arena *arena, const char *const *texts, const char *separator);
+
+/* The parts of a list such as PATH, less the empty ones. `text` may be NULL. */
+const char *const *text_split(struct arena *arena, const char *text, const char *separators);
 
 /* What follows `prefix` in `text`, or NULL. */
 const char *text_after(const char *text, const char *prefix);

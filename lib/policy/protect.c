@@ -48,8 +48,7 @@ static void protect_root(struct loader *loader, const char *root)
     struct git_checkout checkout = git_checkout_at(arena, root);
     const char *entry = path_join(arena, root, ".git");
 
-    if (!checkout.top && path_exists(path_join(arena, root, "HEAD")) &&
-        path_exists(path_join(arena, root, "objects"))) {
+    if (!checkout.top && git_is_repository(arena, root)) {
         protect_repository(loader, root, root);
         return;
     }

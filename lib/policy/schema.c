@@ -28,7 +28,6 @@ struct shape {
     const char *const *only_if;    /* one of these keys must be there */
 };
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define SHAPE(...) (&(const struct shape){__VA_ARGS__})
 #define FIELDS(...) .kind = SHAPE_RECORD, .fields = ((const struct field[]){__VA_ARGS__, {0}})
 #define CHOICE(...) SHAPE(SHAPE_TEXT, .choices = WORDS(__VA_ARGS__))

@@ -5,8 +5,6 @@
 #include "policy/loader.h"
 #include "policy/rules.h"
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 struct group {
     const char *name;
     const char *const *paths;
@@ -183,12 +181,10 @@ void loader_add_toolchains(struct loader *loader)
 
     for (size_t i = 0; i < COUNT_OF(installations); i++)
         roots[i] = loader_expand(loader, installations[i].root, NULL, EXPAND_PATH);
-    for (const char *rest = text_or_empty(getenv("PATH")); *rest; rest += *rest == ':') {
-        size_t length = strcspn(rest, ":");
-
-        if (*rest == '/')
-            add_path_entry(loader, text_copy(loader->arena, rest, length), roots, origin);
-        rest += length;
+    for (const char *const *entry = text_split(loader->arena, getenv("PATH"), ":"); *entry;
+         entry++) {
+        if (**entry == '/')
+            add_path_entry(loader, *entry, roots, origin);
     }
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         grant_homes(loader, &groups[i], origin);

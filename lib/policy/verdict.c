@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "policy/executable.h"
+#include "policy/git.h"
 #include "policy/handle.h"
 #include "policy/host.h"
 #include "policy/outline.h"
@@ -48,17 +49,29 @@ static const char *resolve_here(struct arena *arena, const char *path)
     return path_resolve(arena, path_join(arena, cwd, path), NULL);
 }
 
+/* Whether `path` is part of a repository or of agent settings, at any depth in `root`. */
+static bool is_nested(struct arena *arena, const char *root, const char *path)
+{
+    bool found = false;
+
+    for (const char *at = path; !found && path_within(at, root) && at[1];
+         at = path_parent(arena, at))
+        found =
+            git_is_repository(arena, at) ||
+            (strcmp(at, root) != 0 && texts_have(WORDS(".claude", ".mcp.json"), path_name(at)) &&
+             path_exists(at) && !path_within(path, path_join(arena, at, "worktrees")));
+    return found;
+}
+
 static bool is_guarded(struct arena *arena, const struct policy *policy, const char *path)
 {
-    bool found = strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
+    bool found = strstr(path, "/.git/") || texts_have(WORDS(".git", "HEAD"), path_name(path));
 
     for (const char *const *guarded = policy->guarded; *guarded; guarded++)
         found |= path_within(path, *guarded);
-    for (const char *const *root = policy->checkouts; *root; root++) {
-        const char *head = path_join(arena, *root, "HEAD");
-
-        found |= strcmp(path, head) == 0 || (path_within(path, *root) && path_exists(head));
-    }
+    for (const char *const *root = policy->checkouts; *root; root++)
+        found |= is_nested(arena, *root, path) ||
+                 (path_within(path, *root) && path_exists(path_join(arena, *root, "HEAD")));
     return found;
 }
 
@@ -213,14 +226,13 @@ static const char *find_program(struct arena *arena, const struct policy *policy
         return resolve_here(arena, name);
     if (command && command->executable && policy_reach(grants, command->executable).access)
         return command->executable;
-    for (const char *rest = text_or_empty(texts_value(policy->environment, "PATH")); *rest;
-         rest += *rest == ':') {
-        size_t length = strcspn(rest, ":");
-        const char *path = executable_find(arena, name, text_copy(arena, rest, length));
+    for (const char *const *entry =
+             text_split(arena, texts_value(policy->environment, "PATH"), ":");
+         *entry; entry++) {
+        const char *path = executable_find(arena, name, *entry);
 
         if (path && (path = path_resolve(arena, path, NULL)) && policy_reach(grants, path).access)
             return path;
-        rest += length;
     }
     return NULL;
 }

@@ -82,7 +82,7 @@ bool remedy_is_risky(const struct git_setting *setting)
     if (text_after(key, "submodule."))
         return *value == '!';
     /* A tool's name is harmless, unless git takes it for the path of a script. */
-    if (texts_match((const char *[]){"diff.*tool", "merge.*tool", NULL}, key, 0))
+    if (texts_match(WORDS("diff.*tool", "merge.*tool"), key, 0))
         return strchr(value, '/') != NULL;
     return !texts_match(switches, key, 0) || !texts_have(booleans, value);
 }

@@ -36,7 +36,7 @@ int explain_options(struct explain *explain, int argc, char **argv, const char *
     return EXPLAIN_GO_ON;
 }
 
-static int load(struct explain *explain, const struct execd_sandbox_options *options)
+int explain_load_from(struct explain *explain, const struct execd_sandbox_options *options)
 {
     struct execd_error error;
 
@@ -52,12 +52,13 @@ int explain_load(struct explain *explain)
     struct execd_error error;
 
     if (!socket_path || !*socket_path)
-        return load(explain, &explain->sandbox.options);
+        return explain_load_from(explain, &explain->sandbox.options);
     int status = cli_sandbox_open(&explain->sandbox, true, &daemon);
     if (status != 0)
         return status;
-    status = execd_daemon_describe(daemon, &info, &error) < 0 ? cli_fail("%s", error.message)
-                                                              : load(explain, info->options);
+    status = execd_daemon_describe(daemon, &info, &error) < 0
+                 ? cli_fail("%s", error.message)
+                 : explain_load_from(explain, info->options);
     execd_daemon_info_free(info);
     execd_sandbox_close(daemon);
     return status;

@@ -31,6 +31,7 @@ int explain_options(struct explain *explain, int argc, char **argv, const char *
 /* Loads the policy that `exec` would run under: the daemon's, if there is one. Returns
  * EXPLAIN_GO_ON, or an exit status. */
 int explain_load(struct explain *explain);
+int explain_load_from(struct explain *explain, const struct execd_sandbox_options *options);
 
 /* Prints and frees `text`, which is NULL if memory ran out. Returns `status`, or a failure's. */
 int explain_print(char *text, const char *after, int status);

@@ -34,18 +34,13 @@ static int report_valid(const struct explain *explain)
 
 static int run(struct explain *explain, bool show, const char *file)
 {
-    struct execd_error error;
-    int status = EXPLAIN_GO_ON;
-
     if (file && explain->sandbox.options.profile)
         return cli_fail("give the profile once: as FILE, or with --profile");
     /* A file is asked about for its own sake, whatever a daemon runs under. */
     if (file)
         explain->sandbox.options.profile = file;
-    if (!file)
-        status = explain_load(explain);
-    else if (execd_policy_load(&explain->sandbox.options, &explain->policy, &error) < 0)
-        status = cli_fail("%s", error.message);
+    int status =
+        file ? explain_load_from(explain, &explain->sandbox.options) : explain_load(explain);
     if (status != EXPLAIN_GO_ON)
         return status;
     return show ? explain_print(execd_policy_show(explain->policy, explain->format), "", 0)

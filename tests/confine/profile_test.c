@@ -111,7 +111,7 @@ static const struct scenario scenarios[] = {
      "need python3; \"$AS\" doctor | grep -q 'yes.*TCP ports' || exit 77\n"
      "python3 -c 'import socket, time\n"
      "servers = [socket.create_server((\"127.0.0.1\", 0)) for _ in range(2)]\n"
-     "print(*(s.getsockname()[1] for s in servers), flush=True); time.sleep(60)' >../ports 3>&- 2>&1 &\n"
+     "print(*(s.getsockname()[1] for s in servers), flush=True); time.sleep(600)' >../ports 3>&- 2>&1 &\n"
      "until read -r open closed <../ports; do sleep .02; done\n"
      "profile \"{'network': {'tcp_connect_ports': [$open]}}\"\n"
      "python() { try -- python3 -c \"from socket import *; $1\"; }\n"
@@ -129,10 +129,12 @@ static const struct scenario scenarios[] = {
      "says 'denied: default: git hooks are read-only' \"$AS\" why .git/hooks/x\n"
      "says 'write '\"$PWD\"'/.git/config: guarded' \"$AS\" why .git/config\n"
      "says 'write '\"$PWD\"'/.mcp.json: guarded' \"$AS\" why .mcp.json\n"
+     "mkdir -p app/.claude; git init -q --bare b; for f in app/.claude/settings.json b/config; do\n"
+     "  says \"$f: guarded\" \"$AS\" why $f; done\n"
      "says '--allow /tmp' \"$AS\" why /tmp/x\n"
      "says '--allow-domain a.example.com' \"$AS\" why https://user@a.example.com/x\n"
      "\"$AS\" why a.example.com:443 --allow-domain '*.example.com' --json\n",
-     "0\n1\n1\n0\n0\n0\n1\n1\n"
+     "0\n1\n1\n0\n0\n0\n0\n0\n1\n1\n"
      "[{\"kind\":\"domain\",\"subject\":\"a.example.com:443\",\"allowed\":true,\"guarded\":false,\"partial\":false,\"policy\":\"floor\",\"reason\":\"allow_domain *.example.com\"}]\n"},
 
     {"explaining_changes_nothing_and_gives_json",
