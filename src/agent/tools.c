@@ -41,7 +41,7 @@ static uint64_t milliseconds(const struct rpc_call *call, const char *name)
 {
     double ms = json_object_get_double(argument(call, name)) * 1000;
 
-    return ms > 0 && ms < 1 ? 1 : (uint64_t)ms;
+    return ms > 0 && ms < 1 ? 1 : (uint64_t)(ms * 2 + 1) / 2; /* to the nearest */
 }
 
 /* ---- Waiting ---- */

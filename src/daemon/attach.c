@@ -106,14 +106,12 @@ static struct pollfd input_interest(const struct attachment *attachment)
     return (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
 }
 
-static int follow(struct attachment *attachment, struct execd_result **result)
+static int follow(struct attachment *attachment, struct command *command)
 {
-    struct execd_job *job = attachment->log.job;
-    struct execd_error error;
     int status = logs_copy(&attachment->log);
 
-    while (status == 0 && !*result && !attachment->detached) {
-        struct pollfd watched[] = {{.fd = execd_job_fd(job), .events = POLLIN},
+    while (status == 0 && !command->result && !attachment->detached) {
+        struct pollfd watched[] = {{.fd = execd_job_fd(command->job), .events = POLLIN},
                                    {.fd = attachment->signal_fd, .events = POLLIN},
                                    input_interest(attachment)};
 
@@ -125,9 +123,9 @@ static int follow(struct attachment *attachment, struct execd_result **result)
             move_input(attachment);
         if (!watched[0].revents && !attachment->log.behind)
             continue;
-        int rc = command_await(job, 0, result, &error);
-        status =
-            rc < 0 && rc != -EAGAIN ? cli_fail("%s", error.message) : logs_copy(&attachment->log);
+        status = command_await(command, 0);
+        if (status == 0)
+            status = logs_copy(&attachment->log);
     }
     /* What was typed ahead of the detach key. */
     if (attachment->typed_length && io_wait(attachment->input_fd, POLLOUT, 0) > 0)
@@ -135,10 +133,9 @@ static int follow(struct attachment *attachment, struct execd_result **result)
     return status;
 }
 
-static int interact(struct attachment *attachment)
+static int interact(struct attachment *attachment, struct command *command)
 {
     static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGWINCH};
-    struct execd_result *result = NULL;
     sigset_t signals;
 
     sigemptyset(&signals);
@@ -149,15 +146,14 @@ static int interact(struct attachment *attachment)
         return cli_fail("signalfd: %s", strerror(-attachment->signal_fd));
     sigprocmask(SIG_BLOCK, &signals, NULL);
     make_raw(attachment);
-    int status = follow(attachment, &result);
+    int status = follow(attachment, command);
     if (attachment->raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &attachment->modes);
-    if (status == 0 && result)
-        status = result->status;
+    if (status == 0 && command->result)
+        status = command->result->status;
     else if (status == 0)
         fprintf(stderr, "\nagent-sandbox: detached from job %s\n",
                 execd_job_name(attachment->log.job));
-    execd_result_free(result);
     close(attachment->signal_fd);
     return status;
 }
@@ -178,10 +174,9 @@ static int type_only(struct attachment *attachment)
 static int attach(struct command *command)
 {
     bool input_only = command->given & OPTION_INPUT_ONLY;
-    struct attachment attachment = {0};
+    int status = command_attach(command, input_only ? 0 : EXECD_ATTACH_RECLAIM);
+    struct attachment attachment = {.log.job = command->job};
     struct execd_error error;
-    int status =
-        command_attach(command, input_only ? 0 : EXECD_ATTACH_RECLAIM, &attachment.log.job);
 
     if (status)
         return status;
@@ -190,9 +185,8 @@ static int attach(struct command *command)
     if (attachment.input_fd < 0 && (input_only || attachment.input_fd != -ENOTTY))
         status = cli_fail("%s", error.message);
     else
-        status = input_only ? type_only(&attachment) : interact(&attachment);
+        status = input_only ? type_only(&attachment) : interact(&attachment, command);
     io_close(&attachment.input_fd);
-    execd_job_free(attachment.log.job);
     return status;
 }
 

@@ -163,28 +163,27 @@ static int recall_token(struct command *command)
 
 /* ---- Commands ---- */
 
-int command_attach(const struct command *command, unsigned flags, struct execd_job **job)
+int command_attach(struct command *command, unsigned flags)
 {
     struct execd_error error;
 
-    if (execd_job_attach(command->sandbox, command->operands[0], command->token, flags, job,
-                         &error) < 0)
+    if (execd_job_attach(command->sandbox, command->operands[0], command->token, flags,
+                         &command->job, &error) < 0)
         return cli_fail("%s", error.message);
     return 0;
 }
 
-int command_await(struct execd_job *job, int timeout_ms, struct execd_result **result,
-                  struct execd_error *error)
+int command_await(struct command *command, int timeout_ms)
 {
     uint64_t deadline_us = timeout_ms < 0 ? CLOCK_NEVER : clock_after_ms((uint64_t)timeout_ms);
+    struct execd_error error;
     int rc;
 
-    while ((rc = execd_job_wait(job, clock_timeout_ms(deadline_us), result, error)) == 0 &&
-           (*result)->kept_job) {
-        execd_result_free(*result);
-        *result = NULL;
-    }
-    return rc;
+    do {
+        execd_result_free(command->result);
+        rc = execd_job_wait(command->job, clock_timeout_ms(deadline_us), &command->result, &error);
+    } while (rc == 0 && command->result->kept_job);
+    return rc < 0 && rc != -EAGAIN ? cli_fail("%s", error.message) : 0;
 }
 
 static int parse(struct command *command, int argc, char **argv, const char **socket_path)
@@ -242,6 +241,8 @@ int command_main(struct command *command, int argc, char **argv)
         status = recall_token(command);
     if (status == 0)
         status = command->run(command);
+    execd_result_free(command->result);
+    execd_job_free(command->job);
     execd_sandbox_close(command->sandbox);
     arena_free(&command->arena);
     return status;

@@ -29,17 +29,20 @@ struct command {
     struct execd_sandbox *sandbox;
     const char *token;
     struct arena arena;
+
+    /* What command_attach and command_await leave here, for command_main to release. */
+    struct execd_job *job;
+    struct execd_result *result; /* NULL while the job runs */
 };
 
 /* Parses the arguments, connects, finds the job's token, and calls `run`. */
 int command_main(struct command *command, int argc, char **argv);
 
 /* Attaches to the command's job. */
-int command_attach(const struct command *command, unsigned flags, struct execd_job **job);
+int command_attach(struct command *command, unsigned flags);
 
-/* As execd_job_wait, but it goes on through kept leftovers. */
-int command_await(struct execd_job *job, int timeout_ms, struct execd_result **result,
-                  struct execd_error *error);
+/* Waits for the end of that job and of its kept leftovers. Running out of time is no failure. */
+int command_await(struct command *command, int timeout_ms);
 
 /* Where `up` puts the socket for these options. With `any_profile` it is a glob pattern. */
 int command_socket_path(const struct execd_sandbox_options *options, bool any_profile,

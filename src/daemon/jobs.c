@@ -135,26 +135,16 @@ static int print_result(const struct execd_result *result)
 static int wait_for(struct command *command)
 {
     int timeout_ms = command->given & OPTION_TIMEOUT ? (int)MIN(command->duration_ms, INT_MAX) : -1;
-    struct execd_result *result = NULL;
-    struct execd_error error;
-    struct execd_job *job;
-    int status = command_attach(command, 0, &job);
+    int status = command_attach(command, 0);
 
-    if (status)
+    if (status || (status = command_await(command, timeout_ms)))
         return status;
-    int rc = command_await(job, timeout_ms, &result, &error);
-    if (rc == -EAGAIN) {
+    if (!command->result) {
         cli_fail("job %s is still running", command->operands[0]);
-        status = EXECD_STATUS_TIMEOUT;
-    } else if (rc < 0) {
-        status = cli_fail("%s", error.message);
-    } else {
-        status = command->given & OPTION_JSON ? print_result(result) : 0;
-        status = status ? status : result->status;
+        return EXECD_STATUS_TIMEOUT;
     }
-    execd_result_free(result);
-    execd_job_free(job);
-    return status;
+    status = command->given & OPTION_JSON ? print_result(command->result) : 0;
+    return status ? status : command->result->status;
 }
 
 int cli_wait(int argc, char **argv)
@@ -187,20 +177,16 @@ static int signal_number(const char *text)
 static int send_signal(struct command *command)
 {
     int number = signal_number(command->operands[1]);
-    struct execd_result *result = NULL;
-    struct execd_job *job;
 
     if (!number)
         return cli_fail("'%s' is not a signal: give a name such as TERM, or a number",
                         command->operands[1]);
-    int status = command_attach(command, 0, &job);
-    if (status)
+    int status = command_attach(command, 0);
+    if (status || (status = command_await(command, 0)))
         return status;
-    if (command_await(job, 0, &result, NULL) != -EAGAIN || execd_job_signal(job, number) < 0)
-        status = cli_fail("job %s has finished", command->operands[0]);
-    execd_result_free(result);
-    execd_job_free(job);
-    return status;
+    if (command->result || execd_job_signal(command->job, number) < 0)
+        return cli_fail("job %s has finished", command->operands[0]);
+    return 0;
 }
 
 int cli_signal(int argc, char **argv)
@@ -214,22 +200,15 @@ int cli_signal(int argc, char **argv)
 
 static int stop(struct command *command)
 {
-    struct execd_result *result = NULL;
-    struct execd_error error;
-    struct execd_job *job;
-    int status = command_attach(command, 0, &job);
+    int status = command_attach(command, 0);
 
     if (status)
         return status;
-    int rc = command->given & OPTION_GRACE ? execd_job_stop(job, command->duration_ms)
-                                           : execd_job_cancel(job);
+    int rc = command->given & OPTION_GRACE ? execd_job_stop(command->job, command->duration_ms)
+                                           : execd_job_cancel(command->job);
     if (rc < 0 && rc != -ESRCH)
-        status = cli_fail("cannot stop job %s: %s", command->operands[0], strerror(-rc));
-    else if (command_await(job, -1, &result, &error) < 0)
-        status = cli_fail("%s", error.message);
-    execd_result_free(result);
-    execd_job_free(job);
-    return status;
+        return cli_fail("cannot stop job %s: %s", command->operands[0], strerror(-rc));
+    return command_await(command, -1);
 }
 
 int cli_stop(int argc, char **argv)

@@ -1,6 +1,5 @@
 #include "logs.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -37,26 +36,19 @@ int logs_copy(struct log_reader *reader)
 
 static int print_log(struct command *command)
 {
-    struct log_reader reader = {0};
-    struct execd_result *result = NULL;
-    struct execd_error error;
-    int status = command_attach(command, 0, &reader.job);
+    int status = command_attach(command, 0);
+    struct log_reader reader = {.job = command->job};
 
     if (status == 0)
         status = logs_copy(&reader);
-    while (status == 0 && !result) {
-        int rc = command_await(reader.job, 0, &result, &error);
-
-        if (rc < 0 && rc != -EAGAIN)
-            status = cli_fail("%s", error.message); /* which no log would tell */
+    while (status == 0 && !command->result) {
+        status = command_await(command, 0); /* no log would tell of the executor's failure */
         if (status || !(command->given & OPTION_FOLLOW))
             break;
         status = logs_copy(&reader);
-        if (status == 0 && !result && !reader.behind)
+        if (status == 0 && !command->result && !reader.behind)
             io_wait(execd_job_fd(reader.job), POLLIN, CLOCK_NEVER);
     }
-    execd_result_free(result);
-    execd_job_free(reader.job);
     return status;
 }
 

@@ -53,17 +53,19 @@ static void a_result_is_both_structure_and_text(void **state)
         at(result, "/structuredContent"),
         json_parsed(json_spelled("{`stdout`:`a`,`stderr`:`b\\n`,`notes`:[],"
                                  "`denials`:[],`exit_code`:3,`outcome`:`exited`}"))));
-    /* On a busy machine the deadline may come before the output. */
-    int seconds = 0;
-    do
-        result = client_use(
-            "run_command",
-            format("`command`:`printf step1; sleep 600`,`timeout_seconds`:%d", ++seconds));
-    while (!*text_at(result, "/stdout") && seconds < 10);
+    const char *note = NULL;
+    EACH_LONGER_LIMIT (ms) {
+        result = client_use("run_command",
+                            format("`command`:`printf step1; sleep 600`,`timeout_seconds`:%u.%03u",
+                                   ms / 1000, ms % 1000));
+        note = format("timed out after %ums", ms);
+        if (*text_at(result, "/stdout"))
+            break;
+    }
     assert_string_equal(text_at(result, "/stdout"), "step1");
     assert_int_equal(number_at(result, "/exit_code"), 124);
     assert_string_equal(text_at(result, "/outcome"), "timed_out");
-    assert_contains(text_at(result, "/notes/0"), format("timed out after %d000ms", seconds));
+    assert_contains(text_at(result, "/notes/0"), note);
     result = client_run("echo )");
     assert_string_equal(text_at(result, "/outcome"), "syntax_error");
     assert_contains(text_at(result, "/stderr"), "column 6");
