@@ -16,6 +16,7 @@ helper_sources += lib/shell/control/control.h lib/shell/control/flow.c \
 	lib/shell/match/pattern.h lib/shell/match/regex.c lib/shell/memory.h lib/shell/run.c \
 	lib/shell/run.h lib/shell/shell.c lib/shell/shell.h lib/shell/state/array.c \
 	lib/shell/state/array.h lib/shell/state/assign.c lib/shell/state/environment.c \
+	lib/shell/state/locale.c lib/shell/state/locale.h \
 	lib/shell/state/options.c lib/shell/state/options.h lib/shell/state/place.c \
 	lib/shell/state/special.c lib/shell/state/symbol.c lib/shell/state/variable.c \
 	lib/shell/state/variable.h lib/shell/text.c lib/shell/text.h

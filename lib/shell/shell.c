@@ -70,6 +70,8 @@ bool shell_abandon(struct shell *sh, const char *format, ...)
 bool shell_fatal(struct shell *sh, const char *format, ...)
 {
     REPORT(sh, format);
+    if (!sh->flow && !shell_option(sh, OPTION_ERREXIT))
+        sh->state.ending = ENDING_ERROR;
     return shell_unwind(sh, FLOW_EXIT, 1);
 }
 
@@ -150,24 +152,29 @@ static int write_all(struct shell *sh, int fd, struct slice text)
     return 0;
 }
 
-/* A broken pipe must end the subshell, and not the process that stands in for it. */
+/* A broken pipe or too large a file must end the subshell, and not the process that stands in for
+ * it. */
 static int write_for_subshell(struct shell *sh, int fd, struct slice text)
 {
-    sigset_t broken, saved;
+    sigset_t deadly, saved;
 
-    sigemptyset(&broken);
-    sigaddset(&broken, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &broken, &saved);
+    sigemptyset(&deadly);
+    if (!traps_ignore(sh, SIGPIPE))
+        sigaddset(&deadly, SIGPIPE);
+    if (!traps_ignore(sh, SIGXFSZ))
+        sigaddset(&deadly, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &deadly, &saved);
     int rc = write_all(sh, fd, text);
-    if (rc == -EPIPE && sigtimedwait(&broken, NULL, &(struct timespec){0}) == SIGPIPE)
-        shell_unwind(sh, FLOW_EXIT, EXECD_STATUS_SIGNAL + SIGPIPE);
+    int number = rc < 0 ? sigtimedwait(&deadly, NULL, &(struct timespec){0}) : 0;
+    if (number > 0)
+        shell_unwind(sh, FLOW_EXIT, EXECD_STATUS_SIGNAL + number);
     sigprocmask(SIG_SETMASK, &saved, NULL);
     return rc;
 }
 
 int shell_write(struct shell *sh, int fd, struct slice text)
 {
-    if (sh->subshell && !(sh->traps.ignored >> (SIGPIPE - 1) & 1))
+    if (sh->subshell)
         return write_for_subshell(sh, fd, text);
     int rc = write_all(sh, fd, text);
     if (rc == -EPIPE)

@@ -33,6 +33,12 @@ enum flow {
     FLOW_HANDED_OFF, /* a process has taken over the rest of the innermost subshell */
 };
 
+enum ending {
+    ENDING_PLAIN,
+    ENDING_ERREXIT,
+    ENDING_ERROR, /* a fatal one, without `set -e` */
+};
+
 /* Traps are numbered as signals are, with these on either side. */
 enum {
     TRAP_EXIT,
@@ -54,9 +60,9 @@ struct traps {
     int dying;                    /* the signal that is ending the shell */
     bool exited;                  /* the EXIT trap has had its turn */
     unsigned running_hooks;
-    unsigned running;          /* traps in progress */
-    int status;                /* $? when the latest started */
-    const struct frame *frame; /* in which that one started */
+    unsigned running;   /* traps in progress */
+    int status;         /* $? when the latest started */
+    unsigned subshells; /* and how deep in them */
 };
 
 struct arguments {
@@ -90,7 +96,7 @@ struct shell_state {
     unsigned trace_depth;  /* how often PS4's first character is repeated */
     bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
-    bool failed;           /* `set -e` is ending the shell */
+    enum ending ending;    /* what has started FLOW_EXIT */
     bool tested_text;      /* in an `eval` or a sourced file whose status is tested */
 };
 
@@ -146,6 +152,7 @@ struct shell {
     struct buffer command_text;
     const struct frame *frame;
     const char *name, *source; /* $0, and the file that the running commands came from */
+    const char *line;          /* the job's, unless it is a script */
     bool script;
     unsigned recursion;
     size_t commands_read; /* from the script, for `\#` in a prompt */
@@ -176,6 +183,11 @@ struct shell {
 static inline bool shell_option(const struct shell *sh, enum option option)
 {
     return sh->state.options[option];
+}
+
+static inline bool shell_has_aliases(const struct shell *sh)
+{
+    return sh->alias_count && shell_option(sh, OPTION_EXPAND_ALIASES);
 }
 
 /* These write "agent-sandbox: ", where the command stands, and the message; they return false.

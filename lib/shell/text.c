@@ -139,11 +139,6 @@ uint32_t text_hash(struct slice text)
     return hash;
 }
 
-int text_compare(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 struct slice number_format(char digits[NUMBER_BYTES], int64_t number)
 {
     char *end = digits + NUMBER_BYTES - 1, *at = end;

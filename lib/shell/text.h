@@ -44,9 +44,6 @@ bool text_drop_nuls(struct buffer *text);
 
 uint32_t text_hash(struct slice text);
 
-/* For qsort over `char *`. */
-int text_compare(const void *left, const void *right);
-
 /* The result lies within `digits`, and has a NUL after it. */
 struct slice number_format(char digits[NUMBER_BYTES], int64_t number);
 

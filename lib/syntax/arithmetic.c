@@ -358,6 +358,7 @@ struct arithmetic *parser_compile(struct parser *p, struct word *word)
         .depth = p->depth,
         .holes = arithmetic,
     };
+    arithmetic->subtracts_hole = strstr(r.at, (char[]){'-', HOLE, '\0'});
     p->text.length = 0;
     if (holes > ARITHMETIC_MAX_HOLES)
         return arithmetic;

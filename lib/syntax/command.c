@@ -42,6 +42,16 @@ static enum operands operands_of(const struct word *name)
     return evaluates ? OPERANDS_EVALUATED : OPERANDS_PLAIN;
 }
 
+/* After NAME[ it might have been an assignment, so it goes on to the closing bracket. */
+static struct word *read_name(struct parser *p)
+{
+    size_t length = syntax_name_length(parser_here(p));
+    bool subscripted = length && parser_here(p)[length] == '[';
+
+    return parser_word_with(p, subscripted ? (struct word_rules){.open = '[', .close = ']'}
+                                           : (struct word_rules){0});
+}
+
 static struct word *read_operand(struct parser *p, enum operands operands)
 {
     if (operands == OPERANDS_DECLARED && parser_at_assignment(p, false))
@@ -56,11 +66,11 @@ static bool read_simple_parts(struct parser *p, struct node *node)
     struct redirect **redirect = &node->redirects;
     enum operands operands = OPERANDS_PLAIN;
 
-    while (!p->failed) {
-        bool named = node->simple.words != NULL;
+    for (unsigned tokens = 1; !p->failed; tokens++) {
+        bool named = node->simple.words != NULL, redirected;
 
         parser_expand_aliases(p, !named);
-        if (parser_at_redirect(p)) {
+        if ((redirected = parser_at_redirect(p))) {
             if ((*redirect = parser_redirect(p)))
                 redirect = &(*redirect)->next;
         } else if (!parser_at_word(p)) {
@@ -68,10 +78,13 @@ static bool read_simple_parts(struct parser *p, struct node *node)
         } else if (!named && parser_at_assignment(p, true)) {
             if ((*assignment = parser_assignment(p)))
                 assignment = &(*assignment)->next;
-        } else if ((*word = read_operand(p, operands))) {
+        } else if ((*word = named ? read_operand(p, operands) : read_name(p))) {
             operands = named ? operands : operands_of(*word);
             word = &(*word)->next;
         }
+        /* bash's line for a command is where it has seen that this is no function definition. */
+        if (tokens == 1 || (tokens == 2 && named && !redirected))
+            node->line = parser_last_line(p);
     }
     return !p->failed;
 }
@@ -165,8 +178,11 @@ static struct node *read_pipeline(struct parser *p)
     char c = parser_peek(p);
     bool empty = prefixed && (!c || c == '\n' || c == ';');
     struct node *first = empty ? NULL : read_command(p);
-    for (struct node *last = first; last && take_pipe(p, last); last = last->next)
-        last->next = read_command(p);
+    for (struct node *last = first; last && take_pipe(p, last); last = last->next) {
+        first->stage = STAGE_FIRST;
+        if ((last->next = read_command(p)))
+            last->next->stage = STAGE_LATER;
+    }
     if (!prefixed && first && !first->next)
         return p->failed ? NULL : first;
     struct node *node = wrap(p, NODE_PIPELINE, first);

@@ -50,13 +50,13 @@ static void read_until(struct parser *p, struct node *node)
 
 static void read_counted_header(struct parser *p, struct node *node)
 {
-    struct arithmetic **fields[] = {&node->counted.start, &node->counted.test, &node->counted.step};
+    struct node **fields[] = {&node->counted.start, &node->counted.test, &node->counted.step};
 
     node->kind = NODE_ARITHMETIC_FOR;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         p->in.at += strspn(parser_here(p), " \t\n");
-        if (i != 1 || parser_peek(p) != ';')
-            *fields[i] = parser_arithmetic(p, ";)", "()");
+        if ((i != 1 || parser_peek(p) != ';') && (*fields[i] = parser_node(p, NODE_ARITHMETIC)))
+            (*fields[i])->arithmetic = parser_arithmetic(p, ";)", "()");
         if (!parser_take(p, i < 2 ? ";" : "))"))
             parser_unexpected(p, i < 2 ? "`;'" : "`))'");
     }
@@ -127,7 +127,9 @@ static bool read_arm(struct parser *p, struct case_arm *arm)
 static void read_case(struct parser *p, struct node *node)
 {
     parser_expand_aliases(p, false);
+    p->site = SITE_TEST;
     node->choice.subject = parser_word(p);
+    p->site = SITE_ORDINARY;
     parser_expand_aliases(p, false);
     parser_skip_lines(p);
     parser_expect(p, KEYWORD_IN);
@@ -142,7 +144,9 @@ static void read_case(struct parser *p, struct node *node)
 
 static void read_test(struct parser *p, struct node *node)
 {
+    p->site = SITE_TEST;
     node->condition = parser_condition(p);
+    p->site = SITE_ORDINARY;
 }
 
 static void read_parentheses(struct parser *p, struct node *node)
@@ -186,11 +190,16 @@ struct node *parser_compound(struct parser *p)
         parser_take_keyword(p, keyword);
     compounds[keyword].read(p, node);
     parser_ascend(p);
+    if (node->kind == NODE_SUBSHELL || node->kind == NODE_ARITHMETIC ||
+        node->kind == NODE_CONDITION)
+        node->line = parser_last_line(p);
     parser_expand_aliases(p, true);
     for (struct redirect **tail = &node->redirects; parser_at_redirect(p); tail = &(*tail)->next) {
         if (!(*tail = parser_redirect(p)))
             break;
     }
+    if (node->redirects && parser_at_word(p))
+        return parser_unexpected(p, NULL);
     return p->failed ? NULL : node;
 }
 

@@ -8,27 +8,44 @@ bool parser_at_expansion(struct parser *p)
     return syntax_continues_name(next) || (next && strchr("{([@*#?-$!", next));
 }
 
-struct part *parser_substitution(struct parser *p, enum part_kind kind, size_t start)
+/* Reads the commands of a substitution, to which the word around it means nothing. */
+static void read_commands(struct parser *p, struct part *part)
 {
-    struct part *part = parser_part(p, kind);
-    struct redirect *pending = p->pending, *last_pending = p->last_pending;
-    bool assigning = p->assigning;
+    bool assigning = p->assigning, aliases = p->aliases;
+    enum site site = p->site;
 
-    if (!part || !parser_descend(p))
-        return NULL;
-    /* Here-documents of the outer line start after that line, not after one in here. */
-    p->pending = p->last_pending = NULL;
+    if (!parser_descend(p))
+        return;
     p->assigning = false;
+    p->site = SITE_ORDINARY;
+    p->aliases &= p->posix;
     p->substitutions++;
     part->commands = parser_list(p);
     p->substitutions--;
     p->assigning = assigning;
+    p->site = site;
+    p->aliases = aliases;
+    parser_ascend(p);
+}
+
+struct part *parser_substitution(struct parser *p, enum part_kind kind, size_t start)
+{
+    struct part *part = parser_part(p, kind);
+    struct redirect *pending = p->pending, *last_pending = p->last_pending;
+    size_t inside = p->in.at;
+
+    if (!part)
+        return NULL;
+    /* Here-documents of the outer line start after that line, not after one in here. */
+    p->pending = p->last_pending = NULL;
+    read_commands(p, part);
+    if (!p->posix && !p->pending)
+        part->source = parser_source_since(p, inside);
     if (pending) {
         last_pending->next_pending = p->pending;
         p->last_pending = p->pending ? p->last_pending : last_pending;
         p->pending = pending;
     }
-    parser_ascend(p);
     if (parser_take(p, ")"))
         return part;
     return parser_peek(p) ? parser_unexpected(p, "`)'") : parser_unclosed(p, start, "substitution");
@@ -88,20 +105,16 @@ struct part *parser_backquote(struct parser *p, enum quoting quoting)
     size_t start = p->in.at + 1;
     const char *text = read_backquoted(p, quoting);
     struct part *part = parser_part(p, PART_COMMAND);
-    bool assigning = p->assigning;
     struct detour detour;
 
     if (!part)
         return NULL;
     parser_detour(p, &detour, text, start);
-    p->assigning = false;
-    p->substitutions++;
-    if (parser_descend(p))
-        part->commands = parser_list(p);
+    read_commands(p, part);
+    part->source = p->posix ? NULL : text;
     if (parser_peek(p))
         parser_unexpected(p, NULL);
     parser_read_documents(p);
-    p->assigning = assigning;
     if (!parser_return(p, &detour)) {
         part->kind = PART_UNPARSED;
         part->text = (struct slice){text, strlen(text)};

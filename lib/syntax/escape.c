@@ -23,20 +23,23 @@ static const char *read_digits(const char *text, unsigned base, unsigned most, u
     return text;
 }
 
-static const char *decode_number(const char *text, enum escape_dialect dialect, struct buffer *out)
+static const char *decode_number(const char *text, struct escapes escapes, struct buffer *out)
 {
-    bool echoed = dialect == ESCAPE_ECHO || dialect == ESCAPE_ARGUMENT;
+    bool echoed = escapes.dialect == ESCAPE_ECHO || escapes.dialect == ESCAPE_ARGUMENT;
     const char *end = NULL;
     uint32_t value = 0;
 
     if (*text == '0' && echoed) {
         end = read_digits(text + 1, 8, 3, &value);
-    } else if (escape_digit(*text) < 8 && dialect != ESCAPE_ECHO) {
+    } else if (escape_digit(*text) < 8 && escapes.dialect != ESCAPE_ECHO) {
         end = read_digits(text, 8, 3, &value);
     } else if (*text && strchr("xuU", *text) && escape_digit(text[1]) < 16) {
         end = read_digits(text + 1, 16, *text == 'x' ? 2 : *text == 'u' ? 4 : 8, &value);
         if (*text != 'x') {
-            escape_append_utf8(out, value);
+            if (escapes.utf8 || value < 0x80 || value > INT32_MAX)
+                escape_append_utf8(out, value);
+            else
+                buffer_printf(out, value > 0xffff ? "\\U%08X" : "\\u%04X", value);
             return end;
         }
     }
@@ -45,11 +48,11 @@ static const char *decode_number(const char *text, enum escape_dialect dialect, 
     return end;
 }
 
-const char *escape_decode(const char *text, enum escape_dialect dialect, struct buffer *out)
+const char *escape_decode(const char *text, struct escapes escapes, struct buffer *out)
 {
     static const char letters[] = "abeEfnrtv\\'\"?";
     static const char meanings[] = "\a\b\033\033\f\n\r\t\v\\'\"?";
-    bool echoed = dialect == ESCAPE_ECHO || dialect == ESCAPE_ARGUMENT;
+    bool echoed = escapes.dialect == ESCAPE_ECHO || escapes.dialect == ESCAPE_ARGUMENT;
     const char *letter = memchr(letters, *text, sizeof(letters) - (echoed ? 4 : 1));
 
     if (letter) {
@@ -58,24 +61,24 @@ const char *escape_decode(const char *text, enum escape_dialect dialect, struct 
     }
     if (*text == 'c' && echoed)
         return NULL;
-    if (*text == 'c' && dialect == ESCAPE_QUOTES && text[1]) {
+    if (*text == 'c' && escapes.dialect == ESCAPE_QUOTES && text[1]) {
         buffer_append_byte(out, (char)(text[1] == '?' ? 0x7f : text[1] & 0x1f));
         return text + 2 + (text[1] == '\\' && text[2] == '\\');
     }
-    const char *end = decode_number(text, dialect, out);
+    const char *end = decode_number(text, escapes, out);
     if (end)
         return end;
     buffer_append_byte(out, '\\');
     return text;
 }
 
-bool escape_decode_all(const char *text, enum escape_dialect dialect, struct buffer *out)
+bool escape_decode_all(const char *text, struct escapes escapes, struct buffer *out)
 {
     while (text && *text) {
         const char *end = strchrnul(text, '\\');
 
         buffer_append(out, text, (size_t)(end - text));
-        text = *end ? escape_decode(end + 1, dialect, out) : end;
+        text = *end ? escape_decode(end + 1, escapes, out) : end;
     }
     return text != NULL;
 }

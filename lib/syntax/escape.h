@@ -13,12 +13,17 @@ enum escape_dialect {
     ESCAPE_ECHO,
 };
 
+struct escapes {
+    enum escape_dialect dialect;
+    bool utf8; /* otherwise \u and \U give only ASCII, and stay as they are past it */
+};
+
 /* Appends what the escape after a backslash stands for, and returns the text that follows it.
  * Returns NULL for the \c that ends the output of echo and %b. */
-const char *escape_decode(const char *text, enum escape_dialect dialect, struct buffer *out);
+const char *escape_decode(const char *text, struct escapes escapes, struct buffer *out);
 
 /* The same for all of a text. Returns false if \c ended it. */
-bool escape_decode_all(const char *text, enum escape_dialect dialect, struct buffer *out);
+bool escape_decode_all(const char *text, struct escapes escapes, struct buffer *out);
 
 void escape_append_utf8(struct buffer *out, uint32_t code);
 

@@ -142,6 +142,14 @@ static void splice(struct parser *p, const struct symbol *name, size_t length, c
         (struct active_alias){name, remaining, last == ' ' || last == '\t'};
 }
 
+static bool at_quoted_word(const struct parser *p)
+{
+    const char *at = parser_here(p);
+
+    at += strcspn(at, "\\'\" \t\n;&|()<>");
+    return !parser_ends_word(*at);
+}
+
 static bool expand_one(struct parser *p, bool eligible)
 {
     char name[ALIAS_NAME_BYTES];
@@ -149,8 +157,11 @@ static bool expand_one(struct parser *p, bool eligible)
     parser_skip_blanks(p);
     while (p->active_count > p->in.alias_base &&
            p->active[p->active_count - 1].remaining >= p->in.length - p->in.at)
-        eligible |= p->active[--p->active_count].blank;
+        p->after_blank |= p->active[--p->active_count].blank;
+    eligible |= p->after_blank;
     const char *end = eligible ? peek_plain(p, name, sizeof(name)) : NULL;
+    /* A quoted word leaves that to the next. */
+    p->after_blank = p->after_blank && !end && at_quoted_word(p);
     const char *value = end ? p->hooks->alias(p->context, name, strlen(name)) : NULL;
     if (!value)
         return false;

@@ -48,6 +48,7 @@ static struct part *make_part(struct parser *p, struct parameter *parameter)
                  !parameter->all && !parameter->indirect && parameter->operation == PARAMETER_VALUE;
     struct part *part = parser_part(p, plain ? PART_VARIABLE : PART_PARAMETER);
 
+    parameter->site = p->site;
     if (part)
         part->parameter = parameter;
     return part;
@@ -147,8 +148,7 @@ static bool read_operation(struct parser *p, struct parameter *parameter, enum q
         if (operators[i].spelling == c)
             parameter->operation = operators[i].operation;
     }
-    if (parameter->operation >= PARAMETER_DEFAULT &&
-        parameter->operation <= PARAMETER_ALTERNATIVE) {
+    if (parameter_tests(parameter->operation)) {
         p->in.at++;
         parameter->word = read_operand(p, quoting ? QUOTING_OPERAND : QUOTING_NONE, "}");
         return true;

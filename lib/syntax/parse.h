@@ -17,6 +17,7 @@ struct syntax_hooks {
     struct symbol *(*intern)(void *context, const char *name, size_t length);
     /* The alias's text, or NULL. Its name's symbol tells one alias from another. */
     const char *(*alias)(void *context, const char *name, size_t length);
+    bool (*is_utf8)(void *context);
     /* Told of each simple command, once it is complete. */
     void (*command)(void *context, const struct node *node, size_t offset, bool substituted);
 };
@@ -54,6 +55,7 @@ struct parser {
     bool extglob;
     bool lenient; /* without `extglob`, still read those that could mean nothing else */
     bool aliases;
+    bool posix;  /* aliases in a substitution are replaced as it is read, not when it runs */
     bool strict; /* report now the errors that bash leaves until a substitution runs */
     bool saved;  /* the text was saved by an editor: name CRLF line ends and a byte-order mark */
 
@@ -65,10 +67,12 @@ struct parser {
     struct redirect *pending, *last_pending;
     struct active_alias active[SYNTAX_MAX_ALIAS_DEPTH];
     size_t active_count, alias_bytes, alias_work;
+    bool after_blank;    /* an alias has ended in a blank, so the next word may be one too */
     size_t search_bytes; /* spent on subscripts that turned out to be none */
     unsigned depth, substitutions;
     bool without_lf; /* so that a CR outside quotes can only be meant to end a line */
     bool assigning;  /* inside an assignment's value, where a tilde may follow a colon */
+    enum site site;
 };
 
 /* `text` has a NUL at `length` and none before, and outlives the parser but not the tree. */

@@ -31,6 +31,7 @@ bool parser_take(struct parser *p, const char *text);
 char parser_skip_blanks(struct parser *p); /* and a comment; returns the next character */
 char parser_skip_lines(struct parser *p);  /* the same, and newlines with their here-documents */
 unsigned parser_line(struct parser *p);
+unsigned parser_last_line(struct parser *p); /* of what has been read, continuations aside */
 bool parser_at_word(struct parser *p);
 
 void *parser_fail(struct parser *p, size_t at, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -156,8 +156,8 @@ static const char *read_body(struct parser *p, const struct redirect *redirect, 
     while (*parser_here(p)) {
         size_t start = p->text.length;
 
-        if (redirect->strip_tabs)
-            p->in.at += strspn(parser_here(p), "\t");
+        while (redirect->strip_tabs && (expanded ? parser_peek(p) : *parser_here(p)) == '\t')
+            p->in.at++;
         if (p->substitutions && strncmp(parser_here(p), delimiter, length) == 0 &&
             parser_here(p)[length + strspn(parser_here(p) + length, " \t")] == ')') {
             p->in.at += length;

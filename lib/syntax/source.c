@@ -19,7 +19,8 @@ void parser_open(struct parser *p, const char *text, size_t length, unsigned lin
     p->pending = p->last_pending = NULL;
     p->active_count = p->alias_bytes = p->alias_work = p->search_bytes = 0;
     p->depth = p->substitutions = 0;
-    p->assigning = p->without_lf = false;
+    p->after_blank = p->assigning = p->without_lf = false;
+    p->site = SITE_ORDINARY;
 }
 
 void parser_close(struct parser *p)
@@ -118,6 +119,21 @@ static unsigned line_at(struct source *in, size_t at)
 unsigned parser_line(struct parser *p)
 {
     return line_at(&p->in, p->in.at);
+}
+
+/* Where what has been read since `start` ends, without the continuations after it. */
+static size_t end_since(const struct parser *p, size_t start)
+{
+    size_t end = p->in.at;
+
+    while (end >= start + 2 && p->in.text[end - 1] == '\n' && p->in.text[end - 2] == '\\')
+        end -= 2;
+    return end;
+}
+
+unsigned parser_last_line(struct parser *p)
+{
+    return line_at(&p->in, end_since(p, 0));
 }
 
 /* Control characters show as `?`, so that the caret lines up and no terminal obeys them. */
@@ -242,11 +258,7 @@ char *parser_copy(struct parser *p, const char *data, size_t length)
 
 char *parser_source_since(struct parser *p, size_t start)
 {
-    size_t end = p->in.at;
-
-    while (end >= start + 2 && p->in.text[end - 1] == '\n' && p->in.text[end - 2] == '\\')
-        end -= 2;
-    return parser_copy(p, p->in.text + start, end - start);
+    return parser_copy(p, p->in.text + start, end_since(p, start) - start);
 }
 
 struct symbol *parser_intern(struct parser *p, const char *name, size_t length)

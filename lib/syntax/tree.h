@@ -40,7 +40,10 @@ struct part {
         struct part *parts;
         struct parameter *parameter;
         struct arithmetic *arithmetic;
-        struct node *commands;
+        struct {
+            struct node *commands;
+            const char *source; /* to be read again if there are aliases when it runs; or NULL */
+        };
     };
 };
 
@@ -87,6 +90,23 @@ enum parameter_operator {
     PARAMETER_NAMES, /* ${!prefix@} */
 };
 
+static inline bool parameter_tests(enum parameter_operator operation)
+{
+    return operation >= PARAMETER_DEFAULT && operation <= PARAMETER_ALTERNATIVE;
+}
+
+static inline bool parameter_trims(enum parameter_operator operation)
+{
+    return operation == PARAMETER_TRIM_PREFIX || operation == PARAMETER_TRIM_SUFFIX;
+}
+
+/* Where an expansion stands, as far as bash joins a list differently there. */
+enum site {
+    SITE_ORDINARY,
+    SITE_TEST, /* [[ ]], or the subject of `case` */
+    SITE_DOCUMENT,
+};
+
 struct parameter {
     const char *name;
     struct symbol *symbol; /* for a variable */
@@ -102,6 +122,7 @@ struct parameter {
     bool colon;   /* an empty value counts as unset */
     bool doubled; /* ## %% // ^^ ,, ~~ */
     bool braced;
+    enum site site;
 };
 
 /* NAME[SUBSCRIPT]=VALUE, or one element of an array literal, which has no name. */
@@ -177,6 +198,7 @@ struct arithmetic {
     /* For each expansion, the array in whose subscript it stands, or NULL. */
     struct symbol **hole_arrays;
     size_t hole_count;
+    bool subtracts_hole; /* so that a negative one would make a `--` */
 };
 
 /* ---- Commands ---- */
@@ -285,8 +307,15 @@ enum timing {
     TIMING_POSIX,
 };
 
+enum stage {
+    STAGE_NONE,
+    STAGE_FIRST,
+    STAGE_LATER,
+};
+
 struct node {
     enum node_kind kind;
+    enum stage stage; /* its place in a pipeline of several */
     unsigned line;
     bool after_failure; /* joined to the command before it by || rather than && */
     struct node *next;
@@ -313,7 +342,7 @@ struct node {
             bool has_words;
         } each;
         struct {
-            struct arithmetic *start, *test, *step; /* `test` is NULL if it is blank */
+            struct node *start, *test, *step; /* each a (( )); `test` is NULL if it is blank */
         } counted;
         struct {
             struct word *subject;

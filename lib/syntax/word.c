@@ -132,7 +132,9 @@ static void read_escapes(struct builder *b)
     const char *text = parser_copy(p, start, (size_t)(end - start));
     begin_text(b, PART_QUOTED);
     if (text) {
-        escape_decode_all(text, ESCAPE_QUOTES, &p->text);
+        bool utf8 = !p->hooks->is_utf8 || p->hooks->is_utf8(p->context);
+
+        escape_decode_all(text, (struct escapes){ESCAPE_QUOTES, utf8}, &p->text);
         p->text.length = strlen(buffer_string(&p->text));
     }
 }
@@ -169,7 +171,8 @@ static void read_dollar(struct builder *b)
     struct parser *p = b->p;
     enum quoting quoting = b->rules->quoting;
     char next = parser_look(p, 1);
-    bool quotes = quoting == QUOTING_NONE || (quoting == QUOTING_OPERAND && !b->in_single);
+    bool quotes = quoting == QUOTING_NONE ||
+                  (quoting == QUOTING_OPERAND && !b->in_single && p->site != SITE_DOCUMENT);
 
     if (quotes && (next == '\'' || next == '"')) {
         p->in.at++;
@@ -402,7 +405,7 @@ struct word *parser_word_by(struct parser *p, const struct word_rules *rules)
     word->flags = WORD_STATIC;
     read_parts(&b);
     if (b.depth && !rules->stops)
-        return parser_unclosed(p, start, "word's parenthesis");
+        return parser_unclosed(p, start, rules->open ? "word's bracket" : "word's parenthesis");
     if (word->flags & WORD_STATIC)
         join_text(p, word);
     else if (b.open_square)
@@ -438,5 +441,11 @@ struct word *parser_whole_word(struct parser *p)
 
 struct word *parser_whole_document(struct parser *p)
 {
-    return parser_word_by(p, &(struct word_rules){.quoting = QUOTING_DOCUMENT, .stops = ""});
+    enum site outer = p->site;
+
+    p->site = SITE_DOCUMENT;
+    struct word *word =
+        parser_word_by(p, &(struct word_rules){.quoting = QUOTING_DOCUMENT, .stops = ""});
+    p->site = outer;
+    return word;
 }

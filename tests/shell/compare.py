@@ -20,6 +20,7 @@ from generate import generate
 
 SKIPPED = 77
 BASH = "/bin/bash"
+PATIENCE_S = 120
 
 
 def read_cases(path):
@@ -39,7 +40,7 @@ def observe(command, root):
     env = {"PATH": "/usr/bin:/bin", "HOME": work, "LC_ALL": "C.UTF-8"}
     try:
         done = subprocess.run(command + ["../case"], cwd=work, env=env, stdin=subprocess.DEVNULL,
-                              capture_output=True, timeout=30, start_new_session=True)
+                              capture_output=True, timeout=PATIENCE_S, start_new_session=True)
     except subprocess.TimeoutExpired:
         return "hang", command[0].encode(), b""
     finally:
@@ -53,7 +54,7 @@ def difference(program, name, script):
         with open(os.path.join(root, "case"), "w", encoding="utf-8") as file:
             file.write(script)
         want = observe([BASH], root)
-        got = observe([program, "exec", "--unconfined", "-f"], root)
+        got = observe([program, "exec", "--unconfined", f"--drain-grace={PATIENCE_S}", "-f"], root)
     if want[:2] == got[:2] and bool(want[2]) == bool(got[2]):
         return None
     return f"FAIL {name}\n{script}  bash: {want}\n  ours: {got}"

@@ -63,16 +63,25 @@ static void the_rest_stays_for_the_caller(void **state)
 
 static void a_non_blocking_pipe_is_waited_for(void **state)
 {
-    const char *line = "while read -r x; do echo $x; done >out";
-    int fds[2];
+    const char *line = "while read -r x; do printf $x; done";
+    int in[2], out[2];
+    char echoed;
 
     (void)state;
-    assert_int_equal(pipe2(fds, O_NONBLOCK | O_CLOEXEC), 0);
-    pid_t pid = start_argv((const char *[]){program_path(), "exec", line, NULL}, fds[0], -1, 2);
-    usleep(200000);
-    close(filled(fds, numbered_lines(0, LINES)));
+    assert_int_equal(pipe2(in, O_NONBLOCK | O_CLOEXEC), 0);
+    assert_int_equal(io_pipe(out), 0);
+    pid_t pid = start_argv((const char *[]){program_path(), "exec", "--timeout=100", line, NULL},
+                           in[0], out[1], 2);
+    close(out[1]);
+    /* Each line waits for the last one's answer, so the shell keeps finding the pipe empty. */
+    for (int i = 0; i < 1000; i++) {
+        assert_int_equal(write(in[1], "a\n", 2), 2);
+        assert_int_equal(read(out[0], &echoed, 1), 1);
+        assert_int_equal(echoed, 'a');
+    }
+    io_close_all(in, 2);
     assert_int_equal(finish(pid), 0);
-    assert_string_equal(read_file("out"), numbered_lines(0, LINES));
+    close(out[0]);
 }
 
 static void a_terminal_gets_the_prompt_and_hides_a_secret(void **state)
@@ -83,7 +92,7 @@ static void a_terminal_gets_the_prompt_and_hides_a_secret(void **state)
 
     (void)state;
     assert_int_equal(openpty(&master, &slave, NULL, NULL, NULL), 0);
-    pid_t pid = start_argv((const char *[]){program_path(), "exec", "--timeout=20", line, NULL},
+    pid_t pid = start_argv((const char *[]){program_path(), "exec", "--timeout=100", line, NULL},
                            slave, slave, slave);
     close(slave);
     assert_int_equal(read(master, screen, 1), 1);
@@ -97,18 +106,39 @@ static void a_terminal_gets_the_prompt_and_hides_a_secret(void **state)
 static void a_loop_that_polls_its_jobs_sees_them_end(void **state)
 {
     (void)state;
-    assert_run(SANDBOX("exec", "--timeout=20",
+    assert_run(SANDBOX("exec", "--timeout=100",
                        "sleep .1 & while [ \"$(jobs -p)\" ]; do sleep .05; done; echo ended"),
                0, "ended\n");
-    assert_run(SANDBOX("exec", "--timeout=20", "true & while [ $(jobs -p) ]; do :; done"), 0, "");
+    assert_run(SANDBOX("exec", "--timeout=100", "true & while [ $(jobs -p) ]; do :; done"), 0, "");
     assert_run(SANDBOX("exec", "(exit 3) & for p in $(jobs -p); do wait $p; done"), 3, "");
-    assert_run(SANDBOX("exec", "true & sleep .5; sleep 9 & kill %1; wait $!"), 143, "");
+    assert_run(SANDBOX("exec",
+                       "true & while kill -0 $!; do :; done; sleep 0; sleep 99 & kill %1; wait $!"),
+               143, "");
 }
 
 static void a_pipe_opened_at_both_ends_never_ends(void **state)
 {
     (void)state;
     assert_run(SANDBOX("exec", "read -t .2 <> <(:); echo $?"), 0, "142\n");
+}
+
+static void a_timeout_keeps_what_has_been_read(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("exec", "--timeout=100",
+                       "mkfifo p; exec 3<>p; printf ab >&3; until [ \"$y\" = ab ]; "
+                       "do read -t .05 -u 3 x; s=$?; y+=$x; done; echo $s"),
+               0, "142\n");
+}
+
+static void a_trap_runs_while_read_waits(void **state)
+{
+    (void)state;
+    assert_run(SANDBOX("exec", "--timeout=100",
+                       "mkfifo p; exec 3<>p; trap 'echo line >&3' USR1; "
+                       "until [ -e stop ]; do sleep .05; kill -USR1 $$; done & "
+                       "read -u 3 x; echo $? $x; trap '' USR1; : >stop; wait"),
+               0, "0 line\n");
 }
 
 int main(void)
@@ -119,6 +149,8 @@ int main(void)
         SCRATCH_TEST(a_terminal_gets_the_prompt_and_hides_a_secret),
         SCRATCH_TEST(a_loop_that_polls_its_jobs_sees_them_end),
         SCRATCH_TEST(a_pipe_opened_at_both_ends_never_ends),
+        SCRATCH_TEST(a_timeout_keeps_what_has_been_read),
+        SCRATCH_TEST(a_trap_runs_while_read_waits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -231,6 +231,11 @@ static bool declare_operand(const struct declaration *d, const struct operand *o
             set_attributes(d, &(struct operand){0}, place.variable);
         return false;
     }
+    if (d->declarer == DECLARER_MARK && operand->value && !operand->literal &&
+        shell_option(d->sh, OPTION_XTRACE))
+        trace_assignment(
+            d->sh, &(struct assignment){.source = operand->symbol->name, .append = operand->append},
+            operand->value);
     set_attributes(d, operand, place.variable);
     if (operand->value && !assign(d, operand, &place))
         return false;

@@ -22,6 +22,7 @@ enum builtin_flag {
     BUILTIN_DECLARATION = 1 << 1, /* it takes array literals */
     BUILTIN_PURE = 1 << 2,        /* it reads no input, runs no command and never waits */
     BUILTIN_REFUSED = 1 << 3,     /* one of bash's, which only says that it is not supported */
+    BUILTIN_ASSIGNS = 1 << 4,     /* what it assigns outlasts an assignment before its name */
 };
 
 struct builtin {
@@ -95,11 +96,6 @@ bool builtin_clear(struct shell *sh, const char *name);
 
 /* The status of [[ ]]. It traces each test itself. */
 int condition_run(struct shell *sh, const struct condition *condition);
-
-/* ---- format.c ---- */
-
-/* Appends the time as strftime gives it, in the zone that the shell exports. */
-void printf_time(struct shell *sh, struct buffer *out, const char *format, time_t time);
 
 /* ---- reader.c ---- */
 

@@ -49,8 +49,7 @@ static void list_flagged(struct listing *listing, unsigned flags)
     for (struct symbol **each = symbol_list(listing->sh); *each; each++) {
         const struct variable *variable = (*each)->variable;
 
-        if (variable->flags & flags && syntax_is_name((*each)->name) &&
-            (variable_has_value(variable) || variable->flags & VARIABLE_DYNAMIC))
+        if (variable->flags & flags && syntax_is_name((*each)->name) && variable_is_set(variable))
             offer(listing, (*each)->name);
     }
 }

@@ -87,6 +87,11 @@ static int compare(struct shell *sh, const struct condition *condition, struct s
     trace(sh, condition, left.data, right.data);
     if (comparison == COMPARE_REGEX)
         return match_regex(sh, left, right);
+    if (comparison == COMPARE_BEFORE || comparison == COMPARE_AFTER) {
+        int order = locale_compare(&left.data, &right.data, locale_find(sh, LOCALE_ORDER));
+
+        return comparison == COMPARE_BEFORE ? order >= 0 : order <= 0;
+    }
     if (comparison < COMPARE_EQUAL)
         return !primary_binary(comparison, left.data, right.data);
     return !(evaluate(sh, left, &a) && evaluate(sh, right, &b) &&

@@ -1,5 +1,4 @@
 #include "shell/builtin/builtin.h"
-#include "syntax/escape.h"
 
 static bool is_option(const char *word)
 {
@@ -23,7 +22,7 @@ int builtin_echo(struct shell *sh, const struct call *call)
     for (; *word; word++) {
         if (!escapes)
             buffer_append_string(&sh->out, *word);
-        else if (!escape_decode_all(*word, ESCAPE_ECHO, &sh->out))
+        else if (!escape_decode_all(*word, locale_escapes(sh, ESCAPE_ECHO), &sh->out))
             return 0;
         if (word[1]) {
             buffer_append_byte(&sh->out, ' ');

@@ -3,15 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "syntax/escape.h"
 
-enum {
-    MAX_TIME_BYTES = 4096
-};
+#define INTEGER_LETTERS "diouxX"
 
 static const char flag_letters[] = "-+ #0'";
 
@@ -23,7 +18,8 @@ struct directive {
 };
 
 enum {
-    FLAG_LEFT = 1
+    FLAG_LEFT = 1 << 0,
+    FLAG_GROUPED = 1 << 5,
 };
 
 static bool complain(struct formatter *f, const char *subject, const char *problem)
@@ -116,11 +112,8 @@ static const char *read_directive(struct formatter *f, const char *at, struct di
         d->flags |= FLAG_LEFT;
     }
     if (*at == '.') {
-        bool negative = *++at == '-';
-
-        at += negative;
+        at++;
         d->precision = read_size(f, &at);
-        d->precision = negative ? -1 : d->precision;
     }
     while (*at != 's' && *at && strchr("hjlLtz", *at))
         at++;
@@ -179,28 +172,15 @@ static void put_integer(struct formatter *f, const struct directive *d)
     fit(f, d, start);
 }
 
-void printf_time(struct shell *sh, struct buffer *out, const char *format, time_t time)
+static void put_localized(struct formatter *f, const struct directive *d)
 {
-    const struct variable *zone = variable_named(sh, "TZ");
-    char *zone_only[2] = {0}, **environment = environ;
-    struct tm parts = {0};
+    locale_t own = uselocale(locale_find(f->sh, LOCALE_NUMBERS));
 
-    if (zone->flags & VARIABLE_EXPORTED && zone->text)
-        zone_only[0] = memory_checked(arena_printf(&sh->scratch, "TZ=%s", zone->text));
-    environ = zone_only;
-    tzset();
-    if (!localtime_r(&time, &parts))
-        localtime_r(&(time_t){0}, &parts);
-    /* With a blank before it, only a result that does not fit is empty. */
-    const char *padded = memory_checked(arena_printf(&sh->scratch, " %s", format));
-    char text[MAX_TIME_BYTES + 1];
-    size_t length = strftime(text, sizeof(text), padded, &parts);
-    environ = environment;
-    if (length)
-        buffer_append(out, text + 1, length - 1);
+    if (strchr(INTEGER_LETTERS, d->conversion))
+        put_integer(f, d);
     else
-        shell_give_up(sh, 1, "a formatted time is larger than the limit of %d bytes",
-                      MAX_TIME_BYTES - 1);
+        put_number(f, d, 'L', d->width, d->precision, next_real(f));
+    uselocale(own);
 }
 
 /* %(FORMAT)T, from the parenthesis. Returns where the T stands, or NULL. */
@@ -220,8 +200,8 @@ static const char *put_time(struct formatter *f, const char *open)
 
         seconds = ((int64_t)clock_read_us(CLOCK_REALTIME) - age_us) / 1000000;
     }
-    printf_time(f->sh, f->out, format.length ? memory_copy(&f->sh->scratch, format) : "%X",
-                seconds);
+    f->failed |= !locale_format_time(
+        f->sh, f->out, format.length ? memory_copy(&f->sh->scratch, format) : "%X", seconds);
     return close + 1;
 }
 
@@ -263,17 +243,17 @@ static bool convert(struct formatter *f, const char **format, size_t count)
         buffer_append_string(f->out, next_text(f));
     } else if (!d.conversion) {
         return complain(f, *format, "missing format character");
-    } else if (strchr("diouxX", d.conversion)) {
+    } else if (strchr(INTEGER_LETTERS, d.conversion) && !(d.flags & FLAG_GROUPED)) {
         put_integer(f, &d);
         d.precision = -1;
-    } else if (strchr("aAeEfFgG", d.conversion)) {
-        put_number(f, &d, 'L', d.width, d.precision, next_real(f));
+    } else if (strchr(INTEGER_LETTERS "aAeEfFgG", d.conversion)) {
+        put_localized(f, &d);
         d.precision = -1;
     } else if (d.conversion == 'c') {
         buffer_append_byte(f->out, *next_text(f));
         d.precision = -1;
     } else if (d.conversion == 'b') {
-        more = escape_decode_all(next_text(f), ESCAPE_ARGUMENT, f->out);
+        more = escape_decode_all(next_text(f), locale_escapes(f->sh, ESCAPE_ARGUMENT), f->out);
     } else if (d.conversion == 'q' || d.conversion == 'Q') {
         put_quoted(f, &d);
     } else if (d.conversion == 'n') {
@@ -305,7 +285,7 @@ bool format_apply(struct formatter *f, const char *format)
         size_t start = f->out->length;
 
         if (*format == '\\') {
-            format = escape_decode(format + 1, ESCAPE_FORMAT, f->out);
+            format = escape_decode(format + 1, locale_escapes(f->sh, ESCAPE_FORMAT), f->out);
         } else if (*format != '%' || format[1] == '%') {
             buffer_append_byte(f->out, *format);
             format += 1 + (*format == '%');

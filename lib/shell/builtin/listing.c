@@ -10,6 +10,9 @@ static const struct variable *variable_of(struct shell *sh, const struct symbol 
     if (variable && variable->flags & VARIABLE_DYNAMIC &&
         (asked || variable->flags & (VARIABLE_ARRAY | VARIABLE_READONLY)))
         special_refresh(sh, variable);
+    /* A list leaves out what was assigned for this command alone. */
+    if (variable && !asked && variable->scope && variable->scope == scope_of_builtin(sh))
+        variable = variable->shadowed;
     return variable && variable->flags & VARIABLE_DECLARED ? variable : NULL;
 }
 

@@ -1,5 +1,6 @@
 /* `set`, `shopt` and `shift`. */
 #include "shell/builtin/declare.h"
+#include "shell/eval/eval.h"
 
 static void print_option(struct shell *sh, enum option_family family,
                          const struct option_entry *entry, bool as_command)
@@ -12,20 +13,6 @@ static void print_option(struct shell *sh, enum option_family family,
         buffer_printf(&sh->out, "set %co %s\n", on ? '-' : '+', entry->name);
     else
         buffer_printf(&sh->out, "shopt -%c %s\n", on ? 's' : 'u', entry->name);
-}
-
-static void replace_arguments(struct shell *sh, char **words)
-{
-    size_t count = 0, size = sizeof(char *);
-
-    while (words[count])
-        size += sizeof(char *) + strlen(words[count++]) + 1;
-    char **values = memory_checked(malloc(size)), *text = (char *)(values + count + 1);
-    for (size_t i = 0; i < count; i++)
-        text = stpcpy(values[i] = text, words[i]) + 1;
-    values[count] = NULL;
-    free(sh->state.arguments.memory);
-    sh->state.arguments = (struct arguments){values, count, values};
 }
 
 static bool is_option(const char *word)
@@ -92,7 +79,7 @@ int builtin_set(struct shell *sh, const struct call *call)
         sh->state.options[OPTION_XTRACE] = sh->state.options[OPTION_VERBOSE] = false;
     next += is_option(*next);
     if (*next || forced)
-        replace_arguments(sh, next);
+        arguments_set(sh, next, call->count - (size_t)(next - call->argv));
     return 0;
 }
 

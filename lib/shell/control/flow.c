@@ -59,8 +59,9 @@ static int read_status(struct shell *sh, const struct call *call, int otherwise)
 
 int builtin_return(struct shell *sh, const struct call *call)
 {
-    bool ends_trap = sh->traps.running && sh->traps.frame == sh->frame;
-    int status = read_status(sh, call, ends_trap ? sh->traps.status : sh->state.status);
+    bool trapped = sh->traps.running && sh->traps.subshells == sh->state.subshells &&
+                   !(sh->traps.running_hooks & trap_hook_bit(TRAP_DEBUG));
+    int status = read_status(sh, call, trapped ? sh->traps.status : sh->state.status);
 
     if (!sh->frame || (sh->script && !sh->frame->outer))
         return builtin_fail(sh, call, BUILTIN_USAGE,

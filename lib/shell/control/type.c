@@ -152,11 +152,20 @@ int builtin_type(struct shell *sh, const struct call *call)
     return describe_all(sh, call, switches.operands, &inquiry) != switches.count;
 }
 
+/* The order of bash's table. */
+static int compare_buckets(const void *left, const void *right)
+{
+    return (uint8_t)(*(struct symbol *const *)left)->hash -
+           (uint8_t)(*(struct symbol *const *)right)->hash;
+}
+
 static void list_hashed(struct shell *sh, bool reusable)
 {
+    struct symbol **symbols = symbol_list(sh);
     bool any = false;
 
-    for (struct symbol **each = symbol_list(sh); *each; each++) {
+    qsort(symbols, sh->symbol_count, sizeof(void *), compare_buckets);
+    for (struct symbol **each = symbols; *each; each++) {
         const char *path = lookup_remembered(sh, *each);
 
         if (path && reusable)

@@ -31,17 +31,30 @@ static void run_and_or(struct shell *sh, const struct node *node, unsigned flags
     }
 }
 
+/* Leaves the redirections in place for the EXIT trap. */
+static void run_inside(struct shell *sh, const struct node *node, unsigned flags)
+{
+    subshell_reset_state(sh);
+    sh->state.loops = 0;
+    sh->state.stdin_redirected =
+        node->stage == STAGE_LATER || redirects_give_input(node->redirects);
+    if (!node->redirects || eval_redirects(sh, node->redirects, false, flags))
+        eval_list(sh, node->body, flags);
+}
+
 /* As the last command of another subshell, it takes that one's place. */
 static void run_subshell(struct shell *sh, const struct node *node, unsigned flags)
 {
+    const struct redirection *mark = sh->redirections;
+
+    sh->state.line = node->line;
     if ((sh->subshell || sh->forked) && eval_is_last(sh, flags) &&
         (!sh->jobs || sh->jobs->inherited || sh->subshell)) {
-        subshell_reset_state(sh);
-        sh->state.loops = 0;
-        eval_list(sh, node->body, flags);
+        run_inside(sh, node, flags);
         /* Its EXIT trap must see the redirections, arguments and locals that are about to go. */
         if (!sh->subshell)
             trap_run_exit(sh);
+        descriptors_restore(sh, mark);
         return;
     }
     /* What it leaves running may hold the output, which the outer subshell must not wait for. */
@@ -49,11 +62,8 @@ static void run_subshell(struct shell *sh, const struct node *node, unsigned fla
         return;
     struct subshell subshell = {0};
 
-    sh->state.line = node->line;
     subshell_enter(sh, &subshell);
-    subshell_reset_state(sh);
-    sh->state.loops = 0;
-    eval_list(sh, node->body, flags | EVAL_LAST);
+    run_inside(sh, node, flags | EVAL_LAST);
     subshell_leave(sh, &subshell);
     int status = subshell_wait(sh, &subshell);
     if (!sh->traps.running)
@@ -142,14 +152,13 @@ static int loop_each(struct shell *sh, const struct node *node, unsigned flags)
     return status;
 }
 
-static bool calculate(struct shell *sh, const struct node *node,
-                      const struct arithmetic *arithmetic, unsigned flags, int64_t *value)
+static bool calculate(struct shell *sh, const struct node *node, unsigned flags, int64_t *value)
 {
     if (!eval_announce(sh, node, flags))
         return false;
     if (!shell_option(sh, OPTION_XTRACE))
-        return arithmetic_expand(sh, arithmetic, value);
-    const char *text = arithmetic_text(sh, arithmetic->word);
+        return arithmetic_expand(sh, node->arithmetic, value);
+    const char *text = arithmetic_text(sh, node->arithmetic->word);
     trace_line(sh, "(( %s ))", text);
     return !sh->flow && arithmetic_evaluate(sh, text, value);
 }
@@ -160,9 +169,9 @@ static int loop_counted(struct shell *sh, const struct node *node, unsigned flag
     int64_t value;
     int status = 0;
 
-    for (const struct arithmetic *first = node->counted.start;; first = node->counted.step) {
-        if (!calculate(sh, node, first, flags, &value) ||
-            (node->counted.test && !calculate(sh, node, node->counted.test, flags, &value)))
+    for (const struct node *first = node->counted.start;; first = node->counted.step) {
+        if (!calculate(sh, first, flags, &value) ||
+            (node->counted.test && !calculate(sh, node->counted.test, flags, &value)))
             return 1;
         arena_release(&sh->scratch, mark);
         if ((node->counted.test && !value) || !loop_pass(sh, node, flags, &status))
@@ -220,7 +229,7 @@ static void run_arithmetic(struct shell *sh, const struct node *node, unsigned f
 {
     int64_t value;
 
-    conclude(sh, !calculate(sh, node, node->arithmetic, flags, &value) || !value, flags);
+    conclude(sh, !calculate(sh, node, flags, &value) || !value, flags);
 }
 
 static void run_condition(struct shell *sh, const struct node *node, unsigned flags)

@@ -9,11 +9,12 @@ bool eval_is_last(const struct shell *sh, unsigned flags)
 
 void eval_check_status(struct shell *sh, unsigned flags)
 {
-    if (!sh->state.status || flags & EVAL_TESTED || sh->flow)
+    if (!sh->state.status || flags & (EVAL_TESTED | EVAL_NEGATED) || sh->flow)
         return;
-    if ((flags & EVAL_UNTRAPPED || trap_hook(sh, TRAP_ERR)) && shell_option(sh, OPTION_ERREXIT)) {
+    if ((flags & (EVAL_UNTRAPPED | EVAL_HOOKED) || trap_hook(sh, TRAP_ERR)) &&
+        shell_option(sh, OPTION_ERREXIT)) {
         sh->flow = FLOW_EXIT;
-        sh->state.failed = true;
+        sh->state.ending = ENDING_ERREXIT;
     }
 }
 
@@ -53,24 +54,42 @@ static void run_redirected(struct shell *sh, const struct node *node, unsigned f
 
     sh->state.line = node->line;
     bool applied = eval_redirects(sh, node->redirects, false, flags);
-    if (applied)
+    if (applied) {
+        sh->state.stdin_redirected = redirects_give_input(node->redirects);
         eval_compound(sh, node, flags);
+    }
+    /* As in bash, the latest compound command with redirections decides, even once it is over. */
+    bool keeps_input = sh->state.stdin_redirected;
     descriptors_restore(sh, mark);
+    sh->state.stdin_redirected = keeps_input;
     if (!applied)
         eval_check_status(sh, flags);
 }
 
-/* In a function, the EXIT trap runs at once, so that it sees the local variables. After `set -e`
- * its output does not go where the failed command's went. */
+/* After `exit` or a signal in a function, the EXIT trap runs at once, and sees the local variables.
+ * After `set -e` only a subshell's does, and its output does not go where the failed command's
+ * went. After an error it waits until the functions have been left. */
+static void exit_from_function(struct shell *sh)
+{
+    bool giving_up = sh->giving_up;
+
+    if (sh->traps.exited || sh->state.ending == ENDING_ERROR || (giving_up && !sh->traps.dying))
+        return;
+    if (sh->state.ending == ENDING_ERREXIT) {
+        descriptors_abandon(sh);
+        if (!sh->forked)
+            scopes_abandon(sh);
+    }
+    trap_run_exit(sh);
+    sh->giving_up |= giving_up;
+}
+
 static void attend(struct shell *sh)
 {
     if (!sh->flow)
         traps_run(sh);
-    if (sh->flow == FLOW_EXIT && !sh->subshell && !sh->giving_up && scope_of_function(sh)) {
-        if (sh->state.failed && !sh->traps.exited)
-            descriptors_abandon(sh);
-        trap_run_exit(sh);
-    }
+    if (sh->flow == FLOW_EXIT && !sh->subshell && scope_of_function(sh))
+        exit_from_function(sh);
 }
 
 int eval_node(struct shell *sh, const struct node *node, unsigned flags)
@@ -82,7 +101,7 @@ int eval_node(struct shell *sh, const struct node *node, unsigned flags)
         return sh->state.status;
     if (node->kind == NODE_SIMPLE)
         eval_simple(sh, node, flags);
-    else if (node->redirects)
+    else if (node->redirects && node->kind != NODE_SUBSHELL)
         run_redirected(sh, node, flags);
     else
         eval_compound(sh, node, flags);
@@ -96,6 +115,7 @@ int eval_node(struct shell *sh, const struct node *node, unsigned flags)
 
 int eval_list(struct shell *sh, const struct node *list, unsigned flags)
 {
+    flags &= ~(unsigned)EVAL_OWN;
     for (; list && !sh->flow; list = list->next)
         eval_node(sh, list, list->next ? flags & ~(unsigned)EVAL_LAST : flags);
     return sh->state.status;

@@ -8,6 +8,9 @@ enum eval_flag {
     EVAL_TESTED = 1 << 0,    /* its status is tested, so `set -e` and the ERR trap pass it over */
     EVAL_LAST = 1 << 1,      /* nothing follows it in this shell or subshell */
     EVAL_UNTRAPPED = 1 << 2, /* for eval_check_status: there was no ERR trap when it started */
+    EVAL_NEGATED = 1 << 3,   /* as EVAL_TESTED */
+    EVAL_HOOKED = 1 << 4,    /* a simple stage, whose DEBUG and ERR traps the parent runs */
+    EVAL_OWN = EVAL_NEGATED | EVAL_HOOKED, /* these do not reach the commands inside it */
 };
 
 /* ---- eval.c ---- */
@@ -25,6 +28,11 @@ bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hid
 /* Call before the running commands' unit may go. `outer` is the command that led to them. */
 void eval_leave_unit(struct shell *sh, const struct node *outer);
 
+/* The flag for the command after a `!`. As in bash, it reaches inside only under `set -e`. */
+static inline unsigned eval_negation(const struct shell *sh)
+{
+    return shell_option(sh, OPTION_ERREXIT) ? EVAL_TESTED : EVAL_NEGATED;
+}
 /* Applies the ERR trap and `set -e` to the current status. */
 void eval_check_status(struct shell *sh, unsigned flags);
 
@@ -162,6 +170,7 @@ bool traps_run(struct shell *sh);
 /* For a wait that traps do not interrupt: false, with a flow, if a signal is ending the shell. */
 bool traps_allow_waiting(struct shell *sh);
 
+bool traps_ignore(const struct shell *sh, int number);
 /* A signal with a trap that has arrived, or 0. */
 int traps_arrived(const struct shell *sh);
 
@@ -208,7 +217,7 @@ static inline bool eval_announce(struct shell *sh, const struct node *node, unsi
     sh->state.eval_flags = flags;
     if (!sh->traps.running)
         sh->command = node;
-    return trap_hook(sh, TRAP_DEBUG);
+    return flags & EVAL_HOOKED ? !sh->flow : trap_hook(sh, TRAP_DEBUG);
 }
 
 #endif

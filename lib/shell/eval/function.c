@@ -80,6 +80,7 @@ static void run_body(struct shell *sh, const struct function *function, unsigned
     const struct node *body = function->body;
     unsigned hooks = sh->state.hooks;
 
+    flags &= ~(unsigned)EVAL_OWN;
     if (hooks) {
         sh->state.hooks =
             traps_inherited_hooks(sh) | (function->traced ? hooks & ~trap_hook_bit(TRAP_ERR) : 0);

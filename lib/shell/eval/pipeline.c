@@ -38,11 +38,12 @@ static int output_of(struct shell *sh, struct subshell *stage)
     return ends[0];
 }
 
-/* An `&` command is deaf to the keyboard, and gets no input that was not meant for it. */
-static void detach(struct shell *sh)
+/* An `&` command is deaf to the keyboard, and unless it is a pipeline, as in bash, gets no input
+ * that was not meant for it. */
+static void detach(struct shell *sh, const struct node *node)
 {
     trap_ignore_keyboard(sh);
-    if (sh->state.stdin_redirected)
+    if (sh->state.stdin_redirected || node->stage)
         return;
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC | O_NOCTTY);
     descriptor_replace(sh, STDIN_FILENO, null, null >= 0);
@@ -59,13 +60,12 @@ static void start_stage(struct shell *sh, struct subshell *stage, const struct n
     if (read_from(sh, input) && (!simple || eval_announce(sh, node, flags))) {
         subshell_enter(sh, stage);
         subshell_reset_state(sh);
-        sh->state.hooks &= simple ? 0 : ~0U;
         sh->state.subshells -= node->kind == NODE_SUBSHELL;
         sh->state.loops = 0;
         if ((!detached && (simple || !stage->concurrent)) || subshell_fork(sh)) {
             if (detached)
-                detach(sh);
-            eval_node(sh, node, flags | EVAL_LAST);
+                detach(sh, node);
+            eval_node(sh, node, flags | EVAL_LAST | (simple ? EVAL_HOOKED : 0));
         }
         subshell_leave(sh, stage);
     }
@@ -146,7 +146,8 @@ void eval_pipeline(struct shell *sh, const struct node *node, unsigned flags)
 {
     const struct node *first = node->body;
     bool negated = node->pipeline.negated, timed = node->pipeline.timing != TIMING_NONE;
-    unsigned inner = (flags | (negated ? EVAL_TESTED : 0)) & ~(timed ? (unsigned)EVAL_LAST : 0U);
+    unsigned inner =
+        (flags | (negated ? eval_negation(sh) : 0)) & ~(timed ? (unsigned)EVAL_LAST : 0U);
 
     /* A forked subshell would start its times anew. */
     if (timed && !subshell_fork(sh))

@@ -64,9 +64,11 @@ static void print_redirect(struct printer *p, const struct redirect *redirect)
                   redirect->delimiter);
 }
 
-static void print_arithmetic(struct printer *p, const struct arithmetic *arithmetic)
+static void print_arithmetic(struct printer *p, const struct node *node)
 {
-    put(p, arithmetic && *arithmetic->word->source ? arithmetic->word->source : "1");
+    const char *source = node ? node->arithmetic->word->source : "";
+
+    put(p, *source ? source : "1");
 }
 
 static void print_condition(struct printer *p, const struct condition *condition)
@@ -313,7 +315,7 @@ void print_whole(struct buffer *out, const struct node *node)
 
 void print_command(struct buffer *out, const struct node *node)
 {
-    if (node->kind == NODE_CASE || node->kind == NODE_FOR || node->kind == NODE_ARITHMETIC_FOR)
+    if (node->kind == NODE_CASE || node->kind == NODE_FOR)
         print_header(&(struct printer){.out = out}, node);
     else
         print_whole(out, node);

@@ -48,6 +48,7 @@ void descriptors_enter_child(struct shell *sh, const struct redirection *mark);
 
 /* The caller restores the descriptors, also after a failure. */
 bool redirects_apply(struct shell *sh, const struct redirect *redirects, bool hide_scope);
+bool redirects_give_input(const struct redirect *redirects);
 
 /* The descriptor that a path such as /dev/stdout stands for, or -1. */
 int descriptor_named(const char *path);

@@ -149,6 +149,33 @@ static bool open_path(struct shell *sh, const char *path, enum redirect_kind kin
     return fd >= 0 || fail(sh, path, fd);
 }
 
+/* Whether the document goes straight to `read` or `mapfile`, which take a file faster. */
+static bool is_read_at_once(const struct shell *sh, const struct redirect *redirect)
+{
+    const struct node *node = sh->command;
+
+    if (!node || node->kind != NODE_SIMPLE || node->redirects != redirect || !node->simple.name)
+        return false;
+    const struct builtin *builtin = node->simple.name->function ? NULL : node->simple.name->builtin;
+    return builtin && (builtin->run == builtin_read || builtin->run == builtin_mapfile);
+}
+
+/* As in bash, a document that fits is a pipe: scripts test for that, and /dev/stdin would open a
+ * file at its start again. Returns a descriptor or -errno. */
+static int store_document(struct slice text, bool piped)
+{
+    int ends[2] = {-1, -1};
+
+    if (piped && text.length && io_pipe(ends) == 0 &&
+        (text.length <= PIPE_BUF || (ssize_t)text.length <= fcntl(ends[1], F_GETPIPE_SZ)) &&
+        io_write_all(ends[1], text.data, text.length) == 0) {
+        close(ends[1]);
+        return ends[0];
+    }
+    io_close_all(ends, 2);
+    return io_memfd("here-document", text.data, text.length);
+}
+
 static bool open_document(struct shell *sh, const struct redirect *redirect, struct origin *origin)
 {
     bool string = redirect->kind == REDIRECT_STRING;
@@ -163,7 +190,7 @@ static bool open_document(struct shell *sh, const struct redirect *redirect, str
         line[text.length] = '\n';
         text = (struct slice){line, text.length + 1};
     }
-    origin->fd = io_memfd("here-document", text.data, text.length);
+    origin->fd = store_document(text, !is_read_at_once(sh, redirect));
     origin->opened = origin->fd >= 0;
     return origin->opened || fail(sh, "cannot make a here-document", origin->fd);
 }
@@ -242,24 +269,40 @@ static bool apply(struct shell *sh, const struct redirect *redirect)
         return apply_named(sh, redirect);
     if (!find_origin(sh, redirect, &origin))
         return false;
+    /* bash takes back the closing in N>&M- only if N was open. */
+    bool lasting = origin.moved && !descriptor_is_open(sh, redirect->fd);
+    if (lasting && !subshell_fork(sh))
+        return false;
+    sh->pristine &= !lasting;
+
     int rc = 0;
     if (origin.opened || origin.fd != redirect->fd) {
         rc = descriptor_redirect(sh, redirect->fd, origin.fd, origin.opened);
         if (rc == 0 && origin.moved)
-            rc = descriptor_redirect(sh, origin.fd, -1, false);
+            rc = (lasting ? descriptor_replace : descriptor_redirect)(sh, origin.fd, -1, false);
     }
     if (rc == 0 && origin.both)
         rc = descriptor_redirect(sh, STDERR_FILENO, redirect->fd, false);
     return rc == 0 || fail(sh, number_format((char[NUMBER_BYTES]){0}, redirect->fd).data, rc);
 }
 
+bool redirects_give_input(const struct redirect *redirect)
+{
+    while (redirect && (redirect->fd != STDIN_FILENO || redirect->variable))
+        redirect = redirect->next;
+    return redirect != NULL;
+}
+
 bool redirects_apply(struct shell *sh, const struct redirect *redirects, bool hide_scope)
 {
+    bool keeps_input = sh->state.stdin_redirected;
+
     if (hide_scope)
         scope_hide(sh, true);
     while (redirects && apply(sh, redirects))
         redirects = redirects->next;
     if (hide_scope)
         scope_hide(sh, false);
+    sh->state.stdin_redirected = keeps_input;
     return !redirects;
 }

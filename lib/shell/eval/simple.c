@@ -54,6 +54,8 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     sh->state.eval_flags = flags;
     int status = run(sh, &command->call);
     int rc = shell_flush(sh);
+    if (command->builtin->flags & BUILTIN_ASSIGNS && !sh->flow && scope_of_builtin(sh))
+        assignments_outlast(sh, sh->scope);
     if (rc < 0 && !sh->flow)
         status = builtin_fail(sh, &command->call, 1, "write error: %s", strerror(-rc));
     if (status && command->node && is_strict(sh, command) && is_misuse(sh, run, status))
@@ -71,6 +73,9 @@ static void run_program(struct shell *sh, const struct command *command, unsigne
                               .argv = command->call.argv,
                               .assigned = command->assigned};
 
+    /* No trap is left to run in such a stage, so the program may take its place. */
+    if (flags & EVAL_HOOKED)
+        sh->state.hooks = 0;
     program_run(sh, &program, command->node ? command->node->redirects : NULL, flags);
 }
 
@@ -170,7 +175,13 @@ static void run_assigned(struct shell *sh, struct command *command, unsigned fla
 
 static inline bool expand_call(struct shell *sh, const struct node *node, struct call *call)
 {
-    return !node->simple.words || builtin_expand(sh, node->simple.words, call);
+    /* BASH_SUBSHELL counts a stage only once its words have been expanded. */
+    bool staged = node->stage && sh->state.eval_flags & EVAL_HOOKED;
+
+    sh->state.subshells -= staged;
+    bool expanded = !node->simple.words || builtin_expand(sh, node->simple.words, call);
+    sh->state.subshells += staged;
+    return expanded;
 }
 
 void eval_simple(struct shell *sh, const struct node *node, unsigned flags)

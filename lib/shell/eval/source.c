@@ -50,12 +50,19 @@ static const char *find_alias(void *context, const char *name, size_t length)
     return symbol ? symbol->alias : NULL;
 }
 
-const struct syntax_hooks source_hooks = {.intern = intern, .alias = find_alias};
+static bool is_utf8(void *context)
+{
+    return shell_utf8(context);
+}
+
+const struct syntax_hooks source_hooks = {
+    .intern = intern, .alias = find_alias, .is_utf8 = is_utf8};
 
 static void follow_options(const struct shell *sh, struct parser *parser)
 {
     parser->extglob = shell_option(sh, OPTION_EXTGLOB);
-    parser->aliases = sh->alias_count && shell_option(sh, OPTION_EXPAND_ALIASES);
+    parser->aliases = shell_has_aliases(sh);
+    parser->posix = shell_option(sh, OPTION_POSIX);
 }
 
 void source_open(struct shell *sh, struct parser *parser, struct slice text, unsigned line)
@@ -115,6 +122,8 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
     size_t shown = 0;
     bool ran = false, tested = sh->state.tested_text;
 
+    if (kind == SOURCE_LINE)
+        sh->line = text.data;
     if (kind == SOURCE_LINE && strchr(text.data, '\n') && !rehearse_line(sh, &parser, text)) {
         report_syntax(sh, &parser, kind);
         return sh->state.status;
@@ -135,6 +144,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         if (parser.failed)
             report_syntax(sh, &parser, kind);
         sh->commands_read += kind == SOURCE_SCRIPT;
+        sh->state.stdin_redirected &= kind < SOURCE_SCRIPT;
         ran |= list || parser.failed;
         eval_list(sh, list, more ? flags & ~(unsigned)EVAL_LAST : flags);
         if (sh->flow == FLOW_ABANDON)

@@ -39,9 +39,20 @@ static void read_file(struct shell *sh, const struct redirect *redirect, struct 
     substitute_close(sh, substitutions);
 }
 
-static void run_commands(struct shell *sh, const struct part *part, struct buffer *output)
+static void run_list(struct shell *sh, const struct part *part)
 {
     unsigned flags = sh->state.eval_flags | EVAL_LAST;
+
+    if (part->kind == PART_UNPARSED)
+        source_run(sh, part->text, SOURCE_TEXT, flags);
+    else if (part->source && shell_has_aliases(sh))
+        source_run(sh, slice_of(part->source), SOURCE_TEXT, flags);
+    else
+        eval_list(sh, part->commands, flags);
+}
+
+static void run_commands(struct shell *sh, const struct part *part, struct buffer *output)
+{
     const struct redirect *input = lone_input(part);
 
     subshell_reset_state(sh);
@@ -50,10 +61,8 @@ static void run_commands(struct shell *sh, const struct part *part, struct buffe
     sh->state.options[OPTION_VERBOSE] = false;
     if (input)
         read_file(sh, input, output);
-    else if (part->kind == PART_UNPARSED)
-        source_run(sh, part->text, SOURCE_TEXT, flags);
     else
-        eval_list(sh, part->commands, flags);
+        run_list(sh, part);
 }
 
 bool substitute_command(struct shell *sh, const struct part *part, struct buffer *output)
@@ -100,7 +109,7 @@ static _Noreturn void run_process(struct shell *sh, const struct part *part, int
     sh->state.stdin_redirected |= !writes;
     if (rc < 0)
         shell_cannot(sh, "wire a pipe", rc);
-    eval_list(sh, part->commands, sh->state.eval_flags | EVAL_LAST);
+    run_list(sh, part);
     shell_exit(sh);
 }
 

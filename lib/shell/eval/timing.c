@@ -18,7 +18,8 @@ struct stopwatch stopwatch_read(void)
     };
 }
 
-static void append_seconds(struct buffer *out, uint64_t us, int places, bool minutes)
+static void append_seconds(struct shell *sh, struct buffer *out, uint64_t us, int places,
+                           bool minutes)
 {
     static const unsigned divisors[] = {1000000, 100000, 10000, 1000};
     uintmax_t seconds = us / 1000000;
@@ -27,21 +28,24 @@ static void append_seconds(struct buffer *out, uint64_t us, int places, bool min
         buffer_printf(out, "%jum", seconds / 60);
     buffer_printf(out, "%ju", minutes ? seconds % 60 : seconds);
     if (places)
-        buffer_printf(out, ".%0*u", places, (unsigned)(us % 1000000) / divisors[places]);
+        buffer_printf(out, "%s%0*u", locale_decimal_point(sh), places,
+                      (unsigned)(us % 1000000) / divisors[places]);
     if (minutes)
         buffer_append_byte(out, 's');
 }
 
 /* Reads what follows a percent sign. Returns its last character, or NULL if it is none of ours. */
-static const char *append_field(struct buffer *out, const char *at, struct stopwatch used)
+static const char *append_field(struct shell *sh, struct buffer *out, const char *at,
+                                struct stopwatch used)
 {
     if (*at == '%' || !*at) {
         buffer_append_byte(out, '%');
         return *at ? at : at - 1;
     }
     if (*at == 'P') {
-        append_seconds(out, (used.user_us + used.system_us) * 10000 / MAX(used.real_us, 1) * 10000,
-                       2, false);
+        append_seconds(sh, out,
+                       (used.user_us + used.system_us) * 10000 / MAX(used.real_us, 1) * 10000, 2,
+                       false);
         return at;
     }
     int places = syntax_is_digit(*at) ? *at++ - '0' : 3;
@@ -49,7 +53,7 @@ static const char *append_field(struct buffer *out, const char *at, struct stopw
     at += minutes;
     if (!*at || !strchr("REUS", *at))
         return NULL;
-    append_seconds(out,
+    append_seconds(sh, out,
                    *at == 'U'   ? used.user_us
                    : *at == 'S' ? used.system_us
                                 : used.real_us,
@@ -71,7 +75,7 @@ void stopwatch_report(struct shell *sh, struct stopwatch start, enum timing timi
         return;
     for (; at && *at; at = at ? at + 1 : NULL) {
         if (*at == '%')
-            at = append_field(&out, at + 1, used);
+            at = append_field(sh, &out, at + 1, used);
         else
             buffer_append_byte(&out, *at);
     }

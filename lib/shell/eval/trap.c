@@ -135,13 +135,13 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     struct slice underscore = slice_of(memory_copy(&sh->scratch, slice_of(last ? last : "")));
     struct shell_state before = sh->state;
     int outer_status = sh->traps.status;
-    const struct frame *outer_frame = sh->traps.frame;
+    unsigned outer_subshells = sh->traps.subshells;
     struct variable *statuses = &symbol_intern(sh, slice_of("PIPESTATUS"))->global;
     struct array *stages =
         before.lone_status < 0 && statuses->array ? array_copy(statuses->array) : NULL;
 
     sh->traps.status = before.status;
-    sh->traps.frame = sh->frame;
+    sh->traps.subshells = before.subshells;
     sh->traps.running++;
     sh->state.trace_depth++;
     sh->state.line = keeps_line ? before.line : 1;
@@ -149,7 +149,7 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     sh->state.trace_depth--;
     sh->traps.running--;
     sh->traps.status = outer_status;
-    sh->traps.frame = outer_frame;
+    sh->traps.subshells = outer_subshells;
     variable_store(sh, sh->last_argument->variable, underscore, false);
     if (!sh->flow) {
         sh->state.status = before.status;
@@ -188,6 +188,11 @@ void trap_run_exit(struct shell *sh)
     sh->flow = FLOW_NONE;
     run_command(sh, command, false);
     sh->flow = FLOW_EXIT;
+}
+
+bool traps_ignore(const struct shell *sh, int number)
+{
+    return sh->traps.ignored & bit_of(number);
 }
 
 int traps_arrived(const struct shell *sh)

@@ -116,6 +116,9 @@ static int64_t load(struct evaluation *e, const struct place *place)
 
     if (!place->subscripted && is_numeric(place->variable))
         return place->variable->number;
+    if (place->all && !(place->variable->flags & VARIABLE_ASSOCIATIVE))
+        return shell_error(sh, "%s[%c]: bad array subscript", place->variable->symbol->name,
+                           place->all);
     struct slice text = place_get(sh, place);
     if (!text.data && shell_option(sh, OPTION_NOUNSET) && !variable_has_value(place->variable)) {
         shell_fatal(sh, "%s: unbound variable", place->variable->symbol->name);
@@ -247,6 +250,7 @@ static bool fill_holes(struct shell *sh, const struct arithmetic *arithmetic, st
             return false;
         holes->texts[i] = text.data;
         if ((text.data && !number_is_plain(text, &holes->numbers[i])) ||
+            (arithmetic->subtracts_hole && holes->numbers[i] < 0) ||
             (array && array->variable->flags & (VARIABLE_ASSOCIATIVE | VARIABLE_NAMEREF)))
             return false;
     }

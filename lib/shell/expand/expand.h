@@ -3,7 +3,7 @@
 #define SHELL_EXPAND_EXPAND_H
 
 #include "shell/match/pattern.h"
-#include "shell/state/variable.h"
+#include "shell/state/locale.h"
 #include "syntax/parse.h"
 
 struct fields {
@@ -87,6 +87,14 @@ void quote_declaration(struct shell *sh, struct buffer *out, const struct variab
 
 /* ---- prompt.c ---- */
 
+enum user_field {
+    USER_NAME,
+    USER_HOME,
+    USER_SHELL,
+};
+
+/* Of the user with this name, or with NULL, of this one. NULL if there is none. */
+const char *expand_user(struct shell *sh, const char *name, enum user_field field);
 /* What a tilde prefix stands for, or NULL. */
 const char *expand_tilde(struct shell *sh, const char *prefix);
 bool expand_prompt(struct shell *sh, const char *prompt, struct slice *text);

@@ -10,6 +10,7 @@ struct expansion {
     enum expansion_mode mode;
     size_t start, quoted_start; /* on the `text` and `quoted` stacks */
     bool present;               /* there is a field, even if it is empty */
+    bool split;                 /* some of it has been split */
     bool after_blank;           /* IFS white space ended the last field */
     bool glob, extglob;         /* the word's own text may be a pattern */
     bool glob_expanded;         /* or what has been expanded into this field */

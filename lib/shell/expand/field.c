@@ -25,7 +25,7 @@ static void append_escaped(struct buffer *out, struct slice text, const char *sp
     }
 }
 
-static const char pattern_specials[] = "\\*?[]()|!@+^-";
+static const char pattern_specials[] = "\\*?[]()|!@+^-:";
 
 /* Whether the regular expression so far ends inside brackets, where a backslash is no quote. */
 static bool in_brackets(const struct expansion *e)
@@ -83,6 +83,7 @@ void field_add_split(struct expansion *e, struct slice text)
     const struct separators *separators = shell_separators(e->sh);
     size_t start = 0;
 
+    e->split = true;
     for (size_t at = 0; at < text.length && !e->sh->flow; at++) {
         unsigned class = separators->classes[(unsigned char)text.data[at]];
         size_t size = class ? separator_length(separators, slice_from(text, at)) : 0;
@@ -112,6 +113,8 @@ void field_add_list(struct expansion *e, char *const *items, size_t count, char 
         all == '*' || (fields && !quoted) ? shell_separators(e->sh)->first : slice_of(" ");
     bool apart = fields && (quoted ? all == '@' : !joint.length);
 
+    if (context == CONTEXT_OPERAND && all == '@')
+        joint = slice_of(" ");
     e->vanished |= apart && !count;
     if (fields && all == '@' && e->sh->fields.length / sizeof(char *) + count > SHELL_MAX_ELEMENTS)
         shell_too_many(e->sh, "an expansion");

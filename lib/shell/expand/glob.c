@@ -145,14 +145,14 @@ static void match_component(struct glob *g, const struct buffer *paths, struct s
     g->matched |= !plain;
 }
 
-static void sort_unique(struct buffer *paths)
+static void sort_unique(struct shell *sh, struct buffer *paths)
 {
     char **list = (char **)paths->data;
     size_t count = count_of(paths), kept = 1;
 
     if (count < 2)
         return;
-    qsort(list, count, sizeof(*list), text_compare);
+    qsort_r(list, count, sizeof(*list), locale_compare, locale_find(sh, LOCALE_ORDER));
     for (size_t i = 1; i < count; i++) {
         if (strcmp(list[i], list[kept - 1]) != 0)
             list[kept++] = list[i];
@@ -219,7 +219,7 @@ size_t glob_expand(struct shell *sh, struct slice pattern, bool extended)
         .sh = sh,
         .flags = (shell_utf8(sh) ? MATCH_UTF8 : 0U) | (extended ? MATCH_EXTENDED : 0U) |
                  (shell_option(sh, OPTION_NOCASEGLOB) ? MATCH_NOCASE : 0U) |
-                 (shell_option(sh, OPTION_DOTGLOB) || ignore.length ? 0U : MATCH_HIDE_DOTS),
+                 (shell_option(sh, OPTION_DOTGLOB) ? 0U : MATCH_HIDE_DOTS),
     };
     size_t count = 0;
 
@@ -234,7 +234,7 @@ size_t glob_expand(struct shell *sh, struct slice pattern, bool extended)
         pattern = slice_from(pattern, component.length + g.slashes.length);
         match_component(&g, &paths, component, !pattern.length);
         buffer_free(&paths);
-        sort_unique(&g.found);
+        sort_unique(sh, &g.found);
     }
     for (size_t i = 0; i < count_of(&g.found) && !sh->flow; i++) {
         if (!is_ignored(&g, path_at(&g.found, i), ignore))

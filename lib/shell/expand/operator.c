@@ -1,6 +1,5 @@
 /* The operators of ${...} that map each text to another. */
 #include "shell/expand/expansion.h"
-#include "syntax/escape.h"
 
 struct operands {
     const struct parameter *parameter;
@@ -147,7 +146,7 @@ static struct slice transform(struct shell *sh, const struct operands *operands,
     if (letter == 'P')
         return expand_prompt(sh, text.data, &text) ? text : slice_of("");
     if (letter == 'E')
-        escape_decode_all(text.data, ESCAPE_QUOTES, &out);
+        escape_decode_all(text.data, locale_escapes(sh, ESCAPE_QUOTES), &out);
     else
         quote_text(sh, &out, text.data, QUOTE_ALWAYS);
     return slice_of(memory_keep(&sh->scratch, &out).data);
@@ -216,7 +215,7 @@ static struct slice map(struct shell *sh, const struct operands *operands, struc
         pattern_begin(operands->pattern, text.length);
     if (parameter->operation == PARAMETER_REPLACE)
         text = replace(sh, operands, text);
-    else if (parameter->operation <= PARAMETER_TRIM_SUFFIX)
+    else if (parameter_trims(parameter->operation))
         text = trim(operands, text);
     else
         text = change_case(sh, text, parameter->operation, parameter->doubled, operands->pattern);
@@ -228,6 +227,21 @@ static struct slice map(struct shell *sh, const struct operands *operands, struc
 static bool starts_quoted(const struct word *word)
 {
     return word->parts && (word->parts->kind == PART_QUOTED || word->parts->kind == PART_DOUBLE);
+}
+
+/* bash measures a pattern without stars or groups before it searches. It takes the first `]` of
+ * `[^]...]` for the end, and so never finds one. */
+static bool is_mismeasured(const char *pattern)
+{
+    bool found = false;
+
+    for (const char *at = pattern; *at; at += 1 + (*at == '\\' && at[1])) {
+        if (*at == '*' || (at[1] == '(' && strchr("?+@!", *at)))
+            return false;
+        found |=
+            *at == '[' && (at[1] == '^' || at[1] == '!') && at[2] == ']' && strchr(at + 3, ']');
+    }
+    return found;
 }
 
 static bool read_operands(struct shell *sh, struct operands *operands)
@@ -247,6 +261,10 @@ static bool read_operands(struct shell *sh, struct operands *operands)
         !starts_quoted(parameter->word)) {
         operands->anchor = *text.data;
         text = slice_from(text, 1);
+    }
+    if (replacing && is_mismeasured(text.data)) {
+        operands->anchor = '\0';
+        text.length = 0;
     }
     unsigned flags = expand_match_flags(sh, NULL) & ~(replacing ? 0U : MATCH_NOCASE);
     operands->pattern = text.length ? pattern_cached(&sh->patterns, text, flags) : NULL;
@@ -275,6 +293,8 @@ bool operator_apply(struct shell *sh, const struct parameter *parameter, struct 
                 value->text = describe(sh, &operands, NULL);
             return true;
         }
+        if (!value->text.length && parameter_trims(parameter->operation))
+            return true;
         if (copies)
             value->text.data = memory_copy(&sh->scratch, value->text);
         if (parameter->word && !read_operands(sh, &operands))

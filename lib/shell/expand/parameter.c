@@ -148,9 +148,7 @@ static void list_names(struct shell *sh, const char *prefix, struct value *value
 
     value->items = memory_take(&sh->scratch, sh->symbol_count * sizeof(char *));
     for (; *symbols; symbols++) {
-        const struct variable *variable = (*symbols)->variable;
-
-        if ((variable_has_value(variable) || variable->flags & VARIABLE_DYNAMIC) &&
+        if (variable_is_set((*symbols)->variable) &&
             strncmp((*symbols)->name, prefix, strlen(prefix)) == 0 &&
             syntax_is_name((*symbols)->name))
             value->items[value->count++] = (*symbols)->name;
@@ -241,10 +239,54 @@ static bool apply_slice(struct shell *sh, const struct parameter *parameter, str
                                                   parameter->length ? &length : NULL);
 }
 
-static void add_value(struct expansion *e, const struct value *value, enum context context)
+/* Where a list must be one text, bash joins it now as $@ is joined, and now as $* is. */
+static char manner_of_joining(struct shell *sh, const struct parameter *parameter, char all,
+                              enum context context)
 {
-    if (value->all)
-        field_add_list(e, value->items, value->count, value->all, context);
+    enum parameter_operator operation = parameter->operation;
+    bool plain = operation == PARAMETER_VALUE || parameter_tests(operation);
+    bool has_joint = shell_separators(sh)->first.length;
+
+    if (parameter->site == SITE_DOCUMENT && context != CONTEXT_QUOTED) {
+        bool edits = operation >= PARAMETER_REPLACE && operation <= PARAMETER_TOGGLE;
+
+        return (char)(edits || operation == PARAMETER_NAMES || (plain && parameter->symbol) ? all
+                                                                                            : '@');
+    }
+    if (plain)
+        return (char)(context == CONTEXT_OPERAND && !has_joint && !parameter->symbol ? '@' : all);
+    bool by_operator = parameter_trims(operation) || operation == PARAMETER_TRANSFORM ||
+                       operation == PARAMETER_NAMES;
+    bool starred = context == CONTEXT_QUOTED || (by_operator && parameter->site == SITE_ORDINARY);
+    return (char)(starred && has_joint ? '*' : all);
+}
+
+/* With an empty IFS, unquoted ${!prefix*} and ${!a[*]} are still one word. */
+static bool add_as_one(struct expansion *e, const struct parameter *parameter,
+                       const struct value *value)
+{
+    if (parameter->operation < PARAMETER_KEYS || value->all != '*' ||
+        shell_separators(e->sh)->first.length)
+        return false;
+    for (size_t i = 0; i < value->count; i++) {
+        if (i && parameter->operation == PARAMETER_KEYS)
+            field_add_split(e, slice_of(" "));
+        field_add_split(e, slice_of(value->items[i]));
+    }
+    return true;
+}
+
+static void add_value(struct expansion *e, const struct parameter *parameter,
+                      const struct value *value, enum context context)
+{
+    char all = value->all;
+
+    if (all && e->mode != EXPAND_FIELDS)
+        all = manner_of_joining(e->sh, parameter, all, context);
+    else if (all && context != CONTEXT_QUOTED && add_as_one(e, parameter, value))
+        return;
+    if (all)
+        field_add_list(e, value->items, value->count, all, context);
     else if (value->text.data)
         field_add(e, value->text, context);
 }
@@ -279,9 +321,12 @@ static bool add_tested(struct expansion *e, const struct parameter *parameter, s
                        enum context context)
 {
     struct shell *sh = e->sh;
-    bool joined = context == CONTEXT_QUOTED || e->mode != EXPAND_FIELDS;
+    bool quoted = context == CONTEXT_QUOTED, one_text = e->mode != EXPAND_FIELDS;
+    /* As an unquoted value, a list is null only if it has no elements. */
+    bool may_be_null = parameter->colon &&
+                       !(value->all && one_text && !quoted && parameter->site == SITE_ORDINARY);
     bool set = (value->all ? value->count > 0 : value->text.data != NULL) &&
-               !(parameter->colon && is_null(sh, value, joined));
+               !(may_be_null && is_null(sh, value, quoted || one_text));
     struct slice message;
 
     if (parameter->operation == PARAMETER_ALTERNATIVE && !set) {
@@ -303,10 +348,14 @@ static bool add_tested(struct expansion *e, const struct parameter *parameter, s
                            message.length     ? message.data
                            : parameter->colon ? "parameter null or not set"
                                               : "parameter not set");
+    if (!set && e->split && value->place.variable &&
+        value->place.variable->symbol->special == SPECIAL_IFS)
+        return shell_fatal(sh,
+                           "assigning to IFS after an expansion in the same word is not supported");
     if (!set && !assign_default(sh, parameter, value))
         return false;
     list_all(sh, value);
-    add_value(e, value, context);
+    add_value(e, parameter, value, context);
     return true;
 }
 
@@ -358,20 +407,16 @@ bool expansion_add_parameter(struct expansion *e, const struct parameter *parame
     if (parameter->operation == PARAMETER_NAMES) {
         value = (struct value){.all = parameter->all};
         list_names(sh, parameter->name, &value);
-        add_value(e, &value, context);
+        add_value(e, parameter, &value, context);
         return true;
     }
     if (!(parameter->indirect ? locate_indirect : locate)(sh, parameter, &value))
         return false;
-    if (parameter->operation >= PARAMETER_DEFAULT && parameter->operation <= PARAMETER_ALTERNATIVE)
+    if (parameter_tests(parameter->operation))
         return add_tested(e, parameter, &value, context);
     if ((shell_option(sh, OPTION_NOUNSET) && !check_bound(sh, parameter, &value)) ||
         !apply(sh, parameter, &value))
         return false;
-    /* Where it must be one text, a quoted list that an operator has made is joined as $* is. */
-    if (value.all && e->mode != EXPAND_FIELDS && context == CONTEXT_QUOTED &&
-        parameter->operation != PARAMETER_VALUE && shell_separators(sh)->first.length)
-        value.all = '*';
-    add_value(e, &value, context);
+    add_value(e, parameter, &value, context);
     return true;
 }

@@ -6,17 +6,18 @@
 
 #include "shell/builtin/builtin.h"
 #include "shell/eval/process.h"
-#include "syntax/escape.h"
 
-/* The name or the home of a user, or with NULL, of this one. A static program has no NSS. */
-static const char *user_field(struct shell *sh, const char *name, bool home)
+/* A static program has no NSS. */
+const char *expand_user(struct shell *sh, const char *name, enum user_field field)
 {
     FILE *file = fopen("/etc/passwd", "re");
     const char *found = NULL;
 
     for (const struct passwd *user; file && !found && (user = fgetpwent(file));) {
         if (name ? strcmp(user->pw_name, name) == 0 : user->pw_uid == getuid())
-            found = memory_copy(&sh->scratch, slice_of(home ? user->pw_dir : user->pw_name));
+            found = memory_copy(&sh->scratch, slice_of(field == USER_HOME    ? user->pw_dir
+                                                       : field == USER_SHELL ? user->pw_shell
+                                                                             : user->pw_name));
     }
     if (file)
         fclose(file);
@@ -30,20 +31,20 @@ const char *expand_tilde(struct shell *sh, const char *prefix)
     if (!*prefix) {
         const char *home = variable_get(sh, "HOME");
 
-        return home ? home : user_field(sh, NULL, true);
+        return home ? home : expand_user(sh, NULL, USER_HOME);
     }
     if (sign && !prefix[1])
         return variable_get(sh, *prefix == '+' ? "PWD" : "OLDPWD");
     if (!prefix[sign + strspn(prefix + sign, "0123456789")])
         return directory_stack_entry(sh, prefix);
-    return user_field(sh, prefix, true);
+    return expand_user(sh, prefix, USER_HOME);
 }
 
 static const char *clock_text(struct shell *sh, const char *format)
 {
     struct buffer out = {0};
 
-    printf_time(sh, &out, format, time(NULL));
+    locale_format_time(sh, &out, format, time(NULL));
     return memory_keep(&sh->scratch, &out).data;
 }
 
@@ -74,9 +75,9 @@ static const char *escape_text(struct shell *sh, char letter)
 {
     static const char clock_letters[] = "dtT@A";
     static const char *const clocks[] = {"%a %b %d", "%H:%M:%S", "%I:%M:%S", "%I:%M %p", "%H:%M"};
-    static const char fixed_letters[] = "aenr\\[]vV!";
-    static const char *const fixed[] = {"\a", "\033", "\n",  "\r",    "\\",
-                                        "",   "",     "5.2", "5.2.0", "1"};
+    static const char fixed_letters[] = "aenr\\[]vV!\"";
+    static const char *const fixed[] = {"\a", "\033", "\n",    "\r", "\\", "",
+                                        "",   "5.2",  "5.2.0", "1",  "\""};
     const char *text;
 
     if ((text = strchr(clock_letters, letter)))
@@ -100,7 +101,7 @@ static const char *escape_text(struct shell *sh, char letter)
     case 's':
         return basename(sh->name);
     case 'u':
-        return user_field(sh, NULL, false);
+        return expand_user(sh, NULL, USER_NAME);
     case 'w':
     case 'W':
         return directory_text(sh, letter == 'w');
@@ -118,7 +119,7 @@ static const char *decode(struct shell *sh, const char *at, struct buffer *out)
     const char *text = *at ? escape_text(sh, *at) : NULL;
 
     if (strspn(at, "01234567") >= 3)
-        return escape_decode(at, ESCAPE_QUOTES, out);
+        return escape_decode(at, locale_escapes(sh, ESCAPE_QUOTES), out);
     if (close) {
         struct slice format = {at + 2, (size_t)(close - at - 2)};
 

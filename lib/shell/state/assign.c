@@ -2,6 +2,22 @@
 #include "shell/eval/eval.h"
 #include "shell/expand/expansion.h"
 
+/* bash takes a tilde in an associative array's literal for text. */
+static const struct word *without_tildes(struct shell *sh, const struct word *word)
+{
+    if (word->flags & WORD_STATIC)
+        return word;
+
+    struct word *copy = MEMORY_NEW(&sh->scratch, struct word);
+    struct part **tail = &copy->parts;
+    for (const struct part *part = word->parts; part; part = part->next, tail = &(*tail)->next) {
+        *tail = MEMORY_NEW(&sh->scratch, struct part);
+        **tail = *part;
+        (*tail)->kind = part->kind == PART_TILDE ? PART_TEXT : part->kind;
+    }
+    return copy;
+}
+
 /* Leaves the values on the `fields` stack, whose limits thus bound the whole literal. */
 static bool expand_element(struct shell *sh, const struct assignment *element, bool associative,
                            struct literal_item *item)
@@ -16,7 +32,9 @@ static bool expand_element(struct shell *sh, const struct assignment *element, b
         return false;
     item->subscript = subscript.data;
     item->append = element->append;
-    return expand_text(sh, element->value, &value) && field_push(sh, value);
+    return expand_text(sh, associative ? without_tildes(sh, element->value) : element->value,
+                       &value) &&
+           field_push(sh, value);
 }
 
 bool literal_expand(struct shell *sh, const struct assignment *elements, bool associative,
@@ -148,7 +166,19 @@ static bool run_temporary(struct shell *sh, const struct assignment *assignment,
         variable_store(sh, variable, old, false);
     variable->flags |= VARIABLE_EXPORTED;
     variable->flags |= assignment->append ? place.variable->flags & VARIABLE_INTEGER : 0;
-    return place_set(sh, &(struct place){.variable = variable}, value, assignment->append);
+    if (!place_set(sh, &(struct place){.variable = variable}, value, assignment->append))
+        return false;
+    variable->flags |= VARIABLE_PRESET;
+    return true;
+}
+
+void assignments_outlast(struct shell *sh, const struct scope *scope)
+{
+    for (const struct variable *each = scope->variables; each; each = each->sibling) {
+        if (each->text && !(each->flags & VARIABLE_PRESET))
+            place_set(sh, &(struct place){.variable = each->shadowed},
+                      (struct slice){each->text, each->length}, false);
+    }
 }
 
 /* Whether the value is $NAME and then only text and variables, so that NAME can grow in place. */
@@ -183,7 +213,8 @@ static bool run_scalar(struct shell *sh, const struct assignment *assignment, st
 
     if (simple && word->parts && word->parts->kind == PART_ARITHMETIC && !word->parts->next &&
         !assignment->append && !assignment->subscript)
-        return arithmetic_expand(sh, word->parts->arithmetic, &number) &&
+        return (arithmetic_expand(sh, word->parts->arithmetic, &number) ||
+                shell_unwind(sh, FLOW_ABANDON, 1)) &&
                place_find(sh, assignment->symbol, &place) && place_set_number(sh, &place, number);
     if (simple && extends_itself(assignment, &rest))
         return expand_text(sh, &(struct word){.parts = (struct part *)rest}, &value) &&

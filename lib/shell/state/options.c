@@ -1,4 +1,4 @@
-#include "shell/shell.h"
+#include "shell/state/variable.h"
 
 /* An OPTION_OTHER that is not fixed only matters to an interactive shell: it is kept and shown. */
 static const struct option_entry entries[] = {
@@ -141,6 +141,27 @@ bool options_get(const struct shell *sh, const struct option_entry *entry)
     return sh->state.options[slot_of(entry)] != entry->on;
 }
 
+void options_follow_posix(struct shell *sh, bool on)
+{
+    bool *options = sh->state.options;
+
+    if (on != options[OPTION_POSIX]) {
+        options[OPTION_POSIX] = options[OPTION_EXPAND_ALIASES] = options[OPTION_SHIFT_VERBOSE] = on;
+        options[OPTION_INHERIT_ERREXIT] |= on;
+    }
+}
+
+static void set_posix(struct shell *sh, bool on)
+{
+    struct variable *variable = variable_named(sh, "POSIXLY_CORRECT");
+
+    if (on && !variable->text)
+        variable_set(sh, "POSIXLY_CORRECT", "y");
+    else if (!on && variable->text && !(variable->flags & VARIABLE_READONLY))
+        variable_unset(sh, variable);
+    options_follow_posix(sh, on);
+}
+
 bool options_set(struct shell *sh, const struct option_entry *entry, bool on)
 {
     bool *options = sh->state.options;
@@ -150,10 +171,8 @@ bool options_set(struct shell *sh, const struct option_entry *entry, bool on)
                             entry->name);
     if (on && (entry->number == OPTION_EMACS || entry->number == OPTION_VI))
         options[OPTION_EMACS] = options[OPTION_VI] = false;
-    if (entry->number == OPTION_POSIX && on != options[OPTION_POSIX]) {
-        options[OPTION_EXPAND_ALIASES] = options[OPTION_SHIFT_VERBOSE] = on;
-        options[OPTION_INHERIT_ERREXIT] |= on;
-    }
+    if (entry->number == OPTION_POSIX && on != options[OPTION_POSIX])
+        set_posix(sh, on);
     options[slot_of(entry)] = on != entry->on;
     return true;
 }

@@ -74,6 +74,8 @@ bool options_get(const struct shell *sh, const struct option_entry *entry);
 
 /* Returns false, after shell_refuse, for a change that is not supported. */
 bool options_set(struct shell *sh, const struct option_entry *entry, bool on);
+/* For a change to POSIXLY_CORRECT. */
+void options_follow_posix(struct shell *sh, bool on);
 
 /* The value of $-, and that of SHELLOPTS or BASHOPTS. */
 void options_letters(const struct shell *sh, struct buffer *out);

@@ -132,9 +132,9 @@ bool variable_is_writable(struct shell *sh, const struct variable *variable)
 static bool convert(struct shell *sh, const struct place *place, struct slice *value, bool *append)
 {
     unsigned flags = place->variable->flags;
+    struct slice old = *append ? place_get(sh, place) : (struct slice){0};
 
     if (flags & VARIABLE_INTEGER) {
-        struct slice old = *append ? place_get(sh, place) : (struct slice){0};
         int64_t base = 0, number;
 
         if ((old.data && !arithmetic_evaluate(sh, memory_copy(&sh->scratch, old), &base)) ||
@@ -144,6 +144,10 @@ static bool convert(struct shell *sh, const struct place *place, struct slice *v
                                (int64_t)((uint64_t)base + (uint64_t)number));
         *append = false;
     } else if (flags & (VARIABLE_LOWER | VARIABLE_UPPER)) {
+        if (old.length)
+            *value = slice_of(memory_checked(
+                arena_printf(&sh->scratch, "%s%.*s", old.data, (int)value->length, value->data)));
+        *append = false;
         *value = change_case(sh, *value, flags & VARIABLE_UPPER ? PARAMETER_UPPER : PARAMETER_LOWER,
                              true, NULL);
     }

@@ -15,10 +15,11 @@ enum initial {
     INITIAL_EUID,
     INITIAL_UID,
     INITIAL_PPID,
-    INITIAL_GROUPS,
     INITIAL_HOST,
     INITIAL_MACHINE,
     INITIAL_VERSION,
+    INITIAL_LINE,
+    INITIAL_SHELL,
 };
 
 enum {
@@ -29,7 +30,7 @@ enum {
 
 /* In order of name. */
 static const struct definition {
-    char name[16];
+    char name[24];
     enum special special;
     unsigned flags;
     enum initial initial;
@@ -38,10 +39,14 @@ static const struct definition {
     {"BASH", SPECIAL_NONE, 0, 0, "/bin/bash"},
     {"BASHOPTS", SPECIAL_BASHOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
     {"BASHPID", SPECIAL_BASHPID, COMPUTED | VARIABLE_INTEGER, 0, NULL},
-    {"BASH_ALIASES", SPECIAL_REFUSED, 0, 0, NULL},
-    {"BASH_ARGV0", SPECIAL_REFUSED, 0, 0, NULL},
-    {"BASH_CMDS", SPECIAL_REFUSED, 0, 0, NULL},
+    {"BASH_ALIASES", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
+    {"BASH_ARGC", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
+    {"BASH_ARGV", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
+    {"BASH_ARGV0", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
+    {"BASH_CMDS", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
     {"BASH_COMMAND", SPECIAL_COMMAND, COMPUTED, 0, NULL},
+    {"BASH_COMPAT", SPECIAL_REFUSED, 0, 0, NULL},
+    {"BASH_EXECUTION_STRING", SPECIAL_NONE, 0, INITIAL_LINE, NULL},
     {"BASH_LINENO", SPECIAL_CALL_LINES, COMPUTED_ARRAY, 0, NULL},
     {"BASH_SOURCE", SPECIAL_SOURCES, COMPUTED_ARRAY, 0, NULL},
     {"BASH_SUBSHELL", SPECIAL_SUBSHELL, COMPUTED, 0, NULL},
@@ -54,7 +59,9 @@ static const struct definition {
     {"EXECIGNORE", SPECIAL_REFUSED, 0, 0, NULL},
     {"FUNCNAME", SPECIAL_FUNCNAME, COMPUTED_ARRAY, 0, NULL},
     {"FUNCNEST", SPECIAL_CALL_LIMIT, 0, 0, NULL},
-    {"GROUPS", SPECIAL_NONE, 0, INITIAL_GROUPS, NULL},
+    {"GLOBIGNORE", SPECIAL_GLOBIGNORE, 0, 0, NULL},
+    {"GROUPS", SPECIAL_GROUPS, COMPUTED_ARRAY, 0, NULL},
+    {"HISTCMD", SPECIAL_NONE, VARIABLE_INTEGER, 0, "0"},
     {"HOSTNAME", SPECIAL_NONE, 0, INITIAL_HOST, NULL},
     {"HOSTTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, ""},
     {"IFS", SPECIAL_IFS, 0, 0, " \t\n"},
@@ -73,7 +80,7 @@ static const struct definition {
     {"PS4", SPECIAL_NONE, 0, 0, "+ "},
     {"RANDOM", SPECIAL_RANDOM, COMPUTED | VARIABLE_INTEGER, 0, NULL},
     {"SECONDS", SPECIAL_SECONDS, COMPUTED | VARIABLE_INTEGER, 0, NULL},
-    {"SHELL", SPECIAL_NONE, 0, 0, "/bin/sh"},
+    {"SHELL", SPECIAL_NONE, 0, INITIAL_SHELL, "/bin/sh"},
     {"SHELLOPTS", SPECIAL_SHELLOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
     {"SRANDOM", SPECIAL_SRANDOM, COMPUTED | VARIABLE_INTEGER, 0, NULL},
     {"TERM", SPECIAL_NONE, 0, 0, "dumb"},
@@ -108,6 +115,7 @@ static void initialize(struct shell *sh, struct variable *variable, const struct
 {
     static const char *const version[] = {"5", "2", "0", "1", "release"};
     struct utsname system = {0};
+    const char *login;
 
     switch (what->initial) {
     case INITIAL_TEXT:
@@ -115,15 +123,21 @@ static void initialize(struct shell *sh, struct variable *variable, const struct
         variable->length = what->text ? strlen(what->text) : 0;
         variable->flags |= what->text ? VARIABLE_DECLARED : 0;
         break;
+    case INITIAL_LINE:
+        if (sh->line)
+            variable_store(sh, variable, slice_of(sh->line), false);
+        break;
+    case INITIAL_SHELL:
+        /* Until the shell has begun, the name comes with a value from the environment. */
+        login = sh->directory ? expand_user(sh, NULL, USER_SHELL) : NULL;
+        variable_store(sh, variable, slice_of(login ? login : what->text), false);
+        break;
     case INITIAL_EUID:
     case INITIAL_UID:
         variable_store_number(sh, variable, what->initial == INITIAL_UID ? getuid() : geteuid());
         break;
     case INITIAL_PPID:
         variable_store_number(sh, variable, sh->parent_pid ? sh->parent_pid : getppid());
-        break;
-    case INITIAL_GROUPS:
-        list_groups(variable_fresh_array(sh, variable));
         break;
     case INITIAL_HOST:
     case INITIAL_MACHINE:
@@ -234,8 +248,8 @@ static void refresh_text(struct shell *sh, struct variable *variable, enum speci
     uint64_t now = clock_read_us(CLOCK_REALTIME);
 
     if (special == SPECIAL_EPOCHREALTIME)
-        buffer_printf(&text, "%llu.%06u", (unsigned long long)now / 1000000,
-                      (unsigned)(now % 1000000));
+        buffer_printf(&text, "%llu%s%06u", (unsigned long long)now / 1000000,
+                      locale_decimal_point(sh), (unsigned)(now % 1000000));
     else if (special != SPECIAL_COMMAND)
         options_names(sh, special == SPECIAL_BASHOPTS ? OPTIONS_SHOPT : OPTIONS_SET, &text);
     else if (sh->command)
@@ -244,6 +258,12 @@ static void refresh_text(struct shell *sh, struct variable *variable, enum speci
         buffer_append_string(&text, buffer_string(&sh->command_text));
     variable_store(sh, variable, memory_contents(&text), false);
     buffer_free(&text);
+}
+
+static void refuse(struct shell *sh, const struct variable *variable)
+{
+    shell_error(sh, "the variable %s is not supported", variable->symbol->name);
+    shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
 }
 
 void special_refresh(struct shell *sh, struct variable *variable)
@@ -268,6 +288,9 @@ void special_refresh(struct shell *sh, struct variable *variable)
     case SPECIAL_EPOCHSECONDS:
         variable_store_number(sh, variable, (int64_t)(clock_read_us(CLOCK_REALTIME) / 1000000));
         break;
+    case SPECIAL_GROUPS:
+        list_groups(variable_fresh_array(sh, variable));
+        break;
     case SPECIAL_LINENO:
         variable_store_number(sh, variable, state->line);
         break;
@@ -277,6 +300,9 @@ void special_refresh(struct shell *sh, struct variable *variable)
         break;
     case SPECIAL_RANDOM:
         variable_store_number(sh, variable, next_random(state));
+        break;
+    case SPECIAL_REFUSED:
+        refuse(sh, variable);
         break;
     case SPECIAL_SECONDS:
         variable_store_number(sh, variable,
@@ -297,6 +323,7 @@ void special_refresh(struct shell *sh, struct variable *variable)
 void special_changed(struct shell *sh, struct variable *variable)
 {
     enum special special = variable->symbol->special;
+    const char *visible = variable->symbol->variable->text;
 
     if (special == SPECIAL_IFS || special == SPECIAL_LOCALE)
         sh->separators.valid = false;
@@ -306,11 +333,12 @@ void special_changed(struct shell *sh, struct variable *variable)
         sh->path_epoch++;
     if (special == SPECIAL_REFUSED && (variable->length || variable->array) && sh->directory &&
         !sh->flow)
-        shell_abandon(sh, "setting %s is not supported", variable->symbol->name);
+        refuse(sh, variable);
     /* Before a command's name it is meant for that program, and must leave no option changed. */
     if (special == SPECIAL_POSIX && !(variable->scope && variable->scope->temporary))
-        options_set(sh, options_find(OPTIONS_SET, "posix"),
-                    variable->symbol->variable->text != NULL);
+        options_follow_posix(sh, visible != NULL);
+    if (special == SPECIAL_GLOBIGNORE && (!visible || *visible))
+        sh->state.options[OPTION_DOTGLOB] = visible != NULL;
 }
 
 void special_assigned(struct shell *sh, struct variable *variable)
@@ -328,17 +356,6 @@ void special_assigned(struct shell *sh, struct variable *variable)
     } else if (special == SPECIAL_SECONDS) {
         sh->state.seconds_origin_us = (int64_t)clock_now_us() - number % INT32_MAX * 1000000;
     }
-}
-
-void special_read_locale(struct shell *sh)
-{
-    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-    const char *locale = NULL;
-
-    for (size_t i = 0; i < COUNT_OF(names) && !(locale && *locale); i++)
-        locale = variable_named(sh, names[i])->text;
-    sh->utf8 = locale && (strcasestr(locale, "UTF-8") || strcasestr(locale, "utf8"));
-    sh->locale_valid = true;
 }
 
 void special_read_separators(struct shell *sh)

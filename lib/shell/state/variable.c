@@ -95,7 +95,7 @@ void variable_store(struct shell *sh, struct variable *variable, struct slice va
         resize(variable, kept, length);
     memory_fill(variable->text + kept, value);
     variable->length = length;
-    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII);
+    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII | VARIABLE_PRESET);
     variable->flags |= VARIABLE_DECLARED | (ascii ? VARIABLE_ASCII : 0);
 }
 
@@ -188,9 +188,8 @@ void scope_push(struct shell *sh, struct scope *scope, bool temporary)
     sh->scope = scope;
 }
 
-void scope_pop(struct shell *sh)
+static inline void empty_scope(struct shell *sh, struct scope *scope)
 {
-    struct scope *scope = sh->scope;
 
     for (struct variable *variable = scope->variables, *next; variable; variable = next) {
         next = variable->sibling;
@@ -198,6 +197,20 @@ void scope_pop(struct shell *sh)
             sh->state.getopts_offset = scope->getopts_offset;
         discard(sh, variable);
     }
+    scope->variables = NULL;
+}
+
+void scopes_abandon(struct shell *sh)
+{
+    for (struct scope *scope = sh->scope; scope; scope = scope->outer)
+        empty_scope(sh, scope);
+}
+
+void scope_pop(struct shell *sh)
+{
+    struct scope *scope = sh->scope;
+
+    empty_scope(sh, scope);
     if (scope->saved_options) {
         for (const struct option_entry *entry = options_list(OPTIONS_SET); entry->name[0];
              entry++) {
@@ -216,6 +229,13 @@ struct scope *scope_of_function(const struct shell *sh)
     while (scope && scope->temporary)
         scope = scope->outer;
     return scope;
+}
+
+struct scope *scope_of_builtin(const struct shell *sh)
+{
+    struct scope *scope = sh->scope;
+
+    return scope && scope->temporary && !scope->sealed && scope->epoch == sh->epoch ? scope : NULL;
 }
 
 struct variable *scope_bind(struct shell *sh, struct scope *scope, struct symbol *symbol)

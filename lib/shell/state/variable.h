@@ -20,6 +20,7 @@ enum variable_flag {
     VARIABLE_DYNAMIC = 1 << 10, /* special_refresh computes its value */
     VARIABLE_NUMERIC = 1 << 11, /* `text` is `number` */
     VARIABLE_ASCII = 1 << 12,   /* `text` is known to be */
+    VARIABLE_PRESET = 1 << 13,  /* `text` is still what was assigned before a command's name */
 
     VARIABLE_ARRAY = VARIABLE_INDEXED | VARIABLE_ASSOCIATIVE,
     /* Its value is not simply `text`. */
@@ -49,12 +50,13 @@ struct variable {
 enum special {
     SPECIAL_NONE,
     SPECIAL_CALL_LIMIT,
+    SPECIAL_GLOBIGNORE,
     SPECIAL_IFS,
     SPECIAL_LOCALE,
     SPECIAL_OPTIND,
     SPECIAL_PATH,
     SPECIAL_POSIX,
-    SPECIAL_REFUSED, /* setting it would ask for what this shell does not do */
+    SPECIAL_REFUSED, /* using it would ask for what this shell does not do */
     SPECIAL_BASHOPTS,
     SPECIAL_BASHPID,
     SPECIAL_COMMAND,
@@ -63,6 +65,7 @@ enum special {
     SPECIAL_EPOCHREALTIME,
     SPECIAL_EPOCHSECONDS,
     SPECIAL_FUNCNAME,
+    SPECIAL_GROUPS,
     SPECIAL_LINENO,
     SPECIAL_PIPESTATUS,
     SPECIAL_RANDOM,
@@ -152,8 +155,19 @@ static inline bool variable_has_value(const struct variable *variable)
     return variable->text || variable->array;
 }
 
+/* Whether a list of names has it. */
+static inline bool variable_is_set(const struct variable *variable)
+{
+    return variable_has_value(variable) ||
+           (variable->flags & VARIABLE_DYNAMIC && variable->flags & VARIABLE_DECLARED);
+}
+
 void scope_push(struct shell *sh, struct scope *scope, bool temporary);
 void scope_pop(struct shell *sh);
+/* Drops the variables of all scopes, which are still to be popped. */
+void scopes_abandon(struct shell *sh);
+/* The scope of the assignments before the running builtin, or NULL. */
+struct scope *scope_of_builtin(const struct shell *sh);
 
 /* The innermost function's scope, or NULL. */
 struct scope *scope_of_function(const struct shell *sh);
@@ -227,6 +241,8 @@ bool literal_assign(struct shell *sh, struct variable *variable, const struct li
 
 /* Performs NAME=VALUE: in `scope` and exported, or with NULL, where the variable is. */
 bool assignment_run(struct shell *sh, const struct assignment *assignment, struct scope *scope);
+/* Gives what a builtin has assigned in its scope to the hidden variables too. */
+void assignments_outlast(struct shell *sh, const struct scope *scope);
 
 /* ---- special.c ---- */
 
@@ -239,15 +255,7 @@ void special_assigned(struct shell *sh, struct variable *variable);
 /* Carries an assignment to DIRSTACK over to the stack. False if a process had to take over. */
 bool special_set_directory(struct shell *sh, const struct variable *variable, int64_t index);
 
-void special_read_locale(struct shell *sh);
 void special_read_separators(struct shell *sh);
-
-static inline bool shell_utf8(struct shell *sh)
-{
-    if (!sh->locale_valid)
-        special_read_locale(sh);
-    return sh->utf8;
-}
 
 static inline const struct separators *shell_separators(struct shell *sh)
 {
