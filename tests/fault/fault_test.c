@@ -60,8 +60,7 @@ static void check_outcome(const char *what, long turn, int status, const char *o
     bool first_right = strncmp(out, RIGHT, strlen(RIGHT)) == 0;
     bool second_right = second && strcmp(second + 3, RIGHT) == 0;
     const char *hit = first_right && second ? second + 3 : out;
-    /* The tolerated failure of `touch` or of the stray may leave a message beside the right result.
-     */
+    /* A tolerated failure, of `touch` or the stray, may add a message to the right result. */
     bool true_result = strncmp(hit, "status 0: 3 b\n", 14) == 0;
     bool clear_error = (strncmp(hit, "error: ", 7) == 0 && hit[7] != '\n') ||
                        (strncmp(hit, "status 0:", 9) != 0 && strncmp(hit, "status 124:", 11) != 0 &&
@@ -71,6 +70,7 @@ static void check_outcome(const char *what, long turn, int status, const char *o
         fail_msg("%s %ld: status %d:\n%s", what, turn, status, out);
     assert_null(read_file("../closed/escaped"));
     assert_false(process_exists(stray));
+    alarm(TEST_LIMIT_S); /* for each turn, since there are hundreds */
 }
 
 static void each_allocation_fails_in_turn(void **state)

@@ -1,5 +1,5 @@
-/* A host for the fault test: runs its arguments as jobs of one sandbox, and prints how each went.
- */
+/* A host for the fault test: runs its arguments as jobs of one sandbox, and prints how each
+ * went. */
 #include <execd.h>
 #include <stdio.h>
 

@@ -19,8 +19,7 @@
 #include "process/tree.h"
 
 enum {
-    PATIENCE_MS = 120000,
-    TEST_LIMIT_S = 600, /* after which SIGALRM ends a test that hangs */
+    PATIENCE_MS = 120000
 };
 
 static struct arena memory;

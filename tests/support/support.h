@@ -13,6 +13,10 @@
 
 #include "base/macros.h"
 
+enum {
+    TEST_LIMIT_S = 600 /* after which SIGALRM ends a test that hangs */
+};
+
 /* Runs a test in an empty directory, SCRATCH/work, with HOME at SCRATCH/home, and with no XDG or
  * daemon variable. What these helpers return lasts until the test ends. */
 #define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, scratch_setup, scratch_teardown)
