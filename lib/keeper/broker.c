@@ -1,6 +1,6 @@
 #include "keeper/broker.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -125,19 +125,18 @@ static int limit_stream(struct command *command, int target, uint64_t max_bytes)
     struct relay *relay = &command->limited[target - STDOUT_FILENO];
     int *fd = descriptor(command, target);
     struct stat file;
-    int ends[2];
 
     if (!fd || (!max_bytes && !shared_bytes))
         return 0;
     if (fstat(*fd, &file) < 0)
         return -errno;
-    int rc = io_pipe(ends);
-    if (rc < 0)
-        return rc;
-    relay_init(relay, ends[0], RELAY_PIPE, *fd, file.st_mode & S_IFMT);
+    int write_fd = relay_interpose(relay);
+    if (write_fd < 0)
+        return write_fd;
+    relay_init(relay, relay->source, RELAY_PIPE, *fd, file.st_mode & S_IFMT);
     relay->allowance = max_bytes ? max_bytes : RELAY_UNLIMITED;
-    *fd = command->message.fds[fd - command->request.fds] = ends[1];
-    return fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
+    *fd = command->message.fds[fd - command->request.fds] = write_fd;
+    return 0;
 }
 
 /* What is left of the limit on both streams together bounds each. */

@@ -27,6 +27,19 @@ void relay_init(struct relay *relay, int source, enum relay_source kind, int sin
                             .owed = RELAY_UNLIMITED};
 }
 
+int relay_interpose(struct relay *relay)
+{
+    int ends[2];
+    int rc = io_pipe(ends);
+
+    if (rc == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0) {
+        rc = -errno;
+        io_close_all(ends, 2);
+    }
+    relay->source = ends[0];
+    return rc < 0 ? rc : ends[1];
+}
+
 static bool is_reading(const struct relay *relay)
 {
     return relay->source >= 0 && relay->owed > 0;

@@ -50,6 +50,9 @@ struct relay {
 void relay_init(struct relay *relay, int source, enum relay_source kind, int sink,
                 mode_t sink_type);
 
+/* Gives a relay that has no source a new pipe for one. Returns the write end, or -errno. */
+int relay_interpose(struct relay *relay);
+
 void relay_watch(struct relay *relay, struct poller *poller);
 void relay_step(struct relay *relay);
 

@@ -1,7 +1,6 @@
 #include "keeper/streams.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -21,6 +20,13 @@ void streams_init(struct streams *streams)
     streams->out.spool.fd = streams->err.spool.fd = -1;
 }
 
+static bool is_capped(const struct job *job)
+{
+    uint64_t cap = job->request.settings.max_output_bytes;
+
+    return cap && cap != EXECD_UNLIMITED;
+}
+
 /* Sets up where an output goes, taking over the caller's descriptor if there is one. */
 static int aim(struct keeper *keeper, struct outlet *outlet, enum request_slot slot, mode_t type)
 {
@@ -31,7 +37,7 @@ static int aim(struct keeper *keeper, struct outlet *outlet, enum request_slot s
     relay_init(relay, -1, RELAY_PIPE, io_take(&job->request.fds[slot]), type);
     if (job_has(job, slot == REQUEST_OUT ? REQUEST_LOG_OUT : REQUEST_LOG_ERR)) {
         relay->spool = &job->streams.log;
-    } else if (relay->sink < 0 || (cap && cap != EXECD_UNLIMITED)) {
+    } else if (relay->sink < 0 || is_capped(job)) {
         char *memory = arena_alloc(&keeper->job_arena, SPOOL_MEMORY_BYTES);
 
         if (!memory)
@@ -45,15 +51,9 @@ static int aim(struct keeper *keeper, struct outlet *outlet, enum request_slot s
 
 static int interpose(struct outlet *outlet, int *write_fd)
 {
-    int ends[2];
-    int rc = io_pipe(ends);
-
-    if (rc == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
-        rc = -errno;
-    outlet->relay.source = ends[0];
     outlet->interposed = true;
-    *write_fd = ends[1];
-    return rc;
+    *write_fd = relay_interpose(&outlet->relay);
+    return MIN(*write_fd, 0);
 }
 
 /* What may become a background job must not be left holding the caller's terminal. */
@@ -71,9 +71,7 @@ static int shield_terminal(struct job *job)
 
 static bool wants_interposing(const struct job *job, enum request_slot slot)
 {
-    uint64_t cap = job->request.settings.max_output_bytes;
-
-    return job->request.fds[slot] < 0 || (cap && cap != EXECD_UNLIMITED) ||
+    return job->request.fds[slot] < 0 || is_capped(job) ||
            job_has(job, REQUEST_INTERPOSE | REQUEST_KEEP_LEFTOVERS | REQUEST_TTY);
 }
 
@@ -106,7 +104,10 @@ static int wire_outputs(struct keeper *keeper, const struct stat files[3])
 
     if (streams->merged) {
         io_close(&fds[REQUEST_ERR]);
-        return tty ? 0 : MIN(fds[REQUEST_ERR] = io_duplicate(fds[REQUEST_OUT]), 0);
+        if (tty)
+            return 0;
+        fds[REQUEST_ERR] = io_duplicate(fds[REQUEST_OUT]);
+        return MIN(fds[REQUEST_ERR], 0);
     }
     if (!err) {
         relay_init(&streams->err.relay, -1, RELAY_PIPE, io_duplicate(fds[REQUEST_ERR]), err_type);

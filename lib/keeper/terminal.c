@@ -94,8 +94,7 @@ void terminal_step(struct keeper *keeper)
 {
     struct streams *streams = &keeper->job.streams;
 
-    /* The screen's reader has left. The kernel would tell only the keeper, which leads the session.
-     */
+    /* The screen's reader has left. The kernel would tell only the session's leader, the keeper. */
     if (streams->master >= 0 && streams->out.relay.source < 0) {
         relay_close(&streams->input);
         io_close(&streams->slave);

@@ -36,8 +36,8 @@ struct launch_request {
 };
 
 /* Adds the caller's directory, umask, limits, priority, process group and inheritable descriptors
- * to the request, and sends it. `stdin_fd` and `stdout_fd` stand in for 0 and 1 unless they are -1.
- */
+ * to the request, and sends it. `stdin_fd` and `stdout_fd` stand in for 0 and 1 unless they are
+ * -1. */
 int launch_send(int connection, struct launch_request *request, int stdin_fd, int stdout_fd);
 
 /* The descriptors stay the message's. Returns 0 or -EPROTO. */
@@ -47,8 +47,8 @@ int launch_unpack(struct message *message, struct arena *arena, struct launch_re
  */
 int launch_wait(int connection);
 
-/* Sends the request, relays signals to the command, and ends as it does. Returns only on failure.
- */
+/* Sends the request, relays signals to the command, and ends as it does. Returns only on
+ * failure. */
 int launch_stand_in(int connection, struct launch_request *request, int stdin_fd, int stdout_fd);
 
 #endif
