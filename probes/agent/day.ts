@@ -47,9 +47,9 @@ export async function step(title: string, work: () => Promise<void>): Promise<vo
   console.log(`ok: ${title}`);
 }
 
-export async function eventually(what: string, holds: () => boolean) {
+export async function eventually(what: string, holds: () => boolean | Promise<boolean>) {
   const deadline = Date.now() + 60_000;
-  while (!holds()) {
+  while (!(await holds())) {
     assert(Date.now() < deadline, `still waiting for ${what}`);
     await sleep(100);
   }
@@ -106,7 +106,8 @@ export async function workDay(agent: Agent, title: string): Promise<void> {
     const job = await agent.leave("npm run dev &");
     await eventually("the server", serves);
     succeeded(await agent.run("curl -fsS localhost:3000/inside"), /greetings/);
-    assert.match(await agent.read(job), /served \/page[^]*served \/inside/);
+    const logged = /served \/page[^]*served \/inside/;
+    await eventually("its log", async () => logged.test(await agent.read(job)));
     await agent.stop(job);
     assert(!serves() && !running("server.js"));
   });
