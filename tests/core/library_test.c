@@ -362,15 +362,15 @@ static void a_job_finds_no_data_of_an_earlier_one(void **state)
     skip();
 #endif
     write_file("search.py", "import sys\n"
-                            "memory = open(sys.argv[1] + '/mem', 'rb', 0)\n"
-                            "for line in open(sys.argv[1] + '/maps'):\n"
+                            "memory = open(0, 'rb', 0)\n"
+                            "for line in open(sys.argv[1]):\n"
                             "    start, end = (int(x, 16) for x in line.split()[0].split('-'))\n"
                             "    if ' rw' in line and memory.seek(start):\n"
                             "        if b'mock-secret' in memory.read(end - start): print(line)\n");
     for (size_t i = 0; i < COUNT_OF(lines) * COUNT_OF(ways); i++) {
         execd_result_free(run_line(sandbox, lines[i / COUNT_OF(ways)], ways[i % COUNT_OF(ways)]));
         for (int keeper = 0; keeper < 2; keeper++)
-            expect_line(sandbox, "python3 search.py /proc/$$; :", 0, "");
+            expect_line(sandbox, "python3 search.py /proc/$$/maps </proc/$$/mem; :", 0, "");
     }
     close(null);
 }
