@@ -11,12 +11,13 @@
 enum {
     STREAMS = 2,
     CHUNK_BYTES = 32 * 1024,
-    TURN_CHUNKS = 16,
+    LARGE_PIPE_BYTES = 512 * 1024,
 };
 
 struct tap {
     int pipes[STREAMS][2];
     struct event readable[STREAMS];
+    bool grown[STREAMS];
 };
 
 static int open_tap(struct tap **opened)
@@ -63,7 +64,7 @@ void tap_disconnect(struct tap *tap)
     }
 }
 
-bool tap_read(const struct tap *tap,
+bool tap_read(struct tap *tap,
               void (*take)(void *context, int stream, const char *data, size_t length),
               void *context)
 {
@@ -74,10 +75,14 @@ bool tap_read(const struct tap *tap,
         ssize_t got = CHUNK_BYTES;
 
         /* A read of a pipe is short only if it has emptied it. */
-        for (int turn = 0; turn < TURN_CHUNKS && got == CHUNK_BYTES; turn++) {
+        for (int turn = 0; turn < LARGE_PIPE_BYTES / CHUNK_BYTES && got == CHUNK_BYTES; turn++) {
             got = read(tap->pipes[i][0], chunk, sizeof(chunk));
             if (got > 0)
                 take(context, STDOUT_FILENO + i, chunk, (size_t)got);
+            if (got == CHUNK_BYTES && !tap->grown[i]) {
+                fcntl(tap->pipes[i][0], F_SETPIPE_SZ, LARGE_PIPE_BYTES); /* small is only slower */
+                tap->grown[i] = true;
+            }
         }
         emptied &= got < CHUNK_BYTES;
     }

@@ -17,7 +17,7 @@ int tap_connect(struct tap **tap, struct event_base *base, struct execd_job_opti
 void tap_disconnect(struct tap *tap);
 
 /* Hands over a bounded part of what has come. Returns whether that was all. `stream` is 1 or 2. */
-bool tap_read(const struct tap *tap,
+bool tap_read(struct tap *tap,
               void (*take)(void *context, int stream, const char *data, size_t length),
               void *context);
 
