@@ -71,7 +71,7 @@ void check_run(struct run run, int status, const char *out, const char *file, in
 
 /* For a job that must get somewhere before a clock runs out, which no event can hold back. Break
  * out of the loop once it has, and assert after it. */
-#define EACH_LONGER_LIMIT(ms) for (unsigned ms = 300; (ms) < 10000; (ms) *= 3)
+#define EACH_LONGER_LIMIT(ms) for (unsigned(ms) = 300; (ms) < 10000; (ms) *= 3)
 
 /* Runs a script as run_host does, with each such limit in $T, in seconds, until its status and
  * stdout are right. It may take three times $T, and the slack. */
