@@ -162,6 +162,8 @@ int report_audit_command(struct keeper *keeper, size_t caller, const char *const
 
     if (keeper->setup->audit_fd < 0)
         return 0;
+    /* json-c leaves the words in this heap, and the job's own environment may have given them. */
+    keeper->retiring |= keeper->job.request.env[0] != NULL;
     struct json_object *record = json_object_new_object();
     bool whole = json_put(record, "command", json_text(decision->command)) &&
                  json_put(record, "caller", json_text(caller_name ? caller_name : "session")) &&

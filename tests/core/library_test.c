@@ -347,6 +347,7 @@ static void a_job_finds_no_data_of_an_earlier_one(void **state)
         "seq 2000; echo $SECRET; seq 2000 >&2",
         "seq 200; echo $SECRET; seq 200; seq 4000 >&2",
         "cat",
+        "env dirname $(seq 200) $SECRET",
     };
     const char *const env[] = {"SECRET=mock-secret", NULL};
     int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -361,6 +362,12 @@ static void a_job_finds_no_data_of_an_earlier_one(void **state)
     close(null);
     skip();
 #endif
+    write_file("../profile.json", "{\"extends\": \"workspace\", \"command_policies\": "
+                                  "{\"commands\": {\"dirname\": {\"sandbox\": {}}}}}");
+    struct execd_sandbox_options audited = {
+        .size = sizeof(audited), .profile = "../profile.json", .audit = "../audit"};
+    execd_sandbox_close(sandbox);
+    assert_int_equal(execd_sandbox_open(&audited, &sandbox, NULL), 0);
     write_file("search.py", "import sys\n"
                             "memory = open(0, 'rb', 0)\n"
                             "for line in open(sys.argv[1]):\n"
