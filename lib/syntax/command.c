@@ -266,7 +266,7 @@ struct node *parser_next(struct parser *p)
         p->in.origin += p->in.at;
         p->in.at = p->in.counted = 0;
     }
-    p->alias_bytes = p->alias_work = 0;
+    p->alias_bytes = p->alias_work = p->tree_bytes = 0;
 
     for (char c = find_command(p); c && c != '\n'; tail = &(*tail)->next) {
         bool separated;

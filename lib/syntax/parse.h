@@ -8,6 +8,7 @@
 
 enum {
     SYNTAX_MAX_NESTING = 128,
+    SYNTAX_MAX_TREE_BYTES = 512 << 20, /* for one command */
     SYNTAX_MAX_ALIAS_DEPTH = 32,
     SYNTAX_MAX_ALIAS_BYTES = 1 << 20, /* that aliases add to one command */
 };
@@ -67,7 +68,8 @@ struct parser {
     struct redirect *pending, *last_pending;
     struct active_alias active[SYNTAX_MAX_ALIAS_DEPTH];
     size_t active_count, alias_bytes, alias_work;
-    bool after_blank;    /* an alias has ended in a blank, so the next word may be one too */
+    bool after_blank; /* an alias has ended in a blank, so the next word may be one too */
+    size_t tree_bytes;
     size_t search_bytes; /* spent on subscripts that turned out to be none */
     unsigned depth, substitutions;
     bool without_lf; /* so that a CR outside quotes can only be meant to end a line */

@@ -17,7 +17,7 @@ void parser_open(struct parser *p, const char *text, size_t length, unsigned lin
     p->in = (struct source){.text = text, .length = length, .line = line};
     p->text = (struct buffer){0};
     p->pending = p->last_pending = NULL;
-    p->active_count = p->alias_bytes = p->alias_work = p->search_bytes = 0;
+    p->active_count = p->alias_bytes = p->alias_work = p->search_bytes = p->tree_bytes = 0;
     p->depth = p->substitutions = 0;
     p->after_blank = p->assigning = p->without_lf = false;
     p->site = SITE_ORDINARY;
@@ -240,9 +240,19 @@ void syntax_error_display(const struct syntax_error *error, struct buffer *out)
         buffer_printf(out, "%s\n", error->message);
 }
 
+static bool has_room(struct parser *p, size_t size)
+{
+    if ((p->tree_bytes += size) > SYNTAX_MAX_TREE_BYTES && !p->failed) {
+        parser_fail(p, p->in.at, "a command needs more memory than the limit of %d MiB",
+                    SYNTAX_MAX_TREE_BYTES >> 20);
+        p->error.past_limit = true;
+    }
+    return !p->failed;
+}
+
 void *parser_allocate(struct parser *p, size_t size)
 {
-    if (p->failed)
+    if (!has_room(p, size))
         return NULL;
     void *memory = arena_alloc(p->arena, size);
     return memory ? memset(memory, 0, size) : parser_no_memory(p);
@@ -250,8 +260,9 @@ void *parser_allocate(struct parser *p, size_t size)
 
 char *parser_copy(struct parser *p, const char *data, size_t length)
 {
-    if (p->failed)
+    if (!has_room(p, length))
         return NULL;
+
     char *copy = p->text.failed ? NULL : arena_copy(p->arena, data, length);
     return copy ? copy : parser_no_memory(p);
 }

@@ -43,6 +43,7 @@ static void a_script_has_a_size(void **state)
 {
     (void)state;
     expect_refusal("printf '%70000000s'", 2);
+    expect_refusal("times 10000000 ':;'", 2);
     assert_run(run_made("printf '%60000000s' 'echo fits'"), 0, "fits\n");
 }
 
@@ -57,6 +58,8 @@ static void growth_without_end_is_stopped(void **state)
         "x=a; while :; do x=$x$x; done",
         "x=a; while :; do x+=$x; done",
         "printf -v x %100000s; x=${x// /$x}",
+        "printf -v x %70000000s; a[0]=$x; a[0]+=$x",
+        "printf -v x %20000s; y=$([[ $x$x$x$x == *${x// /?}b* ]]); :",
         "a=(1); while :; do a+=(\"${a[@]}\"); done",
         "printf -v a %56s; while :; do a=(\"${a[@]}\" \"${a[@]}\"); done",
         "set a; while :; do set \"$@\" \"$@\"; done",

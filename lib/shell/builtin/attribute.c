@@ -172,6 +172,8 @@ static void set_attributes(const struct declaration *d, const struct operand *op
     }
     if (on & VARIABLE_NAMEREF)
         variable->flags &= ~(unsigned)(VARIABLE_INTEGER | VARIABLE_LOWER | VARIABLE_UPPER);
+    if (on & (VARIABLE_LOWER | VARIABLE_UPPER) && variable_has_value(variable))
+        on |= VARIABLE_UNCASED;
     if (on || d->off) {
         variable->flags |= on;
         variable_changed(d->sh, variable);

@@ -126,7 +126,8 @@ static bool read_group(struct braces *b, size_t open, struct piece *piece)
     if (next_comma(b, open + 1, end) == end)
         return read_range(b->source + open + 1, b->source + end, piece);
     if (++b->depth > SYNTAX_MAX_NESTING)
-        shell_fatal(b->sh, "braces nest deeper than the limit of %d levels", SYNTAX_MAX_NESTING);
+        shell_give_up(b->sh, 1, "braces nest deeper than the limit of %d levels",
+                      SYNTAX_MAX_NESTING);
     for (size_t at = open + 1, comma; at <= end && !b->sh->flow; at = comma + 1) {
         comma = next_comma(b, at, end);
         *tail = MEMORY_NEW(&b->sh->scratch, struct choice);

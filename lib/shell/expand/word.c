@@ -248,7 +248,7 @@ bool expand_check_pattern(struct shell *sh, const struct pattern *pattern)
 {
     const char *problem = pattern_problem(pattern);
 
-    return !problem || shell_fatal(sh, "a pattern is refused: %s", problem);
+    return !problem || shell_give_up(sh, 1, "a pattern is refused: %s", problem);
 }
 
 bool expand_matches(struct shell *sh, const struct word *word, unsigned flags, struct slice subject)

@@ -1,9 +1,5 @@
 #include "shell/match/nfa.h"
 
-enum {
-    WORK_PER_BYTE = 32
-};
-
 /* Each thread is a step's number and then its captures, in order of preference. */
 struct threads {
     int32_t *cells;
@@ -29,11 +25,6 @@ struct run {
 };
 
 static bool execute(struct run *run, size_t start, enum nfa_goal goal, int32_t *captures);
-
-void nfa_refuel(struct nfa *nfa, size_t length)
-{
-    nfa->work = NFA_MAX_WORK + (int64_t)length * WORK_PER_BYTE;
-}
 
 static bool is_word(const struct run *run, size_t at)
 {

@@ -9,7 +9,6 @@ enum {
     NFA_MAX_STEPS = 1 << 16, /* of a program */
     NFA_MAX_GROUPS = 255,
     NFA_MAX_NESTING = 128,
-    NFA_MAX_WORK = 100000000, /* steps for one operation, on top of a share for each byte */
 };
 
 enum nfa_operation {
@@ -87,9 +86,6 @@ enum nfa_goal {
     NFA_LONGEST,
     NFA_SEARCH, /* the longest of the leftmost; not for a machine that negates */
 };
-
-/* Grants the work for an operation on `length` bytes, however many runs it takes. */
-void nfa_refuel(struct nfa *nfa, size_t length);
 
 /* `captures` gets a start and an end for the match and then for each group; -1 where none. */
 bool nfa_run(struct nfa *nfa, struct slice text, enum nfa_goal goal, int32_t *captures);

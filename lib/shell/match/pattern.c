@@ -2,6 +2,9 @@
 
 enum {
     CACHE_SLOTS = 128,
+    MAX_WORK = 100000000, /* steps for one operation, on top of a share for each byte */
+    WORK_PER_BYTE = 32,
+    COMPARED_PER_STEP = 16, /* bytes, by memcmp */
     /* Each `[` that is never closed costs a pass over the rest; after these, all are text. */
     MAX_OPEN_BRACKETS = 16,
 };
@@ -112,6 +115,7 @@ struct pattern *pattern_compile(struct arena *arena, struct slice text, unsigned
     } else {
         compile_runs(pattern, arena, text);
     }
+    pattern_begin(pattern, 0);
     return pattern;
 }
 
@@ -138,15 +142,25 @@ void pattern_cache_free(struct pattern_cache *cache)
 
 void pattern_begin(struct pattern *pattern, size_t length)
 {
-    if (pattern->nfa)
-        nfa_refuel(pattern->nfa, length);
+    *(pattern->nfa ? &pattern->nfa->work : &pattern->work) =
+        MAX_WORK + (int64_t)length * WORK_PER_BYTE;
 }
 
 const char *pattern_problem(const struct pattern *pattern)
 {
-    if (!pattern->nfa || pattern->nfa->problem)
-        return pattern->nfa ? pattern->nfa->problem : NULL;
-    return pattern->nfa->work < 0 ? "matching it passes the limit of 100 million steps" : NULL;
+    const struct nfa *nfa = pattern->nfa;
+
+    if (nfa && nfa->problem)
+        return nfa->problem;
+    return (nfa ? nfa->work : pattern->work) < 0
+               ? "matching it passes the limit of 100 million steps"
+               : NULL;
+}
+
+/* A match that fails gives a negative number: minus the position that it has got to, less one. */
+static ssize_t mismatch(size_t at)
+{
+    return -(ssize_t)at - 1;
 }
 
 static ssize_t match_folded(const struct pattern *pattern, struct slice want, struct slice text,
@@ -157,16 +171,16 @@ static ssize_t match_folded(const struct pattern *pattern, struct slice want, st
 
     while (want.length) {
         if (at == text.length)
-            return -1;
+            return mismatch(at);
         want = slice_from(want, text_next(want, utf8, &a));
         at += text_next(slice_from(text, at), utf8, &b);
         if (text_lower(a) != text_lower(b))
-            return -1;
+            return mismatch(at);
     }
     return (ssize_t)at;
 }
 
-/* Where the run ends if it matches at `at`, or -1. */
+/* Where the run ends if it matches at `at`. */
 static ssize_t match_run(const struct pattern *pattern, size_t index, struct slice text, size_t at)
 {
     const struct pattern_run *run = &pattern->runs[index];
@@ -176,25 +190,33 @@ static ssize_t match_run(const struct pattern *pattern, size_t index, struct sli
         uint32_t code;
 
         if (at == text.length)
-            return -1;
+            return mismatch(at);
         if (!item->text.length) {
             at += text_next(slice_from(text, at), pattern->flags & MATCH_UTF8, &code);
             if (item->set && !charset_has(item->set, code))
-                return -1;
+                return mismatch(at);
         } else if (pattern->flags & MATCH_NOCASE) {
             ssize_t end = match_folded(pattern, item->text, text, at);
 
             if (end < 0)
-                return -1;
+                return end;
             at = (size_t)end;
         } else if (text.data[at] == item->text.data[0] && item->text.length <= text.length - at &&
                    memcmp(text.data + at, item->text.data, item->text.length) == 0) {
             at += item->text.length;
         } else {
-            return -1;
+            bool compared = text.data[at] == item->text.data[0];
+
+            return mismatch(at + (compared ? item->text.length / COMPARED_PER_STEP : 0));
         }
     }
     return (ssize_t)at;
+}
+
+/* Counts a failed attempt that started at `at`. Returns whether the search may go on. */
+static bool spend(struct pattern *pattern, size_t at, ssize_t failure)
+{
+    return (pattern->work += failure + (ssize_t)at) >= 0;
 }
 
 /* The text that the run must start with, which may be none. */
@@ -206,9 +228,9 @@ static struct slice lead_of(const struct pattern *pattern, size_t index)
     return exact ? pattern->items[run->first].text : (struct slice){"", 0};
 }
 
-/* Finds the run's first match from `*at` on, and leaves its start there. Returns its end, or -1. */
-static ssize_t find_first(const struct pattern *pattern, size_t index, struct slice text,
-                          size_t *at)
+/* Finds the run's first match from `*at` on, and leaves its start there. Returns its end, if any.
+ */
+static ssize_t find_first(struct pattern *pattern, size_t index, struct slice text, size_t *at)
 {
     struct slice lead = lead_of(pattern, index);
     uint32_t code;
@@ -222,21 +244,21 @@ static ssize_t find_first(const struct pattern *pattern, size_t index, struct sl
             *at = (size_t)(found - text.data);
         }
         ssize_t end = match_run(pattern, index, text, *at);
-        if (end >= 0 || *at == text.length)
+        if (end >= 0 || *at == text.length || !spend(pattern, *at, end))
             return end;
         *at += text_next(slice_from(text, *at), pattern->flags & MATCH_UTF8, &code);
     }
 }
 
 /* The same for its last match that starts at `*at` or later. */
-static ssize_t find_last(const struct pattern *pattern, size_t index, struct slice text, size_t *at)
+static ssize_t find_last(struct pattern *pattern, size_t index, struct slice text, size_t *at)
 {
     struct slice lead = lead_of(pattern, index);
 
     for (size_t start = text.length;;) {
         ssize_t end = match_run(pattern, index, text, start);
 
-        if (end >= 0 || start <= *at) {
+        if (end >= 0 || start <= *at || !spend(pattern, start, end)) {
             *at = start;
             return end;
         }
@@ -265,22 +287,21 @@ static ssize_t match_end(const struct pattern *pattern, struct slice text)
     return match_run(pattern, last, text, at) == (ssize_t)text.length ? (ssize_t)at : -1;
 }
 
-/* Places the runs between the first and the last as early as they go. Returns their end, or -1. */
-static ssize_t match_middle(const struct pattern *pattern, struct slice text, ssize_t end)
+/* Places the runs between the first and the last as early as they go. Returns their end. */
+static ssize_t match_middle(struct pattern *pattern, struct slice text, ssize_t end)
 {
     for (size_t i = 1; i + 1 < pattern->run_count && end >= 0; i++)
         end = find_first(pattern, i, text, &(size_t){(size_t)end});
     return end;
 }
 
-static ssize_t match_rest(const struct pattern *pattern, struct slice text, ssize_t end,
-                          bool longest)
+static ssize_t match_rest(struct pattern *pattern, struct slice text, ssize_t end, bool longest)
 {
     end = match_middle(pattern, text, end);
-    if (end < 0 || pattern->run_count == 1)
-        return end;
-    return (longest ? find_last : find_first)(pattern, pattern->run_count - 1, text,
-                                              &(size_t){(size_t)end});
+    if (end >= 0 && pattern->run_count > 1)
+        end = (longest ? find_last : find_first)(pattern, pattern->run_count - 1, text,
+                                                 &(size_t){(size_t)end});
+    return MAX(end, -1);
 }
 
 ssize_t pattern_prefix(struct pattern *pattern, struct slice text, bool longest)

@@ -14,6 +14,7 @@ struct pattern {
     const struct pattern_item *items;
     const struct pattern_run *runs;
     size_t run_count;
+    int64_t work;    /* what is left for the runs; negative once a search has been given up */
     struct nfa *nfa; /* in place of the runs; a regular expression has only this */
     unsigned flags;
 };

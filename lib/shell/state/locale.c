@@ -54,10 +54,15 @@ locale_t locale_find(struct shell *sh, enum locale_aspect aspect)
         [LOCALE_NUMBERS] = {.category = "LC_NUMERIC", .mask = LC_NUMERIC_MASK},
         [LOCALE_TIMES] = {.category = "LC_TIME", .mask = LC_TIME_MASK},
     };
-    const char *name = locale_name(sh, latest[aspect].category);
 
-    if (name[0] == 'C' && (!name[1] || name[1] == '.'))
+    if (sh->plain_aspects >> aspect & 1)
         return NULL;
+
+    const char *name = locale_name(sh, latest[aspect].category);
+    if (name[0] == 'C' && (!name[1] || name[1] == '.')) {
+        sh->plain_aspects |= 1U << aspect;
+        return NULL;
+    }
     if (!latest[aspect].name || strcmp(name, latest[aspect].name) != 0) {
         char **own = expose(sh, "LOCPATH");
 

@@ -132,7 +132,8 @@ bool variable_is_writable(struct shell *sh, const struct variable *variable)
 static bool convert(struct shell *sh, const struct place *place, struct slice *value, bool *append)
 {
     unsigned flags = place->variable->flags;
-    struct slice old = *append ? place_get(sh, place) : (struct slice){0};
+    bool rewrites = *append && flags & (VARIABLE_INTEGER | VARIABLE_UNCASED);
+    struct slice old = rewrites ? place_get(sh, place) : (struct slice){0};
 
     if (flags & VARIABLE_INTEGER) {
         int64_t base = 0, number;
@@ -147,7 +148,10 @@ static bool convert(struct shell *sh, const struct place *place, struct slice *v
         if (old.length)
             *value = slice_of(memory_checked(
                 arena_printf(&sh->scratch, "%s%.*s", old.data, (int)value->length, value->data)));
-        *append = false;
+        *append &= !rewrites;
+        variable_touch(sh, place->variable);
+        if (!place->variable->array)
+            place->variable->flags &= ~(unsigned)VARIABLE_UNCASED;
         *value = change_case(sh, *value, flags & VARIABLE_UPPER ? PARAMETER_UPPER : PARAMETER_LOWER,
                              true, NULL);
     }
@@ -169,6 +173,9 @@ static bool set_element(struct shell *sh, const struct place *place, struct slic
     if (array->count >= SHELL_MAX_ELEMENTS ||
         array->bytes + array->count * SHELL_ELEMENT_BYTES + value.length > SHELL_MAX_LIST_BYTES)
         return shell_too_many(sh, place->variable->symbol->name);
+    if (append && array->bytes + value.length > SHELL_MAX_VALUE_BYTES &&
+        place_get(sh, place).length + value.length > SHELL_MAX_VALUE_BYTES)
+        return shell_too_large(sh, place->variable->symbol->name);
     array_set(array, key, value, append);
     return place->variable->symbol->special != SPECIAL_DIRSTACK ||
            special_set_directory(sh, place->variable, key.index);

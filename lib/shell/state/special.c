@@ -67,7 +67,10 @@ static const struct definition {
     {"IFS", SPECIAL_IFS, 0, 0, " \t\n"},
     {"LANG", SPECIAL_LOCALE, 0, 0, NULL},
     {"LC_ALL", SPECIAL_LOCALE, 0, 0, NULL},
+    {"LC_COLLATE", SPECIAL_LOCALE, 0, 0, NULL},
     {"LC_CTYPE", SPECIAL_LOCALE, 0, 0, NULL},
+    {"LC_NUMERIC", SPECIAL_LOCALE, 0, 0, NULL},
+    {"LC_TIME", SPECIAL_LOCALE, 0, 0, NULL},
     {"LINENO", SPECIAL_LINENO, COMPUTED, 0, NULL},
     {"MACHTYPE", SPECIAL_NONE, 0, INITIAL_MACHINE, SYSTEM_SUFFIX},
     {"OPTERR", SPECIAL_NONE, 0, 0, "1"},
@@ -327,8 +330,10 @@ void special_changed(struct shell *sh, struct variable *variable)
 
     if (special == SPECIAL_IFS || special == SPECIAL_LOCALE)
         sh->separators.valid = false;
-    if (special == SPECIAL_LOCALE)
+    if (special == SPECIAL_LOCALE) {
         sh->locale_valid = false;
+        sh->plain_aspects = 0;
+    }
     if (special == SPECIAL_PATH)
         sh->path_epoch++;
     if (special == SPECIAL_REFUSED && (variable->length || variable->array) && sh->directory &&

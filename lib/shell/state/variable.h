@@ -21,6 +21,7 @@ enum variable_flag {
     VARIABLE_NUMERIC = 1 << 11, /* `text` is `number` */
     VARIABLE_ASCII = 1 << 12,   /* `text` is known to be */
     VARIABLE_PRESET = 1 << 13,  /* `text` is still what was assigned before a command's name */
+    VARIABLE_UNCASED = 1 << 14, /* a value may be older than its -l or -u */
 
     VARIABLE_ARRAY = VARIABLE_INDEXED | VARIABLE_ASSOCIATIVE,
     /* Its value is not simply `text`. */
