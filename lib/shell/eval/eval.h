@@ -33,6 +33,7 @@ static inline unsigned eval_negation(const struct shell *sh)
 {
     return shell_option(sh, OPTION_ERREXIT) ? EVAL_TESTED : EVAL_NEGATED;
 }
+
 /* Applies the ERR trap and `set -e` to the current status. */
 void eval_check_status(struct shell *sh, unsigned flags);
 
