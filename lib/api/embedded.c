@@ -17,7 +17,6 @@
 #include "sandbox/sandbox.h"
 
 enum {
-    PERMANENT_LANES = 1,
     PATIENCE_MS = 15000, /* for a supervisor to start, or to end its jobs */
     NUDGE_MS = 100,
 };
@@ -42,7 +41,7 @@ static void stop_supervisor(struct embedded *sandbox)
                      &(struct message_out){.type = WIRE_CLOSE, .flags = MSG_DONTWAIT});
     io_close(&sandbox->channel);
     io_close_all(sandbox->idle, sandbox->idle_count);
-    sandbox->idle_count = sandbox->permanent_lanes = 0;
+    sandbox->idle_count = 0;
     if (sandbox->pidfd < 0)
         return;
     if (!await(sandbox, sandbox->pidfd))
@@ -55,22 +54,17 @@ static void stop_supervisor(struct embedded *sandbox)
 
 static int new_lane(struct embedded *sandbox)
 {
-    enum keeper_tenure tenure = sandbox->single_job                          ? KEEPER_ONE_JOB
-                                : sandbox->permanent_lanes < PERMANENT_LANES ? KEEPER_PERMANENT
-                                                                             : KEEPER_WHILE_BUSY;
     int ends[2];
     int rc = sandbox->channel < 0 ? -EPIPE : io_socket_pair(SOCK_SEQPACKET, ends);
 
     if (rc < 0)
         return rc;
-    rc = message_send(sandbox->channel, WIRE_NEW_KEEPER,
-                      &(struct buffer){.data = &(char){(char)tenure}, .length = 1}, &ends[1], 1);
+    rc = message_send(sandbox->channel, WIRE_NEW_KEEPER, NULL, &ends[1], 1);
     io_close(&ends[1]);
     if (rc < 0) {
         close(ends[0]);
         return rc == -ECONNRESET ? -EPIPE : rc;
     }
-    sandbox->permanent_lanes += tenure == KEEPER_PERMANENT;
     return ends[0];
 }
 
@@ -204,11 +198,6 @@ int embedded_read_parting_fault(int socket, struct execd_error *error)
     return rc;
 }
 
-static void append_note(void *notes, const char *text)
-{
-    buffer_printf(notes, "; %s", text);
-}
-
 int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
 {
     struct buffer notes = {0};
@@ -219,7 +208,7 @@ int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
     int rc = lost ? embedded_read_parting_fault(sandbox->channel, error) : 0;
     if (lost) {
         stop_supervisor(sandbox);
-        sandbox_recover(sandbox->policy, append_note, &notes);
+        sandbox_recover(sandbox->policy, sandbox_append_note, &notes);
     }
     pthread_mutex_unlock(&sandbox->lock);
     if (rc == 0)
@@ -245,7 +234,6 @@ static int configure(struct embedded *sandbox, const struct execd_sandbox_option
 {
     struct policy *policy;
 
-    sandbox->single_job = options->single_job;
     int rc = helpers_locate(options->helper_dir, &sandbox->arena, &sandbox->helper_dir, error);
     if (rc < 0)
         return rc;

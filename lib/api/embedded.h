@@ -19,12 +19,10 @@ struct embedded {
     const struct policy *policy;
     const char *helper_dir;
     int audit_fd;
-    bool single_job;
     _Atomic uint64_t job_count;
 
     pthread_mutex_t lock; /* for the rest */
     int channel, pidfd;   /* the supervisor's */
-    size_t permanent_lanes;
     size_t idle_count;
     int idle[EMBEDDED_IDLE_LANES]; /* sockets to keepers that have no job; the last is used first */
 };

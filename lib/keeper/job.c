@@ -129,7 +129,7 @@ void job_start(struct keeper *keeper, struct message *message)
 
     int rc = request_unpack(message, &keeper->job_arena, &job->request);
     const struct request_settings *settings = &job->request.settings;
-    keeper->retiring |= keeper->setup->tenure == KEEPER_ONE_JOB;
+    keeper->retiring |= keeper->setup->policy->single_job;
     job->deadline_us = settings->deadline_us;
     job->stop_grace_ms = settings->terminate_grace_ms;
     job_set_watchdog(keeper, job->deadline_us);
@@ -296,9 +296,12 @@ void job_relay_signal(struct keeper *keeper, int signal)
 
     if (signal == SIGSTOP || signal == SIGTSTP || signal == SIGCONT)
         job->stopped_by_host = signal != SIGCONT;
-    if (!job->alive && (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
-                        signal == SIGKILL || signal == SIGTERM))
-        job_cancel(keeper, job->stop_grace_ms);
+    if (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGKILL ||
+        signal == SIGTERM) {
+        job->ending_signal = signal;
+        if (!job->alive)
+            job_cancel(keeper, job->stop_grace_ms);
+    }
     job_signal(keeper, signal);
 }
 

@@ -170,9 +170,7 @@ static void read_link(struct keeper *keeper)
 
 static void become_idle(struct keeper *keeper)
 {
-    bool expires = keeper->setup->tenure == KEEPER_WHILE_BUSY;
-
-    keeper->idle_ends_us = expires ? clock_after_ms(IDLE_MS) : CLOCK_NEVER;
+    keeper->idle_ends_us = keeper->setup->permanent ? CLOCK_NEVER : clock_after_ms(IDLE_MS);
     /* A failure here is met again, and reported, when a job needs the shell. */
     if (!keeper->retiring)
         shell_process_prepare(keeper, NULL);
@@ -243,7 +241,8 @@ static int prepare(struct keeper *keeper)
         (keeper->signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
         !(keeper->ledger = ledger_create()))
         return -errno;
-    return views_init(keeper);
+    int rc = sandbox_filter(setup->sandbox);
+    return rc < 0 ? rc : views_init(keeper);
 }
 
 void keeper_main(const struct keeper_setup *setup)

@@ -28,7 +28,7 @@ struct keeper_setup {
     struct rlimit file_limit; /* the host's, for the jobs */
 
     struct sandbox_guard *guard;
-    enum keeper_tenure tenure;
+    bool permanent; /* it does not leave when idle */
     int lane, supervisor;
 };
 

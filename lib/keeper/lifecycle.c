@@ -181,6 +181,9 @@ static void flush(struct keeper *keeper)
     bridges_close(keeper);
     sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
     streams_cut(&job->streams);
+    /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
+    if (job->ending_signal && job->report.facts.signal == job->ending_signal)
+        job_cancel(keeper, job->stop_grace_ms);
 }
 
 static void await_reader(struct keeper *keeper)

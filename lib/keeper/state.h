@@ -72,6 +72,7 @@ struct job {
     uint64_t advances;         /* of the outputs, when last looked at */
     uint64_t stop_grace_ms;
     uint64_t token;
+    int ending_signal; /* the last that the host sent to end it, or 0 */
     bool line_ended;
     bool alive; /* it has processes */
     bool cancelled;

@@ -14,7 +14,7 @@ enum wire_type {
     /* host to supervisor */
     WIRE_HELLO = 1,  /* version, helper directory, isolation; the host's pidfd, any audit file */
     WIRE_OPEN,       /* the policy */
-    WIRE_NEW_KEEPER, /* enum keeper_tenure; the keeper's end of a lane */
+    WIRE_NEW_KEEPER, /* nothing; the keeper's end of a lane */
     WIRE_CLOSE,      /* also supervisor to keeper: stop every job */
 
     /* host to keeper, over a lane */
@@ -54,12 +54,6 @@ enum wire_type {
 
 enum {
     WIRE_MAX_ENCLOSING_BRIDGES = 32
-};
-
-enum keeper_tenure {
-    KEEPER_ONE_JOB,
-    KEEPER_WHILE_BUSY,
-    KEEPER_PERMANENT,
 };
 
 /* What a keeper can do after a result. */

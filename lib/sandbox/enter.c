@@ -10,6 +10,18 @@
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
 
+static int install(const struct sock_fprog *filter)
+{
+    return prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, filter) < 0 ? -errno : 0;
+}
+
+int sandbox_filter(const struct sandbox *sandbox)
+{
+    if (sandbox->policy->isolation == POLICY_UNCONFINED)
+        return 0;
+    return install(&filter_common[sandbox->has_wrapper ? FILTER_OWN_MOUNTS : FILTER_VIEW_ONLY]);
+}
+
 /* libcap's capset, since its cap_t lives on the heap. With none inheritable, none stay ambient. */
 static int drop_capabilities(uint32_t kept)
 {
@@ -90,10 +102,7 @@ static int apply_narrow_filter(const struct sandbox *sandbox, size_t grants)
                                             : FILTER_IPC;
     else if (network != FILTER_TCP_ONLY)
         return 0;
-    return prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER,
-                 &filter_narrow[network][reach]) < 0
-               ? -errno
-               : 0;
+    return install(&filter_narrow[network][reach]);
 }
 
 int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
@@ -117,5 +126,7 @@ int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct 
         return rc;
     rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
                                        : landlock_apply(view->ruleset_fd);
+    if (rc == 0 && sandbox->has_wrapper && !sandbox->policy->grants[grants].wrapped)
+        rc = install(&filter_common[FILTER_VIEW_ONLY]);
     return rc < 0 ? rc : apply_narrow_filter(sandbox, grants);
 }

@@ -22,8 +22,14 @@ enum filter_stand_in {
     FILTER_STAND_INS,
 };
 
-/* Every process of the sandbox inherits this one. */
-extern const struct sock_fprog filter_common;
+/* Whether a mount namespace can be made, as a wrapper needs to. */
+enum filter_mounts {
+    FILTER_VIEW_ONLY,
+    FILTER_OWN_MOUNTS,
+};
+
+/* Every process of a job inherits one of these from its keeper. */
+extern const struct sock_fprog filter_common[FILTER_OWN_MOUNTS + 1];
 
 /* These go on top, for a set of grants that Landlock alone would not hold to. */
 extern const struct sock_fprog filter_narrow[FILTER_NETWORKS][FILTER_STAND_INS];

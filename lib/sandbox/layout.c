@@ -294,11 +294,15 @@ static int show_private(struct layout *layout, const struct policy_rule *rule)
 {
     bool kernel = !rule->source && strcmp(rule->path, "/dev/shm") != 0;
     const char *source = kernel ? rule->path : rule->source ? rule->source : "shm";
-    int rc =
-        show(layout, source, rule->path,
-             MOUNTS_WRITABLE | (kernel ? MOUNTS_DEVICES : 0) | (rule->source ? 0 : MOUNTS_SHALLOW));
+    /* Root owns the kernel's files there, and their modes are the host's too. But a wrapper must
+     * write its id maps. */
+    bool owned = strcmp(rule->path, "/proc") == 0 && geteuid() == 0;
+    bool writable = !owned || layout->grants->wrapped;
+    int rc = show(layout, source, rule->path,
+                  (writable ? MOUNTS_WRITABLE : 0) | (kernel ? MOUNTS_DEVICES : 0) |
+                      (rule->source ? 0 : MOUNTS_SHALLOW));
 
-    if (rc == 0 && strcmp(rule->path, "/proc") == 0 && geteuid() == 0)
+    if (rc == 0 && owned && writable)
         rc = cover_kernel_settings(layout);
     return rc < 0 ? rc : descend(layout, rule->path, kernel ? NULL : source, true);
 }

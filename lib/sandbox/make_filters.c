@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,6 +31,12 @@ enum {
     TREE_AS_NAMESPACE = 2,        /* OPEN_TREE_NAMESPACE, and FSMOUNT_NAMESPACE */
     CALL_OPEN_TREE_ATTR = __NR_open_tree + 39,
 };
+
+#ifdef __s390__
+#define CLONE_FLAGS_ARGUMENT 1
+#else
+#define CLONE_FLAGS_ARGUMENT 0
+#endif
 
 struct filter {
     scmp_filter_ctx context;
@@ -103,7 +110,7 @@ static void refuse_bare_mount_namespaces(struct filter *filter)
     REFUSE(filter, ENOSYS, clone3);
 }
 
-static void print_common(void)
+static void print_common(enum filter_mounts mounts)
 {
     /* libseccomp may not know this call, which has one number on x86-64 and i386. */
     static const struct sock_filter refuse_open_tree_attr[] = {
@@ -125,9 +132,16 @@ static void print_common(void)
     REFUSE(&filter, ENOSYS, io_uring_setup);
     REFUSE(&filter, EPERM, open_by_handle_at);
     refuse_bare_mount_namespaces(&filter);
+    /* The supervisor could not restore a cover in a job's own copy of the view. */
+    if (mounts == FILTER_VIEW_ONLY) {
+        REFUSE_IF(&filter, EPERM, unshare, BITS_ARE(0, CLONE_NEWNS, CLONE_NEWNS));
+        REFUSE_IF(&filter, EPERM, clone, BITS_ARE(CLONE_FLAGS_ARGUMENT, CLONE_NEWNS, CLONE_NEWNS));
+    }
     /* A job could take from its keeper the descriptors that the guard needs. */
     REFUSE_IF(&filter, EPERM, prlimit64, ABOVE(0, 0), ABOVE(2, 0));
+    printf("[%d] = ", mounts);
     print_program(&filter, refuse_open_tree_attr, COUNT_OF(refuse_open_tree_attr));
+    puts(",");
 }
 
 /* Landlock's ports bind only plain TCP. */
@@ -202,9 +216,10 @@ static void print_narrow(enum filter_network network, enum filter_stand_in reach
 
 int main(void)
 {
-    puts("#include \"sandbox/filter.h\"\n\nconst struct sock_fprog filter_common =");
-    print_common();
-    puts(";\n\nconst struct sock_fprog filter_narrow[FILTER_NETWORKS][FILTER_STAND_INS] = {");
+    puts("#include \"sandbox/filter.h\"\n\nconst struct sock_fprog filter_common[] = {");
+    print_common(FILTER_VIEW_ONLY);
+    print_common(FILTER_OWN_MOUNTS);
+    puts("};\n\nconst struct sock_fprog filter_narrow[FILTER_NETWORKS][FILTER_STAND_INS] = {");
     for (enum filter_network network = 0; network < FILTER_NETWORKS; network++) {
         for (enum filter_stand_in reach = 0; reach < FILTER_STAND_INS; reach++)
             print_narrow(network, reach);

@@ -1,6 +1,5 @@
 /* The supervisor's side. */
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/capability.h>
@@ -14,7 +13,6 @@
 #include "base/io.h"
 #include "base/message.h"
 #include "policy/rules.h"
-#include "sandbox/filter.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
@@ -146,6 +144,9 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
     sandbox->abi = landlock_abi();
     int rc = landlock_check(sandbox->policy, sandbox->abi, error);
 
+    /* Keepers install the filter. Without one in the kernel, that would fail every job. */
+    if (rc == 0 && prctl(PR_GET_SECCOMP) < 0)
+        rc = error_system(error, errno, "this kernel offers no seccomp, which the sandbox needs");
     /* Before the mounts, which would take a lost job's additions for the user's. */
     if (rc == 0 &&
         (rc = recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes)) < 0)
@@ -153,11 +154,7 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
             error_system(error, rc, "cannot check for lost jobs in %s", sandbox->policy->state_dir);
     if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
         rc = begin_floor(sandbox, error);
-    if (rc == 0)
-        rc = limit_capabilities(sandbox, error);
-    if (rc == 0 && prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &filter_common) < 0)
-        rc = error_system(error, errno, "cannot install the seccomp filter");
-    return rc;
+    return rc < 0 ? rc : limit_capabilities(sandbox, error);
 }
 
 int sandbox_open(struct sandbox *sandbox, const struct policy *policy, const char *shim_path,
@@ -166,8 +163,10 @@ int sandbox_open(struct sandbox *sandbox, const struct policy *policy, const cha
     sandbox->policy = policy;
     if (!(sandbox->views = calloc(policy->grants_count, sizeof(*sandbox->views))))
         return error_no_memory(error);
-    for (size_t i = 0; i < policy->grants_count; i++)
+    for (size_t i = 0; i < policy->grants_count; i++) {
         sandbox->views[i] = (struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1};
+        sandbox->has_wrapper |= policy->grants[i].wrapped;
+    }
     if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))
         return error_system(error, errno, "cannot find %s", shim_path);
     return policy->isolation == POLICY_UNCONFINED ? 0 : confine(sandbox, error);

@@ -24,9 +24,16 @@ int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_f
  * the lasting directories. */
 int sandbox_prepare(const struct policy *policy, struct execd_error *error);
 
+typedef void sandbox_note_fn(void *context, const char *text);
+
+/* One that adds a clause to the message in a buffer. */
+static inline void sandbox_append_note(void *buffer, const char *text)
+{
+    buffer_printf(buffer, "; %s", text);
+}
+
 /* Call when the supervisor has died, and its jobs with it: does what the guard would have done at
  * their end. `note` is told of each thing that is set aside. */
-typedef void sandbox_note_fn(void *context, const char *text);
 void sandbox_recover(const struct policy *policy, sandbox_note_fn *note, void *context);
 
 /* ---- The supervisor, which keeps the host's network and an unmasked view of the files ---- */
@@ -78,6 +85,9 @@ enum {
     SANDBOX_MAX_KEPT_FDS = 8
 };
 size_t sandbox_kept_fds(const struct sandbox *sandbox, int fds[SANDBOX_MAX_KEPT_FDS]);
+
+/* Installs the seccomp filter that the keeper's children inherit. Returns 0 or -errno. */
+int sandbox_filter(const struct sandbox *sandbox);
 
 /* Asked before each job and each launch, so it must be quick. If true, the keeper has the
  * supervisor refresh first. */

@@ -31,6 +31,7 @@ struct sandbox {
     const char *shim_path;
     int abi;    /* Landlock's */
     bool ready; /* sandbox_finish has succeeded */
+    bool has_wrapper;
     int own_mount_fd;
     int stage_fd;
     unsigned staged; /* names in the stage so far */

@@ -57,8 +57,7 @@ static void channel_ready(struct supervisor *supervisor, struct watch *watch, ui
     if (message.type == WIRE_CLOSE)
         begin_closing(supervisor, WIRE_CLOSE);
     else if (message.type == WIRE_NEW_KEEPER && message.fd_count == 1)
-        wards_add(supervisor, io_take(&message.fds[0]),
-                  (enum keeper_tenure)unpack_number(&message.body));
+        wards_add(supervisor, io_take(&message.fds[0]));
     message_close(&message);
 }
 
@@ -225,6 +224,7 @@ int main(void)
     }
     if (set_up(&supervisor, &error) < 0) {
         wire_send_fault(SPAWN_CHANNEL_FD, &error);
+        wards_kill_all(&supervisor); /* or a keeper would report our exit as the cause */
         _exit(EXECD_STATUS_FAULT);
     }
 

@@ -33,6 +33,7 @@ struct supervisor {
     struct watch channel, host, signals, files, proxy;
     struct listener *listeners; /* by grants */
     struct ward_list wards;
+    bool has_permanent_keeper;
     bool closing;           /* exit after the last keeper */
     uint64_t sweep_ends_us; /* while strays are being killed; else 0 */
 };
@@ -51,10 +52,12 @@ void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint
 /* ---- wards.c: the keepers ---- */
 
 /* Takes over `lane`. A failure is sent down it. */
-void wards_add(struct supervisor *supervisor, int lane, enum keeper_tenure tenure);
+void wards_add(struct supervisor *supervisor, int lane);
 
 /* Tells every keeper WIRE_CLOSE or WIRE_HOST_GONE. */
 void wards_tell_all(struct supervisor *supervisor, enum wire_type type);
+
+void wards_kill_all(struct supervisor *supervisor);
 
 /* Sends a message to the keeper that `pid` descends from, taking over `fd` and `body`. */
 void wards_tell_above(struct supervisor *supervisor, pid_t pid, enum wire_type type,

@@ -33,7 +33,7 @@ struct ward {
     /* A copy of the keeper's end. The host sees end of file only when this is closed too, which is
      * after the job's processes are dead. */
     int lane;
-    enum keeper_tenure tenure;
+    bool permanent;
     int replacements;
     struct sandbox_guard *guard;
     TAILQ_HEAD(, letter) outbox;
@@ -101,6 +101,16 @@ void wards_tell_all(struct supervisor *supervisor, enum wire_type type)
 
     TAILQ_FOREACH (ward, &supervisor->wards, entry) {
         if (ward->pid && !post(supervisor, ward, type, &(struct buffer){0}, -1))
+            kill(ward->pid, SIGKILL);
+    }
+}
+
+void wards_kill_all(struct supervisor *supervisor)
+{
+    struct ward *ward;
+
+    TAILQ_FOREACH (ward, &supervisor->wards, entry) {
+        if (ward->pid)
             kill(ward->pid, SIGKILL);
     }
 }
@@ -190,7 +200,7 @@ static int fork_keeper(struct supervisor *supervisor, struct ward *ward, struct 
     pid_t pid = rc < 0 ? -1 : fork();
     if (pid == 0) {
         setup.guard = ward->guard;
-        setup.tenure = ward->tenure;
+        setup.permanent = ward->permanent;
         setup.lane = ward->lane;
         setup.supervisor = ends[1];
         keeper_main(&setup);
@@ -208,12 +218,13 @@ static void release(struct supervisor *supervisor, struct ward *ward)
     if (ward->guard)
         sandbox_guard_destroy(ward->guard);
     io_close(&ward->lane);
+    if (ward->permanent)
+        supervisor->has_permanent_keeper = false;
     TAILQ_REMOVE(&supervisor->wards, ward, entry);
     free(ward);
 }
 
-static void add(struct supervisor *supervisor, int lane, enum keeper_tenure tenure,
-                int replacements)
+static void add(struct supervisor *supervisor, int lane, int replacements)
 {
     struct ward *ward = malloc(sizeof(*ward));
     struct execd_error error;
@@ -224,8 +235,11 @@ static void add(struct supervisor *supervisor, int lane, enum keeper_tenure tenu
         close(lane);
         return;
     }
-    *ward = (struct ward){
-        .watch = {ward_ready, -1}, .lane = lane, .tenure = tenure, .replacements = replacements};
+    *ward = (struct ward){.watch = {ward_ready, -1},
+                          .lane = lane,
+                          .permanent = !supervisor->has_permanent_keeper,
+                          .replacements = replacements};
+    supervisor->has_permanent_keeper = true;
     TAILQ_INIT(&ward->outbox);
     TAILQ_INSERT_HEAD(&supervisor->wards, ward, entry);
     if (fork_keeper(supervisor, ward, &error) < 0) {
@@ -234,14 +248,9 @@ static void add(struct supervisor *supervisor, int lane, enum keeper_tenure tenu
     }
 }
 
-void wards_add(struct supervisor *supervisor, int lane, enum keeper_tenure tenure)
+void wards_add(struct supervisor *supervisor, int lane)
 {
-    add(supervisor, lane, tenure, 0);
-}
-
-static void append_note(void *message, const char *text)
-{
-    buffer_printf(message, "; %s", text);
+    add(supervisor, lane, 0);
 }
 
 /* A keeper that died before it read its request has run nothing, so another can take its place. */
@@ -254,7 +263,7 @@ static void bury(struct supervisor *supervisor, struct ward *ward)
     recv(ward->lane, &type, sizeof(type), MSG_PEEK | MSG_DONTWAIT);
     if (wire_type(type) == WIRE_START && ward->replacements < MAX_REPLACEMENTS &&
         !supervisor->closing) {
-        add(supervisor, io_take(&ward->lane), ward->tenure, ward->replacements + 1);
+        add(supervisor, io_take(&ward->lane), ward->replacements + 1);
     } else {
         shutdown(ward->lane, SHUT_RD);
         if (WIFSIGNALED(ward->wait_status))
@@ -263,7 +272,7 @@ static void bury(struct supervisor *supervisor, struct ward *ward)
         else
             buffer_append_string(&text, "the job's keeper failed");
         buffer_append_string(&text, ", so its processes were killed");
-        sandbox_guard_end(ward->guard, append_note, &text);
+        sandbox_guard_end(ward->guard, sandbox_append_note, &text);
         error_set(&error, ECHILD, "%s", buffer_string(&text));
         wire_send_fault(ward->lane, &error);
         buffer_free(&text);

@@ -42,8 +42,9 @@ static const struct scenario scenarios[] = {
      "for call in unshare setns open_tree mount_setattr move_mount pivot_root umount2 capset \\\n"
      "  landlock_add_rule landlock_restrict_self; do\n"
      "  status \"$SELF\" --without $call \"$AS\" exec 'touch ran' 2>/dev/null\n"
-     "done | uniq -c | tr -d ' '; ls\n",
-     "10125\n"},
+     "done | uniq -c | tr -d ' '; ls\n"
+     "says \"sandbox's root\" \"$SELF\" --without pivot_root \"$AS\" exec 'touch ran'\n",
+     "10125\n125\n"},
 
     {"with_no_landlock_only_unconfined_runs",
      "without() { \"$SELF\" --without landlock_create_ruleset \"$AS\" \"$@\"; }\n"

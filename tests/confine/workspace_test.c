@@ -64,8 +64,8 @@ static const struct scenario scenarios[] = {
     {"debuggers_work",
      "need gdb strace\n"
      "run 'strace -qq -e trace=exit_group /bin/true 2>&1 | cut -c1-13'\n"
-     "run 'gdb -q -batch -ex \"catch syscall\" -ex run -ex \"x/x \\$sp\" /bin/true 2>&1 |\n"
-     "  grep -ciE \"^0x.*:|warning\"'\n",
+     "run 'gdb -q -batch -ex \"set breakpoint pending on\" -ex \"break exit\" -ex run \\\n"
+     "  /bin/true 2>&1 | grep -c \"^Breakpoint 1, \"'\n",
      "exit_group(0)\n1\n"},
 
     {"this_program_runs_unconfined_inside",
@@ -136,10 +136,10 @@ static const struct scenario scenarios[] = {
      "echo s >~/secret; mkdir ../read; echo r >../read/f; chmod 600 ~/secret ../read/f\n"
      "for line in 'cat ~/secret' 'chmod 666 ~/secret' 'touch ~/new' 'chmod 666 ../read/f' \\\n"
      "  'touch ../read/f' 'ln ../read/f l' 'cat /etc/shadow' 'ls /run/*' 'touch /new' \\\n"
-     "  'chmod 666 /dev/null' 'test -w /proc/sys/kernel/core_pattern'; do\n"
+     "  'chmod 666 /dev/null' 'test -w /proc/sys/kernel/core_pattern' 'chmod 444 /proc/loadavg'; do\n"
      "  try --read ../read \"$line\"; done | uniq -c | tr -d ' '\n"
      "run --read ../read 'cat ../read/f'; stat -c %a ~/secret ../read/f\n",
-     "11no\nr\n600\n600\n"},
+     "12no\nr\n600\n600\n"},
 
     {"hooks_and_agent_settings_are_read_only",
      "repo; mkdir .claude scripts .husky; touch .mcp.json .claude/settings.json scripts/hook\n"
@@ -162,6 +162,12 @@ static const struct scenario scenarios[] = {
      "run -- python3 -c 'import ctypes; c = ctypes.CDLL(None, use_errno=True)\n"
      "for call in 435, 467: c.syscall(call, 0, 0, 0, 0, 0); print(ctypes.get_errno())'\n",
      "1\n1\n1\nkept\n38\n38\n"},
+
+    {"only_a_wrapper_can_make_a_mount_namespace",
+     "unshare -U true || exit 77; try 'unshare -U true'; try 'unshare -Um --propagation unchanged true'\n"
+     "profile \"{'command_policies': {'commands': {'ls': {'wrapper': ['nice'], 'sandbox': {}}}}}\"\n"
+     "try 'unshare -Um --propagation unchanged true'\n",
+     "yes\nno\nno\n"},
 
     {"the_profile_and_this_program_are_read_only",
      "mkdir -p src libexec; cp \"$AS\" src; cp -r \"${AS%/*}/../libexec/agent-sandbox\" libexec\n"

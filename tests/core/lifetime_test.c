@@ -220,6 +220,16 @@ static void a_signal_ends_a_job_that_only_waits_for_its_reader(void **state)
     expect_end(job, 143, 0);
 }
 
+static void a_signal_that_ends_the_line_does_not_wait_for_the_reader(void **state)
+{
+    (void)state;
+    struct started job = start("--wiring=interpose", "--", ": >ready; yes");
+    await_file("ready");
+    await_rest();
+    kill(job.pid, SIGTERM);
+    expect_end(job, 143, 0);
+}
+
 static void a_job_that_suspends_itself_goes_on(void **state)
 {
     (void)state;
@@ -243,6 +253,7 @@ int main(void)
         SCRATCH_TEST(kill_0_stays_inside_the_job),
         SCRATCH_TEST(a_fork_storm_is_ended),
         SCRATCH_TEST(a_signal_ends_a_job_that_only_waits_for_its_reader),
+        SCRATCH_TEST(a_signal_that_ends_the_line_does_not_wait_for_the_reader),
         SCRATCH_TEST(a_job_that_suspends_itself_goes_on),
     };
 
