@@ -129,7 +129,7 @@ struct shell {
     bool keep_redirections;             /* `exec` has asked for it */
     bool unreadable; /* `eval` or `source` has failed before it could run a command */
     bool utf8, locale_valid;
-    unsigned plain_aspects; /* a bit for each enum locale_aspect that is known to be as in C */
+    uint8_t plain_aspects; /* a bit for each enum locale_aspect that is known to be as in C */
 
     struct arena lasting;
     struct symbol **buckets, *symbols, **symbols_end;

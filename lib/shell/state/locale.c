@@ -60,7 +60,7 @@ locale_t locale_find(struct shell *sh, enum locale_aspect aspect)
 
     const char *name = locale_name(sh, latest[aspect].category);
     if (name[0] == 'C' && (!name[1] || name[1] == '.')) {
-        sh->plain_aspects |= 1U << aspect;
+        sh->plain_aspects |= (uint8_t)(1U << aspect);
         return NULL;
     }
     if (!latest[aspect].name || strcmp(name, latest[aspect].name) != 0) {
