@@ -105,6 +105,12 @@ bool shell_too_many(struct shell *sh, const char *what)
                          SHELL_MAX_ELEMENTS, SHELL_MAX_LIST_BYTES >> 20);
 }
 
+void shell_reveal(struct shell *sh, const char *path)
+{
+    if (strncmp(path, "/proc/", strlen("/proc/")) == 0)
+        link_expose(sh->link);
+}
+
 void shell_identify(struct shell *sh)
 {
     if (!sh->pid) {

@@ -218,6 +218,10 @@ bool shell_cannot(struct shell *sh, const char *action, int code);
 bool shell_too_large(struct shell *sh, const char *what);
 bool shell_too_many(struct shell *sh, const char *what);
 
+/* Call before looking at a path: the shell's own part of /proc is closed while it is not dumpable.
+ */
+void shell_reveal(struct shell *sh, const char *path);
+
 /* Fills in `pid` and `parent_pid`. */
 void shell_identify(struct shell *sh);
 

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../support/support.h"
+#include "../core/jobs.h"
 #include "base/buffer.h"
 #include "base/io.h"
 
@@ -124,21 +124,32 @@ static void a_pipe_opened_at_both_ends_never_ends(void **state)
 
 static void a_timeout_keeps_what_has_been_read(void **state)
 {
+    const char *line = "mkfifo p; exec 3<>p; printf ab >&3; until [ \"$y\" = ab ]; "
+                       "do read -t .05 -u 3 x; s=$?; y+=$x; done; echo $s";
+
     (void)state;
-    assert_run(SANDBOX("exec", "--timeout=100",
-                       "mkfifo p; exec 3<>p; printf ab >&3; until [ \"$y\" = ab ]; "
-                       "do read -t .05 -u 3 x; s=$?; y+=$x; done; echo $s"),
-               0, "142\n");
+    assert_run(SANDBOX("exec", "--timeout=100", line), 0, "142\n");
 }
 
 static void a_trap_runs_while_read_waits(void **state)
 {
-    (void)state;
-    assert_run(SANDBOX("exec", "--timeout=100",
-                       "mkfifo p; exec 3<>p; trap 'echo line >&3' USR1; "
+    const char *line = "mkfifo p; exec 3<>p; trap 'echo line >&3' USR1; "
                        "until [ -e stop ]; do sleep .05; kill -USR1 $$; done & "
-                       "read -u 3 x; echo $? $x; trap '' USR1; : >stop; wait"),
-               0, "0 line\n");
+                       "read -u 3 x; echo $? $x; trap '' USR1; : >stop; wait";
+
+    (void)state;
+    assert_run(SANDBOX("exec", "--timeout=100", line), 0, "0 line\n");
+}
+
+/* A shell that may serve another job is not dumpable while its programs run. */
+static void tests_and_globs_see_the_shell_in_proc(void **state)
+{
+    struct execd_sandbox *sandbox = open_sandbox(false);
+
+    (void)state;
+    expect_line(sandbox, "/bin/true; [ -r /proc/self/environ ]; echo $?", 0, "0\n");
+    expect_line(sandbox, "/bin/true; echo /proc/self/ns/pi?", 0, "/proc/self/ns/pid\n");
+    execd_sandbox_close(sandbox);
 }
 
 int main(void)
@@ -151,6 +162,7 @@ int main(void)
         SCRATCH_TEST(a_pipe_opened_at_both_ends_never_ends),
         SCRATCH_TEST(a_timeout_keeps_what_has_been_read),
         SCRATCH_TEST(a_trap_runs_while_read_waits),
+        SCRATCH_TEST(tests_and_globs_see_the_shell_in_proc),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

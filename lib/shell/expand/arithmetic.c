@@ -244,6 +244,7 @@ static bool fill_holes(struct shell *sh, const struct arithmetic *arithmetic, st
         const struct symbol *array = arithmetic->hole_arrays[i];
         struct slice text = {0};
 
+        holes->numbers[i] = 0;
         if (part->kind == PART_VARIABLE && is_numeric(part->parameter->symbol->variable))
             holes->numbers[i] = part->parameter->symbol->variable->number;
         else if (!expand_hole(sh, part, &text))
