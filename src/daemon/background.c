@@ -4,10 +4,28 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "client.h"
 #include "server.h"
+
+/* execd_check follows no alias and looks inside backquotes, so it rejects some lines that run. The
+ * shell reads all of a text before it runs any, and so can be asked without harm. */
+static bool shell_rejects(struct execd_sandbox *sandbox, const char *line)
+{
+    struct execd_result *result = NULL;
+    struct buffer text = {0};
+
+    buffer_printf(&text, "exit\n%s", line);
+    bool rejects = strlen(line) > EXECD_MAX_LINE_BYTES ||
+                   (!text.failed && text.length <= EXECD_MAX_LINE_BYTES &&
+                    execd_run(sandbox, buffer_string(&text), NULL, &result, NULL) == 0 &&
+                    result->outcome == EXECD_SYNTAX_ERROR);
+    execd_result_free(result);
+    buffer_free(&text);
+    return rejects;
+}
 
 int daemon_try_out(struct execd_sandbox *sandbox, const char *line, const char *cwd,
                    struct execd_result **result, struct execd_error *error)
@@ -19,9 +37,9 @@ int daemon_try_out(struct execd_sandbox *sandbox, const char *line, const char *
     *result = NULL;
     if (rc < 0)
         return rc;
-    rc = execd_run(sandbox, listing->syntax_error ? line : "", &options, result, error);
+    bool malformed = line && listing->syntax_error && shell_rejects(sandbox, line);
     execd_listing_free(listing);
-    return rc;
+    return execd_run(sandbox, malformed ? line : "", &options, result, error);
 }
 
 int daemon_check_start(struct execd_sandbox *sandbox, const char *line, const char *cwd)

@@ -89,6 +89,17 @@ static void test_a_job_that_cannot_start_gets_no_id(void **state)
     assert_run(SANDBOX("wait", BACKGROUND("--", "echo", "(")), 0, "");
 }
 
+static void test_a_line_that_only_looks_malformed_runs_once(void **state)
+{
+    (void)state;
+    serve();
+    assert_run(SANDBOX("wait", BACKGROUND("echo quoted >>ran; : `if`")), 0, "");
+    assert_run(SANDBOX("wait", BACKGROUND("shopt -s expand_aliases; alias begin={\n"
+                                          "begin echo aliased >>ran; }")),
+               0, "");
+    assert_string_equal(read_file("ran"), "quoted\naliased\n");
+}
+
 static void test_a_job_whose_id_is_lost_is_cancelled(void **state)
 {
     (void)state;
@@ -401,6 +412,7 @@ int main(void)
         DAEMON_TEST(test_background_job_from_start_to_end),
         DAEMON_TEST(test_wrong_arguments_are_named),
         DAEMON_TEST(test_a_job_that_cannot_start_gets_no_id),
+        DAEMON_TEST(test_a_line_that_only_looks_malformed_runs_once),
         DAEMON_TEST(test_a_job_whose_id_is_lost_is_cancelled),
         DAEMON_TEST(test_a_listed_foreground_job_can_be_stopped),
         DAEMON_TEST(test_a_command_stays_text_in_listings),
