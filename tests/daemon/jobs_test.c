@@ -262,10 +262,11 @@ static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **st
     struct execd_job *job;
     assert_int_equal(execd_job_start(present, sleeper(1), &reconnect, &job, NULL), 0);
     const char *reclaimable = format("%s", execd_job_name(job));
+    EVENTUALLY(process_exists(sleeper(1))); /* so that it is listed ahead of the next ones */
     write_file("line", sleeper(2));
     pid_t client = START("exec", "-f", "line");
     assert_run(SANDBOX("exec", "--leftovers", "keep", format("%s &", sleeper(3))), 0, "");
-    for (int i = 1; i <= 3; i++)
+    for (int i = 2; i <= 3; i++)
         EVENTUALLY(process_exists(sleeper(i)));
 
     int supervisor = open_supervisor();
