@@ -154,8 +154,10 @@ int embedded_take_lane(struct embedded *sandbox, struct execd_error *error)
     pthread_mutex_lock(&sandbox->lock);
     int lane = sandbox->idle_count ? sandbox->idle[--sandbox->idle_count] : new_lane(sandbox);
     if (lane == -EPIPE) {
+        rc = embedded_read_parting_fault(sandbox->channel, error);
         stop_supervisor(sandbox);
-        rc = start_supervisor(sandbox, error);
+        if (rc == 0)
+            rc = start_supervisor(sandbox, error);
         lane = sandbox->idle_count ? sandbox->idle[--sandbox->idle_count] : new_lane(sandbox);
     }
     pthread_mutex_unlock(&sandbox->lock);
@@ -203,9 +205,10 @@ int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
     struct buffer notes = {0};
 
     pthread_mutex_lock(&sandbox->lock);
+    int rc = embedded_read_parting_fault(sandbox->channel, error);
     /* A dying supervisor closes its sockets one by one, and the lane may come first. */
-    bool lost = sandbox->channel < 0 || io_wait(sandbox->channel, 0, clock_after_ms(NUDGE_MS)) != 0;
-    int rc = lost ? embedded_read_parting_fault(sandbox->channel, error) : 0;
+    bool lost = rc < 0 || sandbox->channel < 0 ||
+                io_wait(sandbox->channel, 0, clock_after_ms(NUDGE_MS)) != 0;
     if (lost) {
         stop_supervisor(sandbox);
         sandbox_recover(sandbox->policy, sandbox_append_note, &notes);

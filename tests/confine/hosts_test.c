@@ -1,11 +1,14 @@
 /* Weaker hosts. `$SELF --without FEATURE COMMAND...` runs a command with a feature withheld. */
 #include <errno.h>
+#include <execd.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "scenario.h"
@@ -45,6 +48,10 @@ static const struct scenario scenarios[] = {
      "done | uniq -c | tr -d ' '; ls\n"
      "says \"sandbox's root\" \"$SELF\" --without pivot_root \"$AS\" exec 'touch ran'\n",
      "10125\n125\n"},
+
+    {"a_single_job_that_comes_late_hears_why_its_view_failed",
+     "\"$SELF\" --late | grep -c \"sandbox's root\"; ls\n",
+     "1\n"},
 
     {"with_no_landlock_only_unconfined_runs",
      "without() { \"$SELF\" --without landlock_create_ruleset \"$AS\" \"$@\"; }\n"
@@ -113,7 +120,7 @@ static _Noreturn void claim_abi(pid_t parent, int listener, int abi)
     _exit(0);
 }
 
-static int run_without(const char *feature, char **command)
+static void withhold(const char *feature)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     struct scmp_arg_cmp new_user = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
@@ -133,13 +140,36 @@ static int run_without(const char *feature, char **command)
         abort();
     if (older && fork() == 0)
         claim_abi(self, seccomp_notify_fd(filter), 2);
-    execvp(*command, command);
-    abort();
+}
+
+/* A host so slow that its supervisor has left before the job is sent. */
+static int run_late(void)
+{
+    struct execd_sandbox_options options = {.size = sizeof(options), .single_job = true};
+    struct execd_sandbox *sandbox;
+    struct execd_result *result = NULL;
+    struct execd_error error;
+
+    withhold("pivot_root");
+    if (execd_sandbox_open(&options, &sandbox, NULL) < 0 ||
+        waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT) < 0)
+        abort();
+    withhold("user-namespaces"); /* so that no second supervisor can give the reason */
+    if (execd_run(sandbox, "touch ran", NULL, &result, &error) < 0)
+        puts(error.message);
+    execd_result_free(result);
+    execd_sandbox_close(sandbox);
+    return 0;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc > 3 && strcmp(argv[1], "--without") == 0)
-        return run_without(argv[2], argv + 3);
+    if (argc == 2 && strcmp(argv[1], "--late") == 0)
+        return run_late();
+    if (argc > 3 && strcmp(argv[1], "--without") == 0) {
+        withhold(argv[2]);
+        execvp(argv[3], argv + 3);
+        abort();
+    }
     return scenarios_run(scenarios, COUNT_OF(scenarios), argc, argv);
 }
