@@ -34,3 +34,8 @@ END
 under() { env -i PATH=/usr/bin:/bin LOCPATH="$scratch/locales" LANG=de_DE TZ=UTC "$@"; }
 under bash script | diff expected -
 under "${top_builddir:?}/src/agent-sandbox" exec --unconfined -f script | diff expected -
+
+# A shell serves several jobs, so what one could not find must not stay missing.
+# shellcheck disable=SC2016
+line='path=$LOCPATH; unset LOCPATH; [[ a < B ]]; export LOCPATH=$path; [[ a < B ]]'
+under "$top_builddir/src/agent-sandbox" exec --unconfined "$line"

@@ -47,7 +47,7 @@ locale_t locale_find(struct shell *sh, enum locale_aspect aspect)
     static struct {
         const char *category;
         int mask;
-        char *name;
+        char *key; /* the name, and where it was looked for */
         locale_t locale;
     } latest[] = {
         [LOCALE_ORDER] = {.category = "LC_COLLATE", .mask = LC_COLLATE_MASK},
@@ -63,18 +63,20 @@ locale_t locale_find(struct shell *sh, enum locale_aspect aspect)
         sh->plain_aspects |= (uint8_t)(1U << aspect);
         return NULL;
     }
-    if (!latest[aspect].name || strcmp(name, latest[aspect].name) != 0) {
-        char **own = expose(sh, "LOCPATH");
 
+    char **own = expose(sh, "LOCPATH");
+    const char *key =
+        environ[0] ? memory_checked(arena_printf(&sh->scratch, "%s\n%s", name, environ[0])) : name;
+    if (!latest[aspect].key || strcmp(key, latest[aspect].key) != 0) {
         /* The C library keeps what it loads, and these files are of the job's choosing. */
         sh->pristine &= !environ[0] && !strchr(name, '/');
         if (latest[aspect].locale)
             freelocale(latest[aspect].locale);
-        free(latest[aspect].name);
-        latest[aspect].name = memory_duplicate(slice_of(name));
+        free(latest[aspect].key);
+        latest[aspect].key = memory_duplicate(slice_of(key));
         latest[aspect].locale = newlocale(latest[aspect].mask, name, NULL);
-        environ = own;
     }
+    environ = own;
     return latest[aspect].locale;
 }
 
