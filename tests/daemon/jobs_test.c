@@ -91,12 +91,12 @@ static void test_a_job_that_cannot_start_gets_no_id(void **state)
 
 static void test_a_line_that_only_looks_malformed_runs_once(void **state)
 {
+    const char *aliased = "shopt -s expand_aliases; alias begin={\nbegin echo aliased >>ran; }";
+
     (void)state;
     serve();
     assert_run(SANDBOX("wait", BACKGROUND("echo quoted >>ran; : `if`")), 0, "");
-    assert_run(SANDBOX("wait", BACKGROUND("shopt -s expand_aliases; alias begin={\n"
-                                          "begin echo aliased >>ran; }")),
-               0, "");
+    assert_run(SANDBOX("wait", BACKGROUND(aliased)), 0, "");
     assert_string_equal(read_file("ran"), "quoted\naliased\n");
 }
 
