@@ -8,11 +8,7 @@
 
 #include "base/error.h"
 #include "base/io.h"
-
-enum {
-    CHUNK_BYTES = 32 * 1024,
-    LARGE_PIPE_BYTES = 512 * 1024,
-};
+#include "base/pump.h"
 
 static int open_input(struct execd_job_options *options, int *fd)
 {
@@ -71,29 +67,16 @@ static void close_output(int *fd, int poll_fd)
 static void hand_over(struct job_streams *streams, size_t index, size_t limit, int poll_fd)
 {
     int *fd = &streams->outputs[index];
-    char chunk[CHUNK_BYTES];
 
-    while (limit && *fd >= 0) {
-        ssize_t got = read(*fd, chunk, MIN(sizeof(chunk), limit));
-
-        if (got == 0)
-            close_output(fd, poll_fd);
-        if (got <= 0)
-            return;
-        streams->on_output(streams->context, (int)index + STDOUT_FILENO, chunk, (size_t)got);
-        if ((size_t)got < sizeof(chunk))
-            return;
-        limit -= (size_t)got;
-        if (!streams->grown[index])
-            fcntl(*fd, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
-        streams->grown[index] = true;
-    }
+    if (*fd >= 0 && pump(*fd, &streams->grown[index], limit, streams->on_output, streams->context,
+                         STDOUT_FILENO + (int)index) == PUMP_ENDED)
+        close_output(fd, poll_fd);
 }
 
 void job_streams_pump(struct job_streams *streams, int poll_fd)
 {
     for (size_t i = 0; i < JOB_STREAMS_OUTPUTS; i++)
-        hand_over(streams, i, LARGE_PIPE_BYTES, poll_fd);
+        hand_over(streams, i, PUMP_TURN_BYTES, poll_fd);
 }
 
 void job_streams_finish(struct job_streams *streams, int poll_fd)

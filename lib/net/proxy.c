@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/spawn.h"
 #include "net/peer.h"
+#include "sandbox/sandbox.h"
 
 /* Clients beyond the limit that are being told so. Any more wait in the listener's backlog. */
 enum {
@@ -229,6 +230,7 @@ int main(void)
 
     /* The environment may hold the password of the user's proxy. */
     require(prctl(PR_SET_DUMPABLE, 0) == 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    require(sandbox_filter_helper() == 0);
     limit_raise_descriptors();
     STAILQ_INIT(&proxy.denied);
     proxy.base = event_base_new();

@@ -22,6 +22,13 @@ int sandbox_filter(const struct sandbox *sandbox)
     return install(&filter_common[sandbox->has_wrapper ? FILTER_OWN_MOUNTS : FILTER_VIEW_ONLY]);
 }
 
+int sandbox_filter_helper(void)
+{
+    return prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0
+               ? -errno
+               : install(&filter_common[FILTER_VIEW_ONLY]);
+}
+
 /* libcap's capset, since its cap_t lives on the heap. With none inheritable, none stay ambient. */
 static int drop_capabilities(uint32_t kept)
 {

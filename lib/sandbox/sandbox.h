@@ -111,6 +111,9 @@ void sandbox_guard_check(struct sandbox_guard *guard, sandbox_note_fn *note, voi
 void sandbox_guard_end(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);
 void sandbox_guard_destroy(struct sandbox_guard *guard);
 
+/* The same filter, for the proxy, which reads what jobs send. Returns 0 or -errno. */
+int sandbox_filter_helper(void);
+
 /* ---- A keeper's child, on its way to running a job's code. It may share the keeper's memory, so
  * these allocate nothing and write only to the stack. They return 0 or -errno. ---- */
 

@@ -9,9 +9,7 @@
 #include "base/io.h"
 
 enum {
-    STREAMS = 2,
-    CHUNK_BYTES = 32 * 1024,
-    LARGE_PIPE_BYTES = 512 * 1024,
+    STREAMS = 2
 };
 
 struct tap {
@@ -64,28 +62,13 @@ void tap_disconnect(struct tap *tap)
     }
 }
 
-bool tap_read(struct tap *tap,
-              void (*take)(void *context, int stream, const char *data, size_t length),
-              void *context)
+bool tap_read(struct tap *tap, pump_fn *take, void *context)
 {
-    char chunk[CHUNK_BYTES];
     bool emptied = true;
 
-    for (int i = 0; i < STREAMS; i++) {
-        ssize_t got = CHUNK_BYTES;
-
-        /* A read of a pipe is short only if it has emptied it. */
-        for (int turn = 0; turn < LARGE_PIPE_BYTES / CHUNK_BYTES && got == CHUNK_BYTES; turn++) {
-            got = read(tap->pipes[i][0], chunk, sizeof(chunk));
-            if (got > 0)
-                take(context, STDOUT_FILENO + i, chunk, (size_t)got);
-            if (got == CHUNK_BYTES && !tap->grown[i]) {
-                fcntl(tap->pipes[i][0], F_SETPIPE_SZ, LARGE_PIPE_BYTES); /* small is only slower */
-                tap->grown[i] = true;
-            }
-        }
-        emptied &= got < CHUNK_BYTES;
-    }
+    for (int i = 0; i < STREAMS; i++)
+        emptied &= pump(tap->pipes[i][0], &tap->grown[i], PUMP_TURN_BYTES, take, context,
+                        STDOUT_FILENO + i) != PUMP_MORE;
     return emptied;
 }
 

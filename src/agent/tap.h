@@ -8,6 +8,8 @@
 #include <event2/event.h>
 #include <execd.h>
 
+#include "base/pump.h"
+
 struct tap;
 
 /* Opens `*tap` if it is NULL, and points the output streams in `options` at it. The event loop then
@@ -17,9 +19,7 @@ int tap_connect(struct tap **tap, struct event_base *base, struct execd_job_opti
 void tap_disconnect(struct tap *tap);
 
 /* Hands over a bounded part of what has come. Returns whether that was all. `stream` is 1 or 2. */
-bool tap_read(struct tap *tap,
-              void (*take)(void *context, int stream, const char *data, size_t length),
-              void *context);
+bool tap_read(struct tap *tap, pump_fn *take, void *context);
 
 /* NULL is ignored. */
 void tap_close(struct tap *tap);
