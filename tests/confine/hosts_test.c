@@ -140,6 +140,7 @@ static void withhold(const char *feature)
         abort();
     if (older && fork() == 0)
         claim_abi(self, seccomp_notify_fd(filter), 2);
+    seccomp_release(filter);
 }
 
 /* A host so slow that its supervisor has left before the job is sent. */
