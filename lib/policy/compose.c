@@ -171,7 +171,6 @@ static void add_grants(struct composer *composer)
         add_links(composer, &wish->links);
     }
     add_links(composer, &composer->loader->home_links);
-    add_links(composer, &composer->loader->name_links);
 }
 
 /* Renaming a directory above a covered path would leave the path free for a new file. */
@@ -408,5 +407,6 @@ void loader_compose(struct loader *loader)
     check_executables(loader);
     for (size_t i = 0; i < loader->policy->grants_count && loader->rc == 0; i++)
         compose_set(loader, i);
+    loader->policy->name_links = list_texts(&loader->name_links);
     loader->policy->guarded = list_texts(&loader->guarded);
 }

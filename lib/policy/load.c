@@ -197,6 +197,7 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
         .single_job = options->single_job,
         .checkouts = none,
         .guarded = none,
+        .name_links = none,
     };
     loader_add_grants(&loader, NULL, NULL);
     if (arena->failed)

@@ -53,7 +53,7 @@ struct loader {
     struct profile profile;
     const char *cwd, *home; /* canonical; either may be NULL */
     struct list home_links;
-    struct list name_links; /* in POLICY_NAMES_PATH, likewise as from path_resolve */
+    struct list name_links; /* for the policy */
     struct git_checkout checkout;
     struct list notes, guarded, passed_vars, set_vars;
 

@@ -169,6 +169,7 @@ static void whole(struct codec *codec, struct policy *policy)
     optional(codec, &policy->cache_dir);
     strings(codec, &policy->checkouts);
     strings(codec, &policy->guarded);
+    strings(codec, &policy->name_links);
 }
 
 void policy_pack(const struct policy *policy, struct buffer *out)

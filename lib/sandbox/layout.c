@@ -347,7 +347,8 @@ static int apply_rule(struct layout *layout, const struct policy_rule *rule)
     }
 }
 
-/* The broker's socket, the shim, and the directory for a command with nowhere else to stand. */
+/* The broker's socket, the shim, the commands' names, and the directory for a command with nowhere
+ * else to stand. */
 static int add_own_files(struct layout *layout)
 {
     char socket_name[32];
@@ -357,6 +358,10 @@ static int add_own_files(struct layout *layout)
     if ((rc = make_place(layout, SANDBOX_NOWHERE_PATH, S_IFDIR, NULL)) < 0 ||
         !layout->sandbox->policy->command_count)
         return rc;
+    for (const char *const *link = layout->sandbox->policy->name_links; *link; link += 2) {
+        if ((rc = make_place(layout, link[0], S_IFLNK, link[1])) < 0)
+            return rc;
+    }
     snprintf(socket_name, sizeof(socket_name), BROKER_NAME_FORMAT, layout->number);
     if (linkat(layout->stage_fd, socket_name, layout->stage_fd,
                text_or_empty(backing_of(layout, SANDBOX_BROKER_PATH)), 0) < 0)
