@@ -33,7 +33,7 @@ daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
 
 bench: all probes/bench/bench probes/proxy_load
-	@for part in executor shell proxy; do $(MAKE) $(AM_MAKEFLAGS) bench-$$part || exit; done
+	@for part in executor shell proxy; do $(MAKE) $(AM_MAKEFLAGS) bench-$$part || exit; echo; done
 
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
