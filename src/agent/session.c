@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "agent.h"
-#include "api/backend.h"
 #include "base/error.h"
 #include "base/io.h"
 #include "base/utf8.h"
@@ -352,9 +351,11 @@ static int set_going(struct session_job *job, const struct session_request *requ
     io_close(&input_fd);
     if (rc < 0)
         return rc;
+    int fd = execd_job_fd(job->handle);
+    if (fd < 0)
+        return error_system(error, fd, "cannot watch the job");
     job->id = strdup(execd_job_name(job->handle));
-    /* The backend's own descriptor, since execd_job_fd would make an epoll set for each job. */
-    job->event = event_new(job->session->base, job->handle->fd, EV_READ | EV_PERSIST, on_job, job);
+    job->event = event_new(job->session->base, fd, EV_READ | EV_PERSIST, on_job, job);
     if (!job->id || !job->event || event_add(job->event, NULL) < 0)
         return error_no_memory(error);
     if (piped)
