@@ -154,8 +154,7 @@ struct policy {
     size_t grants_count;
     struct policy_command *commands;
     size_t command_count;
-    const char *const
-        *name_links; /* in POLICY_NAMES_PATH, in every view: each path, then its text */
+    const char *const *name_links; /* for every view: each link's path, then its text */
     struct policy_pacing pacing;
     bool single_job;
     const char *profile;          /* its file, or the built-in one's name */

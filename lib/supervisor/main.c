@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "base/limit.h"
 #include "base/spawn.h"
 #include "process/tree.h"
 #include "supervisor/supervisor.h"
@@ -129,8 +130,7 @@ static int set_up_process(struct supervisor *supervisor, int host_fd)
         spawn_keep_awake() < 0 || getrlimit(RLIMIT_NOFILE, &setup->file_limit) < 0 ||
         (supervisor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return -errno;
-    setrlimit(RLIMIT_NOFILE,
-              &(struct rlimit){setup->file_limit.rlim_max, setup->file_limit.rlim_max});
+    limit_raise_descriptors();
     supervisor->spare_fd = fcntl(supervisor->epoll, F_DUPFD_CLOEXEC, 0);
 
     int signals = io_own(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
