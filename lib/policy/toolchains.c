@@ -169,8 +169,7 @@ static void offer_go_modules(struct loader *loader, const char *origin)
     if (!files || strpbrk(files, ",|%?#") || !path_type(files))
         return;
     grant(loader, files, origin);
-    list_add(arena, &loader->set_vars,
-             text_printf(arena, "GOPROXY=file://%s,https://proxy.golang.org,direct", files));
+    list_add(arena, &loader->set_vars, text_printf(arena, "GOPROXY=file://%s,direct", files));
 }
 
 void loader_add_toolchains(struct loader *loader)
