@@ -1,8 +1,7 @@
-cli_sources += src/cli.c src/cli.h src/cli_follow.c src/cli_sandbox.c src/exec.c src/main.c \
-	src/output_file.c src/output_file.h
-
+include src/cli/local.mk
 include src/daemon/local.mk
-include src/agent/local.mk
+include src/mcp/local.mk
+include src/claude/local.mk
 include src/explain/local.mk
 
 bin_PROGRAMS = src/agent-sandbox

@@ -2,9 +2,9 @@
  * must be one line of well-formed JSON. */
 #include <stdlib.h>
 
-#include "agent/rpc.h"
 #include "base/json_parse.h"
 #include "fuzz.h"
+#include "mcp/rpc.h"
 
 static void check_line(struct rpc_server *server, const char *line, size_t length)
 {

@@ -6,7 +6,7 @@
 #include <execd/daemon.h>
 #include <limits.h>
 
-#include "../cli.h"
+#include "cli/cli.h"
 
 /* Has a daemon store the tokens of the jobs that `sandbox` starts, for `logs`, `stop` and the rest.
  * It does nothing to an embedded sandbox. */

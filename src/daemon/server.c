@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../cli.h"
 #include "base/io.h"
 #include "base/limit.h"
 #include "base/spawn.h"
 #include "cgroup.h"
+#include "cli/cli.h"
 #include "namespace.h"
 #include "server.h"
 

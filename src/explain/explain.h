@@ -4,7 +4,7 @@
 
 #include <execd/policy.h>
 
-#include "../cli.h"
+#include "cli/cli.h"
 
 int cli_why(int argc, char **argv);
 int cli_check(int argc, char **argv);

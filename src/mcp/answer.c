@@ -1,0 +1,250 @@
+#include "answer.h"
+
+#include <inttypes.h>
+
+#include "cli/payload.h"
+
+struct answer {
+    struct json_object *fields;
+    struct buffer text;
+    bool whole; /* memory has not run out */
+};
+
+static struct answer begin(void)
+{
+    return (struct answer){.fields = json_object_new_object(), .whole = true};
+}
+
+static void deliver(struct rpc_call *call, struct answer *answer)
+{
+    rpc_answer(call, payload_if(answer->whole, answer->fields), payload_take_text(&answer->text));
+}
+
+static void put(struct answer *answer, const char *key, struct json_object *value)
+{
+    answer->whole &= json_put(answer->fields, key, value);
+}
+
+static void put_count(struct answer *answer, const char *key, uint64_t count)
+{
+    put(answer, key, json_object_new_uint64(count));
+}
+
+/* Adds a line in brackets, which sets it off from the command's output. */
+static void PRINTF_LIKE(2, 3) say(struct answer *answer, const char *format, ...)
+{
+    struct buffer *text = &answer->text;
+    va_list args;
+
+    buffer_append_string(text, text->length && text->data[text->length - 1] != '\n' ? "\n[" : "[");
+    va_start(args, format);
+    buffer_vprintf(text, format, args);
+    va_end(args);
+    buffer_append_string(text, "]\n");
+}
+
+static void put_ending(struct answer *answer, const struct session_job *job)
+{
+    if (!job->line && job->handle) {
+        put(answer, "outcome", json_text("running"));
+        return;
+    }
+    const char *outcome = job->line ? execd_outcome_name(job->line->outcome) : "failed";
+    int status = job->line ? job->line->status : EXECD_STATUS_FAULT;
+    put(answer, "exit_code", json_object_new_int(status));
+    put(answer, "outcome", json_text(outcome));
+    if (job->line && job->line->outcome == EXECD_EXITED)
+        say(answer, "exit code %d", status);
+    else
+        say(answer, "exit code %d, %s", status, outcome);
+}
+
+static void put_state(struct answer *answer, const struct session_job *job)
+{
+    put(answer, "job_id", json_text(job->id));
+    put(answer, "running", json_object_new_boolean(job->handle != NULL));
+    say(answer, "job %s %s", job->id,
+        !job->handle ? "has finished"
+        : job->line  ? "is running what its command left"
+                     : "is running");
+    put_ending(answer, job);
+}
+
+static void add_note(struct answer *answer, struct json_object *notes, const char *note)
+{
+    answer->whole &= json_push(notes, json_text(note));
+    say(answer, "%s", note);
+}
+
+static bool is_noted(const struct execd_result *result, const char *reason)
+{
+    const char *const *note = result->notes;
+
+    while (*note && !strstr(*note, reason))
+        note++;
+    return *note;
+}
+
+static void add_remarks(struct answer *answer, const struct execd_result *result,
+                        struct json_object *notes, struct json_object *denials)
+{
+    for (const char *const *note = result->notes; *note; note++)
+        add_note(answer, notes, *note);
+    for (const struct execd_denial *const *next = result->denials; *next; next++) {
+        const struct execd_denial *denial = *next;
+        struct json_object *entry = payload_pair("kind", json_text(denial->kind));
+
+        answer->whole &= json_put(entry, "subject", json_text(denial->subject)) &&
+                         json_put(entry, "reason", json_text(denial->reason));
+        answer->whole &= json_push(denials, entry);
+        if (!is_noted(result, denial->reason))
+            say(answer, "denied %s %s: %s", denial->kind, denial->subject, denial->reason);
+    }
+}
+
+static void put_remarks(struct answer *answer, const struct session_job *job)
+{
+    struct json_object *notes = json_object_new_array(), *denials = json_object_new_array();
+
+    if (job->line)
+        add_remarks(answer, job->line, notes, denials);
+    if (job->leftovers)
+        add_remarks(answer, job->leftovers, notes, denials);
+    if (job->failure)
+        add_note(answer, notes, job->failure);
+    put(answer, "notes", notes);
+    put(answer, "denials", denials);
+}
+
+static void put_path(struct answer *answer, const char *key, const struct session_job *job,
+                     const struct capture *capture, bool announce)
+{
+    struct buffer path = {0};
+
+    if (overflow_locate(job->session->overflow, capture->file, &path) == 0)
+        return;
+    if (announce)
+        say(answer, "%s: %s", key, buffer_string(&path));
+    put(answer, key, payload_take_text(&path));
+}
+
+static void put_stream(struct answer *answer, const struct session_job *job, bool is_err)
+{
+    const struct capture *capture = is_err ? &job->err : &job->out;
+    struct buffer shown = {0};
+    uint64_t dropped =
+        capture_show(capture, job->session->overflow, job->line || !job->handle, &shown);
+
+    if (is_err && shown.length)
+        say(answer, "stderr");
+    buffer_append(&answer->text, shown.data, shown.length);
+    put(answer, is_err ? "stderr" : "stdout", payload_take_text(&shown));
+    if (dropped)
+        put_count(answer, is_err ? "stderr_dropped_bytes" : "stdout_dropped_bytes", dropped);
+    put_path(answer, is_err ? "stderr_path" : "stdout_path", job, capture, false);
+}
+
+/* Where a reader goes on, so as to get whole characters. */
+static uint64_t end_of_log(const struct session_job *job)
+{
+    uint64_t total = job->log.total;
+    struct window_part last = window_read(&job->log, total - MIN(total, 4), 4, false);
+
+    return last.offset + last.length;
+}
+
+static void put_leftovers(struct answer *answer, const struct execd_result *result)
+{
+    struct json_object *list = json_object_new_array();
+
+    for (const struct execd_leftover *const *leftover = result->leftovers; *leftover; leftover++)
+        answer->whole &= json_push(list, json_text((*leftover)->command));
+    put(answer, "leftovers", list);
+}
+
+void answer_run(struct rpc_call *call, const struct session_job *job)
+{
+    struct answer answer = begin();
+
+    put_stream(&answer, job, false);
+    put_stream(&answer, job, true);
+    put_remarks(&answer, job);
+    put_ending(&answer, job);
+    if (job->handle) {
+        put(&answer, "job_id", json_text(job->id));
+        put_count(&answer, "next_offset", end_of_log(job));
+        say(&answer, "still running: job_id %s, next_offset %" PRIu64 " for read_job", job->id,
+            end_of_log(job));
+    }
+    if (job->line && job->line->kept_job)
+        put_leftovers(&answer, job->line);
+    deliver(call, &answer);
+}
+
+static void put_summary(struct answer *answer, const struct session_job *job)
+{
+    put_state(answer, job);
+    put(answer, "command", json_text(job->command));
+    buffer_printf(&answer->text, "%s\n", job->command);
+}
+
+void answer_list(struct rpc_call *call, const struct session *session)
+{
+    struct answer answer = begin();
+    struct json_object *top = answer.fields, *list = json_object_new_array();
+    const struct session_job *job;
+
+    TAILQ_FOREACH (job, &session->jobs, link) {
+        if (!job->listed)
+            continue;
+        answer.fields = json_object_new_object();
+        put_summary(&answer, job);
+        answer.whole &= json_push(list, answer.fields);
+    }
+    answer.fields = top;
+    put(&answer, "jobs", list);
+    if (answer.text.length == 0)
+        say(&answer, "no jobs");
+    deliver(call, &answer);
+}
+
+void answer_read(struct rpc_call *call, const struct session_job *job, uint64_t offset)
+{
+    struct answer answer = begin();
+    struct window_part part = window_read(&job->log, offset, ANSWER_READ_BYTES, !job->handle);
+    uint64_t dropped = part.offset - MIN(offset, part.offset), next = part.offset + part.length;
+
+    if (dropped)
+        say(&answer, "%" PRIu64 " bytes dropped", dropped);
+    buffer_append(&answer.text, part.data, part.length);
+    put(&answer, "output", json_text_sized(part.data, part.length));
+    put_count(&answer, "next_offset", next);
+    put_count(&answer, "total_bytes", job->log.total);
+    put_count(&answer, "dropped_bytes", dropped);
+    put_path(&answer, "stdout_path", job, &job->out, true);
+    put_path(&answer, "stderr_path", job, &job->err, true);
+    put_path(&answer, "leftovers_path", job, &job->later, true);
+    put_remarks(&answer, job);
+    put_state(&answer, job);
+    say(&answer, "next_offset %" PRIu64 " of %" PRIu64 " bytes", next, job->log.total);
+    deliver(call, &answer);
+}
+
+void answer_write(struct rpc_call *call, const struct session_job *job)
+{
+    struct answer answer = begin();
+
+    put(&answer, "job_id", json_text(job->id));
+    put_count(&answer, "next_offset", end_of_log(job));
+    say(&answer, "sent to job %s; next_offset %" PRIu64 " for read_job", job->id, end_of_log(job));
+    deliver(call, &answer);
+}
+
+void answer_stop(struct rpc_call *call, const struct session_job *job)
+{
+    struct answer answer = begin();
+
+    put_summary(&answer, job);
+    put_remarks(&answer, job);
+    deliver(call, &answer);
+}
