@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "policy/executable.h"
+#include "policy/git_settings.h"
 #include "policy/loader.h"
 #include "policy/variables.h"
 
@@ -72,11 +73,11 @@ static void add_options(struct loader *loader, struct list *entries)
 
         check_name(loader, NULL, name);
         if (value)
-            variables_set(arena, &loader->set_vars, text_printf(arena, "%s", *given));
+            list_set(arena, &loader->set_vars, text_printf(arena, "%s", *given));
         else
             list_add(arena, &loader->passed_vars, name);
         if ((value = value ? value + 1 : getenv(name)))
-            variables_set(arena, entries, text_printf(arena, "%s=%s", name, value));
+            list_set(arena, entries, text_printf(arena, "%s=%s", name, value));
     }
 }
 
@@ -85,7 +86,7 @@ static void put_names_on_path(struct loader *loader, struct list *entries)
     const char *path = texts_value(list_texts(entries), "PATH");
 
     if (loader->name_links.count)
-        variables_set(loader->arena, entries,
+        list_set(loader->arena, entries,
                       text_printf(loader->arena, "PATH=" POLICY_NAMES_PATH ":%s",
                                   path ? path : EXECUTABLE_USUAL_PATH));
 }
@@ -126,9 +127,10 @@ void loader_make_environment(struct loader *loader)
     loader_add_settings(loader, environment, &loader->set_vars);
     variables_set_network(arena, &loader->set_vars, &policy->grants[POLICY_FLOOR].network);
     for (size_t i = 0; i < loader->set_vars.count; i++)
-        variables_set(arena, &entries, loader->set_vars.items[i]);
+        list_set(arena, &entries, loader->set_vars.items[i]);
     add_options(loader, &entries);
     put_names_on_path(loader, &entries);
+    git_settings_add(arena, &entries);
     policy->environment = list_texts(&entries);
     policy->passed_vars = list_texts(&loader->passed_vars);
     policy->set_vars = list_texts(&loader->set_vars);

@@ -123,3 +123,18 @@ const char *texts_value(const char *const *entries, const char *name)
     }
     return NULL;
 }
+
+void list_set(struct arena *arena, struct list *entries, const char *entry)
+{
+    size_t length = strcspn(entry, "=") + 1;
+    bool found = false;
+
+    for (size_t i = 0; i < entries->count; i++) {
+        if (strncmp(entries->items[i], entry, length) == 0) {
+            entries->items[i] = entry;
+            found = true;
+        }
+    }
+    if (!found)
+        list_add(arena, entries, entry);
+}

@@ -55,4 +55,7 @@ const char *text_after(const char *text, const char *prefix);
 /* The value of `name` in a list of NAME=VALUE, or NULL. */
 const char *texts_value(const char *const *entries, const char *name);
 
+/* Adds NAME=VALUE, in place of any entry of that name. */
+void list_set(struct arena *arena, struct list *entries, const char *entry);
+
 #endif

@@ -3,6 +3,7 @@ host_sources += lib/policy/builtin.c lib/policy/commands.c lib/policy/compose.c 
 	lib/policy/decide.c lib/policy/document.c lib/policy/document.h lib/policy/environment.c \
 	lib/policy/executable.c lib/policy/executable.h lib/policy/expand.c lib/policy/floor.c \
 	lib/policy/git.c lib/policy/git.h lib/policy/gitconfig.c lib/policy/gitfiles.c \
+	lib/policy/git_settings.c lib/policy/git_settings.h \
 	lib/policy/handle.c lib/policy/handle.h lib/policy/hash.h \
 	lib/policy/host.c lib/policy/host.h lib/policy/list.c \
 	lib/policy/list.h lib/policy/load.c lib/policy/loader.h lib/policy/outline.c \

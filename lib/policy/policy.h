@@ -28,6 +28,7 @@ struct policy_network {
 
 /* Where a set of grants that is `proxied` finds the proxy, on its own loopback. */
 #define POLICY_PROXY_PORT 3128
+#define POLICY_PROXY_URL "http://127.0.0.1:3128"
 
 struct policy_stream_limit {
     uint64_t max_bytes; /* 0 is none */

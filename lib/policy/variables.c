@@ -1,7 +1,7 @@
 #include "policy/variables.h"
 
-#define QUOTE(number) #number
-#define PROXY_URL(port) "http://127.0.0.1:" QUOTE(port)
+#include "policy/git_settings.h"
+
 #define OWN_LOOPBACK "localhost,127.0.0.1,::1,0.0.0.0"
 
 const char *const variables_usual[] = {
@@ -9,10 +9,10 @@ const char *const variables_usual[] = {
 };
 
 static const char *const proxy_settings[] = {
-    "http_proxy=" PROXY_URL(POLICY_PROXY_PORT),
-    "https_proxy=" PROXY_URL(POLICY_PROXY_PORT),
-    "HTTP_PROXY=" PROXY_URL(POLICY_PROXY_PORT),
-    "HTTPS_PROXY=" PROXY_URL(POLICY_PROXY_PORT),
+    "http_proxy=" POLICY_PROXY_URL,
+    "https_proxy=" POLICY_PROXY_URL,
+    "HTTP_PROXY=" POLICY_PROXY_URL,
+    "HTTPS_PROXY=" POLICY_PROXY_URL,
     "no_proxy=" OWN_LOOPBACK,
     "NO_PROXY=" OWN_LOOPBACK,
     NULL,
@@ -56,21 +56,6 @@ const char *variables_name(struct arena *arena, const char *entry)
     return text_copy(arena, entry, strcspn(entry, "="));
 }
 
-void variables_set(struct arena *arena, struct list *entries, const char *entry)
-{
-    size_t length = strcspn(entry, "=") + 1;
-    bool found = false;
-
-    for (size_t i = 0; i < entries->count; i++) {
-        if (strncmp(entries->items[i], entry, length) == 0) {
-            entries->items[i] = entry;
-            found = true;
-        }
-    }
-    if (!found)
-        list_add(arena, entries, entry);
-}
-
 static bool names_a_proxy(const struct list *entries)
 {
     for (size_t i = 0; i < entries->count; i++) {
@@ -89,12 +74,12 @@ void variables_set_network(struct arena *arena, struct list *entries,
     bool wanted = network->proxied && (*network->allow_domains || !names_a_proxy(entries));
 
     for (size_t i = 0; wanted && proxy_settings[i]; i++)
-        variables_set(arena, entries, proxy_settings[i]);
+        list_set(arena, entries, proxy_settings[i]);
     if (*network->allow_domains)
-        variables_set(arena, entries, node_setting);
+        list_set(arena, entries, node_setting);
     /* There is no UDP, so the resolver must use TCP. */
     if (*network->tcp_connect_ports)
-        variables_set(arena, entries, "RES_OPTIONS=use-vc");
+        list_set(arena, entries, "RES_OPTIONS=use-vc");
 }
 
 const char *const *variables_for_command(struct arena *arena, const struct policy_launch *launch,
@@ -116,6 +101,7 @@ const char *const *variables_for_command(struct arena *arena, const struct polic
             list_add(arena, &entries, *envp);
     }
     for (const char *const *entry = launch->set_vars; *entry; entry++)
-        variables_set(arena, &entries, text_copy(arena, *entry, strlen(*entry)));
+        list_set(arena, &entries, text_copy(arena, *entry, strlen(*entry)));
+    git_settings_add(arena, &entries);
     return list_texts(&entries);
 }

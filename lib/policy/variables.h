@@ -13,9 +13,6 @@ bool variables_is_reserved(const char *entry);
 
 const char *variables_name(struct arena *arena, const char *entry);
 
-/* Adds NAME=VALUE, in place of any entry of that name. */
-void variables_set(struct arena *arena, struct list *entries, const char *entry);
-
 /* Sets what programs need in order to use these network grants. */
 void variables_set_network(struct arena *arena, struct list *entries,
                            const struct policy_network *network);

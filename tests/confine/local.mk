@@ -3,6 +3,10 @@ confine_tests = tests/confine/workspace_test tests/confine/guard_test tests/conf
 check_PROGRAMS += $(confine_tests)
 TESTS += $(confine_tests)
 
+check_PROGRAMS += tests/confine/environment_test
+TESTS += tests/confine/environment_test
+tests_confine_environment_test_SOURCES = tests/confine/environment_test.c $(scenario_sources)
+
 scenario_sources = tests/confine/scenario.c tests/confine/scenario.h
 tests_confine_workspace_test_SOURCES = tests/confine/workspace_test.c $(scenario_sources)
 tests_confine_guard_test_SOURCES = tests/confine/guard_test.c $(scenario_sources)
