@@ -23,6 +23,7 @@ PKG_CHECK_MODULES([BSD], [libbsd])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.15])
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([EVENT_EXTRA], [libevent >= 2.1])
+PKG_CHECK_MODULES([SSL], [openssl >= 3])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 PKG_INSTALLDIR
 

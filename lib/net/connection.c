@@ -31,6 +31,7 @@ static void connection_free(struct connection *connection)
     flow_free(&connection->down);
     if (connection->timer)
         event_free(connection->timer);
+    tls_free(connection->tls);
     io_close(&connection->client);
     io_close(&connection->server);
     buffer_free(&connection->denial);
@@ -122,6 +123,8 @@ static void probe_half_closed(struct connection *connection)
 
 static void end_flow(struct connection *connection, struct flow *flow)
 {
+    if (flow->to_tls)
+        tls_end(flow->to_tls);
     if (flow->to >= 0)
         shutdown(flow->to, SHUT_WR);
     *(flow == &connection->up ? &connection->up_ended : &connection->down_ended) = true;
@@ -159,10 +162,10 @@ static void on_down(struct flow *flow, enum flow_news news)
     if (news == FLOW_TEXT)
         connection->on_down_text(connection);
     else if (news == FLOW_TOO_LONG)
-        connection_refuse(connection, "502 Bad Gateway",
+        connection_refuse(connection, PROXY_BAD_GATEWAY,
                           "a response's head may have at most %d bytes", HTTP_MAX_HEAD_BYTES);
     else if (news == FLOW_FAILED || connection->unanswered)
-        connection_refuse(connection, "502 Bad Gateway", "%s hung up without a response",
+        connection_refuse(connection, PROXY_BAD_GATEWAY, "%s hung up without a response",
                           connection->hop ? "your proxy" : connection->request.host.name);
     else
         end_flow(connection, flow);

@@ -10,7 +10,7 @@
 
 enum {
     TURN_BYTES = 256 * 1024,
-    COPY_BYTES = 8 * 1024,
+    COPY_BYTES = 16 * 1024, /* a record of TLS */
 };
 
 /* How a step ended. Values from 0 up are an enum flow_news. */
@@ -35,7 +35,10 @@ static int send_out(struct flow *flow)
     if (flow->out.failed)
         return FLOW_FAILED;
     while (flow->sent < flow->out.length) {
-        ssize_t sent = write(flow->to, flow->out.data + flow->sent, flow->out.length - flow->sent);
+        const char *bytes = flow->out.data + flow->sent;
+        size_t left = flow->out.length - flow->sent;
+        ssize_t sent =
+            flow->to_tls ? tls_send(flow->to_tls, bytes, left) : write(flow->to, bytes, left);
 
         if (sent < 0)
             return errno == EAGAIN ? STEP_WRITE : FLOW_UNWANTED;
@@ -44,6 +47,12 @@ static int send_out(struct flow *flow)
     buffer_free(&flow->out);
     flow->sent = 0;
     return STEP_IDLE;
+}
+
+static ssize_t receive(const struct flow *flow, void *bytes, size_t size, int flags)
+{
+    return flow->from_tls ? tls_receive(flow->from_tls, bytes, size, flags)
+                          : recv(flow->from, bytes, size, flags);
 }
 
 static int nothing_read(ssize_t got)
@@ -68,7 +77,9 @@ static void empty_pipe(struct flow *flow, size_t length)
 static int pass_raw(struct flow *flow)
 {
     size_t wanted = (size_t)MIN(flow->raw, TURN_BYTES);
-    ssize_t got = splice(flow->from, NULL, flow->pipe->fds[1], NULL, wanted, SPLICE_F_NONBLOCK);
+    ssize_t got = flow->from_tls || flow->to_tls ? 0
+                                                 : splice(flow->from, NULL, flow->pipe->fds[1],
+                                                          NULL, wanted, SPLICE_F_NONBLOCK);
 
     if (got > 0) {
         empty_pipe(flow, (size_t)got);
@@ -76,7 +87,7 @@ static int pass_raw(struct flow *flow)
         char bytes[COPY_BYTES];
 
         /* splice stops for good at TCP's urgent mark, which a read steps over. */
-        got = read(flow->from, bytes, MIN(wanted, sizeof(bytes)));
+        got = receive(flow, bytes, MIN(wanted, sizeof(bytes)), 0);
         buffer_append(&flow->out, bytes, (size_t)MAX(got, 0));
     }
     if (got <= 0)
@@ -87,14 +98,20 @@ static int pass_raw(struct flow *flow)
     return step == STEP_IDLE ? STEP_READ : step;
 }
 
-/* The length of the unit that `text` starts with, if it ends at or after `from`; else 0. */
-static size_t unit_length(enum flow_unit unit, const char *text, size_t from, size_t length)
+/* The length of the unit that `text` starts with, if it ends in the `more` bytes that have been
+ * peeked at; else 0. */
+static size_t unit_length(const struct flow *flow, size_t more)
 {
-    for (size_t at = from; at < length; at++) {
+    const char *text = flow->text.data;
+    size_t length = flow->text.length + more;
+
+    if (flow->unit == FLOW_BYTES)
+        return length >= flow->wanted ? flow->wanted : 0;
+    for (size_t at = flow->text.length; at < length; at++) {
         if (text[at] != '\n')
             continue;
         size_t start = at - (at && text[at - 1] == '\r');
-        if (unit == FLOW_LINE || (start && text[start - 1] == '\n'))
+        if (flow->unit == FLOW_LINE || (start && text[start - 1] == '\n'))
             return at + 1;
     }
     return 0;
@@ -107,17 +124,16 @@ static int read_text(struct flow *flow)
 
     if (!buffer_reserve(text, room))
         return FLOW_FAILED;
-    ssize_t got = recv(flow->from, text->data + text->length, room, MSG_PEEK);
+    ssize_t got = receive(flow, text->data + text->length, room, MSG_PEEK);
     if (got <= 0)
         return nothing_read(got);
-    size_t whole = unit_length(flow->unit, text->data, text->length, text->length + (size_t)got);
-    got = read(flow->from, text->data + text->length, whole ? whole - text->length : (size_t)got);
+    size_t whole = unit_length(flow, (size_t)got);
+    got = receive(flow, text->data + text->length, whole ? whole - text->length : (size_t)got, 0);
     if (got <= 0)
         return nothing_read(got);
     text->length += (size_t)got;
     if (text->length != whole)
         return text->length == HTTP_MAX_HEAD_BYTES ? FLOW_TOO_LONG : STEP_READ;
-    flow->unit = FLOW_NOTHING;
     return FLOW_TEXT;
 }
 
@@ -137,6 +153,8 @@ static int take_step(struct flow *flow)
 
         return got > 0 ? STEP_READ : nothing_read(got);
     }
+    if (flow->unit == FLOW_HANDSHAKE)
+        return tls_shake_hands(flow->from_tls) ? FLOW_TEXT : STEP_READ;
     return flow->unit == FLOW_NOTHING ? STEP_IDLE : read_text(flow);
 }
 
@@ -151,6 +169,10 @@ static void take_turn(evutil_socket_t fd, short what, void *context)
     if ((step == STEP_READ && event_add(flow->readable, NULL) < 0) ||
         (step == STEP_WRITE && event_add(flow->writable, NULL) < 0))
         step = FLOW_FAILED;
+    if (step == STEP_READ && flow->from_tls && tls_has_more(flow->from_tls))
+        flow_resume(flow);
+    if (step == FLOW_TEXT)
+        flow->unit = FLOW_NOTHING;
     if (step >= 0)
         flow->tell(flow, (enum flow_news)step);
 }
@@ -177,11 +199,19 @@ void flow_join(struct flow *flow, int from, int to)
     event_assign(flow->writable, base, to, EV_WRITE, take_turn, flow);
     flow->from = from;
     flow->to = to;
+    flow->from_tls = flow->to_tls = NULL;
 }
 
 void flow_resume(struct flow *flow)
 {
     event_active(flow->writable, EV_WRITE, 0);
+}
+
+void flow_read(struct flow *flow, enum flow_unit unit)
+{
+    buffer_free(&flow->text);
+    flow->unit = unit;
+    flow_resume(flow);
 }
 
 void flow_discard(struct flow *flow)

@@ -3,16 +3,30 @@
 #include <ctype.h>
 #include <strings.h>
 
-/* Fields that concern one connection only. */
+/* Fields that concern one connection only (RFC 9110, 7.6.1 and 11.7). Transfer-Encoding is one too,
+ * but the next connection carries the body in the same coding. */
 static const char *const hop_fields[] = {
-    "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authorization", "Upgrade",
+    "Connection", "Proxy-Connection",    "Keep-Alive",         "TE",
+    "Upgrade",    "Proxy-Authorization", "Proxy-Authenticate", "Proxy-Authentication-Info",
+};
+
+/* What one head says about which of its fields go no further. */
+struct hop_options {
+    struct http_span names[HTTP_MAX_OPTIONS];
+    size_t count;
+    bool coded; /* it has a Transfer-Encoding */
 };
 
 static const char closing_lines[] = "Connection: close\r\n\r\n";
 
+static bool same(struct http_span a, struct http_span b)
+{
+    return a.length == b.length && strncasecmp(a.text, b.text, a.length) == 0;
+}
+
 static bool equals(struct http_span span, const char *text)
 {
-    return span.length == strlen(text) && strncasecmp(span.text, text, span.length) == 0;
+    return same(span, (struct http_span){text, strlen(text)});
 }
 
 static void skip(struct http_span *span, size_t count)
@@ -36,6 +50,24 @@ static struct http_span take_line(struct http_span *rest)
     struct http_span line = take(rest, '\n');
 
     line.length -= line.length && line.text[line.length - 1] == '\r';
+    return line;
+}
+
+static bool take_prefix(struct http_span *rest, const char *prefix)
+{
+    bool found = equals((struct http_span){rest->text, MIN(rest->length, strlen(prefix))}, prefix);
+
+    skip(rest, found ? strlen(prefix) : 0);
+    return found;
+}
+
+/* Empty lines may come before it (RFC 9112, 2.2). */
+static struct http_span take_start_line(struct http_span *rest)
+{
+    struct http_span line = take_line(rest);
+
+    while (!line.length && rest->length)
+        line = take_line(rest);
     return line;
 }
 
@@ -84,14 +116,11 @@ static bool parse_size(struct http_span span, unsigned base, uint64_t *size)
 
 static const char *parse_target(struct http_span target, struct http_request *request)
 {
-    static const char scheme[] = "http://";
     size_t length = 0;
 
-    if (!request->connect) {
-        if (!equals((struct http_span){target.text, MIN(target.length, strlen(scheme))}, scheme))
-            return "this is a proxy: ask for a whole http:// URL, or use CONNECT";
-        skip(&target, strlen(scheme));
-    }
+    if (!request->connect && !(request->secure = take_prefix(&target, "https://")) &&
+        !take_prefix(&target, "http://"))
+        return "this is a proxy: ask for a whole http:// or https:// URL, or use CONNECT";
     while (length < target.length && (request->connect || !strchr("/?", target.text[length])))
         length++;
     request->authority = (struct http_span){target.text, length};
@@ -101,14 +130,36 @@ static const char *parse_target(struct http_span target, struct http_request *re
     const char *problem = net_host_parse(request->authority.text, length, &request->host);
     if (problem || request->host.port)
         return problem;
-    request->host.port = 80;
+    request->host.port = request->secure ? 443 : 80;
     return request->connect ? "CONNECT needs a port" : NULL;
+}
+
+/* Returns false if there are too many. */
+static bool read_options(struct http_span rest, struct hop_options *options)
+{
+    options->count = 0;
+    options->coded = false;
+    for (struct http_span line; (line = take_line(&rest)).length;) {
+        struct http_span name = trimmed(take(&line, ':'));
+
+        options->coded |= equals(name, "Transfer-Encoding");
+        while (equals(name, "Connection") && line.length) {
+            if (options->count == HTTP_MAX_OPTIONS)
+                return false;
+            options->names[options->count] = trimmed(take(&line, ','));
+            options->count += options->names[options->count].length > 0;
+        }
+    }
+    return true;
 }
 
 static const char *parse_fields(struct http_span rest, struct http_request *request)
 {
+    struct hop_options options;
     unsigned framings = 0;
 
+    if (!read_options(rest, &options))
+        return "Connection names too many options";
     for (struct http_span line; (line = take_line(&rest)).length;) {
         if (has_control(line) || !memchr(line.text, ':', line.length))
             return "a header line is malformed";
@@ -132,7 +183,7 @@ static const char *parse_fields(struct http_span rest, struct http_request *requ
 const char *http_parse_request(const char *head, size_t length, struct http_request *request)
 {
     struct http_span rest = {head, length};
-    struct http_span line = take_line(&rest);
+    struct http_span line = take_start_line(&rest);
 
     *request = (struct http_request){.fields = rest};
     if (has_control(line) || memchr(line.text, '\t', line.length))
@@ -142,9 +193,15 @@ const char *http_parse_request(const char *head, size_t length, struct http_requ
     request->version = line;
     if (!is_token(request->method) || !(equals(line, "HTTP/1.1") || equals(line, "HTTP/1.0")))
         return "this is not an HTTP/1.1 request";
+    request->takes_interim = equals(line, "HTTP/1.1");
     request->connect = equals(request->method, "CONNECT");
     const char *problem = parse_target(target, request);
     return problem ? problem : parse_fields(rest, request);
+}
+
+bool http_head_is_empty(const char *head, size_t length)
+{
+    return take_start_line(&(struct http_span){head, length}).length == 0;
 }
 
 static void append(struct buffer *out, struct http_span span, const char *after)
@@ -153,40 +210,70 @@ static void append(struct buffer *out, struct http_span span, const char *after)
     buffer_append_string(out, after);
 }
 
+static bool goes_on(struct http_span name, const struct hop_options *options)
+{
+    /* Whatever Connection says: without its framing, a body could pass for a second request. */
+    if (equals(name, "Transfer-Encoding") || equals(name, "Content-Length"))
+        return !(options->coded && equals(name, "Content-Length"));
+    for (size_t i = 0; i < COUNT_OF(hop_fields); i++) {
+        if (equals(name, hop_fields[i]))
+            return false;
+    }
+    for (size_t i = 0; i < options->count; i++) {
+        if (same(name, options->names[i]))
+            return false;
+    }
+    return !equals(name, "Host");
+}
+
+/* Follows a line that has not been ended yet. A response's folded lines are joined, and blanks
+ * before a colon dropped (RFC 9112, 5.1 and 5.2); a request with either has been refused. */
 static void copy_fields(struct http_span rest, struct buffer *out)
 {
-    for (struct http_span line; (line = take_line(&rest)).length;) {
-        struct http_span value = line, name = take(&value, ':');
-        bool dropped = equals(name, "Host");
+    struct hop_options options;
+    bool copying = false;
 
-        for (size_t i = 0; i < COUNT_OF(hop_fields); i++)
-            dropped |= equals(name, hop_fields[i]);
-        if (!dropped)
-            append(out, line, "\r\n");
+    read_options(rest, &options);
+    for (struct http_span line; (line = take_line(&rest)).length;) {
+        if (!isblank((unsigned char)line.text[0])) {
+            struct http_span name = trimmed(take(&line, ':'));
+
+            if ((copying = goes_on(name, &options))) {
+                buffer_append_string(out, "\r\n");
+                append(out, name, ":");
+            }
+        }
+        if (copying)
+            append(out, line, "");
     }
+    buffer_append_string(out, "\r\n");
+}
+
+void http_write_connect(const struct net_host *host, const char *proxy_fields, struct buffer *out)
+{
+    char text[NET_HOST_TEXT_SIZE];
+
+    buffer_printf(out, "CONNECT %s HTTP/1.1\r\n", net_host_format(host, text));
+    buffer_printf(out, "Host: %s\r\n%s\r\n", text, proxy_fields);
 }
 
 void http_write_request(const struct http_request *request, const char *proxy_fields,
                         struct buffer *out)
 {
-    char host[NET_HOST_TEXT_SIZE];
-
-    if (request->connect) {
-        buffer_printf(out, "CONNECT %s HTTP/1.1\r\n", net_host_format(&request->host, host));
-        buffer_printf(out, "Host: %s\r\n%s\r\n", host, proxy_fields ? proxy_fields : "");
-        return;
-    }
     append(out, request->method, " ");
     if (proxy_fields) {
-        buffer_append_string(out, "http://");
+        buffer_append_string(out, request->secure ? "https://" : "http://");
         append(out, request->authority, "");
     }
-    if (request->path.length == 0 || request->path.text[0] != '/')
+    /* With no path, OPTIONS is about the whole server (RFC 9112, 3.2.4). */
+    if (request->path.length == 0 && equals(request->method, "OPTIONS"))
+        buffer_append_string(out, proxy_fields ? "" : "*");
+    else if (request->path.length == 0 || request->path.text[0] != '/')
         buffer_append_byte(out, '/');
     append(out, request->path, " ");
     /* The client's own Host could name another site at the same address. */
     append(out, request->version, "\r\nHost: ");
-    append(out, request->authority, "\r\n");
+    append(out, request->authority, "");
     copy_fields(request->fields, out);
     buffer_printf(out, "%s%s", proxy_fields ? proxy_fields : "", closing_lines);
 }
@@ -194,22 +281,29 @@ void http_write_request(const struct http_request *request, const char *proxy_fi
 unsigned http_response_status(const char *head, size_t length)
 {
     struct http_span rest = {head, length};
-    struct http_span line = take_line(&rest), version = take(&line, ' ');
+    struct http_span line = take_start_line(&rest), version = take(&line, ' ');
+    struct hop_options options;
     uint64_t status;
 
     if (!(equals(version, "HTTP/1.1") || equals(version, "HTTP/1.0")) ||
-        !parse_size(take(&line, ' '), 10, &status) || status < 100 || status > 999)
+        !parse_size(take(&line, ' '), 10, &status) || status < 100 || status > 999 ||
+        !read_options(rest, &options))
         return 0;
     return (unsigned)status;
+}
+
+bool http_status_is_interim(unsigned status)
+{
+    return status / 100 == 1 && status != 101;
 }
 
 void http_write_response(const char *head, size_t length, struct buffer *out)
 {
     struct http_span rest = {head, length};
 
-    append(out, take_line(&rest), "\r\n");
+    append(out, take_start_line(&rest), "");
     copy_fields(rest, out);
-    buffer_append_string(out, closing_lines);
+    buffer_append_string(out, http_response_status(head, length) < 200 ? "\r\n" : closing_lines);
 }
 
 bool http_parse_chunk(const char *line, size_t length, uint64_t *size)

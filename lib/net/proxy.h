@@ -1,5 +1,6 @@
 /* The inside of execd-proxy. proxy.c talks to the supervisor and accepts clients, connection.c
- * carries their bytes, and request.c and forward.c decide where those go. */
+ * carries their bytes, request.c and forward.c decide where those go, and hop.c speaks to the
+ * user's own proxy. */
 #ifndef NET_PROXY_H
 #define NET_PROXY_H
 
@@ -15,6 +16,8 @@ enum {
     PROXY_HEAD_SECONDS = 30,
     PROXY_CONNECT_SECONDS = 30,
 };
+
+#define PROXY_BAD_GATEWAY "502 Bad Gateway"
 
 struct proxy_view {
     SLIST_ENTRY(proxy_view) link;
@@ -62,13 +65,14 @@ struct connection {
     struct resolve_wait wait;
 
     /* What happens next. */
-    connection_fn *on_up_text, *on_down_text, *on_timeout;
+    connection_fn *on_up_text, *on_down_text, *on_tunnel, *on_timeout;
     void (*on_dialled)(struct connection *connection, int failure);
 
     /* For a client of the proxy's port. */
     struct http_request request;
     const struct upstream_hop *hop;
     const char *rule;
+    SSL *tls;          /* with the server, or NULL */
     bool one_exchange; /* the client is hung up on after the response */
     bool unanswered;   /* it can still be sent an error of ours */
     STAILQ_ENTRY(connection) denied_link;
@@ -102,6 +106,14 @@ void connection_tunnel(struct connection *connection);
 
 void request_serve(struct connection *connection);
 void forward_serve(struct connection *connection);
+
+/* ---- hop.c ---- */
+
+/* Has `hop`, which has been dialled, join the connection to `request.host`. */
+void hop_ask_for_tunnel(struct connection *connection, connection_fn *opened);
+
+/* Tells the client that `hop` has refused, with that status or reply code. */
+void hop_refuse(struct connection *connection, unsigned answer);
 
 /* ---- proxy.c ---- */
 

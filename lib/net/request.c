@@ -12,15 +12,7 @@ enum {
 };
 
 static const char bad_request[] = "400 Bad Request";
-static const char bad_gateway[] = "502 Bad Gateway";
 static const char unavailable[] = "503 Service Unavailable";
-
-static void read_next(struct flow *flow, enum flow_unit unit)
-{
-    buffer_free(&flow->text);
-    flow->unit = unit;
-    flow_resume(flow);
-}
 
 /* ---- A plain exchange ---- */
 
@@ -29,7 +21,7 @@ static void on_chunk_start(struct connection *connection);
 static void expect_line(struct connection *connection, connection_fn *next)
 {
     connection->on_up_text = next;
-    read_next(&connection->up, FLOW_LINE);
+    flow_read(&connection->up, FLOW_LINE);
 }
 
 static void on_chunk_end(struct connection *connection)
@@ -53,7 +45,7 @@ static void on_chunk_start(struct connection *connection)
         connection_refuse(connection, bad_request, "a chunk's size is malformed");
     } else if (size == 0) {
         buffer_append_string(&up->out, "0\r\n\r\n"); /* a proxy may drop trailers */
-        read_next(up, FLOW_DISCARD);
+        flow_read(up, FLOW_DISCARD);
     } else {
         buffer_printf(&up->out, "%jx\r\n", (uintmax_t)size);
         up->raw = size;
@@ -61,22 +53,32 @@ static void on_chunk_start(struct connection *connection)
     }
 }
 
+/* Whether the user's proxy gets the request itself, and not a tunnel that carries it. */
+static bool is_relayed(const struct connection *connection)
+{
+    return connection->hop && !connection->hop->socks && !connection->request.connect &&
+           !connection->request.secure;
+}
+
 static void on_response(struct connection *connection)
 {
     struct flow *down = &connection->down;
     unsigned status = http_response_status(down->text.data, down->text.length);
 
-    if (status == 0) {
-        connection_refuse(connection, bad_gateway, "%s did not answer in HTTP/1.1",
-                          connection->request.host.name);
+    if (http_status_is_interim(status)) {
+        if (connection->request.takes_interim)
+            http_write_response(down->text.data, down->text.length, &down->out);
+        flow_read(down, FLOW_HEAD);
     } else if (status < 200) {
-        buffer_append(&down->out, down->text.data, down->text.length);
-        read_next(down, FLOW_HEAD);
+        connection_refuse(connection, PROXY_BAD_GATEWAY, "%s did not answer in HTTP/1.1",
+                          connection->request.host.name);
+    } else if (status == HTTP_PROXY_LOGIN_REQUIRED && is_relayed(connection)) {
+        hop_refuse(connection, status);
     } else {
         http_write_response(down->text.data, down->text.length, &down->out);
         connection->unanswered = false;
         down->raw = FLOW_ALL;
-        read_next(down, FLOW_NOTHING);
+        flow_read(down, FLOW_NOTHING);
     }
 }
 
@@ -86,15 +88,39 @@ static void start_exchange(struct connection *connection)
 
     connection_clear_deadline(connection);
     connection->one_exchange = true;
-    http_write_request(request, connection->hop ? connection->hop->fields : NULL,
+    http_write_request(request, is_relayed(connection) ? connection->hop->fields : NULL,
                        &connection->up.out);
     connection->up.raw = request->content_length;
     if (request->chunked)
         expect_line(connection, on_chunk_start);
     else
-        read_next(&connection->up, FLOW_DISCARD);
+        flow_read(&connection->up, FLOW_DISCARD);
     connection->on_down_text = on_response;
-    read_next(&connection->down, FLOW_HEAD);
+    flow_read(&connection->down, FLOW_HEAD);
+}
+
+static void on_handshake(struct connection *connection)
+{
+    const char *problem = tls_problem(connection->tls);
+
+    if (problem) {
+        connection_refuse(connection, PROXY_BAD_GATEWAY, "cannot reach %s securely: %s",
+                          connection->request.host.name, problem);
+        return;
+    }
+    connection->up.to_tls = connection->tls;
+    start_exchange(connection);
+}
+
+static void start_tls(struct connection *connection)
+{
+    if (!(connection->tls = tls_create(&connection->request.host, connection->server))) {
+        connection_refuse(connection, unavailable, "cannot set up TLS");
+        return;
+    }
+    connection->down.from_tls = connection->tls;
+    connection->on_down_text = on_handshake;
+    flow_read(&connection->down, FLOW_HANDSHAKE);
 }
 
 /* ---- A tunnel ---- */
@@ -105,26 +131,6 @@ static void open_tunnel(struct connection *connection)
     buffer_free(&connection->down.text);
     buffer_append_string(&connection->down.out, "HTTP/1.1 200 Connection established\r\n\r\n");
     connection_tunnel(connection);
-}
-
-static void on_hop_response(struct connection *connection)
-{
-    const struct buffer *head = &connection->down.text;
-    unsigned status = http_response_status(head->data, head->length);
-
-    if (status / 100 == 2)
-        open_tunnel(connection);
-    else
-        connection_refuse(connection, bad_gateway, "the proxy in %s answered %u for %s",
-                          connection->hop->variable, status, connection->request.host.name);
-}
-
-static void ask_for_tunnel(struct connection *connection)
-{
-    http_write_request(&connection->request, connection->hop->fields, &connection->up.out);
-    read_next(&connection->up, FLOW_NOTHING);
-    connection->on_down_text = on_hop_response;
-    read_next(&connection->down, FLOW_HEAD);
 }
 
 /* ---- Finding the next hop ---- */
@@ -147,16 +153,24 @@ static void on_too_slow(struct connection *connection)
     refuse_unreachable(connection, "504 Gateway Timeout", strerror(ETIMEDOUT));
 }
 
+static void on_reached(struct connection *connection)
+{
+    if (connection->request.connect)
+        open_tunnel(connection);
+    else if (connection->request.secure)
+        start_tls(connection);
+    else
+        start_exchange(connection);
+}
+
 static void on_dialled(struct connection *connection, int failure)
 {
     if (failure)
-        refuse_unreachable(connection, bad_gateway, strerror(-failure));
-    else if (!connection->request.connect)
-        start_exchange(connection);
-    else if (connection->hop)
-        ask_for_tunnel(connection);
+        refuse_unreachable(connection, PROXY_BAD_GATEWAY, strerror(-failure));
+    else if (connection->hop && !is_relayed(connection))
+        hop_ask_for_tunnel(connection, on_reached);
     else
-        open_tunnel(connection);
+        on_reached(connection);
 }
 
 static void dial(struct connection *connection, const struct resolve_answer *answer, uint16_t port)
@@ -168,7 +182,7 @@ static void dial(struct connection *connection, const struct resolve_answer *ans
     if (answer->count)
         connection_dial(connection, endpoints, answer->count, on_dialled);
     else
-        refuse_unreachable(connection, bad_gateway, answer->problem);
+        refuse_unreachable(connection, PROXY_BAD_GATEWAY, answer->problem);
 }
 
 static void look_up(struct connection *connection, const struct net_host *host,
@@ -220,7 +234,7 @@ static void admit(struct connection *connection, const struct resolve_answer *an
     else if (!connection->hop)
         dial(connection, answer, connection->request.host.port);
     else if (connection->hop->problem)
-        refuse_unreachable(connection, bad_gateway, connection->hop->problem);
+        refuse_unreachable(connection, PROXY_BAD_GATEWAY, connection->hop->problem);
     else if (connection_set_deadline(connection, PROXY_CONNECT_SECONDS, on_too_slow))
         look_up(connection, &connection->hop->host, on_hop_resolved);
 }
@@ -280,8 +294,12 @@ static void on_request(struct connection *connection)
 {
     struct http_request *request = &connection->request;
     const struct buffer *head = &connection->up.text;
-    const char *problem = http_parse_request(head->data, head->length, request);
 
+    if (http_head_is_empty(head->data, head->length)) {
+        flow_read(&connection->up, FLOW_HEAD);
+        return;
+    }
+    const char *problem = http_parse_request(head->data, head->length, request);
     if (problem) {
         connection_refuse(connection, bad_request, "%s", problem);
         return;
@@ -295,8 +313,8 @@ static void on_request(struct connection *connection)
             deny(connection, &request->host);
         return;
     }
-    connection->hop =
-        upstream_choose(&connection->proxy->upstream, &request->host, request->connect);
+    connection->hop = upstream_choose(&connection->proxy->upstream, &request->host,
+                                      request->connect || request->secure);
     if (connection->hop
             ? connection_set_deadline(connection, CHAINED_LOOKUP_SECONDS, leave_name_to_hop)
             : connection_set_deadline(connection, PROXY_CONNECT_SECONDS, on_too_slow))
@@ -317,6 +335,6 @@ void request_serve(struct connection *connection)
                           PROXY_MAX_CONNECTIONS);
     } else if (connection_set_deadline(connection, PROXY_HEAD_SECONDS, on_silent)) {
         connection->on_up_text = on_request;
-        read_next(&connection->up, FLOW_HEAD);
+        flow_read(&connection->up, FLOW_HEAD);
     }
 }

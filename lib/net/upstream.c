@@ -13,45 +13,66 @@ static const char *find_variable(const char *lower, const char *upper, const cha
     return (*value = getenv(upper)) && **value ? upper : NULL;
 }
 
-static const char *credential_fields(const char *user_info, struct arena *arena)
+static bool has_scheme(const char *url, const char *scheme)
 {
-    size_t length = 0;
-    char *plain = evhttp_uridecode(user_info, 0, &length);
-    size_t size = length / 3 * 4 + 5;
-    char *encoded = plain ? arena_alloc(arena, size) : NULL;
-
-    if (encoded)
-        b64_ntop((unsigned char *)plain, length, encoded, size);
-    free(plain);
-    return encoded ? arena_printf(arena, "Proxy-Authorization: Basic %s\r\n", encoded) : NULL;
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
 }
 
-static bool load_hop(struct upstream_hop *hop, const char *lower, const char *upper,
+static void write_credentials(struct upstream_hop *hop, const char *user, const char *password,
+                              struct arena *arena)
+{
+    size_t user_length = strlen(user), password_length = strlen(password);
+
+    if (hop->socks) {
+        if (MAX(user_length, password_length) > UINT8_MAX)
+            hop->problem = "SOCKS takes a name and a password of at most 255 bytes each";
+        hop->login = arena_printf(arena, "\1%c%s%c%s", (int)user_length, user, (int)password_length,
+                                  password);
+        hop->login_length = 3 + user_length + password_length;
+        return;
+    }
+    size_t length = user_length + 1 + password_length, size = length / 3 * 4 + 5;
+    const char *plain = arena_printf(arena, "%s:%s", user, password);
+    char *encoded = arena_alloc(arena, size);
+    if (plain && encoded && b64_ntop((const unsigned char *)plain, length, encoded, size) > 0)
+        hop->fields = arena_printf(arena, "Proxy-Authorization: Basic %s\r\n", encoded);
+}
+
+static void load_credentials(struct upstream_hop *hop, char *user_info, struct arena *arena)
+{
+    char *user = evhttp_uridecode(strsep(&user_info, ":"), 0, NULL);
+    char *password = evhttp_uridecode(user_info ? user_info : "", 0, NULL);
+
+    if (user && password)
+        write_credentials(hop, user, password, arena);
+    else
+        arena->failed = true;
+    free(user);
+    free(password);
+}
+
+static void load_hop(struct upstream_hop *hop, const char *lower, const char *upper,
                      struct arena *arena)
 {
     const char *url;
 
     *hop = (struct upstream_hop){.variable = find_variable(lower, upper, &url), .fields = ""};
-    if (!hop->variable)
-        return true;
-    if (strncasecmp(url, "http://", strlen("http://")) == 0) {
-        url += strlen("http://");
-    } else if (strstr(url, "://")) {
-        hop->problem = "only an http:// proxy can be chained to";
-        return true;
+    if (!hop->variable && !(hop->variable = find_variable("all_proxy", "ALL_PROXY", &url)))
+        return;
+    const char *scheme_end = strstr(url, "://");
+    hop->socks = has_scheme(url, "socks5://") || has_scheme(url, "socks5h://");
+    if (scheme_end && !hop->socks && !has_scheme(url, "http://")) {
+        hop->problem = "only an http://, socks5:// or socks5h:// proxy can be chained to";
+        return;
     }
+    url = scheme_end ? scheme_end + strlen("://") : url;
     const char *at = strrchr(url, '@'), *host = at ? at + 1 : url;
+    char *user_info = at ? arena_copy(arena, url, (size_t)(at - url)) : NULL;
     hop->problem = net_host_parse(host, strcspn(host, "/"), &hop->host);
     if (!hop->host.port)
-        hop->host.port = 80;
-    if (at) {
-        int length = (int)(at - url);
-        const char *user_info =
-            arena_printf(arena, "%.*s%s", length, url, memchr(url, ':', (size_t)length) ? "" : ":");
-
-        hop->fields = user_info ? credential_fields(user_info, arena) : NULL;
-    }
-    return hop->fields;
+        hop->host.port = hop->socks ? 1080 : 80;
+    if (user_info)
+        load_credentials(hop, user_info, arena);
 }
 
 /* In no_proxy a name stands for itself and all below it, with or without a leading dot. */
@@ -76,9 +97,9 @@ static bool load_bypass(struct upstream *upstream, struct arena *arena)
 bool upstream_load(struct upstream *upstream, struct arena *arena)
 {
     *upstream = (struct upstream){0};
-    return load_hop(&upstream->plain, "http_proxy", "HTTP_PROXY", arena) &&
-           load_hop(&upstream->tunnel, "https_proxy", "HTTPS_PROXY", arena) &&
-           load_bypass(upstream, arena);
+    load_hop(&upstream->plain, "http_proxy", "HTTP_PROXY", arena);
+    load_hop(&upstream->tunnel, "https_proxy", "HTTPS_PROXY", arena);
+    return load_bypass(upstream, arena);
 }
 
 const struct upstream_hop *upstream_choose(const struct upstream *upstream,

@@ -1,4 +1,4 @@
-/* The user's own proxy, as http_proxy, https_proxy and no_proxy describe it. */
+/* The user's own proxy, as http_proxy, https_proxy, all_proxy and no_proxy describe it. */
 #ifndef NET_UPSTREAM_H
 #define NET_UPSTREAM_H
 
@@ -8,7 +8,10 @@ struct upstream_hop {
     const char *variable; /* NULL if it is not set */
     const char *problem;  /* why its value cannot be used, or NULL */
     struct net_host host;
+    bool socks;
     const char *fields; /* header lines that carry its credentials, or "" */
+    const char *login;  /* the same for SOCKS, as a whole message, or NULL */
+    size_t login_length;
 };
 
 struct upstream {

@@ -87,27 +87,29 @@ static void put_names_on_path(struct loader *loader, struct list *entries)
 
     if (loader->name_links.count)
         list_set(loader->arena, entries,
-                      text_printf(loader->arena, "PATH=" POLICY_NAMES_PATH ":%s",
-                                  path ? path : EXECUTABLE_USUAL_PATH));
+                 text_printf(loader->arena, "PATH=" POLICY_NAMES_PATH ":%s",
+                             path ? path : EXECUTABLE_USUAL_PATH));
 }
 
-static const char *const *find_upstream_proxy(const struct loader *loader)
+/* The way out is the host's. Whom to trust is the jobs' choice, or else the host's too. */
+static const char *const *make_proxy_environment(const struct loader *loader)
 {
-    static const char *const names[][2] = {
-        {"http_proxy", "HTTP_PROXY"}, {"https_proxy", "HTTPS_PROXY"}, {"no_proxy", "NO_PROXY"}};
+    static const char *const names[] = {
+        "http_proxy",          "HTTP_PROXY", "https_proxy", "HTTPS_PROXY",   "all_proxy",
+        "ALL_PROXY",           "no_proxy",   "NO_PROXY",    "SSL_CERT_FILE", "SSL_CERT_DIR",
+        "NODE_EXTRA_CA_CERTS", NULL,
+    };
+    const struct policy *policy = loader->policy;
     struct list found = {0};
     bool needed = false;
 
-    for (size_t i = 0; i < loader->policy->grants_count; i++)
-        needed |= *loader->policy->grants[i].network.allow_domains != NULL;
-    for (size_t i = 0; needed && i < COUNT_OF(names); i++) {
-        const char *value = getenv(names[i][0]);
+    for (size_t i = 0; i < policy->grants_count; i++)
+        needed |= *policy->grants[i].network.allow_domains != NULL;
+    for (const char *const *name = names; needed && *name; name++) {
+        const char *value = strstr(*name, "CERT") ? texts_value(policy->environment, *name) : NULL;
 
-        if (!value || !*value)
-            value = getenv(names[i][1]);
-        if (value && *value)
-            list_add(loader->arena, &found,
-                     text_printf(loader->arena, "%s=%s", names[i][0], value));
+        if (value || (value = getenv(*name)))
+            list_add(loader->arena, &found, text_printf(loader->arena, "%s=%s", *name, value));
     }
     return list_texts(&found);
 }
@@ -134,5 +136,5 @@ void loader_make_environment(struct loader *loader)
     policy->environment = list_texts(&entries);
     policy->passed_vars = list_texts(&loader->passed_vars);
     policy->set_vars = list_texts(&loader->set_vars);
-    policy->upstream_proxy = find_upstream_proxy(loader);
+    policy->upstream_proxy = make_proxy_environment(loader);
 }

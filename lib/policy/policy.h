@@ -148,8 +148,8 @@ struct policy {
     const char *default_cwd; /* the host's directory if jobs can enter it, else one that they can */
     const char *const *environment; /* the floor's, complete */
     const char *const *notes;       /* for every job, such as that no workdir is granted */
-    /* The host's own http_proxy, https_proxy and no_proxy as NAME=VALUE. They may hold a password,
-     * so policy_unpack keeps them in its `secrets`. */
+    /* The proxy's environment: the host's own proxies, and the authorities to trust. It may hold a
+     * password, so policy_unpack keeps it in its `secrets`. */
     const char *const *upstream_proxy;
     struct policy_grants *grants; /* POLICY_FLOOR first */
     size_t grants_count;

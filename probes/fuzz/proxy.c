@@ -27,9 +27,13 @@ static void check_request(const struct http_request *request)
     struct http_request again;
 
     check_host(&request->host);
-    http_write_request(request, "", &head);
+    if (request->connect)
+        http_write_connect(&request->host, "", &head);
+    else
+        http_write_request(request, "", &head);
     if (http_parse_request(head.data, head.length, &again) ||
-        !same_host(&request->host, &again.host) || request->connect != again.connect)
+        !same_host(&request->host, &again.host) || request->connect != again.connect ||
+        request->secure != again.secure)
         abort();
     if (!request->connect &&
         (request->chunked != again.chunked || request->content_length != again.content_length))

@@ -55,6 +55,32 @@ expect 0 '' online 'git add large && git commit -qm large &&
     git -c http.sslCAInfo=cert.pem clone -q https://git.example.com:8443/project.git /tmp/copy &&
     cmp large /tmp/copy/large'
 
+echo "a plain request for an https:// URL is encrypted by the proxy, for a server that is trusted"
+cp large "$WORLD/served"
+plainly() { echo "curl -sS --fail-with-body --request-target https://$1 http://packages.example.com"; }
+secure=$(plainly packages.example.com:8443/large)
+expect 0 '' online --env SSL_CERT_FILE="$PWD/cert.pem" "$secure | cmp - large"
+expect 22 'packages.example.com securely: self-signed certificate' online "$secure"
+expect 22 'securely: IP address mismatch' online --allow-domain 203.0.113.7 \
+    --env SSL_CERT_FILE="$PWD/cert.pem" "$(plainly 203.0.113.7:8443/page)"
+expect 22 'securely: wrong version number' online "$(plainly packages.example.com:8080/page)"
+export NODE_EXTRA_CA_CERTS=$PWD/cert.pem
+expect 0 '' online "$(plainly packages.example.com:8443/echo) -H Expect: --data-binary @large | cmp - large"
+
+echo "all_proxy may name a SOCKS server"
+python3 "$WORLD/tests/net/socks.py" me p@ss &
+await_port 1080
+for line in "$secure" 'curl -fsS http://packages.example.com:8080/large' \
+    'curl -fsS http://203.0.113.7:8080/large' \
+    'curl -fsS --cacert cert.pem https://packages.example.com:8443/large'; do
+    all_proxy=socks5h://me:p%40ss@127.0.0.1 \
+        expect 0 '' online --allow-domain 203.0.113.7 "$line | cmp - large"
+done
+all_proxy=socks5://me:wrong@127.0.0.1 expect 22 'all_proxy refuses the login' online "$secure"
+all_proxy=socks5://me:p%40ss@127.0.0.1 \
+    expect 22 'all_proxy answered 5' online "$(plainly packages.example.com:1/)"
+unset NODE_EXTRA_CA_CERTS
+
 echo "npm installs"
 echo '{}' >package.json
 expect 0 greetings online 'npm install --no-audit --no-update-notifier --cafile cert.pem \

@@ -238,11 +238,68 @@ static void a_plain_request_is_one_exchange(void **state)
     assert_string_equal(rig_read_to_end(server), "body");
 }
 
+static void fields_for_one_connection_go_no_further(void **state)
+{
+    int listener = rig_listen(RIG_HOST, RIG_PUBLIC ":80");
+
+    (void)state;
+    allow(NAMES("site.test"));
+    int client =
+        rig_ask(0, "\r\n\r\n\r\nOPTIONS http://site.test HTTP/1.1\r\nA: 1\r\nB: 2\r\nC: 3\r\n"
+                   "Connection: a, ,Content-Length\r\nTE: trailers\r\nconnection: c\r\n"
+                   "Content-Length: 1\r\n\r\nx");
+    int server = rig_accept(listener);
+    rig_expect(server,
+               "OPTIONS * HTTP/1.1\r\nHost: site.test\r\nB: 2\r\nContent-Length: 1\r\n" CLOSING
+               "x");
+    rig_send(server, "HTTP/1.1 103 Hints\r\nConnection: a\r\nA: 1\r\nLink: </s>\r\n\r\n"
+                     "HTTP/1.1 200 OK\r\nConnection: b\r\nB: 1\r\n 2\r\nC : 3\r\n 4\r\n"
+                     "Content-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n");
+    rig_close(server);
+    assert_string_equal(rig_read_to_end(client),
+                        "HTTP/1.1 103 Hints\r\nLink: </s>\r\n\r\nHTTP/1.1 200 OK\r\nC: 3 4\r\n"
+                        "Transfer-Encoding: chunked\r\n" CLOSING "0\r\n\r\n");
+}
+
+static void only_responses_that_the_client_can_take_reach_it(void **state)
+{
+    int listener = rig_listen(RIG_HOST, RIG_PUBLIC ":80");
+
+    (void)state;
+    allow(NAMES("site.test"));
+    int client = rig_ask(0, "GET http://site.test/ HTTP/1.0\r\n\r\n");
+    rig_send(rig_accept(listener), "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 204 None\r\n\r\n");
+    rig_expect(client, "HTTP/1.1 204 None\r\n" CLOSING);
+    client = rig_ask(0, "GET http://site.test/ HTTP/1.1\r\nUpgrade: websocket\r\n\r\n");
+    rig_send(rig_accept(listener), "HTTP/1.1 101 Switching Protocols\r\n\r\n");
+    rig_expect(client, "HTTP/1.1 502 ");
+}
+
+static void all_proxy_serves_where_no_other_is_set(void **state)
+{
+    int general = rig_listen(RIG_HOST, "127.0.0.1:8080"),
+        plain = rig_listen(RIG_HOST, "127.0.0.1:8081");
+
+    (void)state;
+    rig.policy.upstream_proxy = NAMES("ALL_PROXY=127.0.0.1:8080", "http_proxy=127.0.0.1:8081");
+    allow(NAMES("site.test"));
+    ask_for_tunnel(0, "site.test:443");
+    rig_expect(rig_accept(general), "CONNECT site.test:443 ");
+    rig_ask(0, "GET https://site.test/ HTTP/1.1\r\n\r\n");
+    rig_expect(rig_accept(general), "CONNECT site.test:443 ");
+    rig_ask(0, "GET http://site.test/ HTTP/1.1\r\n\r\n");
+    rig_expect(rig_accept(plain), "GET http://site.test/ ");
+}
+
 static void bad_requests_and_dead_servers_are_explained(void **state)
 {
     static const char *const cases[][2] = {
         {"GET / HTTP/1.1\r\n\r\n", "this is a proxy"},
-        {"GET https://site.test/ HTTP/1.1\r\n\r\n", "use CONNECT"},
+        {"GET ftp://site.test/ HTTP/1.1\r\n\r\n", "use CONNECT"},
+        {"GET https://site.test/ HTTP/1.1\r\n\r\n", "cannot reach site.test:443"},
+        {"GET http://site.test/ HTTP/1.1\r\nConnection: a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a\r\n"
+         "Connection: a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a\r\n\r\n",
+         "too many options"},
         {"GET http://site.test@other.test/ HTTP/1.1\r\n\r\n", "only letters"},
         {"CONNECT site.test HTTP/1.1\r\n\r\n", "needs a port"},
         {"\x16\x03\x01\r\n\r\n", "not an HTTP request"},
@@ -305,13 +362,16 @@ static void the_users_proxy_gets_only_what_is_allowed(void **state)
     int client = ask_for_tunnel(0, "far.test:443"), hop = rig_accept(upstream);
     rig_expect(hop, "CONNECT far.test:443 HTTP/1.1\r\nHost: far.test:443\r\n"
                     "Proxy-Authorization: Basic bWU6cEBzcw==\r\n\r\n");
-    rig_send(hop, "HTTP/1.0 200 OK\r\nVia: x\r\n\r\nhello");
+    rig_send(hop, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\nVia: x\r\n\r\nhello");
     rig_expect(client, ESTABLISHED "hello");
     assert_joined(client, hop);
 
     client = ask_for_tunnel(0, "far.test:443");
     rig_send(rig_accept(upstream), "HTTP/1.1 407 Who\r\n\r\n");
     assert_contains(rig_read_to_end(client), "the proxy in HTTPS_PROXY answered 407 for far.test");
+    client = rig_ask(0, "GET http://far.test/ HTTP/1.1\r\n\r\n");
+    rig_send(rig_accept(upstream), "HTTP/1.1 407 Who\r\nProxy-Authenticate: Basic\r\n\r\n");
+    assert_contains(rig_read_to_end(client), "the proxy in http_proxy answered 407 for far.test");
 
     client =
         rig_ask(0, "PUT http://far.test/a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -327,10 +387,10 @@ static void a_proxy_that_cannot_be_used_is_not_bypassed(void **state)
     int direct = rig_listen(RIG_HOST, RIG_PUBLIC ":443");
 
     (void)state;
-    rig.policy.upstream_proxy = NAMES("https_proxy=socks5://me:secret@127.0.0.1:1080");
+    rig.policy.upstream_proxy = NAMES("https_proxy=socks4://me:secret@127.0.0.1:1080");
     allow(NAMES("site.test"));
     const char *response = rig_read_to_end(ask_for_tunnel(0, "site.test:443"));
-    assert_contains(response, "cannot use the proxy in https_proxy: only an http:// proxy");
+    assert_contains(response, "cannot use the proxy in https_proxy: only an http://");
     assert_null(strstr(response, "secret"));
     assert_false(rig_ready(direct, POLLIN, 0));
 }
@@ -416,6 +476,9 @@ int main(void)
         RIG_TEST(only_allowed_names_are_looked_up_and_none_blocks),
         RIG_TEST(a_name_that_moves_inward_is_checked_again),
         RIG_TEST(a_plain_request_is_one_exchange),
+        RIG_TEST(fields_for_one_connection_go_no_further),
+        RIG_TEST(only_responses_that_the_client_can_take_reach_it),
+        RIG_TEST(all_proxy_serves_where_no_other_is_set),
         RIG_TEST(bad_requests_and_dead_servers_are_explained),
         RIG_TEST(idle_clients_fill_only_their_own_view),
         RIG_TEST(the_users_proxy_gets_only_what_is_allowed),

@@ -1,5 +1,7 @@
 """Serves a directory over HTTP and HTTPS, with git's smart protocol for *.git.
 
+/echo answers with the body of the request.
+
 Usage: web.py DIRECTORY KEY
 """
 
@@ -37,6 +39,10 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             super().do_GET()
 
     def do_POST(self):
+        if self.path == "/echo":
+            body = self.read_body()
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n" + body)
+            return
         path, _, query = self.path.partition("?")
         variables = {
             "GIT_PROJECT_ROOT": directory,

@@ -73,7 +73,7 @@ enter_world() {
     shift 2
     world=$(mktemp -d /var/tmp/execd-world.XXXXXX)
     (cd "${top_builddir:?}" && cp --parents src/agent-sandbox libexec/agent-sandbox/execd-* "$world")
-    (cd "${top_srcdir:?}" && cp --parents tests/net/world.sh tests/net/web.py "$world")
+    (cd "${top_srcdir:?}" && cp --parents tests/net/world.sh tests/net/*.py "$world")
     cp "$0" "$world/script"
     mkdir "$world/home" "$world/work" "$world/share"
     if ((EUID == 0)); then
