@@ -44,6 +44,7 @@ static void await_output(struct json_object *job, int64_t offset, const char *wa
 static void a_result_is_both_structure_and_text(void **state)
 {
     (void)state;
+    use_leaping_clock();
     start(PATIENT);
     struct json_object *result =
         client_call("run_command", "`command`:`printf a; echo b >&2; exit 3`");
@@ -53,19 +54,15 @@ static void a_result_is_both_structure_and_text(void **state)
         at(result, "/structuredContent"),
         json_parsed(json_spelled("{`stdout`:`a`,`stderr`:`b\\n`,`notes`:[],"
                                  "`denials`:[],`exit_code`:3,`outcome`:`exited`}"))));
-    const char *note = NULL;
-    EACH_LONGER_LIMIT (ms) {
-        result = client_use("run_command",
-                            format("`command`:`printf step1; sleep 600`,`timeout_seconds`:%u.%03u",
-                                   ms / 1000, ms % 1000));
-        note = format("timed out after %ums", ms);
-        if (*text_at(result, "/stdout"))
-            break;
-    }
+    client_send_call(
+        0, "run_command",
+        format("`command`:`printf step1; >ready; sleep 600`,`timeout_seconds`:%d", LEAP_S));
+    leap_keepers();
+    result = at(client_receive(), "/result/structuredContent");
     assert_string_equal(text_at(result, "/stdout"), "step1");
     assert_int_equal(number_at(result, "/exit_code"), 124);
     assert_string_equal(text_at(result, "/outcome"), "timed_out");
-    assert_contains(text_at(result, "/notes/0"), note);
+    assert_contains(text_at(result, "/notes/0"), "timed out after 60000ms");
     result = client_run("echo )");
     assert_string_equal(text_at(result, "/outcome"), "syntax_error");
     assert_contains(text_at(result, "/stderr"), "column 6");
@@ -220,24 +217,29 @@ static void a_job_hears_of_a_refused_host_while_it_runs(void **state)
 static void a_slow_call_becomes_a_job(void **state)
 {
     (void)state;
-    start("1s");
-    /* On a busy machine the call may return before the output. */
-    struct json_object *job;
-    int tries = 60;
-    do
-        job = client_run("echo early; until [ -e go ]; do sleep .05; done; echo late; exit 4");
-    while (!*text_at(job, "/stdout") && --tries);
+    use_leaping_clock();
+    pid_t server = start("1m");
+    /* The server looks at its clock when it reports progress. */
+    client_send("{`jsonrpc`:`2.0`,`id`:0,`method`:`tools/call`,`params`:{`name`:`run_command`,"
+                "`_meta`:{`progressToken`:0},`arguments`:{`command`:`echo early; >ready; "
+                "until [ -e go ]; do sleep .05; done; echo late; exit 4`}}}");
+    await_file("ready");
+    await_rest();
+    kill(server, LEAP_SIGNAL);
+    struct json_object *job = client_receive();
+    while (!has_member(job, "/id"))
+        job = client_receive();
+    job = at(job, "/result/structuredContent");
     assert_string_equal(text_at(job, "/outcome"), "running");
     assert_string_equal(text_at(job, "/stdout"), "early\n");
     assert_false(has_member(job, "/exit_code"));
     write_file("go", "");
-    struct json_object *read;
-    do
-        read = use_job("read_job", job, "`offset`:6,`until_exit`:true");
-    while (number_at(read, "/running"));
+    struct json_object *read = use_job("read_job", job, "`offset`:6,`until_exit`:true");
     assert_string_equal(text_at(read, "/output"), "late\n");
     assert_int_equal(number_at(read, "/exit_code"), 4);
-    job = client_use("run_command", "`command`:`sleep 1.3`,`timeout_seconds`:100");
+    client_finish();
+    CLIENT_START("--detach-after", "1ms");
+    job = client_use("run_command", "`command`:`sleep .1`,`timeout_seconds`:100");
     assert_string_equal(text_at(job, "/outcome"), "exited");
 }
 

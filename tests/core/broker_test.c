@@ -127,8 +127,9 @@ static void a_commands_directory_is_reached_through_no_link(void **state)
 
 static void signals_reach_the_command_once(void **state)
 {
-    static const char counter[] = "bash -c 'trap \"echo term; n=1\" TERM; touch up; until [ $n ]; "
-                                  "do sleep .02; done; sleep .1'";
+    static const char counter[] =
+        "bash -c 'trap \"echo term; n=1\" TERM; touch up ready; until [ $n ]; "
+        "do sleep .02; done; sleep .1'";
     const char *stray = marked_sleep();
 
     (void)state;
@@ -136,9 +137,10 @@ static void signals_reach_the_command_once(void **state)
     assert_run(controlled(format("%s & until [ -e up ]; do :; done; kill $!; wait $!", counter)), 0,
                "term\n");
     write_file("counter", counter);
-    assert_in_time(
-        "$AS exec --profile ../profile.json --timeout $T --terminate-grace 60 -f counter", 124,
-        "term\n");
+    assert_run(
+        run_leaping(
+            "$AS exec --profile ../profile.json --timeout $T --terminate-grace 60 -f counter"),
+        124, "term\n");
     struct run run = controlled(format(
         "rm up; bash -c 'touch up; exec %s' & until [ -e up ]; do :; done; kill -9 $!", stray));
     assert_run(run, 0, "");
@@ -210,9 +212,9 @@ static void pacing_spaces_launches_and_obeys_the_timeout(void **state)
 
     write_profile(
         "\"launch_pacing\": {\"burst\": 1, \"interval_ms\": 99000, \"applies_to\": \"all\"},", "");
-    assert_in_time("$AS exec --profile ../profile.json --timeout $T "
-                   "\"bash -c 'echo 1'; bash -c 'echo 2'\"",
-                   124, "1\n");
+    assert_run(run_leaping("$AS exec --profile ../profile.json --timeout $T "
+                           "\"bash -c 'echo 1'; >ready; bash -c 'echo 2'\""),
+               124, "1\n");
 }
 
 static void the_audit_file_gets_jobs_and_decisions(void **state)
@@ -243,17 +245,20 @@ static void limits_and_priority_pass_through(void **state)
 
 static void a_signal_to_the_group_reaches_the_commands_children(void **state)
 {
-    static const char *const killers[] = {"timeout", "timeout -s KILL", "setsid -w timeout"};
+    static const char *const killers[] = {"sh alarmed", "sh alarmed -s KILL",
+                                          "setsid -w sh alarmed"};
 
     (void)state;
     write_profile("", "");
+    /* SIGALRM tells `timeout` that its time is up. */
+    write_file("alarmed", "echo $$ >pid; exec timeout \"$@\"");
     for (size_t i = 0; i < COUNT_OF(killers); i++) {
-        write_file("job",
-                   format("%s $1 bash -c 'echo up; %s; :' | cat", killers[i], marked_sleep()));
-        assert_in_time(
-            "$AS exec --profile ../profile.json --drain-grace $T --report r.json -f job $T && "
-            "grep -o '\"notes\":[^]]*]' r.json",
-            0, "up\n\"notes\":[]\n");
+        struct run run = controlled(format("%s 10m bash -c '%s & echo up; wait' | "
+                                           "{ read -r up; kill -ALRM $(<pid); cat; echo $up; }",
+                                           killers[i], marked_sleep()));
+
+        assert_run(run, 0, "up\n");
+        assert_contains(read_file("r.json"), "\"notes\":[]");
     }
 }
 

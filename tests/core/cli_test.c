@@ -17,15 +17,20 @@ static long number(const char *pointer)
     return strtol(field(pointer), NULL, 10);
 }
 
-static int run_reported(const char *option, const char *line)
+static int take_report(struct run run)
 {
-    int status = SANDBOX("exec", "--report", "r.json", option, line).status;
+    int status = run.status;
 
     json_object_put(report);
     report = json_object_from_file("r.json");
     assert_non_null(report);
     assert_string_equal(field("/status"), format("%d", status));
     return status;
+}
+
+static int run_reported(const char *option, const char *line)
+{
+    return take_report(SANDBOX("exec", "--report", "r.json", option, line));
 }
 
 static void the_three_forms_run(void **state)
@@ -106,11 +111,10 @@ static void the_report_tells_outcomes_apart(void **state)
     (void)state;
     assert_int_equal(run_reported("--", "exit 124"), 124);
     assert_string_equal(field("/outcome"), "exited");
-    EACH_LONGER_LIMIT (ms) {
-        assert_int_equal(run_reported(format("--timeout=%ums", ms), "cd /usr; sleep 99; :"), 124);
-        if (strcmp(field("/cwd"), "/usr") == 0)
-            break;
-    }
+    assert_int_equal(
+        take_report(run_leaping(
+            "$AS exec --report r.json --timeout $T 'cd /usr; >$OLDPWD/ready; sleep 99; :'")),
+        124);
     assert_string_equal(field("/outcome"), "timed_out");
     assert_string_equal(field("/cwd"), "/usr");
     assert_int_equal(run_reported("--", "sh -c 'kill $$'"), 143);
@@ -119,32 +123,27 @@ static void the_report_tells_outcomes_apart(void **state)
     assert_string_equal(field("/outcome"), "exited");
     assert_int_equal(run_reported("--", "if"), 2);
     assert_string_equal(field("/outcome"), "syntax_error");
-    EACH_LONGER_LIMIT (ms) {
-        assert_int_equal(run_reported(format("--drain-grace=%ums", ms), "sleep 99 &"), 0);
-        if (strcmp(field("/leftovers/0/command"), "sleep 99") == 0)
-            break;
-    }
+    assert_int_equal(
+        take_report(run_leaping("$AS exec --report r.json --drain-grace $T 'sleep 99 & >ready'")),
+        0);
     assert_string_equal(field("/leftovers/0/command"), "sleep 99");
 }
 
 static void the_report_lists_stages(void **state)
 {
     (void)state;
-    EACH_LONGER_LIMIT (ms) {
-        const char *line = format("sh -c 'sleep $0; exit 3' %ue-3 | /bin/echo $'\\xff\"'", ms);
-
-        assert_int_equal(run_reported("--", line), 0);
-        assert_true(number("/stages/0/duration_us") >= ms * 1000L);
-        if (number("/stages/1/duration_us") < number("/stages/0/duration_us") / 2)
-            break;
-    }
-    assert_true(number("/stages/1/duration_us") < number("/stages/0/duration_us") / 2);
-    assert_string_equal(field("/stages/0/argv/2"), "sleep $0; exit 3");
+    /* The first stage goes on for a second after the other has been reaped. */
+    const char *first =
+        "until [ -s pid ] && ! [ -e /proc/$(cat pid) ]; do sleep .01; done; sleep 1; exit 3";
+    assert_int_equal(
+        run_reported("--", format("sh -c '%s' | sh -c 'echo $$ >pid' $'\\xff\"'", first)), 0);
+    assert_true(number("/stages/0/duration_us") > number("/stages/1/duration_us") + 500000);
+    assert_string_equal(field("/stages/0/argv/2"), first);
     assert_string_equal(field("/stages/0/status"), "3");
     assert_string_equal(field("/stages/0/policy"), "floor");
     assert_string_equal(field("/stages/0/wiring"), "interpose");
     assert_string_equal(field("/stages/1/wiring"), "pass");
-    assert_string_equal(field("/stages/1/argv/1"), "\xef\xbf\xbd\"");
+    assert_string_equal(field("/stages/1/argv/3"), "\xef\xbf\xbd\"");
 
     run_reported("--", "for i in $(seq 500); do true $i; done; python3 -c 'b\"x\" * (64 << 20)'");
     assert_int_equal(json_object_array_length(json_object_object_get(report, "stages")),
@@ -164,9 +163,9 @@ static void help_and_version_go_to_stdout(void **state)
 static void it_works_inside_itself_unconfined(void **state)
 {
     (void)state;
-    assert_in_time("top=${AS%/src/*}; $AS exec --read $top/src --read $top/libexec "
-                   "\"$AS exec --unconfined --timeout $T 'echo inner; sleep 99'\"",
-                   124, "inner\n");
+    assert_run(run_leaping("top=${AS%/src/*}; $AS exec --read $top/src --read $top/libexec "
+                           "\"$AS exec --unconfined --timeout $T 'echo inner; >ready; sleep 99'\""),
+               124, "inner\n");
 }
 
 static void the_job_cannot_spoil_or_divert_the_report(void **state)

@@ -74,12 +74,6 @@ static inline const char *marked_sleep(void)
     return format("sleep 99.%07d%03d", getpid(), ++count);
 }
 
-static inline void await_file(const char *path)
-{
-    for (uint64_t deadline_us = clock_after_ms(SLACK_MS); access(path, F_OK) < 0; usleep(2000))
-        assert_true(clock_now_us() < deadline_us);
-}
-
 static inline void await_gone(const char *command)
 {
     for (uint64_t deadline_us = clock_after_ms(SLACK_MS); process_exists(command); usleep(5000))

@@ -49,7 +49,9 @@ static void a_timeout_keeps_the_output_so_far(void **state)
     assert_run(run, 124, "");
     assert_string_equal(run.err, "agent-sandbox: command timed out after 1000ms\n");
     assert_in_range(run.elapsed_ms, 1000, 1000 + SLACK_MS);
-    assert_in_time(format("$AS exec %s --timeout $T 'printf step1; sleep 99'", mode), 124, "step1");
+    assert_run(
+        run_leaping(format("$AS exec %s --timeout $T 'printf step1; >ready; sleep 99'", mode)), 124,
+        "step1");
 }
 
 static void a_timeout_fires_wherever_the_job_is(void **state)
@@ -85,23 +87,25 @@ static void nothing_escapes_a_timeout(void **state)
     const char *stray = marked_sleep();
 
     (void)state;
-    write_file("deaf", format("sh -c 'trap \"\" TERM; echo up; setsid %s; :'", stray));
-    assert_in_time(format("$AS exec %s --timeout $T -f deaf", mode), 124, "up\n");
-    write_file("hidden",
-               format("(setsid sh -c '%s &' &); python3 -c 'import os, threading\n"
-                      "threading.Thread(target=os.system, args=[\"echo up; setsid %s\"]).start()'",
-                      stray, stray));
-    assert_in_time(format("$AS exec %s --timeout $T -f hidden", mode), 124, "up\n");
+    write_file("deaf", format("sh -c 'trap \"\" TERM; echo up; >ready; setsid %s; :'", stray));
+    assert_run(run_leaping(format("$AS exec %s --timeout $T -f deaf", mode)), 124, "up\n");
+    write_file(
+        "hidden",
+        format("(setsid sh -c '%s &' &); python3 -c 'import os, threading\n"
+               "threading.Thread(target=os.system, args=[\"echo up; >ready; setsid %s\"]).start()'",
+               stray, stray));
+    assert_run(run_leaping(format("$AS exec %s --timeout $T -f hidden", mode)), 124, "up\n");
     assert_false(process_exists(stray));
 }
 
 static void sigterm_comes_first_and_once(void **state)
 {
     (void)state;
-    write_file("job",
-               "setsid -w sh -c 'trap \"sleep .3 && echo bye; exit\" TERM; sleep 99 & wait'");
-    assert_in_time(format("$AS exec %s --timeout $T --terminate-grace 60 -f job", mode), 124,
-                   "bye\n");
+    write_file(
+        "job",
+        "setsid -w sh -c 'trap \"sleep .3 && echo bye; exit\" TERM; sleep 99 & >ready; wait'");
+    assert_run(run_leaping(format("$AS exec %s --timeout $T --terminate-grace 60 -f job", mode)),
+               124, "bye\n");
 }
 
 static void leftovers_get_the_drain_grace_and_a_note(void **state)
@@ -124,9 +128,10 @@ static void a_deadline_after_the_line_only_cuts_the_grace(void **state)
     const char *stray = marked_sleep();
 
     (void)state;
-    assert_in_time(
-        format("$AS exec %s --timeout $T " LONG_DRAIN " '%s & exit 7' 2>&1", mode, stray), 7,
-        format("agent-sandbox: stopped 1 leftover process: %s\n", stray));
+    assert_run(
+        run_leaping(format("$AS exec %s --timeout $T --drain-grace 10m '%s & >ready; exit 7' 2>&1",
+                           mode, stray)),
+        7, format("agent-sandbox: stopped 1 leftover process: %s\n", stray));
     assert_false(process_exists(stray));
 }
 
@@ -164,8 +169,9 @@ static void killing_our_own_processes_ends_the_job(void **state)
 static void stopping_the_keeper_does_not_stop_the_clock(void **state)
 {
     (void)state;
-    assert_in_time(format("$AS exec %s --timeout $T 'kill -STOP $PPID; echo up; sleep 99'", mode),
-                   124, "up\n");
+    assert_run(run_leaping(format(
+                   "$AS exec %s --timeout $T 'kill -STOP $PPID; echo up; >ready; sleep 99'", mode)),
+               124, "up\n");
 }
 
 static void the_first_interrupt_is_relayed_and_the_second_cancels(void **state)

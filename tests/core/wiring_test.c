@@ -14,29 +14,29 @@ static void check_quiet(const char *line, const char *out)
     assert_true(run.elapsed_ms < SLACK_MS);
 }
 
-/* In the line, `sleep $LATE` takes twice the drain grace. */
+/* In the line, `sh late` takes longer than the drain grace. */
 static void check_outlasts_the_grace(const char *line, const char *out)
 {
     write_file("line", line);
-    assert_in_time("$AS exec --drain-grace $T --env LATE=\"$T $T\" \"$(<line)\" 2>&1", 0, out);
+    write_file("late", ">ready; until [ -e leapt ]; do sleep .05; done");
+    assert_run(run_leaping("$AS exec --drain-grace $T \"$(<line)\" 2>&1"), 0, out);
 }
 
 static void slow_readers_get_everything(void **state)
 {
     (void)state;
-    check_outlasts_the_grace("seq 35000 | sh -c 'sleep $LATE; wc -l'", "35000\n");
-    check_outlasts_the_grace("seq 20000 | sh -c 'sleep $LATE; wc -l'", "20000\n");
-    check_outlasts_the_grace("seq 3 | while read l; do [ $l != 2 ] || sleep $LATE; echo $l; done",
+    check_outlasts_the_grace("seq 35000 | sh -c 'sh late; wc -l'", "35000\n");
+    check_outlasts_the_grace("seq 20000 | sh -c 'sh late; wc -l'", "20000\n");
+    check_outlasts_the_grace("seq 3 | while read l; do [ $l != 2 ] || sh late; echo $l; done",
                              "1\n2\n3\n");
 }
 
 static void background_commands_of_the_line_hold_their_stage(void **state)
 {
     (void)state;
-    check_outlasts_the_grace("for i in 1 2; do (sleep $LATE; echo $i) & done | sort", "1\n2\n");
-    check_outlasts_the_grace("x=$(echo early; (sleep $LATE; echo late) &); echo $x",
-                             "early late\n");
-    check_outlasts_the_grace("( { (sleep $LATE; echo deep >&3) >/dev/null & } | cat ) 3>&1 | cat",
+    check_outlasts_the_grace("for i in 1 2; do (sh late; echo $i) & done | sort", "1\n2\n");
+    check_outlasts_the_grace("x=$(echo early; (sh late; echo late) &); echo $x", "early late\n");
+    check_outlasts_the_grace("( { (sh late; echo deep >&3) >/dev/null & } | cat ) 3>&1 | cat",
                              "deep\n");
 }
 
@@ -266,12 +266,13 @@ static void many_small_writes_fit_a_pipe_that_is_read_later(void **state)
 static void a_held_back_tail_outlasts_the_deadline(void **state)
 {
     (void)state;
-    assert_in_time("$AS exec --timeout $T --terminate-grace 0 --max-output 1M 'seq 300000; "
-                   "echo LAST; sleep 99' >f; echo $?; tail -1 f",
-                   0, "124\nLAST\n");
-    assert_in_time("$AS exec --timeout $T " LONG_DRAIN " --terminate-grace 60 --max-output 1M "
-                   "'seq 300000; sleep 99 & exit 3' | tail -1; echo ${PIPESTATUS[0]}",
-                   0, "300000\n3\n");
+    assert_run(run_leaping("$AS exec --timeout $T --terminate-grace 0 --max-output 1M 'seq 300000; "
+                           "echo LAST; >ready; sleep 99' >f; echo $?; tail -1 f"),
+               0, "124\nLAST\n");
+    assert_run(
+        run_leaping("$AS exec --timeout $T --drain-grace 10m --terminate-grace 60 --max-output 1M "
+                    "'seq 300000; sleep 99 & >ready; exit 3' | tail -1; echo ${PIPESTATUS[0]}"),
+        0, "300000\n3\n");
 }
 
 static void notes_say_when_they_reach_their_limit(void **state)
@@ -286,9 +287,9 @@ static void notes_say_when_they_reach_their_limit(void **state)
 static void a_note_starts_a_line(void **state)
 {
     (void)state;
-    assert_in_time(
-        "$AS exec --wiring interpose --timeout $T 'printf step; sleep 99' 2>&1 | cut -c-32", 0,
-        "step\nagent-sandbox: command timed out\n");
+    assert_run(run_leaping("$AS exec --wiring interpose --timeout $T 'printf step; >ready; sleep "
+                           "99' 2>&1 | cut -c-32"),
+               0, "step\nagent-sandbox: command timed out\n");
 }
 
 int main(void)

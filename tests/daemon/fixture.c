@@ -135,6 +135,16 @@ bool log_holds(const char *id, const char *text)
     return strstr(SANDBOX("logs", id).out, text) != NULL;
 }
 
+int running_jobs(void)
+{
+    struct run run = SANDBOX("jobs", "--json");
+    int count = run.status ? -1 : 0;
+
+    for (const char *at = run.out; (at = strstr(at, "\"state\":\"")); at++)
+        count += strncmp(at + strlen("\"state\":\""), "finished", strlen("finished")) != 0;
+    return count;
+}
+
 size_t descriptor_count(pid_t pid)
 {
     glob_t found;

@@ -50,6 +50,7 @@ const char *sleeper(int number);
 bool file_exists(const char *path);
 bool in_state(const char *id, const char *state);
 bool log_holds(const char *id, const char *text);
+int running_jobs(void); /* -1 if the daemon does not say */
 size_t descriptor_count(pid_t pid);
 
 /* Checks for status 125 and a part of the complaint. */

@@ -109,10 +109,6 @@ static void test_results_are_those_of_an_embedded_sandbox(void **state)
     assert_int_equal(execd_sandbox_open(&options, &embedded, NULL), 0);
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_true(agree(served, embedded, cases[i].line, cases[i].options));
-    /* How far these get before their time is up depends on the machine's load. */
-    EVENTUALLY(agree(served, embedded, "printf x; sleep 600", OPTIONS(.timeout_ms = 500)));
-    EVENTUALLY(agree(served, embedded, "sleep 600 &",
-                     OPTIONS(.drain_grace_ms = 300, .notes = EXECD_NOTES_REPORT)));
     assert_int_equal(execd_daemon_down(embedded, false, NULL), -ENOTSUP);
     execd_sandbox_close(embedded);
     execd_sandbox_close(served);

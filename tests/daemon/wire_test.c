@@ -386,7 +386,8 @@ static void test_running_out_of_descriptors_spares_running_jobs(void **state)
     io_close_all(running, (size_t)count);
     write_file("go", "");
     expect_exit(first, 7);
-    EVENTUALLY(SANDBOX("exec", "exit 5").status == 5);
+    EVENTUALLY(running_jobs() == 0);
+    assert_run(SANDBOX("exec", "exit 5"), 5, "");
 }
 
 static void test_jobs_past_the_cap_get_a_clear_error(void **state)
@@ -398,7 +399,8 @@ static void test_jobs_past_the_cap_get_a_clear_error(void **state)
     expect(second, 8);
     expect_last(run_plain(":"), 5, "limit of 2 jobs");
     close(first);
-    EVENTUALLY(SANDBOX("exec", ":").status == 0);
+    EVENTUALLY(running_jobs() == 1);
+    assert_run(SANDBOX("exec", ":"), 0, "");
     close(second);
 }
 

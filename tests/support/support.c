@@ -24,6 +24,7 @@ enum {
 
 static struct arena memory;
 static const char *root;
+static bool leaping;
 
 static char *keep(struct buffer *text)
 {
@@ -47,7 +48,9 @@ char *format(const char *pattern, ...)
 
 const char *program_path(void)
 {
-    static char path[PATH_MAX];
+    static char paths[2][PATH_MAX];
+    const char *name = leaping ? "tests/leaping/src/agent-sandbox" : "src/agent-sandbox";
+    char *path = paths[leaping];
 
     if (!path[0]) {
         char directory[PATH_MAX] = "";
@@ -55,10 +58,10 @@ const char *program_path(void)
         assert_true(readlink("/proc/self/exe", directory, sizeof(directory) - 1) > 0);
         for (char *slash; (slash = strrchr(directory, '/'));) {
             *slash = '\0';
-            if (realpath(format("%s/src/agent-sandbox", directory), path))
+            if (realpath(format("%s/%s", directory, name), path))
                 return path;
         }
-        fail_msg("src/agent-sandbox is not built");
+        fail_msg("%s is not built", name);
     }
     return path;
 }
@@ -75,6 +78,7 @@ int scratch_setup(void **state)
                                         "XDG_RUNTIME_DIR", "AGENT_SANDBOX_EXECD_SOCKET"};
 
     (void)state;
+    leaping = false;
     alarm(TEST_LIMIT_S);
     if (fcntl(STDIN_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != STDIN_FILENO)
         return -1;
@@ -144,23 +148,37 @@ int finish(pid_t pid)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-struct run run_argv(const char *const *argv)
+struct running {
+    const char *name;
+    pid_t pid;
+    int out, err;
+    uint64_t started_us;
+};
+
+static struct running begin_run(const char *const *argv)
 {
+    uint64_t started_us = clock_now_us();
     int out[2], err[2];
-    struct buffer texts[2] = {{0}, {0}};
-    uint64_t started_us = clock_now_us(), deadline_us = clock_after_ms(PATIENCE_MS);
 
     assert_int_equal(io_pipe(out), 0);
     assert_int_equal(io_pipe(err), 0);
     pid_t pid = start_argv(argv, -1, out[1], err[1]);
     close(out[1]);
     close(err[1]);
+    return (struct running){argv[0], pid, out[0], err[0], started_us};
+}
 
-    struct pollfd pipes[] = {{.fd = out[0], .events = POLLIN}, {.fd = err[0], .events = POLLIN}};
+static struct run end_run(struct running running)
+{
+    struct pollfd pipes[] = {{.fd = running.out, .events = POLLIN},
+                             {.fd = running.err, .events = POLLIN}};
+    struct buffer texts[2] = {{0}, {0}};
+    uint64_t deadline_us = clock_after_ms(PATIENCE_MS);
+
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
         if (poll(pipes, 2, clock_timeout_ms(deadline_us)) == 0) {
-            kill(pid, SIGKILL);
-            fail_msg("%s hung; stderr: %s", argv[0], buffer_string(&texts[1]));
+            kill(running.pid, SIGKILL);
+            fail_msg("%s hung; stderr: %s", running.name, buffer_string(&texts[1]));
         }
         for (int i = 0; i < 2; i++) {
             char chunk[65536];
@@ -172,11 +190,16 @@ struct run run_argv(const char *const *argv)
                 io_close(&pipes[i].fd);
         }
     }
-    struct run run = {.status = finish(pid), .out_length = texts[0].length};
-    run.elapsed_ms = (clock_now_us() - started_us) / 1000;
+    struct run run = {.status = finish(running.pid), .out_length = texts[0].length};
+    run.elapsed_ms = (clock_now_us() - running.started_us) / 1000;
     run.out = keep(&texts[0]);
     run.err = keep(&texts[1]);
     return run;
+}
+
+struct run run_argv(const char *const *argv)
+{
+    return end_run(begin_run(argv));
 }
 
 struct run run_host(const char *script)
@@ -252,16 +275,54 @@ void check_run(struct run run, int status, const char *out, const char *file, in
     _fail(file, line);
 }
 
-void check_in_time(const char *script, int status, const char *out, const char *file, int line)
+void await_file(const char *path)
 {
-    EACH_LONGER_LIMIT (ms) {
-        struct run run = run_host(format("T=%u.%03u\n%s", ms / 1000, ms % 1000, script));
-
-        if (run.status == status && strcmp(run.out, out) == 0 && run.elapsed_ms < 3 * ms + SLACK_MS)
-            return;
-        print_message("with %u ms, got status %d after %ju ms and: %s\nstderr: %s\n", ms,
-                      run.status, (uintmax_t)run.elapsed_ms, run.out, run.err);
+    for (uint64_t deadline_us = clock_after_ms(PATIENCE_MS); access(path, F_OK) < 0; usleep(2000)) {
+        if (clock_now_us() > deadline_us)
+            fail_msg("%s never appeared", path);
     }
-    print_error("expected status %d and: %s\n", status, out);
-    _fail(file, line);
+}
+
+void use_leaping_clock(void)
+{
+    leaping = true;
+    unlink("ready");
+    unlink("leapt");
+}
+
+void leap_keepers(void)
+{
+    struct buffer found = {0};
+
+    await_file("ready");
+    await_rest();
+    tree_collect(getpid(), &found);
+    const struct tree_process *processes = (const void *)found.data;
+    for (size_t i = 0; i < found.length / sizeof(*processes); i++) {
+        const char *name = read_file(format("/proc/%d/comm", processes[i].pid));
+
+        if (name && strcmp(name, "execd-keeper\n") == 0) {
+            kill(processes[i].pid, LEAP_SIGNAL);
+            kill(processes[i].pid, SIGCHLD); /* which wakes it */
+        }
+    }
+    buffer_free(&found);
+    await_rest();
+    write_file("leapt", "");
+}
+
+struct run run_leaping(const char *script)
+{
+    bool before = leaping;
+
+    use_leaping_clock();
+    struct running running =
+        begin_run((const char *const[]){"env", format("AS=%s", program_path()),
+                                        format("T=%d", LEAP_S), "bash", "-c", script, NULL});
+    leaping = before;
+    leap_keepers();
+    running.started_us = clock_now_us();
+    struct run run = end_run(running);
+    assert_true(run.elapsed_ms < SLACK_MS);
+    return run;
 }

@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "base/macros.h"
+#include "leap.h"
 
 enum {
     TEST_LIMIT_S = 600 /* after which SIGALRM ends a test that hangs */
@@ -69,13 +70,18 @@ void check_contains(const char *text, const char *part, const char *file, int li
 #define assert_run(run, status, out) check_run(run, status, out, __FILE__, __LINE__)
 void check_run(struct run run, int status, const char *out, const char *file, int line);
 
-/* For a job that must get somewhere before a clock runs out, which no event can hold back. Break
- * out of the loop once it has, and assert after it. */
-#define EACH_LONGER_LIMIT(ms) for (unsigned(ms) = 300; (ms) < 10000; (ms) *= 3)
+void await_file(const char *path);
 
-/* Runs a script as run_host does, with each such limit in $T, in seconds, until its status and
- * stdout are right. It may take three times $T, and the slack. */
-#define assert_in_time(script, status, out) check_in_time(script, status, out, __FILE__, __LINE__)
-void check_in_time(const char *script, int status, const char *out, const char *file, int line);
+/* For a job that must get somewhere before a clock runs out. The test gives it a limit of LEAP_S,
+ * and lets that time pass once the job is there.
+ *
+ * After use_leaping_clock, program_path is a build whose clock can do that, once in each process.
+ * leap_keepers waits until the job has made the file "ready" and all is at rest, moves the clocks
+ * of the keepers, and makes the file "leapt" once they have acted. */
+void use_leaping_clock(void);
+void leap_keepers(void);
+
+/* Does both around a script, which it runs as run_host does, with LEAP_S in $T. */
+struct run run_leaping(const char *script);
 
 #endif
