@@ -65,6 +65,8 @@ struct loader {
     struct list git_configs;            /* those that have been read */
 };
 
+/* ---- loader.c ---- */
+
 /* `node` may be NULL. */
 void loader_fail(struct loader *loader, const struct node *node, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -99,6 +101,8 @@ enum expansion {
 /* Expands `~` and variables. A path becomes absolute. NULL if something in it has no value. */
 const char *loader_expand(struct loader *loader, const char *text, const struct node *node,
                           enum expansion expansion);
+
+/* ---- path_lists.c ---- */
 
 /* Adds a wish like `model` for each path that a profile's list stands for. `list` may be NULL. */
 void loader_add_paths(struct loader *loader, struct wishes *to, const struct node *list,
