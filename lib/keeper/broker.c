@@ -11,10 +11,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "keeper/bridge.h"
 #include "keeper/command.h"
 #include "keeper/report.h"
 #include "keeper/sink.h"
+#include "keeper/stage_pipes.h"
 #include "process/tree.h"
 
 enum command_state {
@@ -95,7 +95,7 @@ static void answer(struct keeper *keeper, struct command *command, int wait_stat
     forget_request(command);
     relay_close(&command->limited[0]);
     relay_close(&command->limited[1]);
-    ledger_end(keeper->ledger, command->request.facts.stage, ledger_status(wait_status));
+    progress_end(keeper->progress, command->request.facts.stage, wait_status);
     if (command->connection >= 0)
         tell(keeper, command, WIRE_ENDED, (uint64_t)wait_status);
     io_close(&command->connection);
@@ -211,8 +211,8 @@ static void record_stage(struct keeper *keeper, struct command *command)
     int32_t *stage = &command->request.facts.stage;
 
     if (*stage < 0)
-        *stage = ledger_begin(keeper->ledger, command->request.argv, false);
-    struct ledger_stage *record = ledger_stage(keeper->ledger, *stage);
+        *stage = progress_begin(keeper->progress, command->request.argv, false, false);
+    struct progress_stage *record = progress_stage(keeper->progress, *stage);
     if (record && command->decision.allowed)
         record->grants = (uint32_t)command->decision.grants;
 }
@@ -346,7 +346,7 @@ static void enforce_limits(struct keeper *keeper, struct command *command)
         share_allowance(command, relay);
         relay_step(relay);
         if (command->state == COMMAND_ENDED && relay->source >= 0)
-            bridge_drain(&keeper->job, relay, &command->wake_us, command->grants->command);
+            stage_pipe_drain(&keeper->job, relay, &command->wake_us, command->grants->command);
         if (streams[i]->terminate && streams[i]->max_bytes && relay->moved > streams[i]->max_bytes)
             stop(keeper, command, EXECD_STATUS_CANNOT_RUN, "it passed its stdio limit");
     }

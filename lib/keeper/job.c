@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -53,12 +52,13 @@ int job_join_cgroup(const struct job *job, const char *pid)
     return write_cgroup(job, "cgroup.procs", pid);
 }
 
-static void announce(struct keeper *keeper)
+void job_announce(struct keeper *keeper)
 {
     struct execd_started started = {keeper->shell.pid, keeper->shell.pid,
                                     keeper->job.report.facts.started_us};
     bool translate = keeper->setup->policy->isolation == POLICY_NAMESPACES;
 
+    keeper->job.announces = false;
     message_post(keeper->lane, &(struct message_out){.type = WIRE_STARTED,
                                                      .data = &started,
                                                      .length = sizeof(started),
@@ -82,34 +82,26 @@ static int place_shell(struct keeper *keeper, struct execd_error *error)
     return 0;
 }
 
-static int hand_to_shell(struct keeper *keeper, const struct unpack *body, bool only_pipes,
+static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
                          struct execd_error *error)
 {
     struct job *job = &keeper->job;
     int *fds = job->request.fds;
-    bool plain = only_pipes && fds[REQUEST_CGROUP] < 0 && fds[REQUEST_MOUNT_NAMESPACE] < 0;
     int rc = views_refresh(keeper, error);
 
     /* A controlling terminal is passed on only by a fork. */
-    if (rc > 0 || (keeper->shell.used && !plain) || job_has(job, REQUEST_TTY))
+    if (rc > 0 || job_has(job, REQUEST_TTY))
         shell_process_discard(keeper);
     if (rc < 0 || (rc = shell_process_prepare(keeper, error)) < 0 ||
         (rc = sandbox_guard_begin(keeper->setup->guard, error)) < 0 ||
         (rc = place_shell(keeper, error)) < 0)
         return rc;
 
-    /* Additions to the environment may be secrets, which a used shell would still have in memory.
-     */
-    if (plain && !job->request.env[0] && !keeper->retiring &&
-        getrandom(&job->token, sizeof(job->token), GRND_NONBLOCK) == sizeof(job->token))
-        keeper->ledger->token = job->token;
-    if (job_has(job, REQUEST_ANNOUNCE))
-        announce(keeper);
     rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds,
                          REQUEST_CGROUP);
     if (rc < 0)
         return error_system(error, rc, "cannot reach the shell");
-    keeper->shell.used = true;
+    job->announces = job_has(job, REQUEST_ANNOUNCE);
     job->line_ended = false;
     job->alive = true;
     return 0;
@@ -125,7 +117,7 @@ void job_start(struct keeper *keeper, struct message *message)
                         .started_us = clock_now_us(),
                         .report.facts.started_us = clock_read_us(CLOCK_REALTIME)};
     streams_init(&job->streams);
-    ledger_reset(keeper->ledger);
+    progress_reset(keeper->progress);
 
     int rc = request_unpack(message, &keeper->job_arena, &job->request);
     const struct request_settings *settings = &job->request.settings;
@@ -144,7 +136,7 @@ void job_start(struct keeper *keeper, struct message *message)
     } else if (rc < 0) {
         report_fault(job, rc, "cannot wire the job");
     } else {
-        hand_to_shell(keeper, &message->body, only_pipes, &job->fault);
+        hand_to_shell(keeper, &message->body, &job->fault);
     }
     io_close_all(job->request.fds, REQUEST_CGROUP);
     if (!job->alive)
@@ -155,58 +147,46 @@ static void end_line(struct keeper *keeper, int status, int signal)
 {
     struct job *job = &keeper->job;
     struct result_facts *facts = &job->report.facts;
-    const struct ledger *ledger = keeper->ledger;
+    const struct progress *progress = keeper->progress;
 
     job->line_ended = true;
-    if (ledger->failed && !job->fault.code)
-        error_set(&job->fault, ledger->failure.code, "%.*s",
-                  (int)sizeof(ledger->failure.message) - 1, ledger->failure.message);
-    if (!ledger->started && !signal && !job->fault.code)
+    if (progress->failed && !job->fault.code)
+        error_set(&job->fault, progress->failure.code, "%.*s",
+                  (int)sizeof(progress->failure.message) - 1, progress->failure.message);
+    if (!progress->wired && !signal && !job->fault.code)
         error_system(&job->fault, ENOMEM, "cannot prepare the shell");
     if (job->outcome_fixed)
         return;
-    if (!signal && ledger->signal > 0 && status == EXECD_STATUS_SIGNAL + ledger->signal)
+    if (!signal && progress->signal > 0 && status == EXECD_STATUS_SIGNAL + progress->signal)
         signal = status - EXECD_STATUS_SIGNAL;
     facts->status = status;
     facts->signal = signal;
-    facts->outcome = signal                 ? EXECD_SIGNALED
-                     : ledger->syntax_error ? EXECD_SYNTAX_ERROR
-                                            : EXECD_EXITED;
+    facts->outcome = signal                   ? EXECD_SIGNALED
+                     : progress->syntax_error ? EXECD_SYNTAX_ERROR
+                                              : EXECD_EXITED;
 }
 
-static void usage_add(struct usage *sum, const struct rusage *usage)
+static void count_usage(struct result_facts *facts, const struct rusage *usage)
 {
-    sum->user_us += clock_timeval_us(usage->ru_utime);
-    sum->system_us += clock_timeval_us(usage->ru_stime);
-    sum->peak_bytes = MAX(sum->peak_bytes, (uint64_t)usage->ru_maxrss * 1024);
-}
-
-/* The kernel's figures for a process cover its life, so `before` is what earlier jobs used. */
-static void count_usage(struct job *job, struct usage total, struct usage before)
-{
-    struct result_facts *facts = &job->report.facts;
-
-    facts->user_us += total.user_us - MIN(total.user_us, before.user_us);
-    facts->system_us += total.system_us - MIN(total.system_us, before.system_us);
-    facts->peak_memory_bytes = MAX(facts->peak_memory_bytes, total.peak_bytes);
+    facts->user_us += clock_timeval_us(usage->ru_utime);
+    facts->system_us += clock_timeval_us(usage->ru_stime);
+    facts->peak_memory_bytes = MAX(facts->peak_memory_bytes, (uint64_t)usage->ru_maxrss * 1024);
 }
 
 static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const struct rusage *usage)
 {
     struct job *job = &keeper->job;
-    int status = ledger_status(wait_status);
+    int status = progress_status(wait_status);
     bool is_shell = pid == keeper->shell.pid;
-    struct usage total = {0};
 
     if (is_shell)
         keeper->shell.pid = 0;
     if (job->state == JOB_NONE)
         return;
-    usage_add(&total, usage);
-    count_usage(job, total, is_shell ? keeper->shell.counted : (struct usage){0});
+    count_usage(&job->report.facts, usage);
     if (broker_reaped(keeper, pid, wait_status))
         return;
-    ledger_reaped(keeper->ledger, pid, status);
+    progress_reaped(keeper->progress, pid, wait_status);
     /* Kept leftovers have no shell: their status is that of the last to end. */
     if ((is_shell && !job->line_ended) || job->state == JOB_KEPT)
         end_line(keeper, status, WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0);
@@ -218,8 +198,6 @@ static void stopped(struct keeper *keeper, pid_t pid, int signal)
 {
     pid_t group = getpgid(pid);
 
-    /* It may have had its last word already, and must not be kept for the next job. */
-    keeper->job.signalled |= pid == keeper->shell.pid;
     if (!keeper->job.alive)
         kill(pid, SIGCONT);
     else if (signal == SIGTSTP && !keeper->job.stopped_by_host && group > 1)
@@ -253,41 +231,10 @@ void job_reap(struct keeper *keeper)
     }
 }
 
-void job_shell_ready(struct keeper *keeper, uint64_t token)
-{
-    struct job *job = &keeper->job;
-    const struct ledger *ledger = keeper->ledger;
-    struct usage total = {0};
-
-    if (job->line_ended)
-        return;
-    if (!token || token != job->token) {
-        report_fault(job, EPROTO, "the shell has been tampered with");
-        return;
-    }
-    end_line(keeper, (uint8_t)ledger->status, 0);
-    usage_add(&total, &ledger->self);
-    bool worn = total.user_us + total.system_us > SHELL_PROCESS_REUSE_CPU_US;
-    usage_add(&total, &ledger->children);
-    count_usage(job, total, keeper->shell.counted);
-    keeper->shell.counted = total;
-    /* A signal on its way would hit the next job. */
-    if (job->signalled || worn || total.peak_bytes > SHELL_PROCESS_REUSE_BYTES ||
-        (ledger->spawned && !tree_has_one_child(&keeper->children_fd))) {
-        shell_process_discard(keeper);
-        job_reap(keeper);
-    } else {
-        keeper->shell.unchecked = ledger->spawned;
-        job->alive = false;
-    }
-}
-
 void job_signal(struct keeper *keeper, int signal)
 {
-    if (!keeper->job.alive)
-        return;
-    keeper->job.signalled = true;
-    tree_signal(getpid(), keeper->shell.pid, signal);
+    if (keeper->job.alive)
+        tree_signal(getpid(), keeper->shell.pid, signal);
 }
 
 void job_relay_signal(struct keeper *keeper, int signal)
@@ -318,7 +265,6 @@ void job_cancel(struct keeper *keeper, uint64_t grace_ms)
 
 void job_kill(struct keeper *keeper)
 {
-    keeper->job.signalled = true;
     write_cgroup(&keeper->job, "cgroup.kill", "1");
     tree_kill(keeper->shell.pid);
 }

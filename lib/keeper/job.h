@@ -10,8 +10,8 @@ void job_start(struct keeper *keeper, struct message *message);
 /* Reaps children, and learns whether any is left. */
 void job_reap(struct keeper *keeper);
 
-/* For WIRE_READY. */
-void job_shell_ready(struct keeper *keeper, uint64_t token);
+/* Tells the host that the job has started. The shell must not have been reaped. */
+void job_announce(struct keeper *keeper);
 
 void job_signal(struct keeper *keeper, int signal);
 

@@ -11,13 +11,13 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "keeper/bridge.h"
 #include "keeper/broker.h"
 #include "keeper/job.h"
 #include "keeper/lifecycle.h"
 #include "keeper/report.h"
 #include "keeper/shell_process.h"
 #include "keeper/sink.h"
+#include "keeper/stage_pipes.h"
 #include "keeper/streams.h"
 #include "keeper/terminal.h"
 #include "keeper/views.h"
@@ -114,12 +114,12 @@ static int on_supervisor(struct keeper *keeper, struct message *message)
 
 static int on_link(struct keeper *keeper, struct message *message)
 {
-    if (message->type == WIRE_READY)
-        job_shell_ready(keeper, unpack_number(&message->body));
-    else if (message->type == WIRE_BRIDGE)
-        return bridges_add(keeper, message);
+    if (message->type == WIRE_STARTED && keeper->job.announces && keeper->shell.pid)
+        job_announce(keeper);
+    else if (message->type == WIRE_STAGE_PIPE)
+        return stage_pipes_add(keeper, message);
     else if (message->type == WIRE_HOLD)
-        return bridges_hold(keeper, message);
+        return stage_pipes_hold(keeper, message);
     else if (message->type == WIRE_CALLER && message->fd_count == 1)
         return broker_accept(keeper, io_take(&message->fds[0]), POLICY_FLOOR);
     return 0;
@@ -190,7 +190,7 @@ static int wait_for_events(struct keeper *keeper)
                    has_job(keeper) ? lifecycle_next_us(&keeper->job) : keeper->idle_ends_us);
     if (has_job(keeper)) {
         streams_watch(&keeper->job, poller);
-        bridges_watch(keeper);
+        stage_pipes_watch(keeper);
         broker_watch(keeper);
     }
     return poller_wait(poller);
@@ -200,8 +200,12 @@ static void handle_events(struct keeper *keeper)
 {
     struct signalfd_siginfo info;
 
-    if (keeper->signal_events && read(keeper->signals, &info, sizeof(info)) > 0)
+    if (keeper->signal_events && read(keeper->signals, &info, sizeof(info)) > 0) {
+        /* The kernel translates a pid for the host only until it is reaped. */
+        if (keeper->job.announces)
+            read_link(keeper);
         job_reap(keeper);
+    }
     /* After reaping: all that a dead process sent is there to be read. */
     if (keeper->shell.link_events || (keeper->signal_events && keeper->job.alive))
         read_link(keeper);
@@ -211,7 +215,7 @@ static void handle_events(struct keeper *keeper)
         read_supervisor(keeper);
     if (has_job(keeper)) {
         streams_step(keeper);
-        bridges_step(keeper);
+        stage_pipes_step(keeper);
         broker_step(keeper);
         lifecycle_advance(keeper);
         if (!has_job(keeper))
@@ -239,7 +243,7 @@ static int prepare(struct keeper *keeper)
     if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         madvise(setup->commons, sizeof(*setup->commons), MADV_DONTFORK) < 0 ||
         (keeper->signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
-        !(keeper->ledger = ledger_create()))
+        !(keeper->progress = progress_create()))
         return -errno;
     int rc = sandbox_filter(setup->sandbox);
     return rc < 0 ? rc : views_init(keeper);
@@ -254,8 +258,7 @@ void keeper_main(const struct keeper_setup *setup)
                             .scratch.secret = true,
                             .policy_arena.secret = true,
                             .shell = SHELL_PROCESS_NONE,
-                            .children_fd = -1,
-                            .bridges = TAILQ_HEAD_INITIALIZER(keeper.bridges),
+                            .stage_pipes = TAILQ_HEAD_INITIALIZER(keeper.stage_pipes),
                             .parking = -1,
                             .holds = TAILQ_HEAD_INITIALIZER(keeper.holds),
                             .commands = TAILQ_HEAD_INITIALIZER(keeper.commands)};

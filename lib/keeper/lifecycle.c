@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "keeper/bridge.h"
 #include "keeper/broker.h"
 #include "keeper/job.h"
 #include "keeper/report.h"
+#include "keeper/stage_pipes.h"
 #include "keeper/streams.h"
 
 enum {
@@ -78,7 +78,7 @@ static bool stop_grace_passed(struct keeper *keeper)
 
 static bool is_settled(struct keeper *keeper)
 {
-    return !bridges_have_substitution(keeper) || grace_cut_or_passed(keeper);
+    return !stage_pipes_have_substitution(keeper) || grace_cut_or_passed(keeper);
 }
 
 static bool patience_ended(struct keeper *keeper)
@@ -178,7 +178,7 @@ static void flush(struct keeper *keeper)
     struct job *job = &keeper->job;
 
     broker_close(keeper);
-    bridges_close(keeper);
+    stage_pipes_close(keeper);
     sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
     streams_cut(&job->streams);
     /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
@@ -288,9 +288,7 @@ static void finish(struct keeper *keeper)
     streams_close(&job->streams);
     io_close_all(job->request.fds, REQUEST_SLOTS);
     keeper->retiring |= job->fault.code != 0;
-    report_send(keeper, keeper->retiring    ? LANE_RETIRED
-                        : keeper->shell.pid ? LANE_READY
-                                            : LANE_PREPARING);
+    report_send(keeper, keeper->retiring ? LANE_RETIRED : LANE_PREPARING);
 }
 
 static const struct transition {

@@ -1,9 +1,9 @@
-helper_sources += lib/keeper/bridge.c lib/keeper/bridge.h lib/keeper/broker.c lib/keeper/broker.h \
+helper_sources += lib/keeper/stage_pipes.c lib/keeper/stage_pipes.h lib/keeper/broker.c lib/keeper/broker.h \
 	lib/keeper/command.c lib/keeper/command.h lib/keeper/job.c lib/keeper/job.h \
 	lib/keeper/keeper.c lib/keeper/keeper.h lib/keeper/lifecycle.c \
 	lib/keeper/lifecycle.h lib/keeper/poller.c lib/keeper/poller.h \
 	lib/keeper/relay.c lib/keeper/relay.h lib/keeper/report.c lib/keeper/report.h \
 	lib/keeper/shell_process.c lib/keeper/shell_process.h lib/keeper/sink.c \
 	lib/keeper/sink.h lib/keeper/state.h lib/keeper/streams.c lib/keeper/streams.h \
-	lib/keeper/terminal.c lib/keeper/terminal.h lib/keeper/traits.c lib/keeper/traits.h \
+	lib/keeper/terminal.c lib/keeper/terminal.h \
 	lib/keeper/views.c lib/keeper/views.h

@@ -182,28 +182,30 @@ static void pack_tally(struct buffer *out, struct tally *tally)
     tally->count = 0;
 }
 
-static void pack_stage(struct keeper *keeper, const struct ledger_stage *shared, struct buffer *out)
+static void pack_stage(struct keeper *keeper, const struct progress_stage *shared,
+                       struct buffer *out)
 {
     const struct policy *policy = keeper->setup->policy;
-    struct ledger_stage stage = *shared;
+    struct progress_stage stage = *shared;
     const char *command =
         stage.grants < policy->grants_count ? policy->grants[stage.grants].command : NULL;
     uint64_t ended_us = stage.ended_us ? stage.ended_us : clock_now_us();
 
-    pack_bytes(out, shared->argv, MIN(stage.argv_length, LEDGER_ARGV_BYTES));
+    pack_bytes(out, keeper->progress->words[shared - keeper->progress->stages],
+               MIN(stage.argv_length, PROGRESS_ARGV_BYTES));
     pack_string(out, command ? command : "floor");
-    pack_number(out, stage.status < 0 ? 0 : (uint8_t)stage.status + 1U);
+    pack_number(out, stage.ended_us ? stage.status + 1U : 0);
     pack_number(out, stage.piped || keeper->job.streams.out.interposed);
     pack_number(out, ended_us - MIN(ended_us, stage.started_us));
 }
 
 static void pack_stages(struct keeper *keeper, uint64_t stage_count, struct buffer *out)
 {
-    const struct ledger_stage *stages[EXECD_MAX_STAGES];
+    const struct progress_stage *stages[EXECD_MAX_STAGES];
     size_t count = 0;
 
     for (int i = 0; i < (int)MIN(stage_count, EXECD_MAX_STAGES); i++) {
-        stages[count] = ledger_stage(keeper->ledger, i);
+        stages[count] = progress_stage(keeper->progress, progress_kept_id(stage_count, (size_t)i));
         count += stages[count] != NULL;
     }
     pack_number(out, count);
@@ -218,8 +220,7 @@ static size_t size_bound(const struct keeper *keeper, size_t cwd_length)
 
     return FIXED_RESULT_BYTES + cwd_length + report->notes.items.length +
            report->denials.items.length + report->leftovers.items.length +
-           ledger_used_bytes(keeper->ledger) +
-           MIN(report->facts.stage_count, EXECD_MAX_STAGES) * NAME_MAX +
+           MIN(report->facts.stage_count, EXECD_MAX_STAGES) * (NAME_MAX + PROGRESS_ARGV_BYTES) +
            streams_packed_bytes(&keeper->job.streams);
 }
 
@@ -227,15 +228,15 @@ void report_send(struct keeper *keeper, enum lane_state lane)
 {
     struct job *job = &keeper->job;
     struct report *report = &job->report;
-    const struct ledger *ledger = keeper->ledger;
-    const char *cwd = ledger->moved ? ledger->cwd : job->request.cwd;
-    size_t cwd_length = strnlen(cwd, sizeof(ledger->cwd));
+    const struct progress *progress = keeper->progress;
+    const char *cwd = progress->moved ? progress->cwd : job->request.cwd;
+    size_t cwd_length = strnlen(cwd, sizeof(progress->cwd));
     struct buffer body = {0};
     int fds[3];
 
     report->facts.lane = (int32_t)lane;
     report->facts.duration_us = clock_now_us() - job->started_us;
-    report->facts.stage_count = job->was_kept ? 0 : ledger->stage_count;
+    report->facts.stage_count = job->was_kept ? 0 : progress->stage_count;
     report->facts.has_log = job->streams.log_is_new;
     buffer_reserve(&body, size_bound(keeper, cwd_length));
     pack_bytes(&body, &report->facts, sizeof(report->facts));

@@ -22,12 +22,11 @@ struct child {
     pid_t keeper;
     struct link link;
     struct arena arena;
-    bool restricted;
 };
 
 static _Noreturn void give_up(struct child *child)
 {
-    child->link.ledger->failed = true;
+    child->link.progress->failed = true;
     _exit(EXECD_STATUS_FAULT);
 }
 
@@ -55,7 +54,6 @@ static int confine(struct child *child, const struct request *request, struct ex
     int rc =
         sandbox_restrict(child->setup->sandbox, POLICY_FLOOR, &child->view, passed, count, NULL);
     io_close(&child->view.ruleset_fd);
-    child->restricted = true;
     return rc < 0 ? error_system(error, rc, "cannot confine the shell") : 0;
 }
 
@@ -67,8 +65,7 @@ static int take_place(struct child *child, struct request *request, struct execd
         if (request->fds[fd] >= 0 && dup2(request->fds[fd], fd) < 0)
             return error_system(error, errno, "cannot wire the shell");
     }
-    if (!child->restricted)
-        rc = confine(child, request, error);
+    rc = confine(child, request, error);
     if (rc == 0 && request->fds[REQUEST_MOUNT_NAMESPACE] >= 0)
         rc = namespace_enter(request, child->keeper, error);
     else if (rc == 0 && chdir(request->cwd) < 0)
@@ -78,25 +75,10 @@ static int take_place(struct child *child, struct request *request, struct execd
     return rc;
 }
 
-/* Tells the keeper that the job is over although this process lives on. A program can have given it
- * a child, by CLONE_PARENT. */
-static int stand_by(struct child *child)
-{
-    struct ledger *ledger = child->link.ledger;
-
-    if (ledger->spawned && waitpid(-1, NULL, WNOHANG | __WALL) >= 0)
-        return -1;
-    if (close_range(STDIN_FILENO, STDERR_FILENO, 0) < 0 ||
-        getrusage(RUSAGE_SELF, &ledger->self) < 0 ||
-        getrusage(RUSAGE_CHILDREN, &ledger->children) < 0)
-        return -1;
-    return wire_send_numbers(child->link.fd, WIRE_READY, ledger->token, 0);
-}
-
 /* `prepared` is how getting ready went: a failure is told to the job that it stops. */
-static void run_job(struct child *child, struct shell *shell, int prepared)
+static _Noreturn void run_job(struct child *child, struct shell *shell, int prepared)
 {
-    struct ledger *ledger = child->link.ledger;
+    struct progress *progress = child->link.progress;
     struct message message;
     struct request request;
     int rc = message_receive(child->link.fd, &child->arena, &message, 0);
@@ -106,19 +88,19 @@ static void run_job(struct child *child, struct shell *shell, int prepared)
     if (rc == 0)
         rc = request_unpack(&message, &child->arena, &request);
     if (rc < 0 || prepared < 0) {
-        error_system(&ledger->failure, rc < 0 ? rc : prepared, "cannot prepare the shell");
+        error_system(&progress->failure, rc < 0 ? rc : prepared, "cannot prepare the shell");
         give_up(child);
     }
     int script_fd = io_take(&request.fds[REQUEST_SCRIPT]);
-    if (take_place(child, &request, &ledger->failure) < 0)
+    if (take_place(child, &request, &progress->failure) < 0)
         give_up(child);
 
-    ledger->started = true;
-    link_seal(&child->link, false);
+    progress->wired = true;
     /* A FIFO that no writer has opened yet would read as empty. */
     if (script_fd >= 0)
         io_wait(script_fd, POLLIN, CLOCK_NEVER);
     uint32_t flags = request.settings.flags;
+    child->link.announces = flags & REQUEST_ANNOUNCE;
     child->link.reports_substitutions = flags & REQUEST_KEEP_LEFTOVERS;
     struct shell_outcome outcome =
         shell_run(shell, &(struct shell_request){.input = script_fd >= 0            ? SHELL_SCRIPT
@@ -129,12 +111,9 @@ static void run_job(struct child *child, struct shell *shell, int prepared)
                                                  .script_fd = script_fd,
                                                  .env = request.env,
                                                  .cwd = request.cwd});
-    ledger->status = outcome.status;
-    ledger->signal = outcome.signal;
-    ledger->syntax_error = outcome.syntax_error;
-    if (!outcome.pristine || !ledger->token || stand_by(child) < 0)
-        _exit(outcome.status);
-    shell_destroy(shell);
+    progress->signal = outcome.signal;
+    progress->syntax_error = outcome.syntax_error;
+    _exit(outcome.status);
 }
 
 static int enter(struct child *child)
@@ -159,39 +138,11 @@ static _Noreturn void child_main(struct child *child)
 
     io_close_others((int[]){child->link.fd, view->mount_fd, view->net_fd, view->ruleset_fd}, 4);
     prctl(PR_SET_NAME, "execd-shell");
-    for (bool first = true;; first = false) {
-        /* Before entering, which may wait for the view to be built. */
-        struct shell *shell = shell_create(&child->link, child->setup->policy->environment);
-        int rc = !shell ? -ENOMEM : first ? enter(child) : 0;
+    /* Before entering, which may wait for the view to be built. */
+    struct shell *shell = shell_create(&child->link, child->setup->policy->environment);
+    int rc = shell ? enter(child) : -ENOMEM;
 
-        run_job(child, shell, rc < 0 ? rc : chdir("/") < 0 ? -errno : open_null_streams());
-        arena_release(&child->arena, (struct arena_mark){0});
-    }
-}
-
-/* This comes after the job's result, so that the caller does not wait for it. */
-static bool keeps_traits(struct keeper *keeper)
-{
-    struct shell_process *shell = &keeper->shell;
-    /* Where there is a seccomp filter, no process can set another's limits. */
-    bool with_limits = keeper->setup->policy->isolation == POLICY_UNCONFINED;
-    struct traits now, *fresh = &keeper->fresh_traits;
-
-    shell->unchecked = false;
-    if (shell->traits_fd < 0)
-        shell->traits_fd = traits_open(shell->pid);
-    traits_read(shell->pid, shell->traits_fd, with_limits, &now);
-    if (memcmp(&now, fresh, sizeof(now)) == 0)
-        return true;
-    int own_fd = traits_open(getpid());
-    traits_read(getpid(), own_fd, with_limits, fresh);
-    if (with_limits)
-        fresh->limits[RLIMIT_NOFILE] = keeper->setup->file_limit;
-    bool same = own_fd >= 0 && memcmp(&now, fresh, sizeof(now)) == 0;
-    if (!same)
-        *fresh = (struct traits){0};
-    io_close(&own_fd);
-    return same;
+    run_job(child, shell, rc < 0 ? rc : chdir("/") < 0 ? -errno : open_null_streams());
 }
 
 int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
@@ -200,7 +151,7 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
     const struct sandbox_view *floor;
     int ends[2];
 
-    if (keeper->shell.pid && (!keeper->shell.unchecked || keeps_traits(keeper)))
+    if (keeper->shell.pid)
         return 0;
     pid_t self = getpid();
     shell_process_discard(keeper);
@@ -214,7 +165,7 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
                                    .view = *floor,
                                    .keeper = self,
                                    .link = {.fd = ends[1],
-                                            .ledger = keeper->ledger,
+                                            .progress = keeper->progress,
                                             .has_shim = setup->policy->command_count > 0,
                                             .shim_device = setup->shim.st_dev,
                                             .shim_inode = setup->shim.st_ino}});
@@ -222,8 +173,7 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
         io_close_all(ends, 2);
         return error_system(error, rc < 0 ? rc : errno, "cannot start a shell");
     }
-    keeper->shell =
-        (struct shell_process){.pid = pid, .link = ends[0], .link_peer = ends[1], .traits_fd = -1};
+    keeper->shell = (struct shell_process){.pid = pid, .link = ends[0], .link_peer = ends[1]};
     /* The child does nothing that depends on its group before it has a request. */
     if (setpgid(pid, pid) < 0) {
         rc = error_system(error, errno, "cannot give the shell a process group");
@@ -243,6 +193,5 @@ void shell_process_discard(struct keeper *keeper)
     }
     io_close(&shell->link);
     io_close(&shell->link_peer);
-    io_close(&shell->traits_fd);
     *shell = SHELL_PROCESS_NONE;
 }

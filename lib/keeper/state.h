@@ -7,8 +7,7 @@
 
 #include "keeper/keeper.h"
 #include "keeper/relay.h"
-#include "keeper/traits.h"
-#include "process/ledger.h"
+#include "process/progress.h"
 #include "process/request.h"
 
 enum job_state {
@@ -71,20 +70,15 @@ struct job {
     uint64_t patience_ends_us; /* with a process that SIGKILL does not end, or with a slow reader */
     uint64_t advances;         /* of the outputs, when last looked at */
     uint64_t stop_grace_ms;
-    uint64_t token;
     int ending_signal; /* the last that the host sent to end it, or 0 */
+    bool announces;    /* the host has yet to hear that it has started */
     bool line_ended;
     bool alive; /* it has processes */
     bool cancelled;
-    bool signalled;
     bool stopped_by_host;
     bool was_kept;
     bool outcome_fixed;       /* by a timeout or a cancellation, whatever the shell's status */
     struct execd_error fault; /* `code` is set if the executor failed */
-};
-
-struct usage {
-    uint64_t user_us, system_us, peak_bytes;
 };
 
 struct shell_process {
@@ -92,15 +86,11 @@ struct shell_process {
     int link;
     int link_peer; /* held, so that the shell's exec does not wake the keeper */
     short link_events;
-    bool used;            /* it has run a job, so it is confined and can gain no grant */
-    bool unchecked;       /* a program may have changed its traits */
-    int traits_fd;        /* -1 until it is first checked */
-    struct usage counted; /* to earlier jobs */
 };
 
-#define SHELL_PROCESS_NONE ((struct shell_process){.link = -1, .link_peer = -1, .traits_fd = -1})
+#define SHELL_PROCESS_NONE ((struct shell_process){.link = -1, .link_peer = -1})
 
-TAILQ_HEAD(bridge_list, bridge);
+TAILQ_HEAD(stage_pipe_list, stage_pipe);
 TAILQ_HEAD(hold_list, hold);
 TAILQ_HEAD(command_list, command);
 
@@ -117,7 +107,7 @@ struct keeper {
     uint64_t idle_ends_us;
 
     struct arena job_arena, scratch, policy_arena; /* all secret */
-    struct ledger *ledger;
+    struct progress *progress;
     struct poller poller;
 
     struct sandbox_view *views; /* by grants; all -1 until fetched */
@@ -126,11 +116,9 @@ struct keeper {
     const struct policy *full_policy; /* with its secrets; unpacked for the first launch */
 
     struct shell_process shell;
-    struct traits fresh_traits; /* what a new shell had, when last looked at */
-    int children_fd;            /* see tree_has_one_child */
     struct job job;
-    struct bridge_list bridges;
-    int parking; /* an epoll set for the quiet bridges of a long pipeline, or -1 */
+    struct stage_pipe_list stage_pipes;
+    int parking; /* an epoll set for the quiet pipes of a long pipeline, or -1 */
     short parking_events;
     struct hold_list holds;
     struct command_list commands;

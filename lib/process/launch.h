@@ -20,7 +20,7 @@ struct launch_facts {
     uint32_t umask;
     int32_t pgid;
     int32_t leads;     /* the caller stands in, and leads that group */
-    int32_t stage;     /* in the ledger, or -1 */
+    int32_t stage;     /* in the progress, or -1 */
     int32_t stands_in; /* the caller relays signals, and its death is the command's */
 };
 

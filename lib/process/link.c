@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -22,34 +22,21 @@ int *link_descriptor(struct link *link)
     return &link->fd;
 }
 
-void link_seal(struct link *link, bool sealed)
+void link_started(struct link *link)
 {
-    if (link->sealed != sealed && prctl(PR_SET_DUMPABLE, (unsigned long)!sealed) == 0)
-        link->sealed = sealed;
-}
-
-void link_spawning(struct link *link)
-{
-    link_seal(link, link->ledger->token != 0);
-    if (!link->sealed)
-        link->ledger->token = 0;
-    link->ledger->spawned = true;
-}
-
-void link_expose(struct link *link)
-{
-    link->ledger->token = 0;
-    link_seal(link, false);
+    if (link->announces)
+        message_send(link->fd, WIRE_STARTED, NULL, NULL, 0);
+    link->announces = false;
 }
 
 void link_give_up(struct link *link)
 {
-    link->ledger->gave_up = getpid();
+    link->progress->gave_up = getpid();
 }
 
 bool link_gave_up(const struct link *link, pid_t pid)
 {
-    return pid > 0 && link->ledger->gave_up == pid;
+    return pid > 0 && link->progress->gave_up == pid;
 }
 
 int link_pipe_open(struct link_pipe *pipe)
@@ -74,8 +61,8 @@ void link_pipe_leave(struct link_pipe *pipe)
     io_close(&pipe->sink);
 }
 
-static int send_bridge(struct link *link, struct link_pipe *pipe, int ended_fd, pid_t id,
-                       const char *label)
+static int send_pipe(struct link *link, struct link_pipe *pipe, int ended_fd, pid_t id,
+                     const char *label)
 {
     char bytes[LABEL_BYTES + 32];
     struct buffer body = {.data = bytes, .capacity = sizeof(bytes)};
@@ -84,22 +71,22 @@ static int send_bridge(struct link *link, struct link_pipe *pipe, int ended_fd, 
     pack_number(&body, (uint64_t)id);
     pack_bytes(&body, label, strnlen(label, LABEL_BYTES));
     if (ended_fd >= 0)
-        rc = message_send(link->fd, WIRE_BRIDGE, &body, (int[]){pipe->source, pipe->sink, ended_fd},
-                          3);
+        rc = message_send(link->fd, WIRE_STAGE_PIPE, &body,
+                          (int[]){pipe->source, pipe->sink, ended_fd}, 3);
     link_pipe_leave(pipe);
     return rc;
 }
 
 int link_pipe_start(struct link *link, struct link_pipe *pipe, int ended_fd, const char *label)
 {
-    return send_bridge(link, pipe, ended_fd, 0, label);
+    return send_pipe(link, pipe, ended_fd, 0, label);
 }
 
 int link_pipe_adopt(struct link *link, struct link_pipe *pipe, const char *label)
 {
     pid_t self = getpid();
     int pidfd = io_own(pidfd_open(self, 0));
-    int rc = send_bridge(link, pipe, pidfd, self, label);
+    int rc = send_pipe(link, pipe, pidfd, self, label);
 
     io_close(&pidfd);
     link->enclosing[link->depth++ % COUNT_OF(link->enclosing)] = self;
@@ -108,7 +95,7 @@ int link_pipe_adopt(struct link *link, struct link_pipe *pipe, const char *label
 
 void link_background(struct link *link, pid_t pid, bool substitution)
 {
-    char bytes[WIRE_MAX_ENCLOSING_BRIDGES * 5 + 16];
+    char bytes[WIRE_MAX_ENCLOSING_PIPES * 5 + 16];
     struct buffer body = {.data = bytes, .capacity = sizeof(bytes)};
     size_t count = MIN(link->depth, COUNT_OF(link->enclosing));
 
@@ -181,29 +168,34 @@ int link_launch_wait(int fd)
 
 int link_stage_begin(struct link *link, char *const *argv, bool piped)
 {
-    return ledger_begin(link->ledger, (const char *const *)argv, piped);
+    return progress_begin(link->progress, (const char *const *)argv, piped, false);
 }
 
-void link_stage_end(struct link *link, int stage, int status)
+int link_stage_begin_builtin(struct link *link, char *const *argv)
 {
-    ledger_end(link->ledger, stage, status);
+    return progress_begin(link->progress, (const char *const *)argv, false, true);
+}
+
+void link_stage_end(struct link *link, int stage, int status, int signal)
+{
+    progress_end(link->progress, stage, signal ? signal : W_EXITCODE(status & 0xff, 0));
 }
 
 void link_stage_exec(struct link *link, int stage, pid_t pid)
 {
-    struct ledger_stage *record = ledger_stage(link->ledger, stage);
+    struct progress_stage *record = progress_stage(link->progress, stage);
 
     if (record)
         record->pid = pid;
 }
 
-void link_stage_reaped(struct link *link, pid_t pid, int status)
+void link_stage_reaped(struct link *link, pid_t pid, int wait_status)
 {
-    ledger_reaped(link->ledger, pid, status);
+    progress_reaped(link->progress, pid, wait_status);
 }
 
 void link_set_cwd(struct link *link, const char *path)
 {
-    snprintf(link->ledger->cwd, sizeof(link->ledger->cwd), "%s", path);
-    link->ledger->moved = true;
+    snprintf(link->progress->cwd, sizeof(link->progress->cwd), "%s", path);
+    link->progress->moved = true;
 }

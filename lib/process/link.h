@@ -14,12 +14,8 @@ struct link;
 /* The one descriptor that the link keeps open. The shell hides it from scripts, and may move it. */
 int *link_descriptor(struct link *link);
 
-/* A shell may serve another job only if no program can have tampered with it. Call link_spawning
- * before a program is started by vfork or by the broker. Call link_expose before anything that lets
- * programs at this process, or that they may need it open for: a fork, an execve, opening a file,
- * giving out its pid. */
-void link_spawning(struct link *link);
-void link_expose(struct link *link);
+/* Call once the job's text has been parsed, before any of it runs. Later calls do nothing. */
+void link_started(struct link *link);
 
 /* A forked subshell that ends at a limit says so, and its parent asks, so as to end too. */
 void link_give_up(struct link *link);
@@ -82,15 +78,15 @@ int link_launch_instead(struct link *link, const struct link_command *command);
 /* ---- The report ---- */
 
 /* Records the start of a simple command. `piped` says that its output is an interposed pipe.
- * Returns a number for the calls below, or -1, which they ignore, once the report is full. No
- * system call. */
+ * Returns a number for the calls below, which ignore -1. No system call. */
 int link_stage_begin(struct link *link, char *const *argv, bool piped);
-void link_stage_end(struct link *link, int stage, int status);
+int link_stage_begin_builtin(struct link *link, char *const *argv);
+void link_stage_end(struct link *link, int stage, int status, int signal);
 
 /* For a shell about to exec the stage in its own place: whoever reaps `pid` ends the record, the
  * shell by link_stage_reaped (cheap; call it for every reaped subshell) or else the keeper. */
 void link_stage_exec(struct link *link, int stage, pid_t pid);
-void link_stage_reaped(struct link *link, pid_t pid, int status);
+void link_stage_reaped(struct link *link, pid_t pid, int wait_status);
 
 /* Call from the top shell, not from subshells, whenever it has changed directory. */
 void link_set_cwd(struct link *link, const char *path);

@@ -2,24 +2,21 @@
 #ifndef PROCESS_LINK_STATE_H
 #define PROCESS_LINK_STATE_H
 
-#include "process/ledger.h"
 #include "process/link.h"
+#include "process/progress.h"
 #include "process/wire.h"
 
 struct link {
     int fd;
-    struct ledger *ledger;
+    struct progress *progress;
     bool has_shim;
     dev_t shim_device;
     ino_t shim_inode;
     bool reports_substitutions;
-    bool sealed;
+    bool announces; /* the keeper has yet to hear that the job has started */
     /* The stages that this process is inside, by the pids that adopted their pipes. */
     size_t depth;
-    pid_t enclosing[WIRE_MAX_ENCLOSING_BRIDGES];
+    pid_t enclosing[WIRE_MAX_ENCLOSING_PIPES];
 };
-
-/* A sealed process cannot be traced, and its memory and descriptors are closed in /proc. */
-void link_seal(struct link *link, bool sealed);
 
 #endif

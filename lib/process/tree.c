@@ -93,17 +93,6 @@ int tree_children(struct buffer *pids)
     return read_pids(AT_FDCWD, OWN_CHILDREN, pids);
 }
 
-bool tree_has_one_child(int *fd)
-{
-    char text[32];
-
-    if (*fd < 0)
-        *fd = open(OWN_CHILDREN, O_RDONLY | O_CLOEXEC);
-    /* A space follows each pid. */
-    ssize_t got = pread(*fd, text, sizeof(text), 0);
-    return got > 0 && memchr(text, ' ', (size_t)got) == text + got - 1;
-}
-
 /* Each thread lists only the children that it made. */
 static void read_children(pid_t parent, struct buffer *pids)
 {

@@ -21,9 +21,6 @@ int tree_describe(pid_t pid, struct tree_process *process);
 /* Appends the pid_t of each of the caller's own children. Until it reaps one, its pid is safe. */
 int tree_children(struct buffer *pids);
 
-/* Whether the caller has just one. `*fd` starts as -1, and is kept open for the next call. */
-bool tree_has_one_child(int *fd);
-
 /* Appends a struct tree_process for each live descendant of `root`, parents first. */
 void tree_collect(pid_t root, struct buffer *processes);
 

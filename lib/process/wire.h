@@ -27,7 +27,7 @@ enum wire_type {
     /* replies */
     WIRE_OK,
     WIRE_FAULT,   /* a struct execd_error */
-    WIRE_STARTED, /* a struct execd_started */
+    WIRE_STARTED, /* a struct execd_started; also shell to keeper, with nothing */
     WIRE_LOG_GREW,
     WIRE_RESULT, /* see struct result_facts */
 
@@ -41,9 +41,8 @@ enum wire_type {
     WIRE_HOST_GONE,
 
     /* shell to keeper */
-    WIRE_BRIDGE, /* id or 0, label; source, sink, what tells of the writer's end */
-    WIRE_HOLD,   /* whether a process substitution, ids of bridges; a pidfd */
-    WIRE_READY,  /* the ledger's token: the job is done and the shell can take another */
+    WIRE_STAGE_PIPE, /* id or 0, label; source, sink, what tells of the writer's end */
+    WIRE_HOLD,       /* whether a process substitution, ids of pipes; a pidfd */
 
     /* shim or shell to keeper, over a connection */
     WIRE_LAUNCH,         /* see launch.h */
@@ -53,15 +52,14 @@ enum wire_type {
 };
 
 enum {
-    WIRE_MAX_ENCLOSING_BRIDGES = 32
+    WIRE_MAX_ENCLOSING_PIPES = 32
 };
 
 /* What a keeper can do after a result. */
 enum lane_state {
     LANE_RETIRED,
     LANE_PREPARING, /* it is forking its next shell */
-    LANE_READY,
-    LANE_KEPT, /* it is tending leftovers, and will send a second result */
+    LANE_KEPT,      /* it is tending leftovers, and will send a second result */
 };
 
 /* A result is this struct; the cwd; counted lists of notes, denials, leftovers and stages; and the

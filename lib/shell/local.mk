@@ -4,7 +4,7 @@ helper_sources += lib/shell/control/control.h lib/shell/control/flow.c \
 	lib/shell/eval/compound.c lib/shell/eval/descriptor.c lib/shell/eval/eval.c \
 	lib/shell/eval/eval.h lib/shell/eval/function.c lib/shell/eval/lookup.c \
 	lib/shell/eval/pipeline.c lib/shell/eval/print.c lib/shell/eval/process.h \
-	lib/shell/eval/program.c lib/shell/eval/redirect.c lib/shell/eval/rehearse.c lib/shell/eval/simple.c \
+	lib/shell/eval/program.c lib/shell/eval/redirect.c lib/shell/eval/precheck.c lib/shell/eval/simple.c \
 	lib/shell/eval/source.c lib/shell/eval/subshell.c lib/shell/eval/substitute.c \
 	lib/shell/eval/timing.c lib/shell/eval/trace.c lib/shell/eval/trap.c \
 	lib/shell/expand/arithmetic.c lib/shell/expand/brace.c lib/shell/expand/expand.h \

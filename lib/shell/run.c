@@ -31,9 +31,6 @@ struct shell *shell_create(struct link *link, const char *const *envp)
     sh->link = link;
     sh->symbols_end = &sh->symbols;
     sh->name = "execd-sh";
-    sh->pristine = true;
-    getrusage(RUSAGE_SELF, &sh->spent[0]);
-    getrusage(RUSAGE_CHILDREN, &sh->spent[1]);
     sh->path_epoch = 1;
     sh->stack_top = (uintptr_t)__builtin_frame_address(0);
     sh->stack_floor = sh->stack_top - UNMEASURED_STACK_BYTES;
@@ -121,6 +118,14 @@ static void run_line(struct shell *sh, struct slice line)
     sh->syntax_error = true;
 }
 
+static void run_program(struct shell *sh, char **argv)
+{
+    struct program program = {.path = lookup_program(sh, argv[0], 0), .argv = argv};
+
+    link_started(sh->link);
+    shell_set_status(sh, program_exec(sh, &program));
+}
+
 struct shell_outcome shell_run(struct shell *sh, const struct shell_request *request)
 {
     environment_import(sh, request->env);
@@ -132,14 +137,12 @@ struct shell_outcome shell_run(struct shell *sh, const struct shell_request *req
     else if (request->input == SHELL_LINE)
         run_line(sh, slice_of(request->text));
     else
-        eval_words(sh, &(struct call){(char **)request->words, count_words(request->words), NULL},
-                   0, EVAL_LAST);
+        run_program(sh, (char **)request->words);
     finish(sh);
     return (struct shell_outcome){
         .status = sh->state.status,
         .signal = sh->state.status == EXECD_STATUS_SIGNAL + sh->signal ? sh->signal : 0,
         .syntax_error = sh->syntax_error,
-        .pristine = sh->pristine,
     };
 }
 

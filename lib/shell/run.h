@@ -9,7 +9,7 @@ struct shell;
 
 enum shell_input {
     SHELL_LINE,   /* `text`, checked whole before any of it runs */
-    SHELL_ARGV,   /* `words`, as one simple command that needs no expansion */
+    SHELL_ARGV,   /* `words`, a program and its arguments: never a builtin or a function */
     SHELL_SCRIPT, /* `script_fd`, which the shell takes over; `text` is $0, `words` the arguments */
 };
 
@@ -26,10 +26,6 @@ struct shell_outcome {
     int status;
     int signal; /* if the status is that of a command which died from this signal, else 0 */
     bool syntax_error;
-    /* The job read no data into this process and changed nothing about it (descriptors, signals,
-     * limits, umask; its directory aside), so after shell_destroy the process can take another job.
-     */
-    bool pristine;
 };
 
 /* Does all that can be done before the request is known. `envp` outlives the shell. Every signal
@@ -40,6 +36,7 @@ struct shell *shell_create(struct link *link, const char *const *envp);
  * written. It does not return in a subshell, or if the shell execs or dies from a signal. */
 struct shell_outcome shell_run(struct shell *shell, const struct shell_request *request);
 
+/* For a process that makes many shells, as a fuzzer does. */
 void shell_destroy(struct shell *shell);
 
 #endif

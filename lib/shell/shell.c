@@ -105,16 +105,9 @@ bool shell_too_many(struct shell *sh, const char *what)
                          SHELL_MAX_ELEMENTS, SHELL_MAX_LIST_BYTES >> 20);
 }
 
-void shell_reveal(struct shell *sh, const char *path)
-{
-    if (strncmp(path, "/proc/", strlen("/proc/")) == 0)
-        link_expose(sh->link);
-}
-
 void shell_identify(struct shell *sh)
 {
     if (!sh->pid) {
-        link_expose(sh->link);
         sh->pid = getpid();
         sh->parent_pid = getppid();
     }

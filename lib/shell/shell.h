@@ -163,10 +163,9 @@ struct shell {
     struct subshell *subshell; /* the innermost of those that run in this process's stead */
     bool forked;               /* this is not the job's top shell */
     bool handling_missing;     /* inside command_not_found_handle */
-    bool pristine, syntax_error;
-    struct rusage spent[2]; /* by this process and its children, on earlier jobs */
-    int signal;             /* that ended the last command */
-    pid_t pid, parent_pid;  /* of the top shell; 0 until a fork or an expansion needs them */
+    bool syntax_error;
+    int signal;            /* that ended the last command */
+    pid_t pid, parent_pid; /* of the top shell; 0 until a fork or an expansion needs them */
     pid_t background_pid;
     struct redirection *redirections;
     const struct redirection *inherited_redirections; /* from here on, made before the fork */
@@ -217,10 +216,6 @@ bool shell_cannot(struct shell *sh, const char *action, int code);
 /* Such errors for `what` having passed SHELL_MAX_VALUE_BYTES, or either limit on lists. */
 bool shell_too_large(struct shell *sh, const char *what);
 bool shell_too_many(struct shell *sh, const char *what);
-
-/* Call before looking at a path: the shell's own part of /proc is closed while it is not dumpable.
- */
-void shell_reveal(struct shell *sh, const char *path);
 
 /* Fills in `pid` and `parent_pid`. */
 void shell_identify(struct shell *sh);

@@ -8,8 +8,8 @@
 
 static inline struct shell *fuzz_shell(const char *const *environment)
 {
-    static struct ledger ledger;
-    static struct link unlinked = {.fd = -1, .ledger = &ledger};
+    static struct progress progress;
+    static struct link unlinked = {.fd = -1, .progress = &progress};
     struct shell *sh = memory_checked(shell_create(&unlinked, environment));
 
     sh->directory = memory_duplicate(slice_of("/"));

@@ -289,57 +289,6 @@ static void unknown_choices_are_refused(void **state)
     assert_int_equal(execd_run(sandbox, ":", OPTIONS(.leftovers = 5), &result, NULL), -EINVAL);
 }
 
-/* The pid of a job's shell, which the job's programs must be unable to read. */
-static long sealed_shell(void)
-{
-    struct execd_result *result = run_line(
-        sandbox, "sh -c 'echo $PPID; head -c0 /proc/$PPID/mem 2>&- && echo open' | cat", NULL);
-    char *end;
-    long pid = strtol(result->out.data, &end, 10);
-
-    assert_string_equal(end, "\n");
-    execd_result_free(result);
-    return pid;
-}
-
-/* A shell retires when it has used some CPU, of which a loaded machine may charge it more. */
-static void a_shell_is_used_again(void **state)
-{
-    (void)state;
-#ifdef __SANITIZE_ADDRESS__ /* which makes every shell too large to keep */
-    skip();
-#endif
-    long before = 0, now = sealed_shell();
-    for (int tries = 0; tries < 50 && now != before; tries++) {
-        before = now;
-        now = sealed_shell();
-    }
-    assert_int_equal(now, before);
-}
-
-static void a_shell_that_programs_could_reach_is_not_used_again(void **state)
-{
-    static const char *const exposing[] = {": $$",
-                                           ": </proc/self/stat",
-                                           "(cd /)",
-                                           "sh -c 'renice $(($(nice) + 1)) $PPID' >/dev/null",
-                                           "ionice -c3 -P 0",
-                                           "sh -c 'chrt -b -p 0 $PPID'",
-                                           "x=$(/bin/echo secret)",
-                                           "read -r x",
-                                           "for ((i = 0; i < 3000000; i++)); do :; done"};
-
-    (void)state;
-    for (size_t i = 0; i < COUNT_OF(exposing); i++) {
-        expect_line(sandbox, "exit $(($$ * 0))", 0, ""); /* so that the next shell is new */
-        long pid = sealed_shell();
-
-        expect_line(sandbox, format("%s; /bin/true; :", exposing[i]), 0, "");
-        expect_line(sandbox, format("test -e /proc/%ld; echo $?", pid), 0, "1\n");
-    }
-    expect_line(sandbox, "/bin/true; ls /proc/$$/fd/1 >/dev/null; echo $?", 0, "0\n");
-}
-
 static void a_job_finds_no_data_of_an_earlier_one(void **state)
 {
     static const char *const lines[] = {
@@ -430,8 +379,6 @@ int main(void)
         SCRATCH_TEST(a_line_has_a_limit),
         SCRATCH_TEST(notes_displace_no_captured_output),
         SCRATCH_TEST(unknown_choices_are_refused),
-        SCRATCH_TEST(a_shell_is_used_again),
-        SCRATCH_TEST(a_shell_that_programs_could_reach_is_not_used_again),
         SCRATCH_TEST(a_job_finds_no_data_of_an_earlier_one),
         SCRATCH_TEST(a_job_is_not_charged_for_an_earlier_one),
         SCRATCH_TEST(large_output_is_captured_whole),

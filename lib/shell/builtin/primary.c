@@ -49,7 +49,6 @@ static bool test_file(struct shell *sh, char letter, const char *path)
         return false;
     if (fd >= 0 && !descriptor_is_open(sh, fd))
         return false;
-    shell_reveal(sh, path);
     if (mode)
         return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
     return (letter == 'h' || letter == 'L' ? lstat : stat)(path, &file) == 0 &&

@@ -92,7 +92,6 @@ static struct reader *attach(struct shell *sh, int fd)
         return reader;
     if (!reader)
         reader = sh->reader = memory_checked(malloc(sizeof(*reader)));
-    sh->pristine = false;
     reader->fd = fd;
     reader_forget(sh, -1);
     reader->kind = fstat(fd, &file) != 0    ? INPUT_OTHER

@@ -1,5 +1,4 @@
 #include <sys/resource.h>
-#include <sys/time.h>
 
 #include "shell/builtin/builtin.h"
 
@@ -19,10 +18,6 @@ int builtin_times(struct shell *sh, const struct call *call)
     getrusage(RUSAGE_SELF, &usage[0]);
     getrusage(RUSAGE_CHILDREN, &usage[1]);
     for (size_t i = 0; i < COUNT_OF(usage); i++) {
-        if (!sh->forked) {
-            timersub(&usage[i].ru_utime, &sh->spent[i].ru_utime, &usage[i].ru_utime);
-            timersub(&usage[i].ru_stime, &sh->spent[i].ru_stime, &usage[i].ru_stime);
-        }
         print_time(&sh->out, usage[i].ru_utime, ' ');
         print_time(&sh->out, usage[i].ru_stime, '\n');
     }

@@ -108,7 +108,6 @@ static bool change_limit(struct shell *sh, const struct call *call, const struct
         return builtin_fail(sh, call, 0, "%s: invalid number", query.value);
     if (!subshell_fork(sh))
         return false;
-    sh->pristine = false;
     if (request->soft || !request->hard)
         values.rlim_cur = value;
     if (request->hard || !request->soft)

@@ -72,7 +72,6 @@ int builtin_umask(struct shell *sh, const struct call *call)
             return builtin_fail(sh, call, 1, "%s: invalid mode", switches.operands[0]);
         if (!subshell_fork(sh))
             return 1;
-        sh->pristine = false;
         umask(mask);
     } else if (switch_on(&switches, 'p')) {
         buffer_append_string(&sh->out, symbolic ? "umask -S " : "umask ");

@@ -196,7 +196,6 @@ int builtin_kill(struct shell *sh, const struct call *call)
         return builtin_fail(sh, call, BUILTIN_USAGE, "usage: kill [-s SIGNAL | -SIGNAL] PID...");
     if (!subshell_fork(sh))
         return 0;
-    sh->pristine = false;
     children_reap(sh);
     for (; *operand; operand++)
         sent |= send_signal(sh, call, *operand, number);

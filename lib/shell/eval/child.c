@@ -3,12 +3,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "process/ledger.h"
+#include "process/progress.h"
 #include "shell/eval/process.h"
 
 void children_prepare(struct shell *sh)
 {
-    link_spawning(sh->link);
     if (sh->reader)
         reader_forget(sh, -1);
 }
@@ -68,14 +67,14 @@ pid_t child_fork(struct shell *sh, struct child *child, const struct redirection
 
 static void note_end(struct shell *sh, struct child *child, int wait_status)
 {
-    child->status = ledger_status(wait_status);
+    child->status = progress_status(wait_status);
     child->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     child->waits = sh->waits;
     child_forget(child);
     if (child->stage >= 0)
-        link_stage_end(sh->link, child->stage, child->status);
+        link_stage_end(sh->link, child->stage, child->status, child->signal);
     else if (child->pid)
-        link_stage_reaped(sh->link, child->pid, child->status);
+        link_stage_reaped(sh->link, child->pid, wait_status);
 }
 
 static pid_t reap(struct shell *sh, int options)

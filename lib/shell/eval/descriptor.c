@@ -132,8 +132,8 @@ static void undo(struct shell *sh, struct redirection *entry)
 {
     int saved = descriptor_take(sh, &entry->saved), fd = io_take(&entry->fd);
 
-    if (fd >= 0 && descriptor_replace(sh, fd, saved, saved >= 0) < 0)
-        sh->pristine = false;
+    if (fd >= 0)
+        descriptor_replace(sh, fd, saved, saved >= 0);
     sh->capture = entry->capture;
     sh->state.stdin_redirected = entry->stdin_redirected;
 }
@@ -155,7 +155,6 @@ void descriptors_keep(struct shell *sh, const struct redirection *mark)
 {
     for (; sh->redirections != mark; sh->redirections = sh->redirections->outer)
         descriptor_close(sh, &sh->redirections->saved);
-    sh->pristine = false;
 }
 
 int descriptor_underlay_output(struct shell *sh, int fd, const struct redirection *mark)

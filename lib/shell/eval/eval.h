@@ -110,10 +110,10 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
 /* Reads a script and closes `fd`. False after a message. */
 bool source_read(struct shell *sh, int fd, const char *name, struct buffer *text);
 
-/* ---- rehearse.c ---- */
+/* ---- precheck.c ---- */
 
 /* For a new shell. If the line has a syntax error, returns false with that in `parser`. */
-bool rehearse_line(struct shell *sh, struct parser *parser, struct slice text);
+bool precheck_line(struct shell *sh, struct parser *parser, struct slice text);
 
 /* ---- function.c ---- */
 

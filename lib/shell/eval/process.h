@@ -114,7 +114,7 @@ struct subshell {
 
     struct child child;
     struct link_pipe pipe; /* takes over from `capture` once `piped` */
-    bool piped, bridged;
+    bool piped, relayed;
     bool forked; /* this process is the subshell's own */
 
     struct subshell *outer;

@@ -72,7 +72,7 @@ static int fail(const struct launch *launch, const struct program *program, int 
 {
     int status = explain_failure(launch->sh, program, -rc);
 
-    link_stage_end(launch->sh->link, launch->command.stage, status);
+    link_stage_end(launch->sh->link, launch->command.stage, status, 0);
     return status;
 }
 
@@ -95,7 +95,6 @@ int program_exec(struct shell *sh, const struct program *program)
 
     if (!program->path)
         return fail(&launch, program, -ENOENT);
-    link_expose(sh->link);
     if (link_is_controlled(sh->link, program->path))
         return fail(&launch, program, link_launch_instead(sh->link, command));
     link_stage_exec(sh->link, command->stage, getpid());

@@ -94,8 +94,6 @@ static int open_patiently(struct shell *sh, const char *path, int flags)
 {
     int fd;
 
-    if (strcmp(path, "/dev/null") != 0)
-        link_expose(sh->link);
     do
         fd = open(path, flags | O_CLOEXEC | O_NOCTTY, 0666);
     while (fd < 0 && errno == EINTR && traps_run(sh));
@@ -242,7 +240,6 @@ static bool apply_named(struct shell *sh, const struct redirect *redirect)
     if (!subshell_fork(sh) || !place_parse(sh, redirect->variable, &place) ||
         !find_origin(sh, redirect, &origin))
         return false;
-    sh->pristine = false;
     if (origin.fd < 0) {
         const char *value = place_get(sh, &place).data;
         int fd = value ? number_before(value, "") : -1;
@@ -273,7 +270,6 @@ static bool apply(struct shell *sh, const struct redirect *redirect)
     bool lasting = origin.moved && !descriptor_is_open(sh, redirect->fd);
     if (lasting && !subshell_fork(sh))
         return false;
-    sh->pristine &= !lasting;
 
     int rc = 0;
     if (origin.opened || origin.fd != redirect->fd) {

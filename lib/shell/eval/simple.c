@@ -49,7 +49,7 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     builtin_function *run = command->builtin->run;
     /* These leave the record to the commands that they run. */
     bool recorded = run != builtin_eval && run != builtin_command && run != builtin_exec;
-    int stage = recorded ? link_stage_begin(sh->link, command->call.argv, false) : -1;
+    int stage = recorded ? link_stage_begin_builtin(sh->link, command->call.argv) : -1;
 
     sh->state.eval_flags = flags;
     int status = run(sh, &command->call);
@@ -64,7 +64,7 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     if (!sh->flow)
         shell_set_status(sh, status);
     if (stage >= 0 && sh->flow != FLOW_HANDED_OFF)
-        link_stage_end(sh->link, stage, sh->state.status);
+        link_stage_end(sh->link, stage, sh->state.status, 0);
 }
 
 static void run_program(struct shell *sh, const struct command *command, unsigned flags)

@@ -124,7 +124,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
 
     if (kind == SOURCE_LINE)
         sh->line = text.data;
-    if (kind == SOURCE_LINE && strchr(text.data, '\n') && !rehearse_line(sh, &parser, text)) {
+    if (kind == SOURCE_LINE && strchr(text.data, '\n') && !precheck_line(sh, &parser, text)) {
         report_syntax(sh, &parser, kind);
         return sh->state.status;
     }
@@ -143,6 +143,8 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         echo_input(sh, text, &shown, &parser);
         if (parser.failed)
             report_syntax(sh, &parser, kind);
+        else if (kind >= SOURCE_SCRIPT)
+            link_started(sh->link);
         sh->commands_read += kind == SOURCE_SCRIPT;
         sh->state.stdin_redirected &= kind < SOURCE_SCRIPT;
         ran |= list || parser.failed;

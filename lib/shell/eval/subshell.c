@@ -64,9 +64,9 @@ static bool make_pipe(struct shell *sh, struct subshell *subshell)
 }
 
 /* The ends that go to the keeper. */
-static struct link_pipe take_bridge(struct shell *sh, struct subshell *subshell)
+static struct link_pipe take_relay_ends(struct shell *sh, struct subshell *subshell)
 {
-    subshell->bridged = true;
+    subshell->relayed = true;
     return (struct link_pipe){.source = descriptor_take(sh, &subshell->pipe.source),
                               .sink = descriptor_take(sh, &subshell->pipe.sink)};
 }
@@ -85,8 +85,8 @@ bool subshell_open_pipe(struct shell *sh)
 void subshell_hand_off(struct shell *sh, int ended_fd, const char *label)
 {
     if (sh->subshell->piped) {
-        struct link_pipe bridge = take_bridge(sh, sh->subshell);
-        int rc = link_pipe_start(sh->link, &bridge, ended_fd, label);
+        struct link_pipe ends = take_relay_ends(sh, sh->subshell);
+        int rc = link_pipe_start(sh->link, &ends, ended_fd, label);
 
         if (rc < 0)
             shell_cannot(sh, "wire a pipe", rc);
@@ -94,10 +94,10 @@ void subshell_hand_off(struct shell *sh, int ended_fd, const char *label)
     shell_unwind(sh, FLOW_HANDED_OFF, 0);
 }
 
-static void take_over(struct shell *sh, struct subshell *subshell, struct link_pipe *bridge)
+static void take_over(struct shell *sh, struct subshell *subshell, struct link_pipe *ends)
 {
     int output = subshell->pipe.write_fd;
-    int rc = link_pipe_adopt(sh->link, bridge, subshell->label);
+    int rc = link_pipe_adopt(sh->link, ends, subshell->label);
 
     if (rc == 0 && output >= 0)
         rc = descriptor_underlay_output(sh, output, subshell->redirections);
@@ -113,22 +113,22 @@ static void take_over(struct shell *sh, struct subshell *subshell, struct link_p
 bool subshell_fork(struct shell *sh)
 {
     struct subshell *subshell = sh->subshell;
-    struct link_pipe bridge = {.source = -1, .sink = -1};
+    struct link_pipe ends = {.source = -1, .sink = -1};
 
     if (!subshell)
         return true;
     if (sh->flow || (subshell->capture && !subshell->piped && !make_pipe(sh, subshell)))
         return false;
     if (subshell->piped)
-        bridge = take_bridge(sh, subshell);
+        ends = take_relay_ends(sh, subshell);
     pid_t pid = child_fork(sh, &subshell->child, subshell->redirections);
     if (pid == 0) {
         subshell->forked = true;
         if (subshell->piped)
-            take_over(sh, subshell, &bridge);
+            take_over(sh, subshell, &ends);
         return true;
     }
-    link_pipe_leave(&bridge);
+    link_pipe_leave(&ends);
     if (subshell->piped)
         io_close(&subshell->pipe.write_fd);
     sh->out.length = 0;
@@ -141,7 +141,7 @@ int subshell_take_output(struct shell *sh, struct subshell *subshell)
 
     if (!subshell->piped)
         return -1;
-    if (subshell->bridged)
+    if (subshell->relayed)
         return descriptor_take(sh, &pipe->read_fd);
     /* No program started, so the pipe holds at most a message. */
     descriptor_close(sh, &pipe->read_fd);
@@ -151,7 +151,6 @@ int subshell_take_output(struct shell *sh, struct subshell *subshell)
 
 int subshell_collect(struct shell *sh, int fd, struct buffer *capture)
 {
-    sh->pristine = false;
     while (!sh->giving_up && traps_allow_waiting(sh)) {
         if (!buffer_reserve(capture, READ_BYTES))
             memory_exhausted();

@@ -39,7 +39,6 @@ static void install(struct shell *sh, int number)
     }
     shell_identify(sh);
     listener = sh;
-    sh->pristine = false;
     sigaction(number, &action, NULL);
 }
 

@@ -223,7 +223,6 @@ size_t glob_expand(struct shell *sh, struct slice pattern, bool extended)
     };
     size_t count = 0;
 
-    shell_reveal(sh, pattern.data);
     MEMORY_PUSH(&g.found, const char *) = "";
     while (pattern.length && g.found.length && !sh->flow) {
         struct slice component = {pattern.data, length_until(pattern, '/', g.flags)};

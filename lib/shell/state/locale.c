@@ -68,8 +68,6 @@ locale_t locale_find(struct shell *sh, enum locale_aspect aspect)
     const char *key =
         environ[0] ? memory_checked(arena_printf(&sh->scratch, "%s\n%s", name, environ[0])) : name;
     if (!latest[aspect].key || strcmp(key, latest[aspect].key) != 0) {
-        /* The C library keeps what it loads, and these files are of the job's choosing. */
-        sh->pristine &= !environ[0] && !strchr(name, '/');
         if (latest[aspect].locale)
             freelocale(latest[aspect].locale);
         free(latest[aspect].key);

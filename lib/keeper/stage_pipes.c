@@ -1,4 +1,4 @@
-#include "keeper/bridge.h"
+#include "keeper/stage_pipes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,13 +10,13 @@
 
 enum {
     LEAST_GRACE_MS = 20, /* for the shell to close its own copy of the write end */
-    POLLED_BRIDGES = 16, /* beyond which the quiet ones are parked */
+    POLLED_PIPES = 16,   /* beyond which the quiet ones are parked */
     QUIET_ROUNDS = 8,
-    BRIDGE_FDS = 3,
+    PIPE_FDS = 3,
 };
 
-struct bridge {
-    TAILQ_ENTRY(bridge) entry;
+struct stage_pipe {
+    TAILQ_ENTRY(stage_pipe) entry;
     struct relay relay;
     uint64_t id;
     int ended_fd; /* -1 once the writer has ended */
@@ -24,7 +24,7 @@ struct bridge {
     size_t holds; /* running `&` commands inside the writer */
     uint64_t drain_ends_us;
     unsigned quiet_rounds;
-    int parked_fds[BRIDGE_FDS];
+    int parked_fds[PIPE_FDS];
     size_t parked_count;
     char label[];
 };
@@ -36,10 +36,10 @@ struct hold {
     short events;
     bool substitution;
     size_t count;
-    uint64_t ids[WIRE_MAX_ENCLOSING_BRIDGES]; /* of the bridges that it holds */
+    uint64_t ids[WIRE_MAX_ENCLOSING_PIPES]; /* of the pipes that it holds */
 };
 
-int bridges_add(struct keeper *keeper, struct message *message)
+int stage_pipes_add(struct keeper *keeper, struct message *message)
 {
     uint64_t id = unpack_number(&message->body);
     size_t length;
@@ -47,65 +47,65 @@ int bridges_add(struct keeper *keeper, struct message *message)
 
     if (message->body.failed || message->fd_count != 3)
         return -EPROTO;
-    struct bridge *bridge = malloc(sizeof(*bridge) + length + 1);
-    if (!bridge)
+    struct stage_pipe *pipe = malloc(sizeof(*pipe) + length + 1);
+    if (!pipe)
         return -ENOMEM;
-    *bridge = (struct bridge){
+    *pipe = (struct stage_pipe){
         .id = id, .ended_fd = io_take(&message->fds[2]), .drain_ends_us = CLOCK_NEVER};
-    memcpy(bridge->label, label, length + 1);
-    relay_init(&bridge->relay, io_take(&message->fds[0]), RELAY_PIPE, io_take(&message->fds[1]),
+    memcpy(pipe->label, label, length + 1);
+    relay_init(&pipe->relay, io_take(&message->fds[0]), RELAY_PIPE, io_take(&message->fds[1]),
                S_IFIFO);
-    bridge->relay.sink_is_ours = true;
-    TAILQ_INSERT_HEAD(&keeper->bridges, bridge, entry);
+    pipe->relay.sink_is_ours = true;
+    TAILQ_INSERT_HEAD(&keeper->stage_pipes, pipe, entry);
     return 0;
 }
 
-static struct bridge *find(struct keeper *keeper, uint64_t id)
+static struct stage_pipe *find(struct keeper *keeper, uint64_t id)
 {
-    struct bridge *bridge;
+    struct stage_pipe *pipe;
 
-    TAILQ_FOREACH (bridge, &keeper->bridges, entry) {
-        if (bridge->id == id)
-            return bridge;
+    TAILQ_FOREACH (pipe, &keeper->stage_pipes, entry) {
+        if (pipe->id == id)
+            return pipe;
     }
     return NULL;
 }
 
-int bridges_hold(struct keeper *keeper, struct message *message)
+int stage_pipes_hold(struct keeper *keeper, struct message *message)
 {
     bool substitution = unpack_number(&message->body);
     size_t count = unpack_count(&message->body);
 
-    if (count > WIRE_MAX_ENCLOSING_BRIDGES || message->fd_count != 1)
+    if (count > WIRE_MAX_ENCLOSING_PIPES || message->fd_count != 1)
         return -EPROTO;
     struct hold *hold = malloc(sizeof(*hold));
     if (!hold)
         return -ENOMEM;
     *hold = (struct hold){.pidfd = io_take(&message->fds[0]), .substitution = substitution};
     for (size_t i = 0; i < count; i++) {
-        struct bridge *bridge = find(keeper, unpack_number(&message->body));
+        struct stage_pipe *pipe = find(keeper, unpack_number(&message->body));
 
-        if (bridge) {
-            bridge->holds++;
-            bridge->drain_ends_us = CLOCK_NEVER;
-            hold->ids[hold->count++] = bridge->id;
+        if (pipe) {
+            pipe->holds++;
+            pipe->drain_ends_us = CLOCK_NEVER;
+            hold->ids[hold->count++] = pipe->id;
         }
     }
     TAILQ_INSERT_HEAD(&keeper->holds, hold, entry);
     return 0;
 }
 
-static void unpark(struct keeper *keeper, struct bridge *bridge)
+static void unpark(struct keeper *keeper, struct stage_pipe *pipe)
 {
-    while (bridge->parked_count)
-        epoll_ctl(keeper->parking, EPOLL_CTL_DEL, bridge->parked_fds[--bridge->parked_count], NULL);
-    bridge->quiet_rounds = 0;
+    while (pipe->parked_count)
+        epoll_ctl(keeper->parking, EPOLL_CTL_DEL, pipe->parked_fds[--pipe->parked_count], NULL);
+    pipe->quiet_rounds = 0;
 }
 
 /* poll() pays for every descriptor in every round, which would make a long pipeline quadratic. This
  * moves what the poller has got since `mark` to an epoll set, until one of them has an event. If
  * that fails, they are polled as before. */
-static void park(struct keeper *keeper, struct bridge *bridge, size_t mark)
+static void park(struct keeper *keeper, struct stage_pipe *pipe, size_t mark)
 {
     size_t count;
     const struct pollfd *fds = poller_since(&keeper->poller, mark, &count);
@@ -113,13 +113,13 @@ static void park(struct keeper *keeper, struct bridge *bridge, size_t mark)
     if (keeper->parking < 0)
         keeper->parking = epoll_create1(EPOLL_CLOEXEC);
     for (size_t i = 0; i < count; i++) {
-        struct epoll_event event = {.events = (uint32_t)fds[i].events, .data.ptr = bridge};
+        struct epoll_event event = {.events = (uint32_t)fds[i].events, .data.ptr = pipe};
 
         if (epoll_ctl(keeper->parking, EPOLL_CTL_ADD, fds[i].fd, &event) < 0) {
-            unpark(keeper, bridge);
+            unpark(keeper, pipe);
             return;
         }
-        bridge->parked_fds[bridge->parked_count++] = fds[i].fd;
+        pipe->parked_fds[pipe->parked_count++] = fds[i].fd;
     }
     poller_rewind(&keeper->poller, mark);
 }
@@ -133,32 +133,31 @@ static void unpark_ready(struct keeper *keeper)
         unpark(keeper, events[--count].data.ptr);
 }
 
-void bridges_watch(struct keeper *keeper)
+void stage_pipes_watch(struct keeper *keeper)
 {
-    struct bridge *bridge;
+    struct stage_pipe *pipe;
     struct hold *hold;
     size_t polled = 0;
 
-    TAILQ_FOREACH (bridge, &keeper->bridges, entry) {
+    TAILQ_FOREACH (pipe, &keeper->stage_pipes, entry) {
         size_t mark = poller_mark(&keeper->poller);
 
-        if (bridge->parked_count)
+        if (pipe->parked_count)
             continue;
-        relay_watch(&bridge->relay, &keeper->poller);
-        poller_add(&keeper->poller, bridge->ended_fd, POLLIN, &bridge->ended_events);
-        if (relay_is_uncut(&bridge->relay))
-            poller_wake_at(&keeper->poller, bridge->drain_ends_us);
-        /* While its writer lives, nothing but an event changes a bridge. */
-        if (++polled > POLLED_BRIDGES && bridge->ended_fd >= 0 &&
-            bridge->quiet_rounds >= QUIET_ROUNDS)
-            park(keeper, bridge, mark);
+        relay_watch(&pipe->relay, &keeper->poller);
+        poller_add(&keeper->poller, pipe->ended_fd, POLLIN, &pipe->ended_events);
+        if (relay_is_uncut(&pipe->relay))
+            poller_wake_at(&keeper->poller, pipe->drain_ends_us);
+        /* While its writer lives, nothing but an event changes a pipe. */
+        if (++polled > POLLED_PIPES && pipe->ended_fd >= 0 && pipe->quiet_rounds >= QUIET_ROUNDS)
+            park(keeper, pipe, mark);
     }
     poller_add(&keeper->poller, keeper->parking, POLLIN, &keeper->parking_events);
     TAILQ_FOREACH (hold, &keeper->holds, entry)
         poller_add(&keeper->poller, hold->pidfd, POLLIN, &hold->events);
 }
 
-void bridge_drain(struct job *job, struct relay *relay, uint64_t *ends_us, const char *label)
+void stage_pipe_drain(struct job *job, struct relay *relay, uint64_t *ends_us, const char *label)
 {
     uint64_t grace_ms = job->request.settings.drain_grace_ms;
     char grace[REPORT_DURATION_BYTES];
@@ -178,29 +177,29 @@ void bridge_drain(struct job *job, struct relay *relay, uint64_t *ends_us, const
 static void release(struct keeper *keeper, struct hold *hold)
 {
     for (size_t i = 0; i < hold->count; i++) {
-        struct bridge *bridge = find(keeper, hold->ids[i]);
+        struct stage_pipe *pipe = find(keeper, hold->ids[i]);
 
-        if (bridge && bridge->holds)
-            bridge->holds--;
+        if (pipe && pipe->holds)
+            pipe->holds--;
     }
     TAILQ_REMOVE(&keeper->holds, hold, entry);
     io_close(&hold->pidfd);
     free(hold);
 }
 
-static void dismantle(struct keeper *keeper, struct bridge *bridge)
+static void dismantle(struct keeper *keeper, struct stage_pipe *pipe)
 {
-    if (bridge->relay.failure)
-        report_fault(&keeper->job, bridge->relay.failure, "cannot relay between two stages");
-    TAILQ_REMOVE(&keeper->bridges, bridge, entry);
-    relay_close(&bridge->relay);
-    io_close(&bridge->ended_fd);
-    free(bridge);
+    if (pipe->relay.failure)
+        report_fault(&keeper->job, pipe->relay.failure, "cannot relay between two stages");
+    TAILQ_REMOVE(&keeper->stage_pipes, pipe, entry);
+    relay_close(&pipe->relay);
+    io_close(&pipe->ended_fd);
+    free(pipe);
 }
 
-void bridges_step(struct keeper *keeper)
+void stage_pipes_step(struct keeper *keeper)
 {
-    struct bridge *bridge, *next_bridge;
+    struct stage_pipe *pipe, *next_pipe;
     struct hold *hold, *next_hold;
 
     TAILQ_FOREACH_SAFE (hold, &keeper->holds, entry, next_hold) {
@@ -210,22 +209,22 @@ void bridges_step(struct keeper *keeper)
     if (keeper->parking_events)
         unpark_ready(keeper);
     /* Oldest first, which is upstream first. */
-    TAILQ_FOREACH_REVERSE_SAFE (bridge, &keeper->bridges, bridge_list, entry, next_bridge) {
-        if (bridge->parked_count)
+    TAILQ_FOREACH_REVERSE_SAFE (pipe, &keeper->stage_pipes, stage_pipe_list, entry, next_pipe) {
+        if (pipe->parked_count)
             continue;
-        bool stirred = bridge->relay.source_events || bridge->relay.sink_events;
-        bridge->quiet_rounds = stirred ? 0 : bridge->quiet_rounds + 1;
-        relay_step(&bridge->relay);
-        if (bridge->ended_events)
-            io_close(&bridge->ended_fd);
-        if (bridge->ended_fd < 0 && bridge->holds == 0 && bridge->relay.source >= 0)
-            bridge_drain(&keeper->job, &bridge->relay, &bridge->drain_ends_us, bridge->label);
-        if (relay_is_drained(&bridge->relay))
-            dismantle(keeper, bridge);
+        bool stirred = pipe->relay.source_events || pipe->relay.sink_events;
+        pipe->quiet_rounds = stirred ? 0 : pipe->quiet_rounds + 1;
+        relay_step(&pipe->relay);
+        if (pipe->ended_events)
+            io_close(&pipe->ended_fd);
+        if (pipe->ended_fd < 0 && pipe->holds == 0 && pipe->relay.source >= 0)
+            stage_pipe_drain(&keeper->job, &pipe->relay, &pipe->drain_ends_us, pipe->label);
+        if (relay_is_drained(&pipe->relay))
+            dismantle(keeper, pipe);
     }
 }
 
-bool bridges_have_substitution(const struct keeper *keeper)
+bool stage_pipes_have_substitution(const struct keeper *keeper)
 {
     const struct hold *hold;
 
@@ -236,15 +235,15 @@ bool bridges_have_substitution(const struct keeper *keeper)
     return false;
 }
 
-void bridges_close(struct keeper *keeper)
+void stage_pipes_close(struct keeper *keeper)
 {
-    struct bridge *bridge, *next_bridge;
+    struct stage_pipe *pipe, *next_pipe;
     struct hold *hold, *next_hold;
 
     TAILQ_FOREACH_SAFE (hold, &keeper->holds, entry, next_hold)
         release(keeper, hold);
-    TAILQ_FOREACH_SAFE (bridge, &keeper->bridges, entry, next_bridge)
-        dismantle(keeper, bridge);
+    TAILQ_FOREACH_SAFE (pipe, &keeper->stage_pipes, entry, next_pipe)
+        dismantle(keeper, pipe);
     io_close(&keeper->parking);
     keeper->parking_events = 0;
 }

@@ -53,7 +53,7 @@ static bool parses(struct shell *sh, struct parser *parser, struct slice text,
     return !parser->failed;
 }
 
-bool rehearse_line(struct shell *sh, struct parser *parser, struct slice text)
+bool precheck_line(struct shell *sh, struct parser *parser, struct slice text)
 {
     struct syntax_hooks hooks = source_hooks;
     bool aliases = shell_option(sh, OPTION_EXPAND_ALIASES);
