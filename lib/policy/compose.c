@@ -238,6 +238,7 @@ static void add_covers(struct composer *composer)
         cover(composer, &loader->protected.items[i], POLICY_READ_ONLY);
     for (size_t i = 0; i < loader->copied.count; i++)
         add(composer, (struct policy_rule){POLICY_COPY, loader->copied.items[i].path,
+                                           loader->copied.items[i].text,
                                            .origin = loader->copied.items[i].origin});
 }
 
@@ -287,6 +288,7 @@ static void add_own_directories(struct composer *composer)
 
     add_private(composer, "/tmp", composer->loader->policy->tmp_dir);
     add_private(composer, "/dev/shm", NULL);
+    add_private(composer, "/dev/mqueue", NULL);
     for (size_t i = 0; i < COUNT_OF(device_links); i++) {
         rule.path = device_links[i][0];
         rule.source = device_links[i][1];

@@ -130,6 +130,8 @@ void loader_make_environment(struct loader *loader)
     variables_set_network(arena, &loader->set_vars, &policy->grants[POLICY_FLOOR].network);
     for (size_t i = 0; i < loader->set_vars.count; i++)
         list_set(arena, &entries, loader->set_vars.items[i]);
+    if (loader->linked_cwd)
+        list_set(arena, &entries, text_printf(arena, "PWD=%s", loader->linked_cwd));
     add_options(loader, &entries);
     put_names_on_path(loader, &entries);
     git_settings_add(arena, &entries);

@@ -94,8 +94,11 @@ static void confine(struct loader *loader, const char *helper_dir)
     loader->policy->isolation = choose_isolation(loader);
     loader_add_default(loader, helper_dir);
     loader_add_floor(loader);
-    if (loader->profile.workspace)
+    if (loader->profile.workspace) {
         loader_add_workspace(loader);
+        loader_add_host_data(loader);
+    }
+    loader_add_account(loader);
     loader_add_groups(loader);
     loader_add_commands(loader);
     collect_writable(loader);

@@ -32,6 +32,7 @@ struct wish {
     /* As from path_resolve. A file that named the path is listed too, with "" for a text. Whoever
      * can write to one of these chooses the path. */
     struct list links;
+    const char *text; /* of a copy, in place of the file's own; or NULL */
     bool fixed;
     bool lasting; /* one of our own directories, or a device */
     bool when_idle;
@@ -52,7 +53,8 @@ struct loader {
     struct policy *policy;
     struct profile profile;
     const char *cwd, *home; /* canonical; either may be NULL */
-    struct list home_links;
+    const char *linked_cwd; /* where jobs start, as the user spells it through a link; or NULL */
+    struct list home_links; /* on the way there, and to the home directory */
     struct list name_links; /* for the policy */
     struct git_checkout checkout;
     struct list notes, guarded, passed_vars, set_vars;
@@ -120,6 +122,8 @@ void loader_add_git_files(struct loader *loader, struct wishes *to, struct wish 
 void loader_find_workdir(struct loader *loader);
 void loader_add_default(struct loader *loader, const char *helper_dir);
 void loader_add_workspace(struct loader *loader);
+void loader_add_host_data(struct loader *loader);
+void loader_add_account(struct loader *loader);
 void loader_add_groups(struct loader *loader);
 void loader_add_toolchains(struct loader *loader);
 void loader_add_floor(struct loader *loader);

@@ -69,7 +69,7 @@ enum policy_rule_kind {
 struct policy_rule {
     enum policy_rule_kind kind;
     const char *path;
-    const char *source; /* a link's text, or the host's directory behind a private one, or NULL */
+    const char *source; /* a link's or a copy's text, the directory behind a private one, or NULL */
     const char *origin; /* for people: the key, flag or built-in row that made the rule */
     unsigned access;
     bool fixed;     /* the host does not replace it, so nothing watches it */

@@ -305,6 +305,8 @@ int landlock_view_only(const struct sandbox *sandbox, const int *fds, size_t fd_
         return -ENOMSG;
     struct ruleset ruleset = {create(&handled), handled.files, NULL};
     int rc = ruleset.fd < 0 ? ruleset.fd : allow_path(&ruleset, AT_FDCWD, "/", handled.files);
+    if (rc == 0) /* mq_open reaches it by no path from the root */
+        rc = allow_path(&ruleset, AT_FDCWD, "/dev/mqueue", handled.files);
     if (rc == 0)
         rc = allow_passed(&ruleset, fds, fd_count);
     if (rc < 0)

@@ -151,11 +151,15 @@ static int copy_hollow(struct layout *layout, const char *path, mode_t mode)
     return rc < 0 ? rc : mounts_copy(layout->stage_fd, backing, MOUNTS_SHALLOW, &(mode_t){0});
 }
 
-static int copy_file(struct layout *layout, const char *path)
+static int copy_file(struct layout *layout, const struct policy_rule *rule)
 {
     const char *name = stage_name(layout);
     struct buffer text = {0};
-    int rc = path_read(path, MAX_COPIED_BYTES, &text);
+
+    buffer_append_string(&text, text_or_empty(rule->source));
+    int rc = text.failed    ? -ENOMEM
+             : rule->source ? 0
+                            : path_read(rule->path, MAX_COPIED_BYTES, &text);
     int fd =
         rc < 0
             ? rc
@@ -195,7 +199,7 @@ static int copy_cover(struct layout *layout, const struct policy_rule *rule, int
     struct stat status;
 
     if (rule->kind == POLICY_COPY)
-        return copy_file(layout, rule->path);
+        return copy_file(layout, rule);
     if (rule->kind != POLICY_DENY)
         return mounts_copy(AT_FDCWD, rule->path,
                            MOUNTS_LINK | (rule->kind == POLICY_PIN ? MOUNTS_WRITABLE : 0),
@@ -292,8 +296,8 @@ static int cover_kernel_settings(struct layout *layout)
 
 static int show_private(struct layout *layout, const struct policy_rule *rule)
 {
-    bool kernel = !rule->source && strcmp(rule->path, "/dev/shm") != 0;
-    const char *source = kernel ? rule->path : rule->source ? rule->source : "shm";
+    bool kernel = !rule->source && !texts_have(WORDS("/dev/shm", "/dev/mqueue"), rule->path);
+    const char *source = kernel ? rule->path : rule->source ? rule->source : path_name(rule->path);
     /* Root owns the kernel's files there, and their modes are the host's too. But a wrapper must
      * write its id maps. */
     bool owned = strcmp(rule->path, "/proc") == 0 && geteuid() == 0;

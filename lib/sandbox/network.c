@@ -1,5 +1,6 @@
 #include <linux/sockios.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -8,7 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <linux/ipv6.h>
+
 #include "sandbox/state.h"
+
+enum {
+    LOOPBACK_INDEX = 1 /* in every namespace */
+};
 
 /* A process that shares our memory and descriptors: a thread would leave the C library taking
  * locks in every shell that is forked later. It shares errno too, but sets that only when it fails,
@@ -19,15 +26,34 @@ struct network_maker {
     int result;
 };
 
+/* Under AI_ADDRCONFIG, glibc finds names only in a family that has an address besides 127.0.0.1
+ * or ::1. These lead nowhere else. The host may have IPv6 turned off. */
+static void add_spare_addresses(int ipv4_handle)
+{
+    struct ifreq ipv4 = {.ifr_name = "lo:0"};
+    struct in6_ifreq ipv6 = {{.s6_addr = {0xfe, 0x80, [15] = 1}}, 128, LOOPBACK_INDEX};
+    int ipv6_handle = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    memcpy(&ipv4.ifr_addr, &(struct sockaddr_in){AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}},
+           sizeof(struct sockaddr_in));
+    ioctl(ipv4_handle, SIOCSIFADDR, &ipv4);
+    if (ipv6_handle >= 0) {
+        ioctl(ipv6_handle, SIOCSIFADDR, &ipv6);
+        close(ipv6_handle);
+    }
+}
+
 static int make_network(void *context)
 {
     struct network_maker *maker = context;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    int handle = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int handle = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     int fd =
         handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0 ? -1 : ioctl(handle, SIOCGSKNS);
 
     maker->result = fd < 0 ? error_negative(errno) : fd;
+    if (fd >= 0)
+        add_spare_addresses(handle);
     if (handle >= 0)
         close(handle);
     return 0;

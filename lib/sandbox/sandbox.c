@@ -42,9 +42,30 @@ static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
     if ((sandbox->stage_fd = open(STAGE_PATH, O_PATH | O_CLOEXEC)) < 0 ||
         mkdirat(sandbox->stage_fd, "shm", 0700) < 0 ||
         fchmodat(sandbox->stage_fd, "shm", 01777, 0) < 0 ||
+        mkdirat(sandbox->stage_fd, "mqueue", 0755) < 0 ||
+        /* Landlock can grant message queues only through a mount. A kernel may have none. */
+        (mount("mqueue", STAGE_PATH "/mqueue", "mqueue", MS_NOSUID | MS_NODEV, NULL) < 0 &&
+         errno != ENODEV) ||
         (sandbox->own_mount_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot prepare the sandbox's mounts");
     return 0;
+}
+
+/* Sandboxes share the workdir and /tmp, where programs make names from their pids. A kernel without
+ * checkpoint and restore has no such setting, and counts from 2. */
+static void start_pids_at_random(void)
+{
+    struct buffer text = {0};
+    int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
+
+    if (fd >= 0 && buffer_read_file(&text, AT_FDCWD, "/proc/sys/kernel/pid_max", 32) == 0) {
+        uint32_t limit = (uint32_t)strtoul(buffer_string(&text), NULL, 10);
+
+        /* Not near the end, from where all would go on at the same number. */
+        dprintf(fd, "%u", limit / 16 + arc4random_uniform(limit / 8 * 7));
+    }
+    buffer_free(&text);
+    io_close(&fd);
 }
 
 /* The bounding set is narrowed once, here, and inherited. It takes nothing that we hold away. */
@@ -128,7 +149,9 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
     int high = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, RESERVED_FDS - 1);
     io_close(&high);
     int rc = begin_network(sandbox, error); /* nearly every floor has one */
-    return rc < 0 ? rc : mount_own_systems(sandbox, error);
+    if (rc == 0 && (rc = mount_own_systems(sandbox, error)) == 0)
+        start_pids_at_random();
+    return rc;
 }
 
 static int begin_floor(struct sandbox *sandbox, struct execd_error *error)

@@ -3,8 +3,9 @@ confine_tests = tests/confine/workspace_test tests/confine/guard_test tests/conf
 check_PROGRAMS += $(confine_tests)
 TESTS += $(confine_tests)
 
-check_PROGRAMS += tests/confine/environment_test
-TESTS += tests/confine/environment_test
+check_PROGRAMS += tests/confine/environment_test tests/confine/shape_test
+TESTS += tests/confine/environment_test tests/confine/shape_test
+tests_confine_shape_test_SOURCES = tests/confine/shape_test.c $(scenario_sources)
 tests_confine_environment_test_SOURCES = tests/confine/environment_test.c $(scenario_sources)
 
 scenario_sources = tests/confine/scenario.c tests/confine/scenario.h

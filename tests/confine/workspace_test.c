@@ -130,7 +130,7 @@ static const struct scenario scenarios[] = {
      "repo; echo o >../other\n"
      "try --read / 'cat ../other'; try --read / 'touch ../other'; try --allow / 'touch ../other'\n"
      "try --allow / 'mv .git g'; run --allow / 'ls -A /run; ls /dev | grep -c .'\n",
-     "yes\nno\nyes\nno\n13\n"},
+     "yes\nno\nyes\nno\n14\n"},
 
     {"files_outside_are_closed",
      "echo s >~/secret; mkdir ../read; echo r >../read/f; chmod 600 ~/secret ../read/f\n"
