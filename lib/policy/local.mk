@@ -13,3 +13,6 @@ host_sources += lib/policy/builtin.c lib/policy/commands.c lib/policy/compose.c 
 	lib/policy/rules.c lib/policy/rules.h lib/policy/schema.c lib/policy/show.c \
 	lib/policy/summary.c lib/policy/toolchains.c lib/policy/variables.c lib/policy/variables.h \
 	lib/policy/verdict.c lib/policy/workdir.c
+host_sources += lib/policy/secrets.c lib/policy/secrets.h lib/policy/settings.c \
+	lib/policy/settings.h lib/policy/sieve.h lib/policy/sieve_lines.c lib/policy/sieve_toml.c \
+	lib/policy/sieve_xml.c

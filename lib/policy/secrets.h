@@ -1,0 +1,17 @@
+/* Tells credentials from other settings, in any format. */
+#ifndef POLICY_SECRETS_H
+#define POLICY_SECRETS_H
+
+#include "policy/list.h"
+
+/* `key` is dotted and in lower case. `value` is without its quotes, or NULL where the key stands
+ * for all that is beneath it. */
+bool secrets_in_setting(const char *key, const char *value);
+
+/* Whether some text shows a credential, as a header, an assignment or a well-known prefix does. */
+bool secrets_in_text(const char *text);
+
+/* `text` without the user and password of its URLs; the very same pointer if they have none. */
+const char *secrets_strip_urls(struct arena *arena, const char *text);
+
+#endif
