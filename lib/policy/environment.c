@@ -6,6 +6,7 @@
 #include "policy/executable.h"
 #include "policy/git_settings.h"
 #include "policy/loader.h"
+#include "policy/tuning.h"
 #include "policy/variables.h"
 
 static void check_name(struct loader *loader, const struct node *node, const char *name)
@@ -19,14 +20,19 @@ static void check_name(struct loader *loader, const struct node *node, const cha
                     name);
 }
 
+static void add_pattern(struct loader *loader, const struct node *node, const char *pattern,
+                        struct list *to)
+{
+    check_name(loader, node, pattern);
+    if (strpbrk(pattern, "?[\\"))
+        loader_fail(loader, node, "%sthe only wildcard is *", node ? "" : "--env: ");
+    list_add(loader->arena, to, pattern);
+}
+
 void loader_add_patterns(struct loader *loader, const struct node *patterns, struct list *to)
 {
-    for (struct node *pattern = node_first(patterns); pattern; pattern = pattern->next) {
-        check_name(loader, pattern, pattern->text);
-        if (strpbrk(pattern->text, "?[\\"))
-            loader_fail(loader, pattern, "the only wildcard is *");
-        list_add(loader->arena, to, pattern->text);
-    }
+    for (struct node *pattern = node_first(patterns); pattern; pattern = pattern->next)
+        add_pattern(loader, pattern, pattern->text, to);
 }
 
 void loader_add_settings(struct loader *loader, const struct node *environment, struct list *to)
@@ -43,27 +49,40 @@ void loader_add_settings(struct loader *loader, const struct node *environment, 
     }
 }
 
+static bool is_pattern(const char *given)
+{
+    return strcspn(given, "*?[") < strcspn(given, "=");
+}
+
 static void pass_through(struct loader *loader, const struct node *environment,
                          struct list *entries)
 {
     struct arena *arena = loader->arena;
     int flags = node_number(environment, "case_insensitive_vars") ? FNM_CASEFOLD : 0;
     const char *const *denied = node_texts(arena, node_get(environment, "deny_vars"));
+    bool workspace = loader->profile.workspace;
 
     loader->policy->denied_vars = denied;
-    if (!node_get(environment, "allow_vars") && !loader->profile.workspace)
+    if (!node_get(environment, "allow_vars") && !workspace)
         list_add_all(arena, &loader->passed_vars, variables_usual);
     loader_add_patterns(loader, node_get(environment, "allow_vars"), &loader->passed_vars);
+    for (const char *const *given = loader->options->env; given && *given; given++) {
+        if (is_pattern(*given))
+            add_pattern(loader, NULL, text_printf(arena, "%s", *given), &loader->passed_vars);
+    }
     for (char **entry = environ; entry && *entry; entry++) {
         const char *name = variables_name(arena, *entry);
 
         if (strchr(*entry, '=') && !variables_is_reserved(name) &&
-            (loader->options->unconfined || texts_match(loader->passed_vars.items, name, flags)) &&
+            (loader->options->unconfined || texts_match(loader->passed_vars.items, name, flags) ||
+             (workspace && tuning_passes(arena, name, *entry))) &&
             !texts_match(denied, name, flags))
             list_add(arena, entries, text_copy(arena, *entry, strlen(*entry)));
     }
+    list_add_all(arena, &loader->passed_vars, workspace ? tuning_variables : NULL);
 }
 
+/* A name that is given in full outranks all else. */
 static void add_options(struct loader *loader, struct list *entries)
 {
     struct arena *arena = loader->arena;
@@ -71,6 +90,8 @@ static void add_options(struct loader *loader, struct list *entries)
     for (const char *const *given = loader->options->env; given && *given; given++) {
         const char *name = variables_name(arena, *given), *value = strchr(*given, '=');
 
+        if (is_pattern(*given))
+            continue;
         check_name(loader, NULL, name);
         if (value)
             list_set(arena, &loader->set_vars, text_printf(arena, "%s", *given));

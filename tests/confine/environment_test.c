@@ -3,6 +3,30 @@
 
 /* clang-format off */
 static const struct scenario scenarios[] = {
+    {"variables_that_only_tune_pass",
+     "export CI=1 CFLAGS='-O1 -g' CMAKE_GENERATOR=Ninja API_TOKEN=mock GOPROXY=x\n"
+     "line='echo \"${CI-no},${CFLAGS-no},${CMAKE_GENERATOR-no},${API_TOKEN-no}\"'; run \"$line\"\n"
+     "run --profile default \"$line\"\n"
+     "profile \"{'extends': 'workspace', 'environment': {'deny_vars': ['CI']}}\"; run \"$line\"\n",
+     "1,-O1 -g,Ninja,no\nno,no,no,no\nno,-O1 -g,Ninja,no\n"},
+
+    {"unless_they_hold_a_secret_or_a_tie_to_the_host",
+     "for entry in CFLAGS=-DAPI_TOKEN=mock CMAKE_SIGN_PASSWORD=mock MAVEN_OPTS=-Dhttp.proxyPassword=mock \\\n"
+     "  PIP_INDEX_URL=https://me:mock@example.com/ 'MAKEFLAGS=-j2 --jobserver-auth=3,4' \\\n"
+     "  'NODE_OPTIONS=--require /opt/debug.js'; do\n"
+     "  (export \"$entry\"; try \"printenv ${entry%%=*}\"; try --env ${entry%%=*} \"printenv ${entry%%=*}\")\n"
+     "done | sort | uniq -c | tr -d ' '\n"
+     "PIP_INDEX_URL=https://example.com/a@b run 'printenv PIP_INDEX_URL'\n",
+     "6no\n6yes\nhttps://example.com/a@b\n"},
+
+    {"a_pattern_passes_what_the_sandbox_does_not_set_or_deny",
+     "export npm_a=1 npm_b=2 other=3 https_proxy=http://me:mock@127.0.0.1:9\n"
+     "run --env 'npm_*' 'echo $npm_a$npm_b${other-}'\n"
+     "profile \"{'environment': {'deny_vars': ['npm_b']}}\"\n"
+     "run --env '*' 'echo $npm_a${npm_b-}$other $https_proxy'\n"
+     "says 'only wildcard' run --env 'npm_?' true; says \"not a variable's name\" run --env 'a*=b' true\n",
+     "12\n13 http://127.0.0.1:3128\n125\n125\n"},
+
     {"gits_settings_follow_the_users",
      "git config --global gc.autoDetach true; git config --global http.proxy http://other.test\n"
      "line='for key in gc.autoDetach maintenance.autoDetach http.proxy a.b; do\n"
