@@ -9,6 +9,7 @@ include lib/keeper/local.mk
 include lib/supervisor/local.mk
 include lib/protocol/local.mk
 include lib/api/local.mk
+include lib/jobs/local.mk
 
 noinst_LTLIBRARIES = lib/libhost.la lib/libhelper.la
 lib_libhost_la_SOURCES = $(host_sources)

@@ -17,18 +17,26 @@ enum {
 
 void spool_init(struct spool *spool, uint64_t capacity, char *memory)
 {
-    *spool = (struct spool){.state.capacity = capacity, .memory = memory, .fd = -1};
+    *spool = (struct spool){.state.capacity = capacity,
+                            .memory = memory,
+                            .memory_bytes = SPOOL_MEMORY_BYTES,
+                            .head_goal = capacity / 2,
+                            .fd = -1};
+}
+
+void spool_init_in_memory(struct spool *spool, size_t head_bytes, size_t tail_bytes, char *memory)
+{
+    spool_init(spool, head_bytes + tail_bytes, memory);
+    spool->memory_bytes = head_bytes + tail_bytes;
+    spool->head_goal = head_bytes;
 }
 
 void spool_init_log(struct spool *spool, int fd)
 {
     *spool = (struct spool){
-        .state = {.capacity = EXECD_LOG_BYTES, .unstable_bytes = SPOOL_MAX_WRITE_BYTES}, .fd = fd};
-}
-
-static uint64_t head_goal(const struct spool_state *state)
-{
-    return state->capacity / (state->unstable_bytes ? 8 : 2);
+        .state = {.capacity = EXECD_LOG_BYTES, .unstable_bytes = SPOOL_MAX_WRITE_BYTES},
+        .head_goal = EXECD_LOG_BYTES / 8,
+        .fd = fd};
 }
 
 /* Where the stream's `offset` is stored, and how many bytes follow there without a break. */
@@ -53,7 +61,7 @@ static int write_at(int fd, const void *data, size_t length, uint64_t position)
 
 static int store(struct spool *spool, uint64_t position, const char *data, size_t length)
 {
-    if (spool->fd < 0 && position + length <= SPOOL_MEMORY_BYTES) {
+    if (spool->fd < 0 && position + length <= spool->memory_bytes) {
         memcpy(spool->memory + position, data, length);
         return 0;
     }
@@ -78,9 +86,8 @@ static int publish(const struct spool *spool)
 }
 
 /* The head ends at its goal, or just after if a character straddles that. The ring keeps a byte. */
-static void extend_head(struct spool_state *state, const char *data, size_t length)
+static void extend_head(struct spool_state *state, uint64_t goal, const char *data, size_t length)
 {
-    uint64_t goal = head_goal(state);
     uint64_t most = MIN(goal + LONGEST_REMAINDER, state->capacity - 1);
 
     if (state->head_length != state->total)
@@ -93,7 +100,7 @@ static void extend_head(struct spool_state *state, const char *data, size_t leng
 
 int spool_write(struct spool *spool, const char *data, size_t length)
 {
-    extend_head(&spool->state, data, length);
+    extend_head(&spool->state, spool->head_goal, data, length);
     while (length) {
         uint64_t run, position = locate(&spool->state, spool->state.total, &run);
         size_t part = (size_t)MIN(run, length);
@@ -116,7 +123,7 @@ static size_t splice_room(const struct spool *spool, off_t *at)
 
     *at = SPOOL_DATA_OFFSET + (off_t)locate(state, state->total, &run);
     if (state->head_length == state->total)
-        run = head_goal(state) > state->total ? head_goal(state) - state->total : 0;
+        run = spool->head_goal > state->total ? spool->head_goal - state->total : 0;
     return spool->fd < 0 ? 0 : (size_t)MIN(run, SPOOL_MAX_WRITE_BYTES);
 }
 

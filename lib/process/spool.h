@@ -23,12 +23,18 @@ struct spool_state {
 
 struct spool {
     struct spool_state state;
-    char *memory; /* SPOOL_MEMORY_BYTES that stay the caller's, in use while `fd` is -1 */
+    char *memory; /* stays the caller's, and is in use while `fd` is -1 */
+    size_t memory_bytes;
+    uint64_t head_goal;
     int fd;
     off_t huge_start; /* of the last huge page that was asked for */
 };
 
+/* `memory` has SPOOL_MEMORY_BYTES. */
 void spool_init(struct spool *spool, uint64_t capacity, char *memory);
+
+/* One that never needs a memfd, since `memory` holds both parts. */
+void spool_init_in_memory(struct spool *spool, size_t head_bytes, size_t tail_bytes, char *memory);
 
 /* A log is a spool that publishes its state after each write. It takes over `fd`, a memfd. */
 void spool_init_log(struct spool *spool, int fd);

@@ -195,11 +195,8 @@ static int start_job(struct invocation *call, struct execd_sandbox *sandbox, str
 {
     const char *const *operands = call->operands;
     struct execd_error error;
-    const char *line = call->script || operands[1] ? NULL : operands[0];
-    int rc = call->job.background ? daemon_check_start(sandbox, line, call->job.cwd) : 0;
+    int rc;
 
-    if (rc)
-        return rc;
     if (call->job.background)
         call->job.out.kind = call->job.err.kind = EXECD_STREAM_LOG;
     else

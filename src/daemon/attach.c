@@ -175,7 +175,7 @@ static int attach(struct command *command)
 {
     bool input_only = command->given & OPTION_INPUT_ONLY;
     int status = command_attach(command, input_only ? 0 : EXECD_ATTACH_RECLAIM);
-    struct attachment attachment = {.log.job = command->job};
+    struct attachment attachment = {.log = {.job = command->job, .fd = STDOUT_FILENO}};
     struct execd_error error;
 
     if (status)

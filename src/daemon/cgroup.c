@@ -48,12 +48,12 @@ void cgroup_remove(const char *directory, const char *job_id)
 
 int cgroup_try(const char *directory, struct execd_sandbox *sandbox, struct execd_error *error)
 {
-    char id[JOB_ID_BYTES], path[PATH_MAX];
+    char id[JOBS_ID_BYTES], path[PATH_MAX];
     struct execd_job_options options = {.size = sizeof(options), .cwd = "/", .cgroup = path};
     struct execd_result *result;
     struct execd_error cause;
 
-    record_secret(id, sizeof(id));
+    jobs_random_name(id, sizeof(id));
     int rc = cgroup_create(directory, id, path, error);
     if (rc < 0)
         return rc;

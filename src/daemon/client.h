@@ -12,17 +12,9 @@
  * It does nothing to an embedded sandbox. */
 void daemon_store_tokens(struct execd_sandbox *sandbox);
 
-/* A job is announced before its shell has entered `cwd` or read `line`, and a background job's
- * caller would hear of neither failing. So this runs an empty line there, or `line` itself if a
- * syntax error stops all of it, and returns as execd_run does. `line` may be NULL. */
-int daemon_try_out(struct execd_sandbox *sandbox, const char *line, const char *cwd,
-                   struct execd_result **result, struct execd_error *error);
-
-/* The same, for `exec`. */
-int daemon_check_start(struct execd_sandbox *sandbox, const char *line, const char *cwd);
-
-/* Waits for a background job to start, and prints its id. If that cannot be printed, the job is
- * cancelled, since its caller takes it to have failed. */
+/* Waits for a background job to start, and prints its id; or gives the status of one that ends
+ * first. If that cannot be printed, the job is cancelled, since its caller takes it to have failed.
+ */
 int daemon_hand_over(struct execd_job *job);
 
 struct daemon_private {

@@ -49,9 +49,11 @@ void connection_set_role(struct connection *connection, enum role role)
 
 void connection_close(struct connection *connection)
 {
-    job_unwatch(connection);
-    for (struct job *job; (job = TAILQ_FIRST(&connection->owned));)
-        job_client_gone(job);
+    jobs_unwatch(&connection->watcher);
+    for (struct job *job; (job = TAILQ_FIRST(&connection->owned));) {
+        job_set_owner(job, NULL);
+        jobs_client_gone(&job->entry);
+    }
     count_role(connection, false);
     event_del(&connection->readable);
     event_del(&connection->writable);

@@ -16,8 +16,21 @@ static void append_snapshot(struct connection *connection, enum channel channel,
 {
     size_t start = frame_begin(&connection->out, channel);
 
-    fields_append_json(&connection->out, snapshot_to_json(record_snapshot(job)));
+    fields_append_json(&connection->out, snapshot_to_json(jobs_snapshot(&job->entry)));
     frame_end(&connection->out, start);
+}
+
+/* In a time that says nothing of where they differ. */
+static bool secret_matches(const char *secret, const char *given)
+{
+    size_t length = strlen(secret);
+    int difference = 0;
+
+    if (strlen(given) != length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        difference |= secret[i] ^ given[i];
+    return difference == 0;
 }
 
 /* The connection whose closing means that the client has gone: its lease, or else this one. */
@@ -30,7 +43,7 @@ static int find_owner(struct connection *connection, const char *lease, struct c
     if (!lease)
         return 0;
     TAILQ_FOREACH (holder, &connection->server->busy, in_server) {
-        if (holder->role == ROLE_LEASE && record_secret_matches(holder->lease, lease)) {
+        if (holder->role == ROLE_LEASE && secret_matches(holder->lease, lease)) {
             *owner = holder;
             return 0;
         }
@@ -53,7 +66,7 @@ static int check_room_to_run(const struct server *server, struct execd_error *er
     if (server->description.closing)
         return error_set(error, ESHUTDOWN, "the daemon is shutting down");
     /* A result that its client has not read holds memory, so its job still counts. */
-    if (server->running_count >= limit || server->busy_count - server->watcher_count >= limit)
+    if (server->jobs.running_count >= limit || server->busy_count - server->watcher_count >= limit)
         return error_set(error, EBUSY,
                          "the daemon is at its limit of %zu jobs at once (serve --max-jobs)",
                          limit);
@@ -75,7 +88,7 @@ static int run(struct connection *connection, struct request *request, struct jo
     job_set_owner(job, owner);
     job_watch(job, connection, ROLE_STARTER);
     if (!connection->plain)
-        reply(connection, ticket_fields, &(struct ticket){job->id, job->token});
+        reply(connection, ticket_fields, &(struct ticket){job->entry.id, job->token});
     return 0;
 }
 
@@ -85,12 +98,12 @@ static int reclaim(struct connection *connection, const struct request *request,
     struct connection *owner;
     int rc = find_owner(connection, request->lease, &owner, error);
 
-    if (job->snapshot.state == EXECD_JOB_CANCELLING)
+    if (job->entry.snapshot.state == EXECD_JOB_CANCELLING)
         return error_set(error, ECANCELED, "job %s is being cancelled, which cannot be undone",
-                         job->id);
-    if (rc == 0 && job->snapshot.state == EXECD_JOB_ORPHANED) {
+                         job->entry.id);
+    if (rc == 0 && job->entry.snapshot.state == EXECD_JOB_ORPHANED) {
         job_set_owner(job, owner);
-        job_handle(job, EVENT_CLIENT_BACK);
+        jobs_client_back(&job->entry);
     }
     return rc;
 }
@@ -124,12 +137,10 @@ static int read_log(struct connection *connection, struct request *request, stru
     size_t size = MIN(request->size, FRAME_MAX_DATA_BYTES);
     char *bytes = arena_alloc(&connection->server->scratch, size + 1);
     struct execd_log_chunk chunk = {0};
-    int rc = bytes ? 0 : -ENOMEM;
+    int rc = bytes ? jobs_read_log(&job->entry, request->offset, bytes, size, &chunk) : -ENOMEM;
 
-    if (rc == 0 && job->has_log)
-        rc = execd_job_read_log(job->handle, request->offset, bytes, size, &chunk);
     if (rc < 0)
-        return error_system(error, rc, "cannot read the log of job %s", job->id);
+        return error_system(error, rc, "cannot read the log of job %s", job->entry.id);
     frame_append_data(&connection->out, (struct frame_data){0, chunk.offset, bytes, chunk.length});
     return reply(connection, total_fields, &chunk.total);
 }
@@ -141,15 +152,16 @@ static int open_input(struct connection *connection, struct request *request, st
     struct buffer *out = &connection->out;
 
     (void)request;
-    if (job->input_fd < 0)
+    if (job->entry.input_fd < 0)
         return error_set(
             error, ENOTTY,
-            "job %s takes no input: only a running background job with a terminal does", job->id);
+            "job %s takes no input: only a running background job with a terminal does",
+            job->entry.id);
     reply(connection, empty_fields, NULL);
-    ssize_t sent = frame_send_some(connection->fd, out->data, out->length, &job->input_fd, 1);
+    ssize_t sent = frame_send_some(connection->fd, out->data, out->length, &job->entry.input_fd, 1);
     if (sent < 0) {
         out->length = 0;
-        return error_system(error, (int)sent, "cannot pass the input of job %s", job->id);
+        return error_system(error, (int)sent, "cannot pass the input of job %s", job->entry.id);
     }
     connection->out_sent = (size_t)sent;
     return 0;
@@ -158,8 +170,13 @@ static int open_input(struct connection *connection, struct request *request, st
 static int list_jobs(struct connection *connection, struct request *request, struct job *job,
                      struct execd_error *error)
 {
+    struct jobs_entry *entry;
+
     (void)request, (void)error;
-    TAILQ_FOREACH (job, &connection->server->jobs, in_server) {
+    TAILQ_FOREACH (entry, &connection->server->jobs.all, in_all) {
+        job = job_of(entry);
+        if (job->unlisted)
+            continue;
         /* Only now can the id of a foreground job be known, so most never cost a file. */
         record_store_token(job, NULL);
         append_snapshot(connection, CHANNEL_JOB, job);
@@ -175,7 +192,7 @@ static int grant_lease(struct connection *connection, struct request *request, s
     (void)request, (void)job;
     if (rc < 0)
         return rc;
-    record_secret(connection->lease, sizeof(connection->lease));
+    jobs_random_name(connection->lease, sizeof(connection->lease));
     connection_set_role(connection, ROLE_LEASE);
     return reply(connection, ticket_fields, &(struct ticket){.token = connection->lease});
 }
@@ -194,7 +211,7 @@ static int go_down(struct connection *connection, struct request *request, struc
                    struct execd_error *error)
 {
     struct server *server = connection->server;
-    size_t count = server->running_count;
+    size_t count = server->jobs.running_count;
 
     (void)job;
     if (count && !request->force && !server->description.closing)
@@ -221,14 +238,15 @@ static int authorize(struct server *server, const struct request *request, struc
 {
     if (!request->id || !request->token)
         return error_set(error, EINVAL, "this request needs \"id\" and \"token\"");
-    struct job *job = *found = record_find(server, request->id);
+    struct job *job = *found = job_of(jobs_find(&server->jobs, request->id));
     if (!job)
         return error_set(error, ENOENT, "the daemon has no job %.80s", request->id);
-    if (!record_secret_matches(job->token, request->token))
+    if (!secret_matches(job->token, request->token))
         return error_set(error, EACCES, "job %s needs the token that its starter was given",
-                         job->id);
-    if (job->snapshot.state == EXECD_JOB_LOST && request->op != OP_STATUS)
-        return error_set(error, EOWNERDEAD, "job %s is lost: the daemon that ran it died", job->id);
+                         job->entry.id);
+    if (job->entry.snapshot.state == EXECD_JOB_LOST && request->op != OP_STATUS)
+        return error_set(error, EOWNERDEAD, "job %s is lost: the daemon that ran it died",
+                         job->entry.id);
     return 0;
 }
 
@@ -264,7 +282,7 @@ static int take_signal(struct connection *connection, struct execd_error *error)
         return error_set(error, EINVAL, "a signal is one byte: INT, TERM, HUP, QUIT or KILL");
     if (number < 1 || number >= NSIG)
         return error_set(error, EINVAL, "a signal is one byte, from 1 to %d", NSIG - 1);
-    execd_job_signal(connection->job->handle, number);
+    execd_job_signal(connection->watcher.job->handle, number);
     return 0;
 }
 
@@ -274,7 +292,7 @@ static int take_stop(struct connection *connection, struct execd_error *error)
     int rc = fields_read(stop_fields, &connection->frame.payload, &grace_ms, NULL, error);
 
     if (rc == 0)
-        job_stop(connection->job, grace_ms);
+        jobs_stop(connection->watcher.job, grace_ms);
     return rc;
 }
 
@@ -284,7 +302,7 @@ static int take_resize(struct connection *connection, struct execd_error *error)
     int rc = fields_read(window_fields, &connection->frame.payload, &window, NULL, error);
 
     if (rc == 0)
-        execd_job_resize(connection->job->handle, window.rows, window.columns);
+        execd_job_resize(connection->watcher.job->handle, window.rows, window.columns);
     return rc;
 }
 
@@ -294,7 +312,7 @@ static int take_output_wish(struct connection *connection, struct execd_error *e
                          NULL, error);
 
     connection->awaits_output = rc == 0;
-    job_report_output(connection->job);
+    job_report_output(connection);
     return rc;
 }
 
@@ -320,7 +338,7 @@ int dispatch_frame(struct connection *connection, struct execd_error *error)
         if ((int)commands[i].channel != channel || (connection->plain && channel != CHANNEL_SIGNAL))
             continue;
         /* Without a job, the command has crossed the news of the job's end. */
-        return connection->job ? commands[i].take(connection, error) : 0;
+        return connection->watcher.job ? commands[i].take(connection, error) : 0;
     }
     return error_set(error, EPROTO, "a client may not send channel %d", channel);
 }

@@ -24,7 +24,7 @@ int logs_copy(struct log_reader *reader)
         if (chunk.offset > reader->offset)
             fprintf(stderr, "\nagent-sandbox: %" PRIu64 " bytes were dropped from the log here\n",
                     chunk.offset - reader->offset);
-        rc = io_write_all(STDOUT_FILENO, bytes, chunk.length);
+        rc = io_write_all(reader->fd, bytes, chunk.length);
         if (rc < 0)
             return cli_fail("cannot write to standard output: %s", strerror(-rc));
         reader->offset = MAX(reader->offset, chunk.offset + chunk.length);
@@ -37,7 +37,7 @@ int logs_copy(struct log_reader *reader)
 static int print_log(struct command *command)
 {
     int status = command_attach(command, 0);
-    struct log_reader reader = {.job = command->job};
+    struct log_reader reader = {.job = command->job, .fd = STDOUT_FILENO};
 
     if (status == 0)
         status = logs_copy(&reader);

@@ -131,13 +131,13 @@ int command_spawn(const struct cli_sandbox *options, const char *socket_path, in
 int daemon_start_private(const struct cli_sandbox *sandbox, struct daemon_private *daemon)
 {
     struct execd_error error;
-    char name[JOB_ID_BYTES * 2];
+    char name[JOBS_ID_BYTES * 2];
 
     daemon->pid = 0;
     if (store_root(daemon->socket_path, &error) < 0)
         return cli_fail("%s", error.message);
     size_t length = strlen(daemon->socket_path);
-    record_secret(name, sizeof(name));
+    jobs_random_name(name, sizeof(name));
     snprintf(daemon->socket_path + length, sizeof(daemon->socket_path) - length, "/private-%s.sock",
              name);
     int self_fd = io_own((int)syscall(SYS_pidfd_open, getpid(), 0));

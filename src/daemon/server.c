@@ -22,17 +22,15 @@ enum {
 void server_shut_down(struct server *server)
 {
     static const struct timeval patience = {.tv_sec = SHUTDOWN_PATIENCE_S};
-    struct job *job;
+    struct jobs_entry *job;
 
     server->description.closing = true;
-    TAILQ_FOREACH (job, &server->jobs, in_server) {
-        if (job->snapshot.state >= EXECD_JOB_FINISHED)
-            continue;
+    TAILQ_FOREACH (job, &server->jobs.all, in_all) {
         /* Of several stops, the earliest deadline holds. */
-        job_stop(job, -1);
-        job_stop(job, SHUTDOWN_GRACE_MS);
+        jobs_stop(job, -1);
+        jobs_stop(job, SHUTDOWN_GRACE_MS);
     }
-    event_base_loopexit(server->base, server->running_count ? &patience : NULL);
+    event_base_loopexit(server->base, server->jobs.running_count ? &patience : NULL);
 }
 
 static void on_stop(evutil_socket_t fd, short events, void *context)
@@ -144,7 +142,7 @@ static void share_out_descriptors(struct server *server)
 
     server->max_idle = MIN(SERVER_MAX_IDLE_CONNECTIONS, share / (FRAME_MAX_FDS + 1));
     server->max_watchers = MIN(SERVER_MAX_WATCHERS, share);
-    server->max_finished = MIN(SERVER_MAX_FINISHED_JOBS, share / 4);
+    server->jobs.max_finished = MIN(SERVER_MAX_FINISHED_JOBS, share / 4);
     server->reserve_fd = open("/", O_PATH | O_CLOEXEC);
 }
 
@@ -161,7 +159,7 @@ static void on_continue(evutil_socket_t fd, short events, void *context)
     struct server *server = context;
 
     (void)fd, (void)events;
-    if (server->detached && !server->description.closing && server->running_count == 0 &&
+    if (server->detached && !server->description.closing && server->jobs.running_count == 0 &&
         server->busy_count == 0 && !listener_is_reachable(&server->listener))
         server_shut_down(server);
 }
@@ -212,6 +210,8 @@ static int open_server(struct server *server, const struct server_options *optio
         rc = describe_policy(&server->description, arena, error);
     if (rc < 0)
         return rc;
+    server->jobs.base = server->base;
+    server->jobs.sandbox = server->sandbox;
     share_out_descriptors(server);
     record_load_lost(server);
     /* A working directory would keep its mount busy. */
@@ -251,14 +251,14 @@ static void close_server(struct server *server, bool served)
             event_del(listening[i]);
     }
     /* Jobs that outlast our patience are left to the supervisor, and to the next daemon as lost. */
-    if (server->running_count == 0) {
-        record_free_finished(server);
+    if (server->jobs.running_count == 0) {
+        jobs_free_all(&server->jobs);
         execd_sandbox_close(server->sandbox);
     }
-    store_close(&server->store, served && server->running_count == 0);
+    store_close(&server->store, served && server->jobs.running_count == 0);
     listener_close(&server->namespace_listener);
     listener_close(&server->listener);
-    if (server->running_count)
+    if (server->jobs.running_count)
         return;
     while (server->idle_count)
         connection_close(TAILQ_FIRST(&server->idle));
@@ -281,11 +281,11 @@ int server_run(const struct server_options *options)
                             .detached = options->ready_fd >= 0,
                             .idle = TAILQ_HEAD_INITIALIZER(server.idle),
                             .busy = TAILQ_HEAD_INITIALIZER(server.busy),
-                            .jobs = TAILQ_HEAD_INITIALIZER(server.jobs),
-                            .finished = TAILQ_HEAD_INITIALIZER(server.finished)};
+                            .jobs = {.entry_bytes = sizeof(struct job), .hear = job_hear}};
     struct arena arena = {0};
     struct execd_error error;
 
+    jobs_init(&server.jobs);
     signal(SIGPIPE, SIG_IGN);
     unsetenv(CLI_SOCKET_VARIABLE);
     int rc = open_server(&server, options, &arena, &error);
@@ -293,9 +293,9 @@ int server_run(const struct server_options *options)
         announce(&server, options->ready_fd);
         if (event_base_dispatch(server.base) < 0)
             rc = error_system(&error, errno, "the event loop failed");
-        else if (server.running_count)
+        else if (server.jobs.running_count)
             rc = error_set(&error, ETIMEDOUT, "%zu jobs did not end within %d s",
-                           server.running_count, SHUTDOWN_PATIENCE_S);
+                           server.jobs.running_count, SHUTDOWN_PATIENCE_S);
     }
     close_server(&server, rc == 0);
     arena_free(&arena);

@@ -2,10 +2,7 @@
 #ifndef DAEMON_SERVER_H
 #define DAEMON_SERVER_H
 
-#include <bsd/sys/queue.h>
-#include <event2/event.h>
-#include <event2/event_struct.h>
-
+#include "jobs/jobs.h"
 #include "listener.h"
 #include "protocol/messages.h"
 #include "protocol/request.h"
@@ -14,13 +11,10 @@
 enum {
     SERVER_DEFAULT_MAX_JOBS = 1024,
     SERVER_MAX_FINISHED_JOBS = 256,
-    SERVER_MAX_FINISHED_LOG_BYTES = 256 << 20,
     SERVER_MAX_IDLE_CONNECTIONS = 1024,
     SERVER_MAX_WATCHERS = 2048, /* leases and attached callers */
     SERVER_REQUEST_PATIENCE_S = 10,
-    JOB_ID_BYTES = 9,
     JOB_TOKEN_BYTES = 33,
-    JOB_COMMAND_BYTES = 256,
 };
 
 TAILQ_HEAD(connection_list, connection);
@@ -41,9 +35,7 @@ struct server {
     size_t idle_count, max_idle;
     size_t busy_count, watcher_count, max_watchers;
 
-    struct job_list jobs, finished; /* oldest first */
-    size_t running_count, finished_count, max_finished;
-    uint64_t finished_log_bytes;
+    struct jobs_table jobs;
 
     struct arena scratch; /* for one request */
     struct event stop_signals[3], continued, parent_gone;
@@ -90,9 +82,9 @@ struct connection {
     struct frame frame;
     struct buffer out;
     size_t out_sent;
-    TAILQ_ENTRY(connection) in_server, in_job;
+    TAILQ_ENTRY(connection) in_server;
 
-    struct job *job;
+    struct jobs_watcher watcher;
     bool awaits_output;
     uint64_t seen_log_bytes;
 
@@ -122,13 +114,6 @@ int dispatch_frame(struct connection *connection, struct execd_error *error);
 
 /* ---- Jobs ---- */
 
-/* What stays of a job once it has finished. */
-enum keeping {
-    KEEP_NOT,     /* its caller is there to get the result */
-    KEEP_BRIEFLY, /* the record, which is among the first to make room */
-    KEEP_DURABLY, /* the record and the log; while it runs, it is noted on disk too */
-};
-
 enum token_file {
     TOKEN_FILE_UNWANTED,
     TOKEN_FILE_OWED,
@@ -136,71 +121,51 @@ enum token_file {
 };
 
 struct job {
-    struct server *server;
-    struct execd_snapshot snapshot;
-    char id[JOB_ID_BYTES], token[JOB_TOKEN_BYTES], command[JOB_COMMAND_BYTES];
-    struct execd_job *handle; /* NULL once there is neither a process nor a log */
-    struct event progress, reconnect_window;
+    struct jobs_entry entry;
+    char token[JOB_TOKEN_BYTES];
     struct connection *owner;
-    struct connection_list watchers;
-    TAILQ_ENTRY(job) in_server, in_finished, in_owner;
-    int input_fd; /* types on a background job's terminal */
-    bool has_log;
-    enum keeping keeping;
+    TAILQ_ENTRY(job) in_owner;
     bool stored; /* it has a record in the store */
     enum token_file token_file;
     bool in_cgroup;
-    bool line_decides; /* it runs on as leftovers, and `snapshot` holds the status of its line */
+    bool unlisted;
     struct buffer end; /* the CHANNEL_EXITED frame of a finished job */
-    struct execd_error *failure; /* or what the executor said instead */
 };
 
-enum job_event {
-    EVENT_CLIENT_LOST,
-    EVENT_CLIENT_BACK,
-    EVENT_WINDOW_CLOSED,
-    EVENT_STOP,
-    EVENT_LEFTOVERS_KEPT,
-};
+static inline struct job *job_of(struct jobs_entry *entry)
+{
+    return (struct job *)entry;
+}
+
+static inline struct server *server_of(const struct job *job)
+{
+    return CONTAINER_OF(job->entry.table, struct server, jobs);
+}
 
 int job_start(struct server *server, struct request *request, struct job **started,
               struct execd_error *error);
 
+/* For jobs_table.hear. */
+void job_hear(struct jobs_entry *entry, enum jobs_news news);
+
 /* `owner` may be NULL. */
 void job_set_owner(struct job *job, struct connection *owner);
-void job_client_gone(struct job *job);
-void job_handle(struct job *job, enum job_event event);
-void job_stop(struct job *job, int64_t grace_ms); /* negative: the job's own grace */
 
 /* The connection gets the job's events from now on; for a finished job, its end at once. */
 void job_watch(struct job *job, struct connection *connection, enum role role);
-void job_unwatch(struct connection *connection);
 
-/* Tells the watchers who asked that the log has grown, or has the job wake us when it does. */
-void job_report_output(struct job *job);
+/* Tells a watcher who asked that the log has grown, or has the job wake us when it does. */
+void job_report_output(struct connection *connection);
 
-/* ---- The table of jobs ---- */
-
-/* Fills `text` with random hexadecimal digits and a NUL. */
-void record_secret(char *text, size_t size);
-bool record_secret_matches(const char *secret, const char *given);
-
-/* A running job with a fresh id and token, or NULL when memory runs out. */
-struct job *record_create(struct server *server, const struct request *request);
-struct job *record_find(struct server *server, const char *id);
-
-/* Brings `snapshot` up to date. */
-const struct execd_snapshot *record_snapshot(struct job *job);
+/* ---- Records ---- */
 
 /* Writes the token's file, if the starter asked for one. Call before the id is shown to anyone. */
 int record_store_token(struct job *job, struct execd_error *error);
+void record_remove_token(struct job *job);
 
 /* Notes a running job on disk, so that the next daemon can say that it is lost. */
 int record_store(struct job *job, struct execd_error *error);
+void record_remove(struct job *job);
 void record_load_lost(struct server *server);
-
-/* For a job that has finished: frees it, or keeps it and makes room by dropping the oldest. */
-void record_retire(struct job *job);
-void record_free_finished(struct server *server);
 
 #endif

@@ -2,7 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/utf8.h"
 #include "cli/payload.h"
+#include "jobs/output.h"
+
+enum {
+    READ_BYTES = 32 * 1024
+};
 
 struct answer {
     struct json_object *fields;
@@ -43,9 +49,9 @@ static void PRINTF_LIKE(2, 3) say(struct answer *answer, const char *format, ...
     buffer_append_string(text, "]\n");
 }
 
-static void put_ending(struct answer *answer, const struct session_job *job)
+static void put_ending(struct answer *answer, struct jobs_entry *job)
 {
-    if (!job->line && job->handle) {
+    if (!job->line && job->running) {
         put(answer, "outcome", json_text("running"));
         return;
     }
@@ -59,14 +65,14 @@ static void put_ending(struct answer *answer, const struct session_job *job)
         say(answer, "exit code %d, %s", status, outcome);
 }
 
-static void put_state(struct answer *answer, const struct session_job *job)
+static void put_state(struct answer *answer, struct jobs_entry *job)
 {
     put(answer, "job_id", json_text(job->id));
-    put(answer, "running", json_object_new_boolean(job->handle != NULL));
+    put(answer, "running", json_object_new_boolean(job->running));
     say(answer, "job %s %s", job->id,
-        !job->handle ? "has finished"
-        : job->line  ? "is running what its command left"
-                     : "is running");
+        !job->running ? "has finished"
+        : job->line   ? "is running what its command left"
+                      : "is running");
     put_ending(answer, job);
 }
 
@@ -102,7 +108,7 @@ static void add_remarks(struct answer *answer, const struct execd_result *result
     }
 }
 
-static void put_remarks(struct answer *answer, const struct session_job *job)
+static void put_remarks(struct answer *answer, struct jobs_entry *job)
 {
     struct json_object *notes = json_object_new_array(), *denials = json_object_new_array();
 
@@ -111,29 +117,28 @@ static void put_remarks(struct answer *answer, const struct session_job *job)
     if (job->leftovers)
         add_remarks(answer, job->leftovers, notes, denials);
     if (job->failure)
-        add_note(answer, notes, job->failure);
+        add_note(answer, notes, job->failure->message);
     put(answer, "notes", notes);
     put(answer, "denials", denials);
 }
 
-static void put_path(struct answer *answer, const char *key, const struct session_job *job,
-                     const struct capture *capture, bool announce)
+static void put_path(struct answer *answer, const char *key, struct jobs_entry *job, int64_t file,
+                     bool announce)
 {
     struct buffer path = {0};
 
-    if (overflow_locate(job->session->overflow, capture->file, &path) == 0)
+    if (overflow_locate(job->table->overflow, file, &path) == 0)
         return;
     if (announce)
         say(answer, "%s: %s", key, buffer_string(&path));
     put(answer, key, payload_take_text(&path));
 }
 
-static void put_stream(struct answer *answer, const struct session_job *job, bool is_err)
+static void put_stream(struct answer *answer, struct jobs_entry *job, bool is_err)
 {
-    const struct capture *capture = is_err ? &job->err : &job->out;
+    const struct jobs_stream *stream = is_err ? &job->output->err : &job->output->out;
     struct buffer shown = {0};
-    uint64_t dropped =
-        capture_show(capture, job->session->overflow, job->line || !job->handle, &shown);
+    uint64_t dropped = jobs_output_show(job, stream, &shown);
 
     if (is_err && shown.length)
         say(answer, "stderr");
@@ -141,16 +146,30 @@ static void put_stream(struct answer *answer, const struct session_job *job, boo
     put(answer, is_err ? "stderr" : "stdout", payload_take_text(&shown));
     if (dropped)
         put_count(answer, is_err ? "stderr_dropped_bytes" : "stdout_dropped_bytes", dropped);
-    put_path(answer, is_err ? "stderr_path" : "stdout_path", job, capture, false);
+    put_path(answer, is_err ? "stderr_path" : "stdout_path", job, stream->file, false);
+}
+
+int answer_read_text(struct jobs_entry *job, uint64_t offset, char *text, size_t size,
+                     struct execd_log_chunk *chunk)
+{
+    int rc = jobs_read_log(job, offset, text, size, chunk);
+    bool at_end = chunk->offset + chunk->length == chunk->total;
+
+    if (rc == 0 && (at_end ? job->running : chunk->length == size))
+        chunk->length -= utf8_unfinished(text, chunk->length);
+    return rc;
 }
 
 /* Where a reader goes on, so as to get whole characters. */
-static uint64_t end_of_log(const struct session_job *job)
+static uint64_t end_of_log(struct jobs_entry *job, uint64_t total)
 {
-    uint64_t total = job->log.total;
-    struct window_part last = window_read(&job->log, total - MIN(total, 4), 4, false);
+    struct execd_log_chunk chunk;
+    char last[4];
+    size_t size = (size_t)MIN(total, sizeof(last));
 
-    return last.offset + last.length;
+    if (jobs_read_log(job, total - size, last, size, &chunk) < 0 || chunk.offset != total - size)
+        return total;
+    return total - utf8_unfinished(last, chunk.length);
 }
 
 static void put_leftovers(struct answer *answer, const struct execd_result *result)
@@ -162,7 +181,7 @@ static void put_leftovers(struct answer *answer, const struct execd_result *resu
     put(answer, "leftovers", list);
 }
 
-void answer_run(struct rpc_call *call, const struct session_job *job)
+void answer_run(struct rpc_call *call, struct jobs_entry *job)
 {
     struct answer answer = begin();
 
@@ -170,32 +189,35 @@ void answer_run(struct rpc_call *call, const struct session_job *job)
     put_stream(&answer, job, true);
     put_remarks(&answer, job);
     put_ending(&answer, job);
-    if (job->handle) {
+    if (job->running) {
+        /* What leftovers have written by now is not in this answer. */
+        uint64_t next = end_of_log(job, job->output->log.state.total);
+
         put(&answer, "job_id", json_text(job->id));
-        put_count(&answer, "next_offset", end_of_log(job));
+        put_count(&answer, "next_offset", next);
         say(&answer, "still running: job_id %s, next_offset %" PRIu64 " for read_job", job->id,
-            end_of_log(job));
+            next);
     }
     if (job->line && job->line->kept_job)
         put_leftovers(&answer, job->line);
     deliver(call, &answer);
 }
 
-static void put_summary(struct answer *answer, const struct session_job *job)
+static void put_summary(struct answer *answer, struct jobs_entry *job)
 {
     put_state(answer, job);
     put(answer, "command", json_text(job->command));
     buffer_printf(&answer->text, "%s\n", job->command);
 }
 
-void answer_list(struct rpc_call *call, const struct session *session)
+void answer_list(struct rpc_call *call, const struct jobs_table *jobs)
 {
     struct answer answer = begin();
     struct json_object *top = answer.fields, *list = json_object_new_array();
-    const struct session_job *job;
+    struct jobs_entry *job;
 
-    TAILQ_FOREACH (job, &session->jobs, link) {
-        if (!job->listed)
+    TAILQ_FOREACH (job, &jobs->all, in_all) {
+        if (job->keeping == JOBS_KEEP_NOT)
             continue;
         answer.fields = json_object_new_object();
         put_summary(&answer, job);
@@ -208,39 +230,47 @@ void answer_list(struct rpc_call *call, const struct session *session)
     deliver(call, &answer);
 }
 
-void answer_read(struct rpc_call *call, const struct session_job *job, uint64_t offset)
+void answer_read(struct rpc_call *call, struct jobs_entry *job, uint64_t offset)
 {
-    struct answer answer = begin();
-    struct window_part part = window_read(&job->log, offset, ANSWER_READ_BYTES, !job->handle);
-    uint64_t dropped = part.offset - MIN(offset, part.offset), next = part.offset + part.length;
+    struct execd_log_chunk part;
+    char text[READ_BYTES];
+    int rc = answer_read_text(job, offset, text, sizeof(text), &part);
 
+    if (rc < 0) {
+        rpc_fail(call, "cannot read the log of job %s: %s", job->id, strerror(-rc));
+        return;
+    }
+    struct answer answer = begin();
+    uint64_t dropped = part.offset - MIN(offset, part.offset), next = part.offset + part.length;
+    jobs_output_save_leftovers(job);
     if (dropped)
         say(&answer, "%" PRIu64 " bytes dropped", dropped);
-    buffer_append(&answer.text, part.data, part.length);
-    put(&answer, "output", json_text_sized(part.data, part.length));
+    buffer_append(&answer.text, text, part.length);
+    put(&answer, "output", json_text_sized(text, part.length));
     put_count(&answer, "next_offset", next);
-    put_count(&answer, "total_bytes", job->log.total);
+    put_count(&answer, "total_bytes", part.total);
     put_count(&answer, "dropped_bytes", dropped);
-    put_path(&answer, "stdout_path", job, &job->out, true);
-    put_path(&answer, "stderr_path", job, &job->err, true);
-    put_path(&answer, "leftovers_path", job, &job->later, true);
+    put_path(&answer, "stdout_path", job, job->output->out.file, true);
+    put_path(&answer, "stderr_path", job, job->output->err.file, true);
+    put_path(&answer, "leftovers_path", job, job->output->leftovers_file, true);
     put_remarks(&answer, job);
     put_state(&answer, job);
-    say(&answer, "next_offset %" PRIu64 " of %" PRIu64 " bytes", next, job->log.total);
+    say(&answer, "next_offset %" PRIu64 " of %" PRIu64 " bytes", next, part.total);
     deliver(call, &answer);
 }
 
-void answer_write(struct rpc_call *call, const struct session_job *job)
+void answer_write(struct rpc_call *call, struct jobs_entry *job, uint64_t log_bytes)
 {
     struct answer answer = begin();
+    uint64_t next = end_of_log(job, log_bytes);
 
     put(&answer, "job_id", json_text(job->id));
-    put_count(&answer, "next_offset", end_of_log(job));
-    say(&answer, "sent to job %s; next_offset %" PRIu64 " for read_job", job->id, end_of_log(job));
+    put_count(&answer, "next_offset", next);
+    say(&answer, "sent to job %s; next_offset %" PRIu64 " for read_job", job->id, next);
     deliver(call, &answer);
 }
 
-void answer_stop(struct rpc_call *call, const struct session_job *job)
+void answer_stop(struct rpc_call *call, struct jobs_entry *job)
 {
     struct answer answer = begin();
 

@@ -1,5 +1,6 @@
 /* agent-sandbox mcp: the server's streams, and its start and end. */
 #include <errno.h>
+#include <event2/buffer.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include "base/io.h"
 #include "base/limit.h"
 #include "cli/agent.h"
+#include "jobs/overflow.h"
 #include "tools.h"
 
 enum {
@@ -46,13 +48,15 @@ static const char usage[] =
 
 static void stop(struct server *server)
 {
-    struct session *session = &server->tools.session;
+    struct jobs_table *jobs = &server->tools.jobs;
+    struct jobs_entry *job;
 
-    if (server->stopping || session->running == 0 || event_add(server->timer, &last_jobs) < 0)
-        event_base_loopbreak(session->base);
+    if (server->stopping || jobs->running_count == 0 || event_add(server->timer, &last_jobs) < 0)
+        event_base_loopbreak(jobs->base);
     server->input_ended = server->stopping = true;
     event_del(server->readable);
-    session_stop_all(session);
+    TAILQ_FOREACH (job, &jobs->all, in_all)
+        jobs_stop(job, -1);
 }
 
 static void on_stop(evutil_socket_t fd, short what, void *context)
@@ -61,12 +65,12 @@ static void on_stop(evutil_socket_t fd, short what, void *context)
     stop(context);
 }
 
-static void on_idle(struct session *session)
+static void hear(struct jobs_entry *job, enum jobs_news news)
 {
-    struct server *server = CONTAINER_OF(session, struct server, tools.session);
+    struct server *server = CONTAINER_OF(job->table, struct server, tools.jobs);
 
-    if (server->input_ended)
-        event_base_loopbreak(session->base);
+    if (news == JOBS_ENDED && server->input_ended && job->table->running_count == 0)
+        event_base_loopbreak(job->table->base);
 }
 
 static void give_up(struct server *server, const char *step, int code)
@@ -257,17 +261,18 @@ static void run_loop(struct server *server)
         server->status = cli_fail("mcp needs its standard input and output: %s", strerror(errno));
         return;
     }
-    if (event_base_dispatch(server->tools.session.base) < 0)
+    if (event_base_dispatch(server->tools.jobs.base) < 0)
         server->status = cli_fail("the event loop failed");
     rpc_abandon(&server->rpc);
-    session_free(&server->tools.session);
+    stop(server);
+    jobs_free_all(&server->tools.jobs);
     flush_at_exit(server);
     fcntl(STDOUT_FILENO, F_SETFL, flags);
 }
 
 static int serve(struct server *server, const struct execd_policy *policy)
 {
-    struct session *session = &server->tools.session;
+    struct jobs_table *jobs = &server->tools.jobs;
     const char *workdir = execd_policy_workdir(policy);
     char *here = getcwd(NULL, 0);
 
@@ -276,40 +281,39 @@ static int serve(struct server *server, const struct execd_policy *policy)
                                       .invoke = tools_invoke,
                                       .context = &server->tools};
     server->tools.directory = here && workdir && agent_path_below(here, workdir) ? here : workdir;
-    session_init(session);
-    session->on_idle = on_idle;
-    session->overflow = overflow_create(execd_policy_tmp(policy), execd_policy_tmp_inside(policy));
-    session->base = open_base();
-    if (session->overflow && session->base && open_events(server, session->base))
+    jobs_init(jobs);
+    jobs->overflow = overflow_create(execd_policy_tmp(policy), execd_policy_tmp_inside(policy));
+    jobs->base = open_base();
+    if (jobs->overflow && jobs->base && open_events(server, jobs->base))
         run_loop(server);
     else
         server->status = cli_fail("cannot start the server: %s", strerror(errno));
     close_events(server);
-    if (session->base)
-        event_base_free(session->base);
-    overflow_destroy(session->overflow);
+    if (jobs->base)
+        event_base_free(jobs->base);
+    overflow_destroy(jobs->overflow);
     free(here);
     return server->status;
 }
 
 static int open_and_serve(struct server *server, struct cli_sandbox *options)
 {
-    struct session *session = &server->tools.session;
+    struct jobs_table *jobs = &server->tools.jobs;
     struct execd_policy *policy = NULL;
     struct execd_error error;
 
-    session->remote = cli_daemon_socket();
-    if (!session->remote && !agent_set_unattended(options))
+    server->tools.remote = cli_daemon_socket();
+    if (!server->tools.remote && !agent_set_unattended(options))
         return cli_fail("out of memory");
-    int status = cli_sandbox_open(options, false, &session->sandbox);
+    int status = cli_sandbox_open(options, false, &jobs->sandbox);
     if (status)
         return status;
-    int rc = session->remote ? agent_daemon_policy(session->sandbox, &policy, &error)
-                             : execd_policy_load(&options->options, &policy, &error);
+    int rc = server->tools.remote ? agent_daemon_policy(jobs->sandbox, &policy, &error)
+                                  : execd_policy_load(&options->options, &policy, &error);
     signal(SIGPIPE, SIG_IGN);
     limit_raise_descriptors(); /* only now, so that jobs keep the limit that they would have had */
     status = rc < 0 ? cli_fail("%s", error.message) : serve(server, policy);
-    execd_sandbox_close(session->sandbox);
+    execd_sandbox_close(jobs->sandbox);
     execd_policy_free(policy);
     return status;
 }
@@ -322,7 +326,10 @@ int cli_mcp(int argc, char **argv)
         CLI_SANDBOX_OPTIONS,
         {0},
     };
-    struct server server = {.tools.patience_ms = PATIENCE_MS};
+    struct server server = {.tools = {.jobs = {.entry_bytes = sizeof(struct jobs_entry),
+                                               .max_finished = TOOLS_MAX_FINISHED,
+                                               .hear = hear},
+                                      .patience_ms = PATIENCE_MS}};
     struct cli_sandbox sandbox = {0};
     bool help = false;
     int status = 0;

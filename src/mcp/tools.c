@@ -1,12 +1,14 @@
 #include "tools.h"
 
+#include <execd/syntax.h>
 #include <stdlib.h>
 
 #include "answer.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/utf8.h"
+#include "cli/agent.h"
 #include "cli/payload.h"
-#include "daemon/client.h"
 
 enum {
     MAX_WAITING_CALLS = 1024,
@@ -17,14 +19,13 @@ enum {
 
 /* A call that waits for its job. */
 struct wait {
-    struct session_watch watch;
+    struct jobs_watcher watcher;
     struct tools *tools;
     struct rpc_call *call;
-    struct session_job *job;
     struct event *timer;
     uint64_t deadline_us;
     /* Answers the call and returns true, if the time has come; it has if `late`. */
-    bool (*settle)(struct rpc_call *call, struct session_job *job, bool late);
+    bool (*settle)(struct rpc_call *call, struct jobs_entry *job, bool late);
 };
 
 static struct json_object *argument(const struct rpc_call *call, const char *name)
@@ -49,47 +50,44 @@ static uint64_t milliseconds(const struct rpc_call *call, const char *name)
 static void end_wait(struct wait *wait)
 {
     wait->tools->waiting--;
-    LIST_REMOVE(&wait->watch, link);
+    jobs_unwatch(&wait->watcher);
     event_free(wait->timer);
     free(wait);
 }
 
-static void on_changed(struct session_watch *watch)
+static void on_news(struct jobs_watcher *watcher, enum jobs_news news)
 {
-    struct wait *wait = CONTAINER_OF(watch, struct wait, watch);
+    struct wait *wait = CONTAINER_OF(watcher, struct wait, watcher);
 
-    if (wait->settle(wait->call, wait->job, false))
+    (void)news;
+    if (wait->settle(wait->call, wait->watcher.job, false))
         end_wait(wait);
-}
-
-/* Nobody could stop a job whose id was never given out. */
-static void give_up(struct session_job *job)
-{
-    if (!job->listed)
-        session_stop(job, EXECD_TERMINATE_GRACE_MS);
 }
 
 static void on_cancelled(void *owner)
 {
     struct wait *wait = owner;
 
-    give_up(wait->job);
+    /* Nobody could stop a job whose id was never given out. */
+    if (wait->watcher.job->keeping == JOBS_KEEP_NOT)
+        jobs_stop(wait->watcher.job, -1);
     end_wait(wait);
 }
 
-static struct json_object *last_line(const struct session_job *job)
+static struct json_object *last_line(struct jobs_entry *job)
 {
-    uint64_t total = job->log.total;
-    struct window_part part =
-        window_read(&job->log, total - MIN(total, PROGRESS_BYTES), PROGRESS_BYTES, false);
-    size_t end = part.length, start;
+    uint64_t total = jobs_log_bytes(job);
+    struct execd_log_chunk part;
+    char text[PROGRESS_BYTES];
+    int rc = answer_read_text(job, total - MIN(total, sizeof(text)), text, sizeof(text), &part);
+    size_t end = rc < 0 ? 0 : part.length, start;
 
-    while (end && (part.data[end - 1] == '\n' || part.data[end - 1] == '\r'))
+    while (end && (text[end - 1] == '\n' || text[end - 1] == '\r'))
         end--;
-    for (start = end; start && part.data[start - 1] != '\n' && part.data[start - 1] != '\r';)
+    for (start = end; start && text[start - 1] != '\n' && text[start - 1] != '\r';)
         start--;
-    start += utf8_remainder(part.data + start, end - start);
-    return start < end ? json_text_sized(part.data + start, end - start) : json_text("running");
+    start += utf8_remainder(text + start, end - start);
+    return start < end ? json_text_sized(text + start, end - start) : json_text("running");
 }
 
 static bool arm(struct wait *wait)
@@ -107,29 +105,29 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
     (void)fd, (void)what;
     if (clock_now_us() >= wait->deadline_us || !arm(wait)) {
-        wait->settle(wait->call, wait->job, true);
+        wait->settle(wait->call, wait->watcher.job, true);
         end_wait(wait);
     } else if (wait->call->progress_token) {
-        rpc_progress(wait->call, last_line(wait->job));
+        rpc_progress(wait->call, last_line(wait->watcher.job));
     }
 }
 
-static void settle_by(struct rpc_call *call, struct session_job *job, uint64_t deadline_us,
-                      bool (*settle)(struct rpc_call *call, struct session_job *job, bool late))
+static void settle_by(struct rpc_call *call, struct jobs_entry *job, uint64_t deadline_us,
+                      bool (*settle)(struct rpc_call *call, struct jobs_entry *job, bool late))
 {
     struct tools *tools = call->server->context;
 
     if (settle(call, job, deadline_us <= clock_now_us()))
         return;
     struct wait *wait = malloc(sizeof(*wait));
-    struct event *timer = wait ? evtimer_new(tools->session.base, on_timer, wait) : NULL;
+    struct event *timer = wait ? evtimer_new(tools->jobs.base, on_timer, wait) : NULL;
     if (!timer) {
         free(wait);
         settle(call, job, true);
         return;
     }
-    *wait = (struct wait){{.changed = on_changed}, tools, call, job, timer, deadline_us, settle};
-    LIST_INSERT_HEAD(&job->watches, &wait->watch, link);
+    *wait = (struct wait){{.hear = on_news}, tools, call, timer, deadline_us, settle};
+    jobs_watch(job, &wait->watcher);
     tools->waiting++;
     call->cancelled = on_cancelled;
     call->owner = wait;
@@ -139,81 +137,129 @@ static void settle_by(struct rpc_call *call, struct session_job *job, uint64_t d
 
 /* ---- Tools ---- */
 
-static bool settle_run(struct rpc_call *call, struct session_job *job, bool late)
+static bool settle_run(struct rpc_call *call, struct jobs_entry *job, bool late)
 {
-    if (!late && !job->line && job->handle)
+    if (!late && !job->line && job->running)
         return false;
-    job->listed = job->handle;
-    if (job->line || job->handle)
+    job->keeping = job->running ? JOBS_KEEP_DURABLY : JOBS_KEEP_NOT;
+    if (job->line || job->running)
         answer_run(call, job);
     else
-        rpc_fail(call, "%s", job->failure ? job->failure : "out of memory");
+        rpc_fail(call, "%s", job->failure ? job->failure->message : "out of memory");
     return true;
 }
 
-/* One that does not start ends at once, so its call can wait and say why. */
-static bool would_start(struct session *session, const struct session_request *request)
+/* A daemon takes no environment, so the line sets the variables itself. One with a syntax error
+ * goes as it is, to be reported in its own columns. */
+static const char *remote_line(const char *command, struct buffer *line)
 {
-    struct execd_result *result;
-    bool starts =
-        daemon_try_out(session->sandbox, request->command, request->cwd, &result, NULL) == 0 &&
-        result->status == 0;
+    struct execd_listing *listing = NULL;
 
-    execd_result_free(result);
-    return starts;
+    if (execd_check(command, &listing, NULL) == 0 && !listing->syntax_error) {
+        buffer_append_string(line, "export");
+        for (const char *const *variable = agent_unattended; *variable; variable++)
+            buffer_printf(line, " %s", *variable);
+        buffer_append_string(line, "; ");
+    }
+    execd_listing_free(listing);
+    buffer_append_string(line, command);
+    return buffer_string(line);
+}
+
+static const char *directory_for(const struct tools *tools, const char *cwd, struct buffer *joined)
+{
+    if (!cwd || !*cwd)
+        return tools->directory;
+    if (!tools->directory || cwd[0] == '/')
+        return cwd;
+    buffer_printf(joined, "%s/%s", tools->directory, cwd);
+    return buffer_string(joined);
+}
+
+static int start(struct tools *tools, const struct rpc_call *call, struct jobs_entry **job,
+                 struct execd_error *error)
+{
+    struct json_object *input = argument(call, "stdin");
+    size_t input_length = (size_t)json_object_get_string_len(input);
+    bool background = flag(call, "background"), tty = flag(call, "tty");
+    bool stays_open = background && (tty || input_length == 0);
+    /* A daemon would hold a terminal's input open for `attach`, unless it is given one. */
+    bool piped = stays_open || tty;
+    struct buffer cwd = {0}, line = {0};
+    struct job_spec spec = {
+        .command = payload_string(call->arguments, "command"),
+        .script_fd = -1,
+        .options = {
+            .size = sizeof(spec.options),
+            .cwd = directory_for(tools, payload_string(call->arguments, "cwd"), &cwd),
+            .timeout_ms = milliseconds(call, "timeout_seconds"),
+            .input = piped ? NULL : json_object_get_string(input),
+            .input_length = piped ? 0 : input_length,
+            /* A background job's result may never come. */
+            .notes = background ? EXECD_NOTES_STDERR : EXECD_NOTES_REPORT,
+            .leftovers = EXECD_LEFTOVERS_KEEP,
+            .kept_hint = "read_job gives its output and stop_job ends it",
+            .tty = tty,
+            .background = tools->remote, /* which ties leftovers to this process too */
+            .announce = background,
+        }};
+
+    *job = jobs_add(&tools->jobs, &spec);
+    if (tools->remote)
+        spec.command = remote_line(spec.command, &line);
+    int rc = !*job || cwd.failed || line.failed ? error_no_memory(error)
+                                                : jobs_start(*job, &spec, piped, error);
+    buffer_free(&cwd);
+    buffer_free(&line);
+    if (rc < 0 && *job)
+        jobs_discard(*job);
+    if (rc < 0 || !piped)
+        return rc;
+    /* A job that has closed its input has no use for this. */
+    rc = jobs_write(*job, json_object_get_string(input), input_length, !stays_open);
+    if (rc == 0 || rc == -EPIPE)
+        return 0;
+    jobs_stop(*job, 0);
+    return error_system(error, rc, "cannot pass the job's input");
+}
+
+/* One that does not start ends at once, and its call says why. */
+static bool settle_start(struct rpc_call *call, struct jobs_entry *job, bool late)
+{
+    return settle_run(call, job, late || job->snapshot.started.pid);
 }
 
 static void run_command(struct tools *tools, struct rpc_call *call)
 {
-    struct json_object *input = argument(call, "stdin");
-    const char *cwd = payload_string(call->arguments, "cwd");
-    struct buffer joined = {0};
-    struct session_request request = {
-        .command = payload_string(call->arguments, "command"),
-        .cwd = cwd && *cwd ? cwd : tools->directory,
-        .input = json_object_get_string(input),
-        .input_length = (size_t)json_object_get_string_len(input),
-        .timeout_ms = milliseconds(call, "timeout_seconds"),
-        .tty = flag(call, "tty"),
-        .background = flag(call, "background"),
-    };
-    struct session_job *job = NULL;
+    bool background = flag(call, "background");
+    bool patient = !background && milliseconds(call, "timeout_seconds");
+    struct jobs_entry *job;
     struct execd_error error;
 
-    request.open_input = request.background && (request.tty || request.input_length == 0);
-    if (tools->directory && request.cwd[0] != '/') {
-        buffer_printf(&joined, "%s/%s", tools->directory, request.cwd);
-        request.cwd = buffer_string(&joined);
-    }
-    bool detached = request.background && would_start(&tools->session, &request);
-    if (joined.failed)
-        rpc_fail(call, "out of memory");
-    else if (session_start(&tools->session, &request, &job, &error) < 0)
+    if (tools->jobs.running_count == TOOLS_MAX_RUNNING)
+        rpc_fail(call, "at most %d jobs run at once; stop one with stop_job", TOOLS_MAX_RUNNING);
+    else if (start(tools, call, &job, &error) < 0)
         rpc_fail(call, "%s", error.message);
     else
-        settle_by(call, job,
-                  detached             ? 0
-                  : request.timeout_ms ? CLOCK_NEVER
-                                       : clock_after_ms(tools->patience_ms),
-                  settle_run);
-    buffer_free(&joined);
+        settle_by(call, job, patient ? CLOCK_NEVER : clock_after_ms(tools->patience_ms),
+                  background ? settle_start : settle_run);
 }
 
-static bool settle_read(struct rpc_call *call, struct session_job *job, bool late)
+static bool settle_read(struct rpc_call *call, struct jobs_entry *job, bool late)
 {
     uint64_t offset = json_object_get_uint64(argument(call, "offset"));
+    struct execd_log_chunk chunk;
+    char first[4];
 
-    if (!late && job->handle && flag(call, "until_exit"))
-        return false;
-    session_catch_up(job);
-    if (!late && job->handle &&
-        window_read(&job->log, offset, ANSWER_READ_BYTES, false).length == 0)
+    if (!late && job->running &&
+        (flag(call, "until_exit") ||
+         (answer_read_text(job, offset, first, sizeof(first), &chunk) == 0 && chunk.length == 0)))
         return false;
     answer_read(call, job, offset);
     return true;
 }
 
-static void read_job(struct tools *tools, struct rpc_call *call, struct session_job *job)
+static void read_job(struct tools *tools, struct rpc_call *call, struct jobs_entry *job)
 {
     uint64_t wait_ms = flag(call, "until_exit") && !argument(call, "wait_seconds")
                            ? tools->patience_ms
@@ -222,31 +268,41 @@ static void read_job(struct tools *tools, struct rpc_call *call, struct session_
     settle_by(call, job, clock_after_ms(MIN(wait_ms, tools->patience_ms)), settle_read);
 }
 
-static void write_job(struct rpc_call *call, struct session_job *job)
+static void write_job(struct rpc_call *call, struct jobs_entry *job)
 {
     struct json_object *input = argument(call, "input");
-    struct execd_error error;
+    uint64_t log_bytes = jobs_log_bytes(job);
+    int rc = jobs_write(job, json_object_get_string(input),
+                        (size_t)json_object_get_string_len(input), flag(call, "close"));
 
-    session_catch_up(job);
-    if (session_write(job, json_object_get_string(input), (size_t)json_object_get_string_len(input),
-                      flag(call, "close"), &error) < 0)
-        rpc_fail(call, "%s", error.message);
+    if (!job->running)
+        rpc_fail(call, "job %s has finished", job->id);
+    else if (rc == -EPIPE)
+        rpc_fail(call,
+                 "the input of job %s is closed; it stays open only for a command that is run with "
+                 "`background`, and with `tty` or no `stdin`",
+                 job->id);
+    else if (rc == -ENOBUFS)
+        rpc_fail(call, "job %s is not reading, and at most %d MiB wait for it", job->id,
+                 JOBS_MAX_INPUT_BYTES >> 20);
+    else if (rc < 0)
+        rpc_fail(call, "cannot write to job %s: %s", job->id, strerror(-rc));
     else
-        answer_write(call, job);
+        answer_write(call, job, log_bytes);
 }
 
-static bool settle_stop(struct rpc_call *call, struct session_job *job, bool late)
+static bool settle_stop(struct rpc_call *call, struct jobs_entry *job, bool late)
 {
-    if (!late && job->handle)
+    if (!late && job->running)
         return false;
     answer_stop(call, job);
     return true;
 }
 
-static void stop_job(struct tools *tools, struct rpc_call *call, struct session_job *job)
+static void stop_job(struct tools *tools, struct rpc_call *call, struct jobs_entry *job)
 {
-    session_stop(job, argument(call, "grace_seconds") ? milliseconds(call, "grace_seconds")
-                                                      : STOP_GRACE_MS);
+    jobs_stop(job, argument(call, "grace_seconds") ? (int64_t)milliseconds(call, "grace_seconds")
+                                                   : STOP_GRACE_MS);
     settle_by(call, job, clock_after_ms(tools->patience_ms), settle_stop);
 }
 
@@ -254,17 +310,17 @@ void tools_invoke(struct rpc_call *call)
 {
     struct tools *tools = call->server->context;
     const char *id = payload_string(call->arguments, "job_id");
-    struct session_job *job = id ? session_find(&tools->session, id) : NULL;
+    struct jobs_entry *job = id ? jobs_find(&tools->jobs, id) : NULL;
 
     if (tools->waiting == MAX_WAITING_CALLS)
         rpc_fail(call, "at most %d calls wait at once", MAX_WAITING_CALLS);
     else if (call->tool == CATALOG_RUN_COMMAND)
         run_command(tools, call);
     else if (call->tool == CATALOG_LIST_JOBS)
-        answer_list(call, &tools->session);
-    else if (!job)
+        answer_list(call, &tools->jobs);
+    else if (!job || job->keeping == JOBS_KEEP_NOT)
         rpc_fail(call, "there is no job %.64s; of those that have finished, the last %d are kept",
-                 id ? id : "", SESSION_MAX_FINISHED);
+                 id ? id : "", TOOLS_MAX_FINISHED);
     else if (call->tool == CATALOG_READ_JOB)
         read_job(tools, call, job);
     else if (call->tool == CATALOG_WRITE_JOB)

@@ -2,11 +2,17 @@
 #ifndef MCP_TOOLS_H
 #define MCP_TOOLS_H
 
+#include "jobs/jobs.h"
 #include "rpc.h"
-#include "session.h"
+
+enum {
+    TOOLS_MAX_RUNNING = 256,
+    TOOLS_MAX_FINISHED = 64,
+};
 
 struct tools {
-    struct session session;
+    struct jobs_table jobs;
+    bool remote;           /* the sandbox is a daemon's */
     const char *directory; /* where commands start, or NULL to leave that to the sandbox */
     uint64_t patience_ms;  /* how long a call may take, unless it has a timeout of its own */
     size_t waiting;

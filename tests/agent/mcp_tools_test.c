@@ -166,11 +166,14 @@ static void endless_output_leaves_the_server_small(void **state)
     client_run("echo >go");
     struct json_object *read = use_job("read_job", job, "`until_exit`:true");
     assert_int_equal(number_at(read, "/total_bytes"), 6188895);
-    assert_true(number_at(read, "/dropped_bytes") > 0);
+    assert_memory_equal(text_at(read, "/output"), "1\n2\n", 4);
     assert_string_equal(
         stdout_of(format("seq 900000 | cmp - %s && echo whole", text_at(read, "/leftovers_path"))),
         "whole\n");
     await_output(job, 6188880, "900000\n");
+    job = client_use("run_command", "`command`:`head -c 9M /dev/zero`,`background`:true");
+    read = use_job("read_job", job, "`offset`:4194304,`until_exit`:true");
+    assert_int_equal(number_at(read, "/dropped_bytes"), 1 << 20);
 #ifndef __SANITIZE_ADDRESS__
     const char *peak = strstr(read_file(format("/proc/%d/status", server)), "VmHWM:");
     assert_in_range(strtol(peak + strlen("VmHWM:"), NULL, 10), 1, 32 * 1024);

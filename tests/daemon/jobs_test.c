@@ -77,7 +77,7 @@ static void test_wrong_arguments_are_named(void **state)
 static void test_a_job_that_cannot_start_gets_no_id(void **state)
 {
     (void)state;
-    serve();
+    SERVE("--audit", "../audit");
     struct run run = SANDBOX("exec", "--background", "touch ran; if");
     assert_run(run, 2, "");
     assert_string_equal(run.err, SANDBOX("exec", "touch ran; if").err);
@@ -87,6 +87,8 @@ static void test_a_job_that_cannot_start_gets_no_id(void **state)
     assert_run(SANDBOX("jobs"), 0, "");
     assert_false(file_exists("ran"));
     assert_run(SANDBOX("wait", BACKGROUND("--", "echo", "(")), 0, "");
+    assert_run(SANDBOX("wait", BACKGROUND("")), 0, "");
+    assert_run(run_host("wc -l <../audit"), 0, "5\n"); /* a line for each, and for no other */
 }
 
 static void test_a_line_that_only_looks_malformed_runs_once(void **state)

@@ -1,9 +1,9 @@
-/* The two pipes on which a job's output reaches the MCP server. They can serve one job after
+/* The two pipes on which a job's output reaches the table. They can serve one job after
  * another, because a job that may keep leftovers never holds them: only its keeper does, and that
  * has let go by the time of the result. We hold the writing ends too, so no end of file wakes us.
  */
-#ifndef MCP_TAP_H
-#define MCP_TAP_H
+#ifndef JOBS_TAP_H
+#define JOBS_TAP_H
 
 #include <event2/event.h>
 #include <execd.h>

@@ -1,7 +1,7 @@
 /* Files that hold long output whole, in a private directory under the sandbox's /tmp. Jobs can
  * tamper with that directory, so no link in it is followed and nothing in it is read. */
-#ifndef MCP_OVERFLOW_H
-#define MCP_OVERFLOW_H
+#ifndef JOBS_OVERFLOW_H
+#define JOBS_OVERFLOW_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "tap.h"
+#include "jobs/tap.h"
 
 #include <errno.h>
 #include <event2/event_struct.h>

@@ -1,4 +1,4 @@
-#include "overflow.h"
+#include "jobs/overflow.h"
 
 #include <bsd/stdlib.h>
 #include <dirent.h>
