@@ -212,37 +212,6 @@ void loader_add_default(struct loader *loader, const char *helper_dir)
         copy_ssh_configuration(loader);
 }
 
-static void add_cache(struct loader *loader)
-{
-    static const char *const variables[] = {
-        "XDG_CACHE_HOME=",
-        "npm_config_cache=/npm",
-        "YARN_CACHE_FOLDER=/yarn",
-        "PIP_CACHE_DIR=/pip",
-        "UV_CACHE_DIR=/uv",
-        "GOCACHE=/go-build",
-        "GOPATH=/go",
-        "GOMODCACHE=/go/pkg/mod",
-        "BUN_INSTALL_CACHE_DIR=/bun",
-        "GRADLE_USER_HOME=/gradle",
-        NULL,
-    };
-    struct arena *arena = loader->arena;
-    struct policy *policy = loader->policy;
-    struct wishes *floor = &loader->sets[POLICY_FLOOR];
-
-    policy->cache_dir = path_join(arena, policy->state_dir, "cache");
-    LIST_PUSH(arena, floor->items, floor->count,
-              {policy->cache_dir, LOADER_ALL, .origin = "workspace: the cache", .lasting = true});
-    for (const char *const *entry = variables; *entry; entry++) {
-        const char *value = strchr(*entry, '=') + 1;
-
-        list_add(arena, &loader->set_vars,
-                 text_printf(arena, "%.*s%s%s", (int)(value - *entry), *entry, policy->cache_dir,
-                             value));
-    }
-}
-
 void loader_add_workspace(struct loader *loader)
 {
     const struct git_checkout *checkout = &loader->checkout;
@@ -262,11 +231,8 @@ void loader_add_workspace(struct loader *loader)
             loader_add(loader, floor, wish);
         }
     }
-    add_cache(loader);
-    loader_add_git_files(
-        loader, floor,
-        (struct wish){.access = POLICY_READ, .origin = "workspace: the user's git configuration"},
-        false);
+    loader->policy->cache_dir = path_join(loader->arena, loader->policy->state_dir, "cache");
+    loader->git_origin = "workspace: the user's git configuration";
     loader_add_git_files(
         loader, floor,
         (struct wish){.access = LOADER_READ, .origin = "workspace: the user's git hooks"}, true);

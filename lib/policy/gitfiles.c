@@ -1,5 +1,6 @@
 /* The files that the user's own git configuration is made of. A repository's is never asked. */
 #include "policy/loader.h"
+#include "policy/settings.h"
 
 enum {
     MAX_INCLUDE_DEPTH = 10, /* as in git */
@@ -78,5 +79,26 @@ void loader_add_git_files(struct loader *loader, struct wishes *to, struct wish 
         model.path = found->items[i].path;
         model.links = found->items[i].links;
         loader_add_resolved(loader, to, model);
+    }
+}
+
+void loader_show_git_files(struct loader *loader)
+{
+    const char *origin = loader->git_origin;
+
+    if (!loader->git_files.count)
+        find_files(loader);
+    for (size_t i = 0; i < loader->git_files.count; i++) {
+        struct wish wish = loader->git_files.items[i];
+
+        if (texts_have(loader->git_configs.items, wish.path)) {
+            wish.detail = SETTINGS_GIT;
+            if (origin || loader_floor_access(loader, wish.path) & POLICY_READ)
+                loader_add_tool_settings(loader, wish, 0);
+        } else if (origin) {
+            wish.access = POLICY_READ;
+            wish.origin = origin;
+            loader_add_resolved(loader, &loader->sets[POLICY_FLOOR], wish);
+        }
     }
 }

@@ -101,6 +101,7 @@ static void confine(struct loader *loader, const char *helper_dir)
     loader_add_account(loader);
     loader_add_groups(loader);
     loader_add_commands(loader);
+    loader_add_tools(loader);
     collect_writable(loader);
     loader_add_protections(loader);
     if (loader->rc == 0 && !loader->arena->failed)
@@ -121,6 +122,7 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
         .checkouts = none,
         .guarded = none,
         .name_links = none,
+        .markers = none,
     };
     loader_add_grants(&loader, NULL, NULL);
     if (arena->failed)

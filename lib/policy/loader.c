@@ -81,3 +81,8 @@ bool loader_writable(const struct loader *loader, const char *path)
 {
     return wishes_access(&loader->writable, path) || path_within(path, loader->policy->tmp_dir);
 }
+
+unsigned loader_floor_access(const struct loader *loader, const char *path)
+{
+    return wishes_access(&loader->common, path) | wishes_access(&loader->sets[POLICY_FLOOR], path);
+}

@@ -36,7 +36,12 @@ struct wish {
     bool fixed;
     bool lasting; /* one of our own directories, or a device */
     bool when_idle;
-    bool guarded; /* a denial of a file that the host would run */
+    bool toolchain;      /* a read grant that gives way to a tool's home */
+    bool secret;         /* as in a rule */
+    bool vetted;         /* settings that have been read, and so need no protection */
+    unsigned detail;     /* as in a rule */
+    const char *kept_in; /* the jobs' own directory for a tool's home or store */
+    bool guarded;        /* a denial of a file that the host would run */
 };
 
 struct wishes {
@@ -61,10 +66,12 @@ struct loader {
 
     struct wishes *sets; /* what each of policy->grants is granted */
     struct wishes common, denied, bypassed, protected, copied;
-    struct wishes trusted;              /* executables that no job may be able to replace */
-    struct wishes writable;             /* of all the sets, once they are complete */
-    struct wishes git_files, git_hooks; /* the user's, found once */
-    struct list git_configs;            /* those that have been read */
+    struct wishes homes, stores, settings; /* the tools', for the floor */
+    struct wishes trusted;                 /* executables that no job may be able to replace */
+    struct wishes writable;                /* of all the sets, once they are complete */
+    struct wishes git_files, git_hooks;    /* the user's, found once */
+    const char *git_origin;                /* of the row that shows those to the floor, or NULL */
+    struct list git_configs;               /* those that have been read */
 };
 
 /* ---- loader.c ---- */
@@ -84,6 +91,9 @@ size_t loader_add_grants(struct loader *loader, const char *command, const char 
 
 /* The access that the wishes give to `path`. */
 unsigned wishes_access(const struct wishes *list, const char *path);
+
+/* The access that the floor has wished for so far. */
+unsigned loader_floor_access(const struct loader *loader, const char *path);
 
 /* Whether some set of grants can write there. Only for the steps that follow the commands. */
 bool loader_writable(const struct loader *loader, const char *path);
@@ -119,6 +129,15 @@ const char *loader_entry_text(const struct node *entry, const char *key);
 /* The user's git configuration, with the files that it names; or else its hooks directories. */
 void loader_add_git_files(struct loader *loader, struct wishes *to, struct wish model, bool hooks);
 
+/* Gives the floor the same, with the configuration less its credentials. With no `git_origin` it
+ * gets nothing new, but loses the credentials in what it has. */
+void loader_show_git_files(struct loader *loader);
+
+/* Gives the floor the file of a resolved wish, whose `detail` is its format. That it is withheld is
+ * noted only in those `projects`, if any are given. Returns its entries, or NULL. */
+const char *const *loader_add_tool_settings(struct loader *loader, struct wish wish,
+                                            unsigned projects);
+
 void loader_find_workdir(struct loader *loader);
 void loader_add_default(struct loader *loader, const char *helper_dir);
 void loader_add_workspace(struct loader *loader);
@@ -129,6 +148,7 @@ void loader_add_toolchains(struct loader *loader);
 void loader_add_floor(struct loader *loader);
 void loader_add_network(struct loader *loader, const struct node *node, size_t grants);
 void loader_add_commands(struct loader *loader);
+void loader_add_tools(struct loader *loader);
 void loader_add_protections(struct loader *loader);
 void loader_compose(struct loader *loader);
 void loader_make_environment(struct loader *loader);

@@ -79,6 +79,8 @@ static void rule(struct codec *codec, struct policy_rule *item)
     NUMBER(codec, item->access);
     NUMBER(codec, item->fixed);
     NUMBER(codec, item->when_idle);
+    NUMBER(codec, item->secret);
+    NUMBER(codec, item->detail);
     NUMBER(codec, item->mounts);
     NUMBER(codec, item->writable);
     if (!codec->out)
@@ -166,7 +168,8 @@ static void whole(struct codec *codec, struct policy *policy)
     NUMBER(codec, policy->single_job);
     optional(codec, &policy->state_dir);
     optional(codec, &policy->tmp_dir);
-    optional(codec, &policy->cache_dir);
+    optional(codec, &policy->home);
+    strings(codec, &policy->markers);
     strings(codec, &policy->checkouts);
     strings(codec, &policy->guarded);
     strings(codec, &policy->name_links);

@@ -59,11 +59,13 @@ enum policy_rule_kind {
     POLICY_PRIVATE,   /* the sandbox's own directory in place of the host's */
     POLICY_LINK,      /* a symbolic link on the way to a grant */
     POLICY_PASSAGE,   /* a directory that can be entered, though nothing in it is granted */
+    POLICY_STORE,     /* the host's directory, if the project uses it; changes are kept apart */
     POLICY_GRANT,     /* adds to the access that the rules above it give */
     POLICY_PIN,       /* cannot be renamed or removed */
     POLICY_READ_ONLY, /* takes writing away */
     POLICY_COPY,      /* shown as a copy that the caller owns */
     POLICY_DENY,      /* takes everything away */
+    POLICY_SETTINGS,  /* shown as a copy, less its credentials */
 };
 
 struct policy_rule {
@@ -72,8 +74,10 @@ struct policy_rule {
     const char *source; /* a link's or a copy's text, the directory behind a private one, or NULL */
     const char *origin; /* for people: the key, flag or built-in row that made the rule */
     unsigned access;
-    bool fixed;     /* the host does not replace it, so nothing watches it */
-    bool when_idle; /* once missing, it applies again only if it appears while no job runs */
+    bool fixed;      /* the host does not replace it, so nothing watches it */
+    bool when_idle;  /* once missing, it applies again only if it appears while no job runs */
+    bool secret;     /* settings that no wider grant shows as they are */
+    unsigned detail; /* the kinds of project that use a store, or the format of settings */
     /* From policy_rules_settle. */
     bool mounts; /* it changes what a view shows */
     bool writable;
@@ -145,6 +149,7 @@ struct policy_pacing {
 struct policy {
     enum policy_isolation isolation;
     const char *workdir;     /* or NULL */
+    const char *home;        /* or NULL */
     const char *default_cwd; /* the host's directory if jobs can enter it, else one that they can */
     const char *const *environment; /* the floor's, complete */
     const char *const *notes;       /* for every job, such as that no workdir is granted */
@@ -161,7 +166,8 @@ struct policy {
     const char *profile;          /* its file, or the built-in one's name */
     const char *state_dir;        /* holds the lasting directories and the guard's records */
     const char *tmp_dir;          /* the host's directory that jobs use for temporary files */
-    const char *cache_dir;        /* or NULL */
+    const char *cache_dir;        /* or NULL; not packed */
+    const char *const *markers;   /* a change to one of these has the views built again */
     const char *const *checkouts; /* where the guard looks for git repositories */
     const char *const *guarded;   /* files and directories whose contents the host runs or trusts */
     const char *const *passed_vars; /* the floor's patterns; not packed */

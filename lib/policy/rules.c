@@ -20,6 +20,10 @@ static struct policy_reach apply(struct policy_reach above, const struct policy_
         return above;
     case POLICY_PRIVATE:
         return (struct policy_reach){0, rule, rule};
+    case POLICY_STORE:
+        return (struct policy_reach){POLICY_READ, rule, NULL};
+    case POLICY_SETTINGS:
+        return above.access && !rule->secret ? above : (struct policy_reach){0, rule, NULL};
     case POLICY_HOLLOW:
         return above.access || above.replaced ? (struct policy_reach){0, rule, NULL} : above;
     case POLICY_DENY:
@@ -47,6 +51,8 @@ static bool needs_mount(const struct policy_rule *rule, struct policy_reach abov
     case POLICY_LINK:
     case POLICY_PASSAGE:
         return !above.access;
+    case POLICY_SETTINGS:
+        return true;
     case POLICY_PIN:
         return above.access & POLICY_WRITE;
     case POLICY_COPY:

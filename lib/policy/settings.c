@@ -45,9 +45,11 @@ bool sieve_passes(struct sieve *sieve, const char *key, const char *value)
     /* A proxy's address needs no scheme. */
     bool secret = secrets_in_setting(plain_key, plain) || (proxy && plain && strchr(plain, '@'));
 
-    sieve->settings->had_secret |= secret || plain_key != key || plain != value;
-    if (secret || (proxy && sieve->proxied))
+    sieve->settings->had_secret |= plain_key != key || plain != value;
+    if (secret || (proxy && sieve->proxied)) {
+        sieve->settings->had_secret = true;
         return false;
+    }
     if (plain)
         list_add(sieve->arena, &sieve->settings->entries,
                  texts_join(sieve->arena, WORDS(plain_key, plain), "="));

@@ -21,7 +21,7 @@ enum settings_format {
 struct settings {
     const char *text;    /* NULL if the file is withheld */
     const char *fault;   /* then why */
-    bool had_secret;     /* something was left out for being, or perhaps being, a credential */
+    bool had_secret;     /* something that jobs must not get was left out */
     struct list entries; /* KEY=VALUE of what is kept; keys are dotted, and in lower case */
 };
 

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "policy/loader.h"
-#include "policy/rules.h"
 
 struct group {
     const char *name;
@@ -47,12 +46,13 @@ static const struct {
     {"~/.cargo", WORDS("~/.rustup")},
     {"$XDG_DATA_HOME/fnm", NULL},
     {"$XDG_DATA_HOME/pnpm", NULL},
-    {"$XDG_DATA_HOME/mise",
-     WORDS("$XDG_CONFIG_HOME/mise", "$XDG_STATE_HOME/mise", "~/.local/bin/mise")},
+    {"$XDG_DATA_HOME/mise", WORDS("$XDG_STATE_HOME/mise", "~/.local/bin/mise")},
     {"~/.local/bin", WORDS("~/.local/lib", "$XDG_DATA_HOME/uv", "$XDG_DATA_HOME/pipx")},
     {"/nix/store", NULL},
     {"/home/linuxbrew/.linuxbrew", NULL},
 };
+
+static const char on_path[] = "workspace: toolchains on PATH";
 
 /* Leaves out what is missing, and what would take in the home directory or a shared one. */
 static void grant(struct loader *loader, const char *path, const char *origin)
@@ -63,7 +63,9 @@ static void grant(struct loader *loader, const char *path, const char *origin)
     if (!path || !path_type(path))
         return;
     const struct wish *wish = loader_add(
-        loader, floor, (struct wish){.path = path, .access = LOADER_READ, .origin = origin});
+        loader, floor,
+        (struct wish){
+            .path = path, .access = LOADER_READ, .origin = origin, .toolchain = origin == on_path});
     if (wish &&
         (texts_have(shared, wish->path) || (loader->home && path_within(loader->home, wish->path))))
         floor->count--;
@@ -123,8 +125,7 @@ void loader_add_groups(struct loader *loader)
         grant_all(loader, group->paths, origin);
         grant_homes(loader, group, origin);
         if (strcmp(group->name, "git_config") == 0)
-            loader_add_git_files(loader, &loader->sets[POLICY_FLOOR],
-                                 (struct wish){.access = POLICY_READ, .origin = origin}, false);
+            loader->git_origin = origin;
     }
 }
 
@@ -156,26 +157,9 @@ static void add_path_entry(struct loader *loader, const char *entry, const char 
     grant(loader, entry, origin);
 }
 
-/* Go fills a module cache of the sandbox's. Offline, it can do so from the user's own. */
-static void offer_go_modules(struct loader *loader, const char *origin)
-{
-    const char *cache = loader_path_variable("GOMODCACHE"), *roots = loader_path_variable("GOPATH");
-    struct arena *arena = loader->arena;
-
-    if (!cache)
-        cache = roots ? text_printf(arena, "%.*s/pkg/mod", (int)strcspn(roots, ":"), roots)
-                      : loader_expand(loader, "~/go/pkg/mod", NULL, EXPAND_PATH);
-    const char *files = cache ? path_join(arena, cache, "cache/download") : NULL;
-    if (!files || strpbrk(files, ",|%?#") || !path_type(files))
-        return;
-    grant(loader, files, origin);
-    list_add(arena, &loader->set_vars, text_printf(arena, "GOPROXY=file://%s,direct", files));
-}
-
 void loader_add_toolchains(struct loader *loader)
 {
-    static const char origin[] = "workspace: toolchains on PATH";
-    const struct policy_network *network = &loader->policy->grants[POLICY_FLOOR].network;
+    const char *origin = on_path;
     const char *roots[COUNT_OF(installations)];
 
     for (size_t i = 0; i < COUNT_OF(installations); i++)
@@ -189,12 +173,5 @@ void loader_add_toolchains(struct loader *loader)
         grant_homes(loader, &groups[i], origin);
     /* A virtualenv of uv's in the workdir needs its interpreter, though neither is on PATH. */
     grant_all(loader, WORDS("$XDG_DATA_HOME/uv/python"), origin);
-    /* Cargo has no variable for its cache alone. Offline, the user's own crates serve best. */
-    if (policy_shares_network(network) || *network->allow_domains)
-        list_add(loader->arena, &loader->set_vars,
-                 text_printf(loader->arena, "CARGO_HOME=%s/cargo", loader->policy->cache_dir));
-    else
-        offer_go_modules(loader, origin);
-    list_add_all(loader->arena, &loader->passed_vars,
-                 WORDS("PYENV_VERSION", "RUSTUP_TOOLCHAIN", "XDG_CONFIG_HOME", "XDG_DATA_HOME"));
+    list_add_all(loader->arena, &loader->passed_vars, WORDS("PYENV_VERSION", "RUSTUP_TOOLCHAIN"));
 }

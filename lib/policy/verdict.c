@@ -79,7 +79,7 @@ static bool has_exception_beneath(const struct policy_grants *floor, const char 
 {
     for (size_t i = 0; i < floor->rule_count; i++) {
         const struct policy_rule *rule = &floor->rules[i];
-        bool narrows = rule->kind == POLICY_DENY || rule->kind <= POLICY_PRIVATE ||
+        bool narrows = rule->kind == POLICY_DENY || rule->kind <= POLICY_PRIVATE || rule->secret ||
                        (write && rule->kind == POLICY_READ_ONLY);
 
         if (narrows && rule->mounts && path_within(rule->path, path) && path_exists(rule->path))
@@ -88,15 +88,15 @@ static bool has_exception_beneath(const struct policy_grants *floor, const char 
     return false;
 }
 
-static const char *refusal(struct arena *arena, const struct policy *policy,
-                           struct policy_reach reach, const char *path, bool write)
+static const char *refusal(struct arena *arena, struct policy_reach reach, const char *path,
+                           bool write)
 {
     const struct policy_rule *rule = reach.rule;
 
     if (reach.replaced && reach.replaced->source)
         return text_printf(arena,
                            "jobs have their own %s, kept in %s; --allow %s shares the host's",
-                           rule->path, policy->tmp_dir, rule->path);
+                           rule->path, rule->source, rule->path);
     if (reach.replaced)
         return text_printf(arena, "jobs have their own %s", rule->path);
     if (rule && rule->kind >= POLICY_READ_ONLY)
@@ -135,7 +135,7 @@ static void judge_path(struct arena *arena, const struct policy *policy, bool wr
     }
     verdict->allowed = rule && reach.access & (write ? POLICY_WRITE : POLICY_READ);
     if (!verdict->allowed) {
-        verdict->reason = refusal(arena, policy, reach, path, write);
+        verdict->reason = refusal(arena, reach, path, write);
         return;
     }
     verdict->guarded = write && is_guarded(arena, policy, path);
@@ -272,7 +272,7 @@ static void judge_command(struct arena *arena, const struct policy *policy, size
     } else if (grants->command) {
         verdict->reason = text_printf(arena, "%s is not in %s's exec_paths", path, grants->command);
     } else {
-        verdict->reason = refusal(arena, policy, policy_reach(grants, path), path, false);
+        verdict->reason = refusal(arena, policy_reach(grants, path), path, false);
     }
 }
 

@@ -9,7 +9,10 @@
 #include "base/io.h"
 #include "policy/path.h"
 #include "policy/rules.h"
+#include "policy/settings.h"
+#include "sandbox/files.h"
 #include "sandbox/mounts.h"
+#include "sandbox/stores.h"
 #include "sandbox/watch.h"
 
 enum {
@@ -65,9 +68,7 @@ static const char *backing_of(struct layout *layout, const char *path)
     const struct level *level = layout->level;
     const char *rest = path + (level->path[1] ? strlen(level->path) : 0);
 
-    if (!level->backing || (level->shared && (!*rest || strchr(rest + 1, '/'))))
-        return NULL;
-    return text_printf(&layout->arena, "%s%s", level->backing, rest);
+    return level->backing ? text_printf(&layout->arena, "%s%s", level->backing, rest) : NULL;
 }
 
 static int create(int stage_fd, const char *path, mode_t type, const char *link_text)
@@ -79,32 +80,46 @@ static int create(int stage_fd, const char *path, mode_t type, const char *link_
     return rc < 0 && errno != EEXIST ? -errno : 0;
 }
 
+static int open_target(const struct layout *layout, const char *path)
+{
+    return path_open(layout->root_fd, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW);
+}
+
+/* What is made in a directory of the jobs' stays there. So a file is mounted on a link that leads
+ * nowhere, which a later sandbox without that mount does not take for an empty file. */
+static int make_shared_place(struct layout *layout, const char *path, mode_t type,
+                             const char *link_text)
+{
+    const char *rest = path + strlen(layout->level->path);
+    int fd = link_text ? -ENOENT : open_target(layout, path);
+    struct stat status;
+    bool fits = fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) == (type == S_IFDIR);
+
+    io_close(&fd);
+    if (fits || !*rest)
+        return 0;
+    if (!link_text && type != S_IFDIR)
+        link_text = text_printf(&layout->arena, "%.200s.own", path_name(path));
+    fd = open_target(layout, layout->level->path);
+    int rc = fd < 0 ? fd : files_make(fd, rest + 1, link_text);
+    io_close(&fd);
+    return rc;
+}
+
 /* Makes a mount point of that type, or a link. */
 static int make_place(struct layout *layout, const char *path, mode_t type, const char *link_text)
 {
     const char *place = backing_of(layout, path);
     int stage_fd = layout->stage_fd;
-    struct stat status;
 
     if (!place)
         return 0;
-    /* A job may have left something else under that name. */
-    if (layout->level->shared && fstatat(stage_fd, place, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (status.st_mode & S_IFMT) != (link_text         ? S_IFLNK
-                                      : type == S_IFDIR ? S_IFDIR
-                                                        : S_IFREG) &&
-        renameat(stage_fd, place, stage_fd,
-                 text_printf(&layout->arena, "%s.%ju", place, (uintmax_t)status.st_ino)) < 0)
-        return -errno;
+    if (layout->level->shared)
+        return make_shared_place(layout, path, type, link_text);
     int rc = create(stage_fd, place, type, link_text);
     if (rc == -ENOENT && (rc = path_make(stage_fd, path_parent(&layout->arena, place), 0755)) == 0)
         rc = create(stage_fd, place, type, link_text);
     return rc;
-}
-
-static int open_target(const struct layout *layout, const char *path)
-{
-    return path_open(layout->root_fd, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW);
 }
 
 /* Takes over `copy`, which may be an error. */
@@ -151,24 +166,34 @@ static int copy_hollow(struct layout *layout, const char *path, mode_t mode)
     return rc < 0 ? rc : mounts_copy(layout->stage_fd, backing, MOUNTS_SHALLOW, &(mode_t){0});
 }
 
-static int copy_file(struct layout *layout, const struct policy_rule *rule)
+static int write_file(struct layout *layout, const char *name, const char *text, size_t length)
+{
+    int fd = io_own(openat(layout->stage_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
+    int rc = fd < 0 ? fd : io_write_all(fd, text, length);
+
+    io_close(&fd);
+    return rc;
+}
+
+static int copy_text(struct layout *layout, const char *text, size_t length)
 {
     const char *name = stage_name(layout);
+    int rc = write_file(layout, name, text, length);
+
+    return rc < 0 ? rc : mounts_copy(layout->stage_fd, name, MOUNTS_SHALLOW, &(mode_t){0});
+}
+
+static int copy_file(struct layout *layout, const struct policy_rule *rule)
+{
     struct buffer text = {0};
 
-    buffer_append_string(&text, text_or_empty(rule->source));
-    int rc = text.failed    ? -ENOMEM
-             : rule->source ? 0
-                            : path_read(rule->path, MAX_COPIED_BYTES, &text);
-    int fd =
-        rc < 0
-            ? rc
-            : io_own(openat(layout->stage_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
-
-    rc = fd < 0 ? fd : io_write_all(fd, text.data, text.length);
-    io_close(&fd);
+    if (rule->source)
+        return copy_text(layout, rule->source, strlen(rule->source));
+    int rc = path_read(rule->path, MAX_COPIED_BYTES, &text);
+    if (rc == 0)
+        rc = copy_text(layout, text.data, text.length);
     buffer_free(&text);
-    return rc < 0 ? rc : mounts_copy(layout->stage_fd, name, MOUNTS_SHALLOW, &(mode_t){0});
+    return rc;
 }
 
 static bool shows_beneath(const struct layout *layout, const struct policy_rule *above)
@@ -222,6 +247,30 @@ static int cover(struct layout *layout, const struct policy_rule *rule)
     io_close(&target);
     /* If it has just gone, the watch sees to whatever takes its place. */
     return rc == -ENOENT && watch_is_outdated(layout->sandbox->watch, rule->path) ? 0 : rc;
+}
+
+/* Mending only hides the new file, until the next view: it is the supervisor's work, and what that
+ * has read, its forks the shells could find in their memory. */
+static int show_settings(struct layout *layout, const struct policy_rule *rule)
+{
+    struct arena *arena = &layout->arena;
+    const char *path = rule->path,
+               *direct = layout->level->shared ? NULL : backing_of(layout, path);
+    bool visible = policy_reach(layout->grants, path_parent(arena, path)).access;
+    struct settings settings = {.had_secret = true};
+
+    if (layout->mended_fd >= 0
+            ? !visible || !rule->secret || !watch_has_changed(layout->sandbox->watch, path)
+            : !settings_read(arena, path, rule->detail, layout->grants->network.proxied, &settings))
+        return 0;
+    if (visible ? settings.text && !settings.had_secret && !rule->secret : !settings.text)
+        return 0;
+    const char *text = text_or_empty(settings.text);
+    int rc = direct ? make_place(layout, path_parent(arena, path), S_IFDIR, NULL) : 0;
+    if (rc == 0)
+        rc = direct ? write_file(layout, direct, text, strlen(text))
+                    : place(layout, copy_text(layout, text, strlen(text)), S_IFREG, path);
+    return visible && rc == -ENOENT ? 0 : rc;
 }
 
 static bool applies(const struct layout *layout, const struct policy_rule *rule)
@@ -294,17 +343,43 @@ static int cover_kernel_settings(struct layout *layout)
     return rc;
 }
 
+/* A tool's home is made when it is first shown, and again if a job has put something in its way. */
+static int show_lasting(struct layout *layout, const struct policy_rule *rule)
+{
+    const char *top = layout->sandbox->policy->state_dir;
+    int copy =
+        mounts_copy(AT_FDCWD, rule->source, MOUNTS_WRITABLE | MOUNTS_DIRECTORY, &(mode_t){0});
+
+    if (path_is_missing(copy)) {
+        int fd = path_open(AT_FDCWD, top, O_PATH);
+
+        if ((copy = fd < 0 ? fd : files_make(fd, rule->source + strlen(top) + 1, NULL)) == 0)
+            copy = mounts_copy(AT_FDCWD, rule->source, MOUNTS_WRITABLE, &(mode_t){0});
+        io_close(&fd);
+    }
+    int rc = place(layout, copy, S_IFDIR, rule->path);
+    return rc < 0 ? rc : descend(layout, rule->path, rule->source, true);
+}
+
+static int show_store(struct layout *layout, const struct policy_rule *rule)
+{
+    const char *source = stores_source(layout->sandbox, rule);
+    int rc = source ? show(layout, source, rule->path, MOUNTS_WRITABLE | MOUNTS_SHALLOW) : 0;
+
+    return path_is_missing(rc) ? 0 : rc; /* the user has deleted it */
+}
+
 static int show_private(struct layout *layout, const struct policy_rule *rule)
 {
-    bool kernel = !rule->source && !texts_have(WORDS("/dev/shm", "/dev/mqueue"), rule->path);
-    const char *source = kernel ? rule->path : rule->source ? rule->source : path_name(rule->path);
+    bool kernel = !texts_have(WORDS("/dev/shm", "/dev/mqueue"), rule->path);
+    const char *source = kernel ? rule->path : path_name(rule->path);
     /* Root owns the kernel's files there, and their modes are the host's too. But a wrapper must
      * write its id maps. */
     bool owned = strcmp(rule->path, "/proc") == 0 && geteuid() == 0;
     bool writable = !owned || layout->grants->wrapped;
-    int rc = show(layout, source, rule->path,
-                  (writable ? MOUNTS_WRITABLE : 0) | (kernel ? MOUNTS_DEVICES : 0) |
-                      (rule->source ? 0 : MOUNTS_SHALLOW));
+    int rc =
+        show(layout, source, rule->path,
+             (writable ? MOUNTS_WRITABLE : 0) | (kernel ? MOUNTS_DEVICES : 0) | MOUNTS_SHALLOW);
 
     if (rc == 0 && owned && writable)
         rc = cover_kernel_settings(layout);
@@ -334,6 +409,8 @@ static int apply_rule(struct layout *layout, const struct policy_rule *rule)
     if (!applies(layout, rule) || !rule->path[1])
         return 0;
     move_to(layout, rule->path);
+    if (rule->kind == POLICY_SETTINGS)
+        return show_settings(layout, rule);
     if (rule->kind >= POLICY_PIN)
         return rule->kind == POLICY_PIN && is_pinned_already(layout, rule) ? 0
                                                                            : cover(layout, rule);
@@ -343,7 +420,9 @@ static int apply_rule(struct layout *layout, const struct policy_rule *rule)
     case POLICY_HOLLOW:
         return show_hollow(layout, rule->path);
     case POLICY_PRIVATE:
-        return show_private(layout, rule);
+        return rule->source ? show_lasting(layout, rule) : show_private(layout, rule);
+    case POLICY_STORE:
+        return show_store(layout, rule);
     case POLICY_GRANT:
         return show_grant(layout, rule);
     default:

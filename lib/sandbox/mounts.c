@@ -32,7 +32,9 @@ static int copy_open(int fd, unsigned flags, mode_t *type)
 
 int mounts_copy(int directory_fd, const char *path, unsigned flags, mode_t *type)
 {
-    int fd = path_open(directory_fd, path, O_PATH | (flags & MOUNTS_LINK ? O_NOFOLLOW : 0));
+    int fd = path_open(directory_fd, path,
+                       O_PATH | (flags & MOUNTS_LINK ? O_NOFOLLOW : 0) |
+                           (flags & MOUNTS_DIRECTORY ? O_DIRECTORY : 0));
     int copy = fd < 0 ? fd : copy_open(fd, flags, type);
 
     io_close(&fd);

@@ -8,8 +8,9 @@
 enum {
     MOUNTS_WRITABLE = 1,
     MOUNTS_DEVICES = 2,
-    MOUNTS_SHALLOW = 4, /* without the mounts beneath it */
-    MOUNTS_LINK = 8,    /* the path may be a symbolic link, which is then what is copied */
+    MOUNTS_SHALLOW = 4,    /* without the mounts beneath it */
+    MOUNTS_LINK = 8,       /* the path may be a symbolic link, which is then what is copied */
+    MOUNTS_DIRECTORY = 16, /* it must be one */
 };
 
 /* A detached copy of what is at `path`, which is reached through no link. `type` gets its type. A

@@ -15,6 +15,7 @@
 #include "policy/rules.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
+#include "sandbox/lasting.h"
 #include "sandbox/watch.h"
 
 enum {
@@ -141,8 +142,11 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
 
     if (!sandbox)
         return error_no_memory(error);
-    *sandbox =
-        (struct sandbox){.own_mount_fd = -1, .stage_fd = -1, .stock_fd = -1, .latest_guard_fd = -1};
+    *sandbox = (struct sandbox){.own_mount_fd = -1,
+                                .stage_fd = -1,
+                                .lasting_fd = -1,
+                                .stock_fd = -1,
+                                .latest_guard_fd = -1};
     if (isolation != POLICY_NAMESPACES)
         return 0;
     /* To grow a descriptor table while the network's maker shares it takes milliseconds. */
@@ -170,6 +174,8 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
     /* Keepers install the filter. Without one in the kernel, that would fail every job. */
     if (rc == 0 && prctl(PR_GET_SECCOMP) < 0)
         rc = error_system(error, errno, "this kernel offers no seccomp, which the sandbox needs");
+    if (rc == 0 && (sandbox->lasting_fd = lasting_hold(sandbox->policy, error)) < 0)
+        rc = sandbox->lasting_fd;
     /* Before the mounts, which would take a lost job's additions for the user's. */
     if (rc == 0 &&
         (rc = recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes)) < 0)
@@ -231,6 +237,8 @@ void sandbox_close(const struct sandbox *sandbox)
 {
     int ends[2];
 
+    if (sandbox->lasting_fd >= 0)
+        futimens(sandbox->lasting_fd, NULL); /* its last use */
     if (sandbox->views[POLICY_FLOOR].fds.mount_fd < 0 || io_socket_pair(SOCK_SEQPACKET, ends) < 0)
         return;
     int slow[] = {ends[1], sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd,

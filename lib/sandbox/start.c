@@ -19,6 +19,7 @@
 #include "policy/path.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
+#include "sandbox/lasting.h"
 
 enum {
     MAP_BYTES = 4096, /* the kernel's limit on one id map */
@@ -82,35 +83,6 @@ int host_mount_proc(void)
     flags |= old.f_flag & ST_NODIRATIME ? MS_NODIRATIME : 0;
     flags |= old.f_flag & ST_NOATIME ? MS_NOATIME : old.f_flag & ST_RELATIME ? 0 : MS_STRICTATIME;
     return mount("proc", "/proc", "proc", flags, NULL) < 0 ? -errno : 0;
-}
-
-int lasting_directories_make(const struct policy *policy, struct execd_error *error)
-{
-    struct arena arena = {0};
-    const char *base = path_parent(&arena, policy->state_dir);
-    struct stat status;
-    int rc = 0;
-
-    if (arena.failed)
-        return error_no_memory(error);
-    if (lstat(base, &status) < 0 && (rc = path_make(AT_FDCWD, base, 0700)) == 0)
-        rc = lstat(base, &status) < 0 ? -errno : 0;
-    if (rc == 0 && (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 022))
-        rc = error_set(error, EPERM, "%s must be a directory that only you can write to", base);
-    else if (rc < 0)
-        rc = error_system(error, rc, "cannot create %s", base);
-    arena_free(&arena);
-    for (int i = 0; rc == 0 && i < 2; i++) {
-        const char *path = i ? policy->cache_dir : policy->tmp_dir;
-
-        if (!path || path_exists(path))
-            continue;
-        if ((rc = path_make(AT_FDCWD, path, 0700)) < 0)
-            return error_system(error, rc, "cannot create %s", path);
-        if (path == policy->tmp_dir && chmod(path, 01777) < 0)
-            return error_system(error, errno, "cannot set the mode of %s", path);
-    }
-    return rc;
 }
 
 /* Until its ids are mapped a process is nobody, and exec would take its capabilities away. */
@@ -220,7 +192,7 @@ int sandbox_prepare(const struct policy *policy, struct execd_error *error)
     if (policy->isolation == POLICY_UNCONFINED)
         return 0;
     int rc = landlock_check(policy, landlock_abi(), error);
-    return rc < 0 ? rc : lasting_directories_make(policy, error);
+    return rc < 0 ? rc : lasting_make(policy, error);
 }
 
 int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,

@@ -17,6 +17,7 @@
 
 struct space;
 struct network_maker;
+struct stores;
 struct watch;
 
 struct view {
@@ -39,6 +40,8 @@ struct sandbox {
     struct network_maker *maker; /* of the network namespace for the next view that needs one */
     struct space *spaces; /* mount namespaces: in use, or retired but perhaps still inhabited */
     struct watch *watch;
+    struct stores *stores;
+    int lasting_fd; /* from lasting_hold */
     uint32_t kept_capabilities;
     int stock_fd;             /* the supervisor's own descriptor of the guard's stock file */
     int latest_guard_fd;      /* the guard's; it is not ours to close */
@@ -46,8 +49,6 @@ struct sandbox {
 };
 
 /* ---- start.c ---- */
-
-int lasting_directories_make(const struct policy *policy, struct execd_error *error);
 
 /* Reports a step that failed for want of a usable user namespace, with the cure. */
 int namespaces_refused(struct execd_error *error, int code, const char *step);

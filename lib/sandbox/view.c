@@ -13,7 +13,9 @@
 #include "base/io.h"
 #include "policy/path.h"
 #include "sandbox/landlock.h"
+#include "sandbox/lasting.h"
 #include "sandbox/layout.h"
+#include "sandbox/stores.h"
 #include "sandbox/watch.h"
 
 enum {
@@ -98,13 +100,26 @@ void view_leave(const struct sandbox *sandbox)
     }
 }
 
+/* Someone may have deleted it. It is made again only now, so as not to race with them. */
+static int renew_lasting_directory(struct sandbox *sandbox, struct execd_error *error)
+{
+    int rc = lasting_make(sandbox->policy, error);
+
+    if (rc < 0 || (rc = lasting_hold(sandbox->policy, error)) < 0)
+        return rc;
+    io_close(&sandbox->lasting_fd);
+    sandbox->lasting_fd = rc;
+    return 0;
+}
+
 int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
-    /* Made again only now, so as not to race with whoever is deleting them. */
-    int rc = sandbox->ready ? lasting_directories_make(sandbox->policy, error) : 0;
+    int rc = sandbox->ready ? renew_lasting_directory(sandbox, error) : 0;
 
     if (rc < 0)
         return rc;
+    if (grants == POLICY_FLOOR && stores_prepare(sandbox) < 0)
+        return error_no_memory(error);
     if (unshare(CLONE_NEWNS) < 0)
         return namespaces_refused(error, errno, "create a mount namespace");
     rc = fork_builder(sandbox, grants, error);

@@ -24,6 +24,7 @@ enum {
 struct slot {
     const char *path;
     bool rebuild, when_idle, denied, mount_point;
+    bool edited; /* a change in place counts too */
     /* The supervisor's. */
     bool changed;
     uint64_t stamp;
@@ -72,7 +73,8 @@ static void add_rule(struct watch *watch, const struct policy *policy,
         return;
     if (rule->kind == POLICY_PRIVATE)
         slot.path = rule->source;
-    slot.rebuild = rule->kind <= POLICY_PIN;
+    slot.edited = rule->kind == POLICY_SETTINGS;
+    slot.rebuild = rule->kind <= POLICY_PIN || slot.edited;
     slot.denied = rule->kind == POLICY_DENY;
     LIST_PUSH(&watch->arena, watch->slots, watch->count, slot);
 }
@@ -90,6 +92,8 @@ static void collect_slots(struct watch *watch, const struct policy *policy)
             LIST_PUSH(&watch->arena, watch->slots, watch->count,
                       {.path = policy->commands[i].executable});
     }
+    for (const char *const *path = policy->markers; *path; path++)
+        LIST_PUSH(&watch->arena, watch->slots, watch->count, {*path, .rebuild = true});
     if (watch->slots)
         qsort(watch->slots, watch->count, sizeof(*watch->slots), compare_slots);
     for (size_t i = 0; watch->slots && i < watch->count; i++) {
@@ -99,6 +103,7 @@ static void collect_slots(struct watch *watch, const struct policy *policy)
             last->rebuild |= slot->rebuild;
             last->when_idle |= slot->when_idle;
             last->denied |= slot->denied;
+            last->edited |= slot->edited;
         } else {
             slot->fd = -1;
             watch->slots[count++] = *slot;
@@ -162,9 +167,14 @@ bool watch_way_to(const struct watch *watch, const char *path, const char *previ
 static void watch_directories(struct watch *watch)
 {
     watch->complete = watch->notified;
-    for (size_t i = 0; watch->notified && i < watch->count; i++)
-        watch->complete &=
-            watch_way_to(watch, watch->slots[i].path, i ? watch->slots[i - 1].path : "");
+    for (size_t i = 0; watch->notified && i < watch->count; i++) {
+        const struct slot *slot = &watch->slots[i];
+
+        watch->complete &= watch_way_to(watch, slot->path, i ? slot[-1].path : "");
+        if (slot->edited &&
+            inotify_add_watch(watch->fd, slot->path, IN_MODIFY | IN_MASK_ADD | IN_DONT_FOLLOW) < 0)
+            watch->complete &= path_is_missing(-errno);
+    }
 }
 
 bool watch_closely(struct watch *watch)
@@ -182,7 +192,7 @@ bool watch_closely(struct watch *watch)
 /* A denied file can lose its cover and keep its inode, if it is linked back into place. */
 static uint64_t stamp_slot(const struct slot *slot, const struct stat *status)
 {
-    return stamp_of(status, slot->denied && !S_ISDIR(status->st_mode));
+    return stamp_of(status, (slot->denied || slot->edited) && !S_ISDIR(status->st_mode));
 }
 
 static uint64_t stamp_now(const struct slot *slot)

@@ -183,16 +183,16 @@ static const struct scenario scenarios[] = {
      "printf '#!/bin/sh\\necho cargo\\n' >~/.cargo/bin/cargo; chmod +x ~/.cargo/bin/cargo\n"
      "PATH=~/.cargo/bin:~/v/bin:~:$PATH\n"
      "run 'cargo'; try 'cat ~/.rustup/settings.toml ~/v/pyvenv.cfg'\n"
-     "try 'cat ~/.cargo/credentials.toml'; try 'touch ~/.cargo/x'; try 'cat ~/secret'\n",
+     "try 'cat ~/.cargo/credentials.toml'; try 'touch ~/.cargo/bin/x'; try 'cat ~/secret'\n",
      "cargo\nyes\nno\nno\nno\n"},
 
     {"go_finds_its_root_and_the_users_modules",
      "unset GOPATH GOMODCACHE; mkdir -p ~/sdk/go/{bin,pkg/tool} ~/go/{src,pkg/mod/cache/download}\n"
      "touch ~/sdk/go/pkg/tool/compile ~/go/src/own ~/go/pkg/mod/cache/download/zip\n"
      "PATH=~/sdk/go/bin:$PATH; try 'cat ~/sdk/go/pkg/tool/compile'; try 'cat ~/go/src/own'\n"
-     "run 'first=${GOPROXY%%,*}; ls \"${first#file://}\"'\n"
-     "run --allow-domain example.com 'echo ${GOPROXY-unset}'\n",
-     "yes\nno\nzip\nunset\n"},
+     "touch go.mod; run 'ls ~/go/pkg/mod/cache/download'\n"
+     "run --isolation landlock 'first=${GOPROXY%%,*}; ls \"${first#file://}\"'\n",
+     "yes\nno\nzip\nzip\n"},
 
     {"a_repository_cannot_widen_the_grants",
      "repo ../victim; mkdir ~/private; touch ~/private/f; ln -s ~/private bin; PATH=$PWD/bin:$PATH\n"

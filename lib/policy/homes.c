@@ -1,0 +1,298 @@
+/* Finds the places of the tools' table on this host, and decides what jobs get at each. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "policy/hash.h"
+#include "policy/loader.h"
+#include "policy/rules.h"
+#include "policy/tools.h"
+
+/* A directory whose contents jobs keep in the lasting directory. */
+struct home {
+    const char *path, *kept_in;
+    bool in_place; /* else a variable leads there */
+};
+
+struct homes {
+    struct loader *loader;
+    struct list values;                       /* VARIABLE=PATH, as the host has them */
+    struct list entries[SETTINGS_SCRIPT + 1]; /* of the settings so far, by format */
+    struct home *items;
+    size_t count;
+};
+
+/* To hide one of these behind a tool's home would hide too much. */
+static bool is_too_broad(const struct loader *loader, const char *path)
+{
+    bool broad = !(path = path_resolve(loader->arena, path, NULL)) ||
+                 texts_have(WORDS("/tmp", "/var", "/var/tmp", "/run"), path) ||
+                 path_within(text_or_empty(loader->home), path) || path_within(path, "/proc") ||
+                 path_within(path, "/dev");
+
+    for (size_t i = 0; !broad && i < loader->common.count; i++)
+        broad = path_within(loader->common.items[i].path, path);
+    return broad;
+}
+
+static const char *expand(struct homes *homes, const char *text)
+{
+    struct arena *arena = homes->loader->arena;
+    size_t length = strcspn(text, "/");
+    const char *first = text_copy(arena, text, length);
+    const char *start = !length ? ""
+                        : texts_have(WORDS("~", "${user.home}", "${HOME}"), first)
+                            ? homes->loader->home
+                        : *first == '$' ? texts_value(homes->values.items, first + 1)
+                                        : NULL;
+
+    return start && *text ? texts_join(arena, WORDS(start, text + length), "") : NULL;
+}
+
+/* Where the user has moved it to, or NULL. */
+static const char *moved_to(struct homes *homes, const struct tool_place *row)
+{
+    const char *given = row->variable ? loader_path_variable(row->variable) : NULL;
+
+    if (!given && row->key)
+        given = texts_value(homes->entries[row->format].items, row->key);
+    if (given)
+        given = expand(homes, text_copy(homes->loader->arena, given, strcspn(given, ":")));
+    return given && !is_too_broad(homes->loader, given) ? given : NULL;
+}
+
+/* What the profile and the options grant at `path`. */
+static unsigned chosen_access(const struct loader *loader, const char *path)
+{
+    const struct wishes *floor = &loader->sets[POLICY_FLOOR];
+    unsigned access = 0;
+
+    for (size_t i = 0; i < floor->count; i++) {
+        if (!floor->items[i].toolchain && path_within(path, floor->items[i].path))
+            access |= floor->items[i].access;
+    }
+    return access;
+}
+
+static bool is_mountable(const struct loader *loader, const char *path)
+{
+    const struct wishes *floor = &loader->sets[POLICY_FLOOR];
+
+    /* Landlock would extend the right to read a home to a write-only grant in it. */
+    for (size_t i = 0; i < floor->count; i++) {
+        if (floor->items[i].access == LOADER_WRITE && path_within(floor->items[i].path, path))
+            return false;
+    }
+    return loader->policy->isolation == POLICY_NAMESPACES && !chosen_access(loader, path) &&
+           (!loader_floor_access(loader, path) || path_type(path) == S_IFDIR);
+}
+
+/* Whether the user means jobs to write to this very directory. */
+static bool is_shared(const struct loader *loader, const char *path)
+{
+    return chosen_access(loader, path) & POLICY_WRITE &&
+           (path_within(path, text_or_empty(loader->policy->workdir)) ||
+            !(chosen_access(loader, path_parent(loader->arena, path)) & POLICY_WRITE));
+}
+
+static bool is_offline(const struct loader *loader)
+{
+    const struct policy_network *network = &loader->policy->grants[POLICY_FLOOR].network;
+
+    return !policy_shares_network(network) && !*network->allow_domains;
+}
+
+static bool is_variable(const struct tool_place *row, const char *name)
+{
+    return strcmp(text_or_empty(row->variable), name) == 0;
+}
+
+static bool is_redirected(const struct loader *loader, const struct tool_place *row,
+                          const char *path)
+{
+    /* Cargo has no variable for its cache alone. Offline, the user's own crates serve best. */
+    if (is_variable(row, "CARGO_HOME") && is_offline(loader) && loader_floor_access(loader, path))
+        return false;
+    return row->role != TOOL_HOME && row->variable && !is_shared(loader, path);
+}
+
+static void grant_lasting(struct loader *loader, const char *kept_in)
+{
+    struct wishes *floor = &loader->sets[POLICY_FLOOR];
+    const char *name = text_copy(loader->arena, kept_in, strcspn(kept_in, "/"));
+
+    LIST_PUSH(loader->arena, floor->items, floor->count,
+              {path_join(loader->arena, loader->policy->state_dir, name), LOADER_ALL,
+               .origin = "workspace: the cache", .lasting = true});
+}
+
+static void drop_toolchain(struct loader *loader, const char *path)
+{
+    struct wishes *floor = &loader->sets[POLICY_FLOOR];
+    size_t count = 0;
+
+    for (size_t i = 0; i < floor->count; i++) {
+        if (!floor->items[i].toolchain || strcmp(floor->items[i].path, path) != 0)
+            floor->items[count++] = floor->items[i];
+    }
+    floor->count = count;
+}
+
+static const struct home *home_around(const struct homes *homes, const char *path)
+{
+    for (size_t i = 0; i < homes->count; i++) {
+        if (path_within(path, homes->items[i].path))
+            return &homes->items[i];
+    }
+    return NULL;
+}
+
+/* NULL if jobs get the host's directory, or none. */
+static const struct home *add_home(struct homes *homes, const struct tool_place *row,
+                                   struct wish wish)
+{
+    struct loader *loader = homes->loader;
+    const char *name = row->kept_in ? row->kept_in
+                                    : text_printf(loader->arena, "home/%016jx",
+                                                  (uintmax_t)hash_text(HASH_START, row->path));
+    struct home home = {wish.path, path_join(loader->arena, loader->policy->state_dir, name),
+                        is_mountable(loader, wish.path)};
+
+    if (home.in_place) {
+        wish.kept_in = home.kept_in;
+        drop_toolchain(loader, wish.path);
+        loader_add_resolved(loader, &loader->homes, wish);
+    } else if (is_redirected(loader, row, wish.path)) {
+        grant_lasting(loader, name);
+    } else {
+        return NULL;
+    }
+    LIST_PUSH(loader->arena, homes->items, homes->count, home);
+    return home_around(homes, wish.path);
+}
+
+/* Offline and without an overlay, Go can fill its module cache from the user's. */
+static void offer_go_modules(struct loader *loader, const char *store)
+{
+    const char *files = path_join(loader->arena, store, "cache/download");
+
+    if (strpbrk(files, ",|%?#") || !path_type(files))
+        return;
+    loader_add(loader, &loader->sets[POLICY_FLOOR],
+               (struct wish){files, LOADER_READ, .origin = "workspace: Go's modules"});
+    list_add(loader->arena, &loader->set_vars,
+             text_printf(loader->arena, "GOPROXY=file://%s,direct", files));
+}
+
+/* Returns the path under which jobs know it. */
+static const char *add_directory(struct homes *homes, const struct tool_place *row,
+                                 const char *named, bool moved)
+{
+    struct loader *loader = homes->loader;
+    struct wish wish = {.origin = "workspace: a tool's home", .detail = row->projects};
+    bool store = row->role == TOOL_STORE, exists = store && path_type(named) == S_IFDIR;
+
+    /* What is missing is no link. */
+    wish.path = store && !exists && home_around(homes, named) && !moved
+                    ? named
+                    : path_resolve(loader->arena, named, &wish.links);
+    if (!wish.path || (wish.links.count && is_too_broad(loader, wish.path)))
+        return named;
+    const struct home *home = home_around(homes, wish.path);
+    if (home && home->in_place && wish.links.count)
+        loader_add_resolved(loader, &loader->homes, wish); /* for its links */
+    if (!home && (!store || exists || moved || row->kept_in))
+        home = add_home(homes, row, wish);
+    if (!home)
+        return named;
+    wish.kept_in =
+        texts_join(loader->arena, WORDS(home->kept_in, wish.path + strlen(home->path)), "");
+    if (!home->in_place && is_variable(row, "GOMODCACHE") && is_offline(loader))
+        offer_go_modules(loader, named);
+    if (!home->in_place)
+        return wish.kept_in;
+    wish.origin = "workspace: a tool's store";
+    if (store && (exists || !loader->policy->single_job) && !chosen_access(loader, wish.path))
+        loader_add_resolved(loader, &loader->stores, wish);
+    return named;
+}
+
+static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
+{
+    struct loader *loader = homes->loader;
+    const char *star = strchr(row->path, '*') ? strrchr(named, '*') : NULL;
+    struct list files = {0};
+
+    if (star) {
+        size_t start = strlen(named) - strlen(strchr(row->path, '*'));
+
+        while (named[start] != '/')
+            start--;
+        path_glob(loader->arena, text_copy(loader->arena, named, start), named + start, &files);
+    } else {
+        list_add(loader->arena, &files, named);
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        struct wish wish = {.detail = row->format};
+        /* What a toolchain holds is there only if the toolchain is. */
+        bool wanted = loader->profile.workspace && (!star || row->format != SETTINGS_NPM);
+
+        if ((wanted || loader_floor_access(loader, files.items[i])) &&
+            (!loader->policy->single_job || path_exists(files.items[i])) &&
+            (wish.path = path_resolve(loader->arena, files.items[i], &wish.links)))
+            list_add_all(loader->arena, &homes->entries[row->format],
+                         loader_add_tool_settings(loader, wish, row->projects));
+    }
+}
+
+static void add_row(struct homes *homes, const struct tool_place *row)
+{
+    struct loader *loader = homes->loader;
+    struct arena *arena = loader->arena;
+    const char *moved = moved_to(homes, row), *named = moved ? moved : expand(homes, row->path);
+    const char *inside = named;
+
+    if (!named)
+        return;
+    if (row->variable)
+        list_add(arena, &homes->values, texts_join(arena, WORDS(row->variable, named), "="));
+    if (row->role == TOOL_SETTINGS)
+        add_settings(homes, row, named);
+    if (!loader->profile.workspace || row->role == TOOL_NAME)
+        return;
+    if (row->role == TOOL_PROGRAMS && path_exists(named))
+        loader_add(loader, &loader->sets[POLICY_FLOOR],
+                   (struct wish){named, LOADER_READ, .origin = "workspace: a tool's programs",
+                                 .toolchain = true});
+    if (row->role <= TOOL_STORE)
+        inside = add_directory(homes, row, named, moved);
+    if (row->variable && (row->announced || inside != named || getenv(row->variable)))
+        list_add(arena, &loader->set_vars, texts_join(arena, WORDS(row->variable, inside), "="));
+}
+
+/* A sandbox that stays open takes in a store when the project begins to use it. */
+static void watch_markers(struct loader *loader)
+{
+    unsigned projects = 0;
+    struct list paths = {0};
+
+    for (size_t i = 0; i < loader->stores.count; i++)
+        projects |= path_exists(loader->stores.items[i].path) ? loader->stores.items[i].detail : 0;
+    for (const struct tool_marker *marker = tool_markers; marker->name; marker++) {
+        if (marker->projects & projects)
+            list_add(loader->arena, &paths,
+                     path_join(loader->arena, loader->policy->workdir, marker->name));
+    }
+    loader->policy->markers = list_texts(&paths);
+}
+
+void loader_add_tools(struct loader *loader)
+{
+    struct homes homes = {.loader = loader};
+
+    loader->policy->home = loader->home;
+    loader_show_git_files(loader);
+    for (const struct tool_place *row = tool_places; row->path; row++)
+        add_row(&homes, row);
+    if (loader->policy->workdir && !loader->policy->single_job)
+        watch_markers(loader);
+}

@@ -1,0 +1,53 @@
+/* Where development tools keep their state, their downloads and their settings. */
+#ifndef POLICY_TOOLS_H
+#define POLICY_TOOLS_H
+
+#include "policy/settings.h"
+
+enum tool_role {
+    TOOL_NAME,     /* only gives its variable a value, for the rows after it */
+    TOOL_HOME,     /* jobs have their own, which lasts for the workdir */
+    TOOL_CACHE,    /* the same, and where that cannot be, its variable leads them to theirs */
+    TOOL_STORE,    /* a cache that also shows what the user's holds */
+    TOOL_PROGRAMS, /* the user's, read-only */
+    TOOL_SETTINGS, /* the user's, less its credentials */
+};
+
+/* The kinds of project. */
+enum {
+    TOOL_NPM = 1 << 0,
+    TOOL_PNPM = 1 << 1,
+    TOOL_YARN = 1 << 2,
+    TOOL_BUN = 1 << 3,
+    TOOL_PYTHON = 1 << 4,
+    TOOL_CARGO = 1 << 5,
+    TOOL_GO = 1 << 6,
+    TOOL_MAVEN = 1 << 7,
+    TOOL_GRADLE = 1 << 8,
+    TOOL_C = 1 << 9,
+};
+
+struct tool_place {
+    enum tool_role role;
+    const char *path;     /* from `~`, `/`, or the `$variable` of an earlier row */
+    const char *variable; /* moves it */
+    const char *kept_in;  /* beneath the lasting directory; by default a name is made up */
+    bool announced;       /* jobs get the variable even where the user has not set it */
+    unsigned projects;    /* which use this store, or read this script */
+    enum settings_format format;
+    const char *key; /* moves it too, in the earlier rows' settings of that format */
+};
+
+struct tool_marker {
+    const char *name; /* of a file that such a project has */
+    unsigned projects;
+};
+
+/* Each ends with a row of zeros. */
+extern const struct tool_place tool_places[];
+extern const struct tool_marker tool_markers[];
+
+/* The kinds of project that a file of this name stands for. */
+unsigned tools_marked_by(const char *name);
+
+#endif

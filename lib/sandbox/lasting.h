@@ -1,0 +1,32 @@
+/* A workdir's lasting directory: the policy's state_dir.
+ *
+ *   format    "2", a newline, and the workdir. Every open sandbox holds a read lock on it, and its
+ *             time is that of the last use. Format 1 has no such file.
+ *   tmp       /tmp
+ *   cache     ~/.cache
+ *   home/     the other tool homes
+ *   stores/   the overlays' layers, and what is known of the project
+ */
+#ifndef SANDBOX_LASTING_H
+#define SANDBOX_LASTING_H
+
+#include "policy/policy.h"
+
+#define LASTING_FORMAT_NAME "format"
+#define LASTING_FORMAT "2\n"
+
+/* Makes what is missing of it, and brings one of format 1 up to date. */
+int lasting_make(const struct policy *policy, struct execd_error *error);
+
+/* Marks it as in use for as long as the descriptor is open, and makes it again if it has just been
+ * removed. Returns the descriptor, or -errno with `error` filled in. */
+int lasting_hold(const struct policy *policy, struct execd_error *error);
+
+/* Whether another sandbox holds it too. */
+bool lasting_is_shared(int hold_fd);
+
+/* Locks one byte of a file for its open description. Returns 0 or -errno, which is -EAGAIN if
+ * someone else has it and `wait` is false. */
+int lasting_lock(int fd, off_t byte, short type, bool wait);
+
+#endif

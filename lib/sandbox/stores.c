@@ -1,0 +1,158 @@
+/* An overlay costs as much as twenty other mounts. So one, which no job sees whole, lies over the
+ * home directory and serves all the stores there. Only a store elsewhere gets its own. */
+#include "sandbox/stores.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "policy/hash.h"
+#include "policy/path.h"
+#include "policy/rules.h"
+#include "sandbox/files.h"
+#include "sandbox/lasting.h"
+#include "sandbox/overlay.h"
+#include "sandbox/projects.h"
+
+struct base {
+    const char *path;
+    const char *mounted; /* NULL if that failed */
+};
+
+struct stores {
+    struct arena arena;
+    struct base *bases;
+    size_t base_count;
+    const char **sources; /* by the number of the floor's rule */
+};
+
+static const struct policy_grants *floor_of(const struct sandbox *sandbox)
+{
+    return &sandbox->policy->grants[POLICY_FLOOR];
+}
+
+/* Jobs may have filled a store's place before it had an overlay, which would now hide that. */
+static void absorb(struct sandbox *sandbox, const struct overlay *overlay, const char *base)
+{
+    const struct policy_grants *floor = floor_of(sandbox);
+
+    for (const struct policy_rule *rule = floor->rules; rule < floor->rules + floor->rule_count;
+         rule++) {
+        DIR *own =
+            rule->kind == POLICY_STORE && path_within(rule->path, base) && path_exists(rule->path)
+                ? files_open(AT_FDCWD, rule->source)
+                : NULL;
+
+        if (!own)
+            continue;
+        const char *place =
+            text_printf(&sandbox->stores->arena, "%s%s", overlay->top, rule->path + strlen(base));
+        if (files_next(own) && !lasting_is_shared(sandbox->lasting_fd) &&
+            files_make(overlay->directory_fd, place, NULL) == 0)
+            files_merge(dirfd(own), ".", overlay->directory_fd, place);
+        closedir(own);
+    }
+}
+
+/* On success the lock stays open until the supervisor ends. */
+static bool mount_layers(struct sandbox *sandbox, const char *directory, const char *base,
+                         const char *target, bool lasting)
+{
+    struct arena *arena = &sandbox->stores->arena;
+    struct overlay overlay;
+    int base_fd = path_open(AT_FDCWD, base, O_PATH | O_DIRECTORY);
+    int rc = overlay_claim(arena, directory, &overlay);
+
+    if (rc == 0)
+        rc = base_fd < 0 ? base_fd : overlay_mount(arena, &overlay, base_fd, target);
+    /* Nothing has been looked up in the overlay yet, so its layer can still be changed. */
+    if (rc == 0 && lasting)
+        absorb(sandbox, &overlay, base);
+    if (rc < 0)
+        io_close(&overlay.lock_fd);
+    io_close(&overlay.directory_fd);
+    io_close(&base_fd);
+    return chdir("/") == 0 && rc == 0;
+}
+
+/* Where the overlay of `path` is, or NULL if it cannot have one. */
+static const char *overlay_of(struct sandbox *sandbox, const char *path)
+{
+    const struct policy_network *network = &floor_of(sandbox)->network;
+    struct stores *stores = sandbox->stores;
+    struct arena *arena = &stores->arena;
+
+    for (size_t i = 0; i < stores->base_count; i++) {
+        if (strcmp(stores->bases[i].path, path) == 0)
+            return stores->bases[i].mounted;
+    }
+    const char *target = text_printf(arena, STAGE_PATH "/store-%zu", stores->base_count);
+    const char *layers = text_printf(arena, "%s/stores/%016jx", sandbox->policy->state_dir,
+                                     (uintmax_t)hash_text(HASH_START, path));
+    /* Some file systems cannot hold a layer. With no network to download from, the user's copy is
+     * worth more than a store that lasts, so the layer is then kept in memory. */
+    bool mounted =
+        mkdir(target, 0700) == 0 &&
+        (mount_layers(sandbox, layers, path, target, true) ||
+         (!policy_shares_network(network) && !*network->allow_domains &&
+          mount_layers(sandbox, text_printf(arena, "%s.layers", target), path, target, false)));
+    LIST_PUSH(arena, stores->bases, stores->base_count, {path, mounted ? target : NULL});
+    return mounted ? target : NULL;
+}
+
+/* 0 if it is no directory. */
+static uint64_t mount_of(const char *path)
+{
+    struct statx status;
+
+    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_MNT_ID, &status) == 0 &&
+                   S_ISDIR(status.stx_mode)
+               ? status.stx_mnt_id
+               : 0;
+}
+
+static const char *mount_store(struct sandbox *sandbox, const char *path)
+{
+    const char *home = text_or_empty(sandbox->policy->home);
+    uint64_t mount = mount_of(path);
+
+    if (!mount)
+        return NULL;
+    /* The kernel refuses a directory that has mounts beneath it. */
+    const char *whole =
+        path_within(path, home) && mount == mount_of(home) ? overlay_of(sandbox, home) : NULL;
+    return whole ? text_printf(&sandbox->stores->arena, "%s/%s", whole, path + strlen(home))
+                 : overlay_of(sandbox, path);
+}
+
+int stores_prepare(struct sandbox *sandbox)
+{
+    const struct policy_grants *floor = floor_of(sandbox);
+    struct stores *stores = sandbox->stores;
+    unsigned projects = 0;
+    bool searched = false;
+
+    if (!stores && !(stores = sandbox->stores = calloc(1, sizeof(*stores))))
+        return -ENOMEM;
+    if (!stores->sources)
+        stores->sources = arena_array(&stores->arena, floor->rule_count, sizeof(*stores->sources));
+    for (size_t i = 0; stores->sources && i < floor->rule_count; i++) {
+        const struct policy_rule *rule = &floor->rules[i];
+
+        if (rule->kind != POLICY_STORE || stores->sources[i])
+            continue;
+        if (!searched)
+            projects = projects_find(sandbox->policy);
+        searched = true;
+        if (rule->detail & projects)
+            stores->sources[i] = mount_store(sandbox, rule->path);
+    }
+    return stores->arena.failed ? -ENOMEM : 0;
+}
+
+const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)
+{
+    return sandbox->stores->sources[rule - floor_of(sandbox)->rules];
+}
