@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "shell/eval/process.h"
+#include "shell/state/ruler.h"
 
 enum {
     UNMEASURED_STACK_BYTES = 32 << 10,
@@ -189,6 +190,8 @@ void shell_destroy(struct shell *sh)
         reader_free(sh);
     pattern_cache_free(sh->patterns);
     array_free(sh->directory_stack);
+    array_free(sh->first_arguments);
+    rulers_free(sh);
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     arena_free(&sh->scratch);

@@ -75,6 +75,17 @@ bool shell_fatal(struct shell *sh, const char *format, ...)
     return shell_unwind(sh, FLOW_EXIT, 1);
 }
 
+bool shell_allows(struct shell *sh, const char *subject)
+{
+    return !shell_option(sh, OPTION_RESTRICTED) || shell_error(sh, "%.1000s: restricted", subject);
+}
+
+bool shell_lacks(struct shell *sh, const char *format, ...)
+{
+    REPORT(sh, format);
+    return false;
+}
+
 bool shell_refuse(struct shell *sh, const char *format, ...)
 {
     REPORT(sh, format);

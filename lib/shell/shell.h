@@ -77,6 +77,8 @@ struct frame {
     const char *name;
     const char *source;
     unsigned call_line;
+    char *const *arguments; /* for BASH_ARGV, or NULL */
+    size_t argument_count;
 };
 
 /* What a subshell changes for itself alone, variables aside. */
@@ -98,6 +100,9 @@ struct shell_state {
     bool stdin_redirected; /* so that an `&` command keeps it */
     enum ending ending;    /* what has started FLOW_EXIT */
     bool tested_text;      /* in an `eval` or a sourced file whose status is tested */
+    bool monitoring;       /* `set -m` was given here, and not in a shell around this subshell */
+    bool staged;           /* in a stage, whose parent does not tell of a program's crash */
+    unsigned compat;       /* BASH_COMPAT, such as 42; or 0 */
 };
 
 enum separator_class {
@@ -112,6 +117,14 @@ struct separators {
     struct slice text;  /* of IFS */
     struct slice first; /* its first character */
     unsigned char classes[256];
+};
+
+/* The latest `coproc`, while `job` is not NULL. */
+struct coprocess {
+    struct background *job;
+    struct symbol *name;
+    int fds[2];
+    ino_t pipes[2];
 };
 
 struct shell {
@@ -146,6 +159,9 @@ struct shell {
     struct arena environment_memory;
     struct separators separators;
     struct pattern_cache *patterns;
+    struct rulers *rulers;
+    struct array *first_arguments; /* for BASH_ARGV, once they have been noted */
+    bool ignores_programs;         /* EXECIGNORE has a value */
 
     struct unit *unit; /* that holds the running commands */
     struct unit *spare_unit;
@@ -175,6 +191,7 @@ struct shell {
     struct child *children;
     uint64_t waits; /* for commands in the foreground, so far */
     struct jobs *jobs;
+    struct coprocess coprocess;
     struct traps traps;
     char *directory; /* the logical working directory */
     struct array *directory_stack;
@@ -185,9 +202,20 @@ static inline bool shell_option(const struct shell *sh, enum option option)
     return sh->state.options[option];
 }
 
+/* Whether the script has asked for the ways of a bash from before this version. */
+static inline bool shell_is_older(const struct shell *sh, unsigned version)
+{
+    return sh->state.compat && sh->state.compat < version;
+}
+
 static inline bool shell_has_aliases(const struct shell *sh)
 {
     return sh->alias_count && shell_option(sh, OPTION_EXPAND_ALIASES);
+}
+
+static inline bool shell_can_return(const struct shell *sh)
+{
+    return sh->frame && (!sh->script || sh->frame->outer);
 }
 
 /* These write "agent-sandbox: ", where the command stands, and the message; they return false.
@@ -196,9 +224,14 @@ bool shell_error(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 bool shell_abandon(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 bool shell_fatal(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* For a feature of bash that this shell lacks. What follows might count on it, so the shell ends
- * with status 2, unless the script tests the command's status. */
+/* For a feature of bash that this shell lacks. The message is a note too, which no redirection
+ * hides. Call shell_refuse if what follows might count on the feature: the shell then ends with
+ * status 2, unless the script tests the command's status. */
+bool shell_lacks(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 bool shell_refuse(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For what `set -r` forbids. False, after a message, if that is on. */
+bool shell_allows(struct shell *sh, const char *subject);
 
 /* Starts `flow` with this status, unless some flow is under way. Returns false. */
 bool shell_unwind(struct shell *sh, enum flow flow, int status);

@@ -110,6 +110,29 @@ static struct node *read_simple(struct parser *p)
     return node;
 }
 
+/* Its first word is a name only if a compound command follows. */
+static struct node *read_coprocess(struct parser *p)
+{
+    struct node *node = parser_node(p, NODE_COPROCESS);
+
+    if (!node || !parser_take_keyword(p, KEYWORD_COPROC))
+        return NULL;
+    parser_expand_aliases(p, true);
+    if (!parser_at_compound(p) && !parser_at_assignment(p, true)) {
+        size_t start = p->in.at;
+        const char *end = parser_here(p);
+
+        while (end && !parser_ends_word(*end))
+            end = syntax_skip_quoted(end);
+        p->in.at += end ? (size_t)(end - parser_here(p)) : 0;
+        bool named = p->in.at > start && parser_at_compound(p);
+        p->in.at = start;
+        node->name = named ? parser_word(p) : NULL;
+    }
+    node->body = parser_at_compound(p) ? parser_compound(p) : read_simple(p);
+    return node->body ? node : NULL;
+}
+
 static struct node *read_command(struct parser *p)
 {
     parser_expand_aliases(p, true);
@@ -119,9 +142,8 @@ static struct node *read_command(struct parser *p)
         parser_take_keyword(p, keyword);
         return parser_function(p, parser_word(p), true);
     }
-    if (keyword == KEYWORD_SELECT || keyword == KEYWORD_COPROC)
-        return parser_fail(p, p->in.at, "`%s' is not supported",
-                           keyword == KEYWORD_SELECT ? "select" : "coproc");
+    if (keyword == KEYWORD_COPROC)
+        return read_coprocess(p);
     if (keyword == KEYWORD_TIME || (keyword == KEYWORD_NONE && parser_peek(p) != '('))
         return read_simple(p);
     struct node *node = parser_compound(p);

@@ -85,7 +85,7 @@ static void read_for(struct parser *p, struct node *node)
 {
     parser_expand_aliases(p, false);
     parser_skip_blanks(p);
-    if (parser_take(p, "(("))
+    if (!node->each.selects && parser_take(p, "(("))
         read_counted_header(p, node);
     else
         read_each_header(p, node);
@@ -97,6 +97,12 @@ static void read_for(struct parser *p, struct node *node)
         read_group(p, node);
     else if (parser_expect(p, KEYWORD_DO))
         node->body = read_body_until(p, KEYWORD_DONE);
+}
+
+static void read_select(struct parser *p, struct node *node)
+{
+    node->each.selects = true;
+    read_for(p, node);
 }
 
 /* Returns whether the arm has a terminator, so that another may follow. */
@@ -172,17 +178,24 @@ static const struct {
     [KEYWORD_WHILE] = {NODE_WHILE, read_while},
     [KEYWORD_UNTIL] = {NODE_WHILE, read_until},
     [KEYWORD_FOR] = {NODE_FOR, read_for},
+    [KEYWORD_SELECT] = {NODE_FOR, read_select},
     [KEYWORD_CASE] = {NODE_CASE, read_case},
     [KEYWORD_OPEN_TEST] = {NODE_CONDITION, read_test},
 };
 
-struct node *parser_compound(struct parser *p)
+bool parser_at_compound(struct parser *p)
 {
     enum keyword keyword = parser_keyword(p);
 
-    if (keyword >= COUNT_OF(compounds) || !compounds[keyword].read ||
-        (keyword == KEYWORD_NONE && parser_peek(p) != '('))
+    return keyword < COUNT_OF(compounds) && compounds[keyword].read &&
+           (keyword != KEYWORD_NONE || parser_peek(p) == '(');
+}
+
+struct node *parser_compound(struct parser *p)
+{
+    if (!parser_at_compound(p))
         return NULL;
+    enum keyword keyword = parser_keyword(p);
     struct node *node = parser_node(p, compounds[keyword].kind);
     if (!node || !parser_descend(p))
         return NULL;
@@ -209,7 +222,7 @@ struct node *parser_function(struct parser *p, struct word *name, bool keyword)
 
     if (!node)
         return NULL;
-    node->function_name = name;
+    node->name = name;
     parser_skip_blanks(p);
     size_t start = p->in.at;
     if (parser_take(p, "(")) {

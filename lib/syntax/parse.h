@@ -56,11 +56,15 @@ struct parser {
     bool extglob;
     bool lenient; /* without `extglob`, still read those that could mean nothing else */
     bool aliases;
-    bool posix;  /* aliases in a substitution are replaced as it is read, not when it runs */
-    bool strict; /* report now the errors that bash leaves until a substitution runs */
-    bool saved;  /* the text was saved by an editor: name CRLF line ends and a byte-order mark */
+    bool plain_quotes; /* $'...' is text in "${x-word}" */
+    bool posix;        /* aliases in a substitution are replaced as it is read, not when it runs */
+    bool strict;       /* report now the errors that bash leaves until a substitution runs */
+    bool saved; /* the text was saved by an editor: name CRLF line ends and a byte-order mark */
 
     bool failed;
+    const char
+        *unended; /* the delimiter of a here-document that lacks it; the caller may clear it */
+    unsigned unended_line;
     struct syntax_error error;
 
     struct source in;

@@ -179,6 +179,8 @@ struct node *parser_node(struct parser *p, enum node_kind kind);
 /* Commands up to a closing keyword or operator. NULL without `failed` if there are none. */
 struct node *parser_list(struct parser *p);
 
+bool parser_at_compound(struct parser *p);
+
 /* NULL without `failed` if no compound command starts here. */
 struct node *parser_compound(struct parser *p);
 struct node *parser_function(struct parser *p, struct word *name, bool keyword);

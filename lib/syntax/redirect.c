@@ -153,6 +153,9 @@ static const char *read_body(struct parser *p, const struct redirect *redirect, 
         redirect->delimiter + strspn(redirect->delimiter, redirect->strip_tabs ? "\t" : "");
     size_t length = strlen(delimiter);
 
+    unsigned line = parser_line(p) - (p->in.at && parser_here(p)[-1] == '\n');
+    bool ended = false;
+
     while (*parser_here(p)) {
         size_t start = p->text.length;
 
@@ -166,9 +169,14 @@ static const char *read_body(struct parser *p, const struct redirect *redirect, 
         read_line(p, expanded);
         if (!p->text.failed && strcmp(buffer_string(&p->text) + start, delimiter) == 0) {
             p->text.length = start;
+            ended = true;
             break;
         }
         buffer_append_byte(&p->text, '\n');
+    }
+    if (!ended) {
+        p->unended = redirect->delimiter;
+        p->unended_line = line;
     }
     const char *body = parser_copy(p, p->text.data, p->text.length);
     p->text.length = 0;

@@ -14,6 +14,7 @@ void parser_open(struct parser *p, const char *text, size_t length, unsigned lin
 {
     p->failed = false;
     p->error = (struct syntax_error){0};
+    p->unended = NULL;
     p->in = (struct source){.text = text, .length = length, .line = line};
     p->text = (struct buffer){0};
     p->pending = p->last_pending = NULL;

@@ -289,6 +289,7 @@ enum node_kind {
     NODE_PIPELINE, /* the stages from `body` on; a lone command has one only for `!` or `time` */
     NODE_AND_OR,   /* the commands from `body` on, each but the first with `after_failure` */
     NODE_BACKGROUND,
+    NODE_COPROCESS,
     NODE_GROUP,
     NODE_SUBSHELL,
     NODE_IF,
@@ -340,6 +341,7 @@ struct node {
             struct symbol *symbol; /* NULL if `name` is not a variable's name */
             struct word *words;
             bool has_words;
+            bool selects; /* it is `select`, and not `for` */
         } each;
         struct {
             struct node *start, *test, *step; /* each a (( )); `test` is NULL if it is blank */
@@ -349,7 +351,7 @@ struct node {
             struct case_arm *arms;
         } choice;
         struct branch *branches;
-        struct word *function_name;
+        struct word *name; /* of a function, or of a coprocess that has one */
         struct arithmetic *arithmetic;
         struct condition *condition;
     };

@@ -171,8 +171,8 @@ static void read_dollar(struct builder *b)
     struct parser *p = b->p;
     enum quoting quoting = b->rules->quoting;
     char next = parser_look(p, 1);
-    bool quotes = quoting == QUOTING_NONE ||
-                  (quoting == QUOTING_OPERAND && !b->in_single && p->site != SITE_DOCUMENT);
+    bool quotes = quoting == QUOTING_NONE || (quoting == QUOTING_OPERAND && !b->in_single &&
+                                              p->site != SITE_DOCUMENT && !p->plain_quotes);
 
     if (quotes && (next == '\'' || next == '"')) {
         p->in.at++;

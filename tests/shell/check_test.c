@@ -102,7 +102,7 @@ static void an_error_has_its_place_and_cause(void **state)
     } cases[] = {
         {"a\né )", 2, 3, "`)'"},           {"a 'b", 1, 3, "never closed"},
         {"a $(b; fi)", 1, 8, "`fi'"},      {"if a; then b", 1, 13, "end of input"},
-        {"[[ a b ]]", 1, 6, "comparison"}, {"coproc a", 1, 1, "not supported"},
+        {"[[ a b ]]", 1, 6, "comparison"}, {"coproc", 1, 7, "unexpected"},
     };
     struct execd_listing *listing;
 

@@ -7,26 +7,11 @@
 static void missing_features_are_named(void **state)
 {
     static const char *const cases[][2] = {
-        {"select x in a; do :; done", "select"},
-        {"coproc cat", "coproc"},
-        {"set -m", "monitor"},
-        {"set -k", "keyword"},
-        {"set -r", "restricted"},
-        {"shopt -s extdebug", "extdebug"},
-        {"shopt -s compat42", "compat42"},
-        {"declare -c x", "-c"},
-        {"EXECIGNORE=x", "EXECIGNORE"},
-        {"BASH_COMPAT=42", "BASH_COMPAT"},
-        {"echo ${BASH_ALIASES[a]}", "BASH_ALIASES"},
-        {"echo ${BASH_ARGV[0]}", "BASH_ARGV"},
         {"unset IFS; x=a:b; echo $x${IFS=:}", "IFS"},
-        {"compgen -W a", "compgen -W"},
-        {"compgen -A user", "compgen -A user"},
-        {"jobs -x true", "jobs -x"},
-        {"fg", "fg"},
-        {"history", "history"},
-        {"complete -F f g", "complete"},
-        {"enable -n echo", "enable"},
+        {"history -s a", "history"},
+        {"help cd", "help"},
+        {"bind -p", "bind"},
+        {"enable -f ./x.so x", "enable -f"},
     };
 
     (void)state;
@@ -41,15 +26,10 @@ static void missing_features_are_named(void **state)
 
 static void nothing_runs_on_after_a_refusal_that_is_not_tested(void **state)
 {
-    static const char *const commands[] = {"set -m",         "set -r",       "shopt -s extdebug",
-                                           "enable -n echo", "declare -c x", "compgen -u"};
-
     (void)state;
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        assert_run(SANDBOX("exec", format("%s\necho ran", commands[i])), 2, "");
-        assert_run(SANDBOX("exec", format("%s || echo handled", commands[i])), 0, "handled\n");
-    }
-    assert_run(SANDBOX("exec", "complete -F f g; echo ran"), 0, "ran\n");
+    assert_run(SANDBOX("exec", "enable -f ./x.so x\necho ran"), 2, "");
+    assert_run(SANDBOX("exec", "enable -f ./x.so x || echo handled"), 0, "handled\n");
+    assert_run(SANDBOX("exec", "help; echo ran"), 0, "ran\n");
 }
 
 static void a_saved_form_is_named(void **state)

@@ -16,9 +16,7 @@ static bool set_alias(struct shell *sh, struct symbol *symbol, const char *text)
 {
     if (!subshell_fork(sh))
         return false;
-    sh->alias_count += (size_t)((text != NULL) - (symbol->alias != NULL));
-    free(symbol->alias);
-    symbol->alias = text ? memory_duplicate(slice_of(text)) : NULL;
+    symbol_set_alias(sh, symbol, text);
     return true;
 }
 

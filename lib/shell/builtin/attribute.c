@@ -171,8 +171,8 @@ static void set_attributes(const struct declaration *d, const struct operand *op
             variable_array(d->sh, variable, false);
     }
     if (on & VARIABLE_NAMEREF)
-        variable->flags &= ~(unsigned)(VARIABLE_INTEGER | VARIABLE_LOWER | VARIABLE_UPPER);
-    if (on & (VARIABLE_LOWER | VARIABLE_UPPER) && variable_has_value(variable))
+        variable->flags &= ~(unsigned)(VARIABLE_INTEGER | VARIABLE_CASED);
+    if (on & VARIABLE_CASED && variable_has_value(variable))
         on |= VARIABLE_UNCASED;
     if (on || d->off) {
         variable->flags |= on;

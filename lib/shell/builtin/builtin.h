@@ -21,8 +21,7 @@ enum builtin_flag {
     BUILTIN_SPECIAL = 1 << 0,     /* in POSIX's sense */
     BUILTIN_DECLARATION = 1 << 1, /* it takes array literals */
     BUILTIN_PURE = 1 << 2,        /* it reads no input, runs no command and never waits */
-    BUILTIN_REFUSED = 1 << 3,     /* one of bash's, which only says that it is not supported */
-    BUILTIN_ASSIGNS = 1 << 4,     /* what it assigns outlasts an assignment before its name */
+    BUILTIN_ASSIGNS = 1 << 3,     /* what it assigns outlasts an assignment before its name */
 };
 
 struct builtin {
@@ -43,6 +42,11 @@ bool builtin_expand(struct shell *sh, const struct word *words, struct call *cal
  * if that fails. */
 bool builtin_drain(struct shell *sh, const struct call *call);
 
+/* ---- enable.c ---- */
+
+/* As builtin_find, but NULL after `enable -n`. */
+const struct builtin *builtin_enabled(const struct shell *sh, const char *name);
+
 /* ---- usage.c ---- */
 
 enum {
@@ -62,6 +66,11 @@ struct switches {
  * False after a message. */
 bool builtin_options(struct shell *sh, const struct call *call, const char *letters,
                      struct switches *switches);
+
+/* The same, but every value goes to `take`, which returns what is wrong with it, or NULL. */
+typedef const char *option_taker(void *context, char sign, char letter, const char *value);
+bool builtin_repeated_options(struct shell *sh, const struct call *call, const char *letters,
+                              struct switches *switches, option_taker *take, void *context);
 
 static inline uint64_t switch_bit(char letter)
 {
@@ -124,11 +133,13 @@ builtin_function builtin_alias, builtin_unalias, builtin_cd, builtin_pwd, builti
     builtin_popd, builtin_dirs, builtin_declare, builtin_local, builtin_export, builtin_readonly,
     builtin_unset, builtin_echo, builtin_printf, builtin_getopts, builtin_let, builtin_read,
     builtin_mapfile, builtin_set, builtin_shift, builtin_shopt, builtin_test, builtin_bracket,
-    builtin_times, builtin_ulimit, builtin_umask, builtin_caller, builtin_compgen;
+    builtin_times, builtin_ulimit, builtin_umask, builtin_caller, builtin_compgen, builtin_complete,
+    builtin_compopt, builtin_enable, builtin_bind, builtin_history, builtin_fc, builtin_help,
+    builtin_logout, builtin_suspend;
 
 /* Those that are bound up with the executor. */
 builtin_function builtin_break, builtin_continue, builtin_return, builtin_exit, builtin_eval,
     builtin_source, builtin_exec, builtin_command, builtin_builtin, builtin_type, builtin_hash,
-    builtin_trap, builtin_wait, builtin_jobs, builtin_kill, builtin_disown;
+    builtin_trap, builtin_wait, builtin_jobs, builtin_kill, builtin_disown, builtin_fg, builtin_bg;
 
 #endif

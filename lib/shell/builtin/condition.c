@@ -67,7 +67,8 @@ static bool expand_operand(struct shell *sh, const struct condition *condition,
     bool names = condition->kind == CONDITION_UNARY ? condition->spelling[1] == 'v'
                                                     : condition->comparison >= COMPARE_EQUAL;
 
-    if (!names || !strchr(word->source, '['))
+    if (!names || !strchr(word->source, '[') ||
+        (condition->kind == CONDITION_UNARY && shell_option(sh, OPTION_ASSOC_EXPAND_ONCE)))
         return expand_text(sh, word, text);
     *text = slice_of(arithmetic_text(sh, word));
     return !sh->flow;
@@ -81,14 +82,16 @@ static int compare(struct shell *sh, const struct condition *condition, struct s
 
     if (comparison == COMPARE_SAME || comparison == COMPARE_DIFFERENT)
         return match_pattern(sh, condition, left);
-    if (!(comparison == COMPARE_REGEX ? expand_as(sh, condition->right, EXPAND_REGEX, &right)
-                                      : expand_operand(sh, condition, condition->right, &right)))
+    if (!(comparison == COMPARE_REGEX && !shell_is_older(sh, 32)
+              ? expand_as(sh, condition->right, EXPAND_REGEX, &right)
+              : expand_operand(sh, condition, condition->right, &right)))
         return 1;
     trace(sh, condition, left.data, right.data);
     if (comparison == COMPARE_REGEX)
         return match_regex(sh, left, right);
     if (comparison == COMPARE_BEFORE || comparison == COMPARE_AFTER) {
-        int order = locale_compare(&left.data, &right.data, locale_find(sh, LOCALE_ORDER));
+        int order = locale_compare(&left.data, &right.data,
+                                   shell_is_older(sh, 41) ? NULL : locale_find(sh, LOCALE_ORDER));
 
         return comparison == COMPARE_BEFORE ? order >= 0 : order <= 0;
     }

@@ -65,17 +65,14 @@ static int declare(struct shell *sh, const struct call *call, enum declarer decl
 
     if (declarer == DECLARER_LOCAL && !d.scope)
         return builtin_fail(sh, call, 1, "can only be used in a function");
-    if (!builtin_options(sh, call, "+" VARIABLE_LETTERS "cfFgIp", &d.switches))
+    if (!builtin_options(sh, call, "+" VARIABLE_LETTERS "fFgIp", &d.switches))
         return BUILTIN_USAGE;
-    if (switch_on(&d.switches, 'c')) {
-        shell_refuse(sh, "%s -c is not supported", call->argv[0]);
-        return BUILTIN_USAGE;
-    }
     d.switches.on |= d.switches.off & switch_bit('p');
     d.on = attributes_of(d.switches.on);
     d.off = attributes_of(d.switches.off);
-    d.off |= (d.on & VARIABLE_LOWER ? VARIABLE_UPPER : 0U) |
-             (d.on & VARIABLE_UPPER ? VARIABLE_LOWER : 0U);
+    /* Each of -c, -l and -u turns the others off. */
+    for (unsigned flag = VARIABLE_CAPITAL; flag <= VARIABLE_UPPER; flag <<= 1)
+        d.off |= d.on & flag ? VARIABLE_CASED & ~flag : 0;
     return dispatch(&d);
 }
 

@@ -136,6 +136,8 @@ int builtin_cd(struct shell *sh, const struct call *call)
     struct switches switches;
     bool unnamed = false;
 
+    if (!shell_allows(sh, call->argv[0]))
+        return 1;
     if (!builtin_options(sh, call, "eLP", &switches))
         return BUILTIN_USAGE;
     if (switches.count > 1)

@@ -96,7 +96,10 @@ static void show_function(const struct declaration *d, const struct symbol *symb
     if (!names_only)
         print_function(out, symbol);
     if (d->switches.count && !switch_on(&d->switches, 'p')) {
-        if (names_only)
+        if (names_only && shell_option(d->sh, OPTION_EXTDEBUG))
+            buffer_printf(out, "%s %u %s\n", symbol->name, symbol->function->line,
+                          symbol->function->source ? symbol->function->source : "environment");
+        else if (names_only)
             buffer_printf(out, "%s\n", symbol->name);
     } else if (names_only || attributes.flags) {
         buffer_append_string(out, "declare -f");

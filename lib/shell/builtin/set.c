@@ -30,9 +30,12 @@ static char **set_by_name(struct shell *sh, const struct call *call, char **next
             print_option(sh, OPTIONS_SET, entry, !on);
         return next;
     }
-    if (!(entry = options_find(OPTIONS_SET, *next)))
+    if (!(entry = options_find(OPTIONS_SET, *next))) {
         builtin_fail(sh, call, 0, "%s: invalid option name", *next);
-    return entry && options_set(sh, entry, on) ? next + 1 : NULL;
+        return NULL;
+    }
+    options_set(sh, entry, on);
+    return next + 1;
 }
 
 static bool ends_options(const char *word)
@@ -45,9 +48,8 @@ static bool check_letters(struct shell *sh, const struct call *call)
 {
     for (char **word = call->argv + 1; !ends_options(*word); word++) {
         for (const char *letter = *word + 1; *letter; letter++) {
-            if (*letter == 'r' && **word == '-')
-                return shell_refuse(sh, "set -r: the restricted mode is not supported");
-            if (*letter != 'o' && *letter != 'r' && !options_find_letter(*letter))
+            if (*letter == 'r' ? **word == '+' && shell_option(sh, OPTION_RESTRICTED)
+                               : *letter != 'o' && !options_find_letter(*letter))
                 return builtin_fail(sh, call, 0, "%c%c: invalid option", **word, *letter);
         }
         word += strchr(*word, 'o') && word[1] && !is_option(word[1]);
@@ -69,8 +71,11 @@ int builtin_set(struct shell *sh, const struct call *call)
         for (const char *letter = *next++ + 1; *letter; letter++) {
             const struct option_entry *entry = options_find_letter(*letter);
 
-            if (*letter == 'o' ? !(next = set_by_name(sh, call, next, on))
-                               : entry && !options_set(sh, entry, on))
+            if (entry)
+                options_set(sh, entry, on);
+            else if (*letter == 'r' && on)
+                options_restrict(sh);
+            else if (*letter == 'o' && !(next = set_by_name(sh, call, next, on)))
                 return BUILTIN_USAGE;
         }
     }
@@ -104,7 +109,7 @@ int builtin_shopt(struct shell *sh, const struct call *call)
         if (!(entry = options_find(family, *name))) {
             ok = builtin_fail(sh, call, 0, "%s: invalid shell option name", *name);
         } else if (set || unset) {
-            ok &= options_set(sh, entry, set);
+            options_set(sh, entry, set);
         } else {
             ok &= options_get(sh, entry);
             if (prints)

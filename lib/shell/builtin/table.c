@@ -19,62 +19,44 @@ static int fail(struct shell *sh, const struct call *call)
     return !succeed(sh, call);
 }
 
-static int refuse_enable(struct shell *sh, const struct call *call)
-{
-    shell_refuse(sh, "%s: this builtin of bash is not supported", call->argv[0]);
-    return BUILTIN_USAGE;
-}
-
-/* These fail in bash too, unless it has a terminal or is a login shell. */
-static int refuse_control(struct shell *sh, const struct call *call)
-{
-    return builtin_fail(sh, call, 1, "job control and logins are not supported");
-}
-
-/* No script can come to depend on these, so it may go on. */
-static int refuse(struct shell *sh, const struct call *call)
-{
-    return builtin_fail(sh, call, BUILTIN_USAGE, "this builtin of bash is not supported");
-}
-
 /* In order of name. */
 static const struct builtin builtins[] = {
     {".", BUILTIN_SPECIAL, builtin_source},
     {":", PURE_SPECIAL, succeed},
     {"[", BUILTIN_PURE, builtin_bracket},
     {"alias", 0, builtin_alias},
-    {"bg", BUILTIN_REFUSED, refuse_control},
-    {"bind", BUILTIN_REFUSED, refuse},
+    {"bg", 0, builtin_bg},
+    {"bind", 0, builtin_bind},
     {"break", BUILTIN_SPECIAL, builtin_break},
     {"builtin", 0, builtin_builtin},
     {"caller", BUILTIN_PURE, builtin_caller},
     {"cd", BUILTIN_ASSIGNS, builtin_cd},
     {"command", 0, builtin_command},
     {"compgen", 0, builtin_compgen},
-    {"complete", BUILTIN_REFUSED, refuse},
-    {"compopt", BUILTIN_REFUSED, refuse},
+    {"complete", 0, builtin_complete},
+    {"compopt", 0, builtin_compopt},
     {"continue", BUILTIN_SPECIAL, builtin_continue},
     {"declare", PURE_DECLARATION, builtin_declare},
     {"dirs", 0, builtin_dirs},
     {"disown", 0, builtin_disown},
     {"echo", BUILTIN_PURE, builtin_echo},
-    {"enable", BUILTIN_REFUSED, refuse_enable},
+    {"enable", 0, builtin_enable},
     {"eval", BUILTIN_SPECIAL, builtin_eval},
     {"exec", BUILTIN_SPECIAL, builtin_exec},
     {"exit", BUILTIN_SPECIAL, builtin_exit},
     {"export", PURE_DECLARATION | BUILTIN_SPECIAL, builtin_export},
     {"false", BUILTIN_PURE, fail},
-    {"fc", BUILTIN_REFUSED, refuse},
-    {"fg", BUILTIN_REFUSED, refuse_control},
+    {"fc", 0, builtin_fc},
+    {"fg", 0, builtin_fg},
     {"getopts", PURE_ASSIGNS, builtin_getopts},
     {"hash", 0, builtin_hash},
-    {"help", BUILTIN_REFUSED, refuse},
-    {"history", BUILTIN_REFUSED, refuse},
+    {"help", 0, builtin_help},
+    {"history", 0, builtin_history},
     {"jobs", 0, builtin_jobs},
     {"kill", 0, builtin_kill},
     {"let", PURE_ASSIGNS, builtin_let},
     {"local", PURE_DECLARATION, builtin_local},
-    {"logout", BUILTIN_REFUSED, refuse_control},
+    {"logout", 0, builtin_logout},
     {"mapfile", 0, builtin_mapfile},
     {"popd", BUILTIN_ASSIGNS, builtin_popd},
     {"printf", PURE_ASSIGNS, builtin_printf},
@@ -88,7 +70,7 @@ static const struct builtin builtins[] = {
     {"shift", PURE_SPECIAL, builtin_shift},
     {"shopt", BUILTIN_PURE, builtin_shopt},
     {"source", BUILTIN_SPECIAL, builtin_source},
-    {"suspend", BUILTIN_REFUSED, refuse_control},
+    {"suspend", 0, builtin_suspend},
     {"test", BUILTIN_PURE, builtin_test},
     {"times", PURE_SPECIAL, builtin_times},
     {"trap", BUILTIN_SPECIAL, builtin_trap},

@@ -33,7 +33,8 @@ char switch_latest(const struct switches *switches, const char *letters)
 
 /* Reads one argument's letters, and returns the next argument, or NULL after a message. */
 static char **read_letters(struct shell *sh, const struct call *call, const char *letters,
-                           char **argument, struct switches *switches)
+                           char **argument, struct switches *switches, option_taker *take,
+                           void *context)
 {
     char sign = **argument;
 
@@ -55,16 +56,21 @@ static char **read_letters(struct shell *sh, const struct call *call, const char
         note_letter(switches, *at);
         if (known[1] != ':')
             continue;
-        if ((switches->values[slot] = at[1] ? at + 1 : *argument++))
-            break;
-        builtin_fail(sh, call, 0, "%c%c: option requires an argument", sign, *at);
-        return NULL;
+        const char *value = at[1] ? at + 1 : *argument++;
+        const char *problem = value && take ? take(context, sign, *at, value) : NULL;
+        if (!take)
+            switches->values[slot] = value;
+        if (problem)
+            builtin_fail(sh, call, 0, "%.200s: %s", value, problem);
+        else if (!value)
+            builtin_fail(sh, call, 0, "%c%c: option requires an argument", sign, *at);
+        return value && !problem ? argument : NULL;
     }
     return argument;
 }
 
-bool builtin_options(struct shell *sh, const struct call *call, const char *letters,
-                     struct switches *switches)
+bool builtin_repeated_options(struct shell *sh, const struct call *call, const char *letters,
+                              struct switches *switches, option_taker *take, void *context)
 {
     bool plus = *letters == '+';
     char **argument = call->argv + 1;
@@ -75,12 +81,18 @@ bool builtin_options(struct shell *sh, const struct call *call, const char *lett
             argument++;
             break;
         }
-        if (!(argument = read_letters(sh, call, letters + plus, argument, switches)))
+        if (!(argument = read_letters(sh, call, letters + plus, argument, switches, take, context)))
             return false;
     }
     switches->operands = argument;
     switches->count = call->count - (size_t)(argument - call->argv);
     return true;
+}
+
+bool builtin_options(struct shell *sh, const struct call *call, const char *letters,
+                     struct switches *switches)
+{
+    return builtin_repeated_options(sh, call, letters, switches, NULL, NULL);
 }
 
 char **builtin_operands(const struct call *call)

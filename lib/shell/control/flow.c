@@ -63,7 +63,7 @@ int builtin_return(struct shell *sh, const struct call *call)
                    !(sh->traps.running_hooks & trap_hook_bit(TRAP_DEBUG));
     int status = read_status(sh, call, trapped ? sh->traps.status : sh->state.status);
 
-    if (!sh->frame || (sh->script && !sh->frame->outer))
+    if (!shell_can_return(sh))
         return builtin_fail(sh, call, BUILTIN_USAGE,
                             "can only `return' from a function or sourced script");
     return shell_unwind(sh, FLOW_RETURN, status);

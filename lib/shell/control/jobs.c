@@ -1,4 +1,6 @@
-/* jobs, wait and disown. There is no job control, so no job is ever stopped or in a group. */
+/* jobs, wait, disown, fg and bg. */
+#include <unistd.h>
+
 #include "shell/control/control.h"
 
 enum {
@@ -80,27 +82,51 @@ static void show_job(struct shell *sh, struct background *job, const struct swit
     struct background *current = current_job(sh);
     bool running = background_is_running(job);
 
-    if (switch_on(switches, 's') || switch_on(switches, running ? 'n' : 'r'))
+    bool stopped = background_stop_signal(job);
+    if ((switch_on(switches, 's') && !stopped) || (switch_on(switches, 'n') && running) ||
+        (switch_on(switches, 'r') && (stopped || !running)))
         return;
     if (switch_on(switches, 'p')) {
         buffer_printf(&sh->out, "%d\n", job->children[0].pid);
         return;
     }
-    const char *state = running          ? "Running"
-                        : result->signal ? strsignal(result->signal)
-                        : result->status
-                            ? memory_checked(arena_printf(&sh->scratch, "Exit %d", result->status))
-                            : "Done";
+    const char *state =
+        stopped          ? "Stopped"
+        : running        ? "Running"
+        : result->signal ? strsignal(result->signal)
+        : result->status
+            ? memory_checked(arena_printf(&sh->scratch,
+                                          shell_option(sh, OPTION_POSIX) ? "Done(%d)" : "Exit %d",
+                                          result->status))
+            : "Done";
     buffer_printf(&sh->out, "[%u]%c ", job->number,
                   job == current                                                    ? '+'
                   : current && job == background_listed_from(sh, current->previous) ? '-'
                                                                                     : ' ');
     if (switch_on(switches, 'l'))
         buffer_printf(&sh->out, "%5d", job->children[0].pid);
-    buffer_printf(&sh->out, " %-24s%s%s\n", state, job->text, running ? " &" : "");
+    buffer_printf(&sh->out, " %-24s%s%s\n", state, job->text, running && !stopped ? " &" : "");
     /* Its end has been told, but `wait` may still ask for it by pid. */
     if (!running && !sh->subshell)
         job->number = 0;
+}
+
+/* -x: runs the command, with a pid in the place of each job's name. */
+static int run_with_pids(struct shell *sh, const struct call *call, const struct switches *switches)
+{
+    char **argv = memory_checked(arena_array(&sh->scratch, switches->count + 1, sizeof(char *)));
+
+    for (size_t i = 0; i < switches->count; i++) {
+        const struct background *job =
+            *(argv[i] = switches->operands[i]) == '%' ? jobs_find(sh, call, argv[i]) : NULL;
+
+        if (job)
+            argv[i] = memory_checked(arena_printf(&sh->scratch, "%d", job->children->pid));
+    }
+    if (!switches->count || !shell_has_stack(sh))
+        return 0;
+    eval_words(sh, &(struct call){argv, switches->count, NULL}, 0, sh->state.eval_flags);
+    return sh->state.status;
 }
 
 int builtin_jobs(struct shell *sh, const struct call *call)
@@ -110,10 +136,8 @@ int builtin_jobs(struct shell *sh, const struct call *call)
 
     if (!builtin_options(sh, call, "lnprsx", &switches))
         return BUILTIN_USAGE;
-    if (switch_on(&switches, 'x')) {
-        shell_refuse(sh, "jobs -x is not supported");
-        return BUILTIN_USAGE;
-    }
+    if (switch_on(&switches, 'x'))
+        return run_with_pids(sh, call, &switches);
     children_reap(sh);
     for (struct background *job = first_job(sh); job && !switches.count; job = job->next) {
         if (background_is_listed(sh, job))
@@ -135,13 +159,15 @@ int builtin_jobs(struct shell *sh, const struct call *call)
 struct awaited {
     struct background **targets;
     size_t count;
+    bool to_end; /* and not only until it stops */
 };
 
 static struct background *find_ended(const struct shell *sh, struct awaited awaited, bool *any)
 {
     *any = awaited.count;
     for (size_t i = 0; i < awaited.count; i++) {
-        if (!background_is_running(awaited.targets[i]))
+        if (!background_is_running(awaited.targets[i]) ||
+            (!awaited.to_end && background_stop_signal(awaited.targets[i])))
             return awaited.targets[i];
     }
     for (struct background *job = first_job(sh); job && !awaited.count; job = job->next) {
@@ -169,8 +195,14 @@ static struct background *await(struct shell *sh, struct awaited awaited, int *s
               : any ? EXECD_STATUS_SIGNAL + traps_arrived(sh)
                     : STATUS_UNKNOWN;
     sigprocmask(SIG_SETMASK, &saved, NULL);
-    if (job)
+    if (job && background_is_running(job)) {
+        *status = EXECD_STATUS_SIGNAL + background_stop_signal(job);
+    } else if (job) {
+        if (background_is_listed(sh, job) && background_result(job)->signal != SIGTERM)
+            child_report(sh, background_result(job));
         job->number = 0;
+        coprocess_forget(sh);
+    }
     return job;
 }
 
@@ -178,12 +210,15 @@ static int wait_for_all(struct shell *sh)
 {
     int status;
 
-    for (struct background *job; (job = first_job(sh)); background_remove(sh, job)) {
+    for (struct background *job = first_job(sh), *next; job; job = next) {
         /* Of the process substitutions, as in bash, only the one that $! names. */
         bool awaited = job->text || job->children[0].pid == sh->background_pid;
 
-        if (awaited && !await(sh, (struct awaited){&job, 1}, &status))
+        if (awaited && !await(sh, (struct awaited){&job, 1, false}, &status))
             return status;
+        next = job->next;
+        if (!background_stop_signal(job))
+            background_remove(sh, job);
     }
     return 0;
 }
@@ -191,7 +226,7 @@ static int wait_for_all(struct shell *sh)
 static struct background *wait_for_some(struct shell *sh, const struct call *call,
                                         const struct switches *switches, int *status)
 {
-    struct awaited awaited = {memory_take(&sh->scratch, switches->count * sizeof(void *)), 0};
+    struct awaited awaited = {memory_take(&sh->scratch, switches->count * sizeof(void *)), 0, true};
     bool first_only = switch_on(switches, 'n');
     struct background *job = NULL;
 
@@ -199,7 +234,7 @@ static struct background *wait_for_some(struct shell *sh, const struct call *cal
         if (!(job = find_target(sh, call, *name, status)))
             continue;
         if (!first_only) {
-            if (!await(sh, (struct awaited){&job, 1}, status))
+            if (!await(sh, (struct awaited){&job, 1, switch_on(switches, 'f')}, status))
                 return NULL;
         } else if (job->number || !job->text) {
             awaited.targets[awaited.count++] = job;
@@ -239,6 +274,60 @@ int builtin_wait(struct shell *sh, const struct call *call)
     const struct background *job = wait_for_some(sh, call, &switches, &status);
     if (job && name && place_parse(sh, name, &place))
         place_set_number(sh, &place, job->children[job->count - 1].pid);
+    return status;
+}
+
+/* Continues the job that `fg` or `bg` names, and returns it; or NULL after a message. */
+static struct background *resume(struct shell *sh, const struct call *call, const char *name)
+{
+    if (!sh->state.monitoring) {
+        builtin_fail(sh, call, 1, "no job control");
+        return NULL;
+    }
+    struct background *job = own_jobs(sh) ? jobs_find(sh, call, name ? name : "%%") : NULL;
+    if (job && !job->children->group) {
+        builtin_fail(sh, call, 1, "job %u started without job control", job->number);
+        return NULL;
+    }
+    children_reap(sh);
+    return job;
+}
+
+int builtin_fg(struct shell *sh, const struct call *call)
+{
+    struct background *job = resume(sh, call, *builtin_operands(call));
+
+    if (!job)
+        return 1;
+    buffer_printf(&sh->out, "%s\n", job->text);
+    shell_flush(sh);
+    monitor_pass_terminal(getpgrp(), job->children->group);
+    background_signal(job, SIGCONT);
+    for (size_t i = job->count; i-- > 0;)
+        child_wait(sh, &job->children[i]);
+    job->number = 0;
+    child_report(sh, background_result(job));
+    return background_result(job)->status;
+}
+
+int builtin_bg(struct shell *sh, const struct call *call)
+{
+    char **name = builtin_operands(call);
+    int status = 0;
+
+    do {
+        struct background *job = resume(sh, call, *name);
+
+        if (job && background_stop_signal(job)) {
+            buffer_printf(&sh->out, "[%u]%s %s &\n", job->number,
+                          job == current_job(sh) && !shell_option(sh, OPTION_POSIX) ? "+" : "",
+                          job->text);
+            background_signal(job, SIGCONT);
+        } else if (job) {
+            builtin_fail(sh, call, 0, "job %u already in background", job->number);
+        }
+        status |= !job;
+    } while (*name && *++name && !sh->flow);
     return status;
 }
 

@@ -37,7 +37,8 @@ int builtin_eval(struct shell *sh, const struct call *call)
         shell_give_up(sh, 1, "eval: the text is larger than the limit of %d MiB for a script",
                       SHELL_MAX_SCRIPT_BYTES >> 20);
     else
-        source_run(sh, memory_contents(&text), SOURCE_TEXT, sh->state.eval_flags);
+        source_run(sh, memory_contents(&text), SOURCE_TEXT,
+                   eval_inner_flags(sh, sh->state.eval_flags));
     sh->state.trace_depth--;
     buffer_free(&text);
     return sh->state.status;
@@ -47,14 +48,17 @@ static void run_file(struct shell *sh, const char *path, struct slice text,
                      const struct call *given)
 {
     /* The name lasts as long as the functions that the file defines. */
-    struct frame frame = {sh->frame, "source", symbol_intern(sh, slice_of(path))->name,
-                          sh->state.line};
+    char *name = symbol_intern(sh, slice_of(path))->name;
+    struct frame frame = {sh->frame, "source", name, sh->state.line, &name, 1};
     struct arguments arguments = sh->state.arguments;
     const char *source = sh->source;
     unsigned debugging = sh->state.hooks & ~traps_inherited_hooks(sh) & trap_hook_bit(TRAP_DEBUG);
 
-    if (given->count)
+    if (given->count) {
         sh->state.arguments = (struct arguments){given->argv, given->count, NULL};
+        frame.arguments = shell_option(sh, OPTION_EXTDEBUG) ? given->argv : NULL;
+        frame.argument_count = given->count;
+    }
     seal_assignments(sh);
     sh->frame = &frame;
     sh->source = frame.source;
@@ -87,6 +91,8 @@ int builtin_source(struct shell *sh, const struct call *call)
         return BUILTIN_USAGE;
     if (!switches.count)
         return builtin_fail(sh, call, BUILTIN_USAGE, "filename argument required");
+    if (strchr(switches.operands[0], '/') && !shell_allows(sh, switches.operands[0]))
+        return 1;
     const char *name = switches.operands[0], *search = lookup_path(sh, 0);
     bool searched = !strchr(name, '/') && shell_option(sh, OPTION_SOURCEPATH);
     const char *found = searched ? lookup_next(sh, &search, name, R_OK) : NULL;
@@ -117,6 +123,8 @@ int builtin_exec(struct shell *sh, const struct call *call)
     sh->keep_redirections = true;
     if (!switches.count)
         return 0;
+    if (!shell_allows(sh, "exec"))
+        return 1;
     struct program program = {.path = lookup_program(sh, switches.operands[0], 0),
                               .argv = switches.operands,
                               .bare = switch_on(&switches, 'c')};
@@ -150,6 +158,8 @@ int builtin_command(struct shell *sh, const struct call *call)
     if (!builtin_options(sh, call, "pvV", &switches))
         return BUILTIN_USAGE;
     unsigned lookup = switch_on(&switches, 'p') ? LOOKUP_STANDARD_PATH : 0;
+    if (lookup && !shell_allows(sh, "command -p"))
+        return 1;
     if (switch_on(&switches, 'v') || switch_on(&switches, 'V'))
         return describe_commands(sh, call, &switches, lookup);
     return run_rest(sh, call, switches.operands, lookup);
@@ -161,7 +171,7 @@ int builtin_builtin(struct shell *sh, const struct call *call)
 
     if (!builtin_options(sh, call, "", &switches))
         return BUILTIN_USAGE;
-    if (switches.count && !builtin_find(switches.operands[0]))
+    if (switches.count && !builtin_enabled(sh, switches.operands[0]))
         return builtin_fail(sh, call, 1, "%s: not a shell builtin", switches.operands[0]);
     return run_rest(sh, call, switches.operands, 0);
 }

@@ -7,12 +7,10 @@
 #include "shell/control/control.h"
 
 enum {
-    NAME_BYTES = 24,
-    LIST_COLUMNS = 5,
+    LIST_COLUMNS = 5
 };
 
-/* Without SIG. NULL for a number that has none. */
-static const char *signal_name(int number, char text[NAME_BYTES])
+const char *signal_name(int number, char text[SIGNAL_NAME_BYTES])
 {
     static const char *const hooks[] = {"DEBUG", "ERR", "RETURN"};
 
@@ -22,7 +20,7 @@ static const char *signal_name(int number, char text[NAME_BYTES])
         return number == TRAP_EXIT ? "EXIT" : number == SIGIO ? "IO" : sigabbrev_np(number);
     bool low = number - SIGRTMIN <= (SIGRTMAX - SIGRTMIN) / 2;
     int offset = number - (low ? SIGRTMIN : SIGRTMAX);
-    snprintf(text, NAME_BYTES, offset ? "RT%s%+d" : "RT%s", low ? "MIN" : "MAX", offset);
+    snprintf(text, SIGNAL_NAME_BYTES, offset ? "RT%s%+d" : "RT%s", low ? "MIN" : "MAX", offset);
     return text;
 }
 
@@ -35,7 +33,7 @@ static bool is_signal(int number)
 static int signal_parse(struct shell *sh, const struct call *call, const char *text, int end)
 {
     bool prefixed = strncasecmp(text, "SIG", 3) == 0;
-    char storage[NAME_BYTES];
+    char storage[SIGNAL_NAME_BYTES];
     int64_t given;
 
     if (number_parse(text, &given) && given >= 0 && given < NSIG)
@@ -55,7 +53,7 @@ static int signal_parse(struct shell *sh, const struct call *call, const char *t
 
 static int list_signals(struct shell *sh, bool plain)
 {
-    char storage[NAME_BYTES];
+    char storage[SIGNAL_NAME_BYTES];
     unsigned shown = 0;
 
     for (int number = 1; number < NSIG; number++) {
@@ -75,7 +73,7 @@ static int list_signals(struct shell *sh, bool plain)
 static void show_trap(struct shell *sh, int number, bool always)
 {
     const char *command = sh->traps.commands ? sh->traps.commands[number] : NULL;
-    char storage[NAME_BYTES];
+    char storage[SIGNAL_NAME_BYTES];
 
     if (number >= NSIG && !(sh->state.hooks & trap_hook_bit(number)) && scope_of_function(sh))
         command = NULL;
@@ -128,7 +126,7 @@ int builtin_trap(struct shell *sh, const struct call *call)
 
 static int translate_signals(struct shell *sh, const struct call *call, char **operands)
 {
-    char storage[NAME_BYTES];
+    char storage[SIGNAL_NAME_BYTES];
     int status = 0;
 
     for (; *operands; operands++) {
@@ -162,13 +160,13 @@ static bool send_signal(struct shell *sh, const struct call *call, const char *t
         return kill((pid_t)pid, number) == 0 ||
                builtin_fail(sh, call, 0, "(%s) - %s", target, strerror(errno));
     }
-    const struct background *job = jobs_find(sh, call, target);
+    struct background *job = jobs_find(sh, call, target);
     if (job && !background_is_running(job))
         return builtin_fail(sh, call, 0, "%s: %s", target, strerror(ESRCH));
-    for (size_t i = 0; job && i < job->count; i++) {
-        if (job->children[i].running)
-            kill(job->children[i].pid, number);
-    }
+    if (job)
+        background_signal(job, number);
+    if (job && background_stop_signal(job) && (number == SIGTERM || number == SIGHUP))
+        background_signal(job, SIGCONT);
     return job;
 }
 

@@ -6,6 +6,10 @@
 
 #define REUSABLE_HASH "builtin hash -p %s %s\n"
 
+enum {
+    BASH_BUCKETS = 256
+};
+
 enum style {
     STYLE_SENTENCE,
     STYLE_KIND,
@@ -62,7 +66,7 @@ static bool show_found(struct shell *sh, const struct inquiry *inquiry, const ch
 static bool describe_internal(struct shell *sh, const struct inquiry *inquiry, const char *name)
 {
     const struct symbol *symbol = symbol_find(sh, slice_of(name));
-    const struct builtin *builtin = builtin_find(name);
+    const struct builtin *builtin = builtin_enabled(sh, name);
     bool found = symbol && symbol->alias && shell_option(sh, OPTION_EXPAND_ALIASES);
 
     if (found)
@@ -78,7 +82,7 @@ static bool describe_internal(struct shell *sh, const struct inquiry *inquiry, c
             print_function(&sh->out, symbol);
         found = true;
     }
-    if ((!found || inquiry->all) && builtin && !(builtin->flags & BUILTIN_REFUSED)) {
+    if ((!found || inquiry->all) && builtin) {
         bool special = builtin->flags & BUILTIN_SPECIAL && shell_option(sh, OPTION_POSIX);
 
         show(sh, inquiry, name, "builtin", special ? "special shell builtin" : "shell builtin");
@@ -152,20 +156,11 @@ int builtin_type(struct shell *sh, const struct call *call)
     return describe_all(sh, call, switches.operands, &inquiry) != switches.count;
 }
 
-/* The order of bash's table. */
-static int compare_buckets(const void *left, const void *right)
-{
-    return (uint8_t)(*(struct symbol *const *)left)->hash -
-           (uint8_t)(*(struct symbol *const *)right)->hash;
-}
-
 static void list_hashed(struct shell *sh, bool reusable)
 {
-    struct symbol **symbols = symbol_list(sh);
     bool any = false;
 
-    qsort(symbols, sh->symbol_count, sizeof(void *), compare_buckets);
-    for (struct symbol **each = symbols; *each; each++) {
+    for (struct symbol **each = symbol_list_hashed(sh, BASH_BUCKETS); *each; each++) {
         const char *path = lookup_remembered(sh, *each);
 
         if (path && reusable)
@@ -197,7 +192,8 @@ static bool hash_name(struct shell *sh, const struct switches *switches, const c
         lookup_remember(sh, symbol, NULL);
         return path;
     }
-    if (strchr(name, '/') || (!switches->values[0] && (symbol->function || builtin_find(name))))
+    if (strchr(name, '/') ||
+        (!switches->values[0] && (symbol->function || builtin_enabled(sh, name))))
         return true;
     path = switches->values[0] ? switches->values[0] : lookup_next(sh, &search, name, X_OK);
     lookup_remember(sh, symbol, path);
@@ -215,6 +211,8 @@ int builtin_hash(struct shell *sh, const struct call *call)
         return builtin_fail(sh, call, 1, "a name is required");
     if (!shell_option(sh, OPTION_HASHALL))
         return builtin_fail(sh, call, 1, "hashing disabled");
+    if (switches.values[0] && !shell_allows(sh, switches.values[0]))
+        return 1;
     if (switches.values[0] && switches.count && directory_exists(switches.values[0]))
         return builtin_fail(sh, call, 1, "%s: %s", switches.values[0], strerror(EISDIR));
     if (!subshell_fork(sh))

@@ -14,6 +14,31 @@ bool background_is_running(const struct background *job)
     return false;
 }
 
+int background_stop_signal(const struct background *job)
+{
+    int number = 0;
+
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->children[i].running && !(number = job->children[i].stop_signal))
+            break;
+    }
+    return number;
+}
+
+void background_signal(struct background *job, int number)
+{
+    pid_t group = job->children->group;
+
+    if (group && background_is_running(job))
+        kill(-group, number);
+    for (struct child *child = job->children; child < job->children + job->count; child++) {
+        if (child->running && !group)
+            kill(child->pid, number);
+        if (number == SIGCONT || number == SIGKILL)
+            child->stop_signal = 0;
+    }
+}
+
 const struct child *background_result(const struct background *job)
 {
     for (size_t i = job->count; job->pipefail && i-- > 0;) {
@@ -30,6 +55,8 @@ void background_remove(struct shell *sh, struct background *job)
     *(job->previous ? &job->previous->next : &jobs->first) = job->next;
     *(job->next ? &job->next->previous : &jobs->last) = job->previous;
     jobs->count--;
+    if (sh->coprocess.job == job)
+        sh->coprocess.job = NULL;
     for (size_t i = 0; i < job->count && !jobs->inherited; i++)
         child_forget(&job->children[i]);
     free(job->text);

@@ -80,12 +80,15 @@ static void note_end(struct shell *sh, struct child *child, int wait_status)
 static pid_t reap(struct shell *sh, int options)
 {
     int wait_status;
-    pid_t pid = waitpid(-1, &wait_status, options);
+    pid_t pid =
+        waitpid(-1, &wait_status, options | (sh->state.monitoring ? WUNTRACED | WCONTINUED : 0));
     struct child *child = pid > 0 ? sh->children : NULL;
 
     while (child && child->pid != pid)
         child = child->next;
-    if (child)
+    if (child && (WIFSTOPPED(wait_status) || WIFCONTINUED(wait_status)))
+        child->stop_signal = WIFSTOPPED(wait_status) ? WSTOPSIG(wait_status) : 0;
+    else if (child)
         note_end(sh, child, wait_status);
     return pid;
 }
@@ -114,10 +117,25 @@ int child_wait(struct shell *sh, struct child *child)
     while (child->running && !sh->giving_up && traps_allow_waiting(sh)) {
         if (reap(sh, 0) < 0 && errno != EINTR)
             shell_cannot(sh, "wait for a process", errno);
+        /* Nobody is there to type `fg`. */
+        if (child->stop_signal == SIGTSTP && child->group) {
+            child->stop_signal = 0;
+            kill(-child->group, SIGCONT);
+        }
     }
     child_forget(child);
     sh->waits += waited;
+    if (child->group && child->group == child->pid)
+        monitor_resume(child);
+    if (waited)
+        coprocess_forget(sh);
     if (waited && sh->reader)
         reader_forget(sh, -1);
     return child->status;
+}
+
+void child_report(struct shell *sh, const struct child *child)
+{
+    if (child->signal && child->signal != SIGINT && child->signal != SIGPIPE && !traps_arrived(sh))
+        shell_error(sh, "%s", strsignal(child->signal));
 }

@@ -35,7 +35,7 @@ static void run_and_or(struct shell *sh, const struct node *node, unsigned flags
 static void run_inside(struct shell *sh, const struct node *node, unsigned flags)
 {
     subshell_reset_state(sh);
-    sh->state.loops = 0;
+    sh->state.loops = shell_is_older(sh, 50) ? sh->state.loops : 0;
     sh->state.stdin_redirected =
         node->stage == STAGE_LATER || redirects_give_input(node->redirects);
     if (!node->redirects || eval_redirects(sh, node->redirects, false, flags))
@@ -63,7 +63,8 @@ static void run_subshell(struct shell *sh, const struct node *node, unsigned fla
     struct subshell subshell = {0};
 
     subshell_enter(sh, &subshell);
-    run_inside(sh, node, flags | EVAL_LAST);
+    if (!sh->state.monitoring || monitor_fork(sh, 0, true))
+        run_inside(sh, node, flags | EVAL_LAST);
     subshell_leave(sh, &subshell);
     int status = subshell_wait(sh, &subshell);
     if (!sh->traps.running)
@@ -108,12 +109,45 @@ static int loop_while(struct shell *sh, const struct node *node, unsigned flags)
     for (;;) {
         bool failed = eval_list(sh, node->loop.test, EVAL_TESTED) != 0;
 
-        /* A `break` in a test that passes counts as the body's last command. */
-        if (sh->flow && failed == node->loop.until)
+        bool passed = failed == node->loop.until;
+        /* A `break` or `continue` in a test that passes counts as the body's last command. */
+        if (sh->flow && passed)
             status = sh->state.status;
-        if (sh->flow ? !loop_goes_on(sh)
-                     : failed != node->loop.until || !loop_pass(sh, node, flags, &status))
+        if (sh->flow ? !loop_goes_on(sh) || !passed
+                     : !passed || !loop_pass(sh, node, flags, &status))
             return status;
+    }
+}
+
+/* A nameref is pointed at each word in turn. */
+static bool take_word(struct shell *sh, struct symbol *symbol, const char *word)
+{
+    if ((symbol->variable->flags & (VARIABLE_NAMEREF | VARIABLE_READONLY)) == VARIABLE_NAMEREF)
+        variable_clear(sh, symbol->variable);
+    return variable_assign(sh, symbol, slice_of(word), false) ||
+           (shell_option(sh, OPTION_POSIX) && shell_unwind(sh, FLOW_EXIT, 1));
+}
+
+static int loop_select(struct shell *sh, const struct node *node, struct fields words,
+                       unsigned flags)
+{
+    struct arena_mark mark = arena_mark(&sh->scratch);
+    int status = 0;
+
+    if (!words.count || !eval_announce(sh, node, flags))
+        return 0;
+    if (shell_option(sh, OPTION_XTRACE))
+        trace_header(sh, node);
+    for (bool show = true;;) {
+        const char *choice = menu_choose(sh, words.values, words.count, show);
+
+        if (!choice || !variable_assign(sh, node->each.symbol, slice_of(choice), false))
+            return 1;
+        arena_release(&sh->scratch, mark);
+        if (!loop_pass(sh, node, flags, &status))
+            return status;
+        const char *reply = variable_get(sh, "REPLY");
+        show = reply && !*reply;
     }
 }
 
@@ -136,14 +170,15 @@ static int loop_each(struct shell *sh, const struct node *node, unsigned flags)
         word = word->next;
     expand_collect(sh, base, &words);
 
+    if (node->each.selects)
+        return loop_select(sh, node, words, flags);
     struct arena_mark mark = arena_mark(&sh->scratch);
-    for (char **word = words.values; *word && eval_announce(sh, node, flags); word++) {
+    for (char **word = words.values; *word && !sh->flow; word++) {
+        if (!eval_announce(sh, node, flags))
+            continue;
         if (shell_option(sh, OPTION_XTRACE))
             trace_header(sh, node);
-        /* A nameref is pointed at each word in turn. */
-        if ((symbol->variable->flags & (VARIABLE_NAMEREF | VARIABLE_READONLY)) == VARIABLE_NAMEREF)
-            variable_clear(sh, symbol->variable);
-        if (!variable_assign(sh, symbol, slice_of(*word), false))
+        if (!take_word(sh, symbol, *word))
             return 1;
         arena_release(&sh->scratch, mark);
         if (!loop_pass(sh, node, flags, &status))
@@ -258,6 +293,7 @@ void eval_compound(struct shell *sh, const struct node *node, unsigned flags)
         [NODE_PIPELINE] = eval_pipeline,
         [NODE_AND_OR] = run_and_or,
         [NODE_BACKGROUND] = eval_background,
+        [NODE_COPROCESS] = eval_coprocess,
         [NODE_GROUP] = run_group,
         [NODE_SUBSHELL] = run_subshell,
         [NODE_IF] = run_if,

@@ -3,7 +3,7 @@
 
 bool eval_is_last(const struct shell *sh, unsigned flags)
 {
-    return flags & EVAL_LAST && !sh->state.hooks &&
+    return flags & EVAL_LAST && !sh->state.hooks && !sh->state.monitoring &&
            (sh->subshell || !(sh->traps.caught || trap_command(sh, TRAP_EXIT)));
 }
 
@@ -12,7 +12,7 @@ void eval_check_status(struct shell *sh, unsigned flags)
     if (!sh->state.status || flags & (EVAL_TESTED | EVAL_NEGATED) || sh->flow)
         return;
     if ((flags & (EVAL_UNTRAPPED | EVAL_HOOKED) || trap_hook(sh, TRAP_ERR)) &&
-        shell_option(sh, OPTION_ERREXIT)) {
+        shell_option(sh, OPTION_ERREXIT) && traps_run(sh)) {
         sh->flow = FLOW_EXIT;
         sh->state.ending = ENDING_ERREXIT;
     }

@@ -28,6 +28,13 @@ bool eval_redirects(struct shell *sh, const struct redirect *redirects, bool hid
 /* Call before the running commands' unit may go. `outer` is the command that led to them. */
 void eval_leave_unit(struct shell *sh, const struct node *outer);
 
+/* The flags for what a function, `eval` or a stage's compound command holds. A program in there
+ * leaves a stage its shell, to tell of a crash. */
+static inline unsigned eval_inner_flags(const struct shell *sh, unsigned flags)
+{
+    return sh->state.staged ? flags & ~(unsigned)EVAL_LAST : flags;
+}
+
 /* The flag for the command after a `!`. As in bash, it reaches inside only under `set -e`. */
 static inline unsigned eval_negation(const struct shell *sh)
 {
@@ -37,11 +44,17 @@ static inline unsigned eval_negation(const struct shell *sh)
 /* Applies the ERR trap and `set -e` to the current status. */
 void eval_check_status(struct shell *sh, unsigned flags);
 
-/* ---- compound.c, pipeline.c: without the node's redirections ---- */
+/* ---- compound.c, pipeline.c, coprocess.c: without the node's redirections ---- */
 
 void eval_compound(struct shell *sh, const struct node *node, unsigned flags);
 void eval_pipeline(struct shell *sh, const struct node *node, unsigned flags);
 void eval_background(struct shell *sh, const struct node *node, unsigned flags);
+void eval_coprocess(struct shell *sh, const struct node *node, unsigned flags);
+
+/* ---- menu.c ---- */
+
+/* Asks until REPLY is not empty. Returns the item, "" if it names none, or NULL without input. */
+const char *menu_choose(struct shell *sh, char *const *items, size_t count, bool show);
 
 /* ---- timing.c ---- */
 
@@ -179,19 +192,18 @@ int traps_arrived(const struct shell *sh);
 void trap_set(struct shell *sh, int number, const char *command);
 const char *trap_command(const struct shell *sh, int number); /* NULL if none would run */
 void trap_run_exit(struct shell *sh);
-void trap_run_hook(struct shell *sh, int number);
+bool trap_run_hook(struct shell *sh, int number);
 
 static inline unsigned trap_hook_bit(int number)
 {
     return 1U << (number - TRAP_DEBUG);
 }
 
-/* Runs the DEBUG, ERR or RETURN trap, if it applies here. False if a flow has started. */
+/* Runs the DEBUG, ERR or RETURN trap, if it applies here. False if a flow has started, or if
+ * under `extdebug` the next command is to be skipped. */
 static inline bool trap_hook(struct shell *sh, int number)
 {
-    if (sh->state.hooks & trap_hook_bit(number))
-        trap_run_hook(sh, number);
-    return !sh->flow;
+    return sh->state.hooks & trap_hook_bit(number) ? trap_run_hook(sh, number) : !sh->flow;
 }
 
 /* The hooks that reach into a function or a subshell. */
@@ -211,7 +223,7 @@ void traps_free(struct shell *sh);
 /* If a signal is what ends the shell, dies from it. */
 void traps_die(struct shell *sh);
 
-/* Starts a command that expands words of its own. False if the DEBUG trap has started a flow. */
+/* Starts a command that expands words of its own. False if the DEBUG trap keeps it from running. */
 static inline bool eval_announce(struct shell *sh, const struct node *node, unsigned flags)
 {
     sh->state.line = node->line;

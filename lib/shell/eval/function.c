@@ -32,7 +32,7 @@ static void install(struct shell *sh, struct symbol *symbol, const struct node *
 
 int function_define(struct shell *sh, const struct node *definition)
 {
-    const struct word *name = definition->function_name;
+    const struct word *name = definition->name;
 
     if ((name->flags & (WORD_STATIC | WORD_QUOTED)) != WORD_STATIC || strchr(name->text.data, '$'))
         return !shell_error(sh, "`%s': not a valid identifier", name->source);
@@ -80,7 +80,7 @@ static void run_body(struct shell *sh, const struct function *function, unsigned
     const struct node *body = function->body;
     unsigned hooks = sh->state.hooks;
 
-    flags &= ~(unsigned)EVAL_OWN;
+    flags = eval_inner_flags(sh, flags) & ~(unsigned)EVAL_OWN;
     if (hooks) {
         sh->state.hooks =
             traps_inherited_hooks(sh) | (function->traced ? hooks & ~trap_hook_bit(TRAP_ERR) : 0);
@@ -117,7 +117,12 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
                    unsigned flags)
 {
     const struct function *function = symbol->function;
-    struct frame frame = {sh->frame, symbol->name, function->source, sh->state.line};
+    struct frame frame = {sh->frame,
+                          symbol->name,
+                          function->source,
+                          sh->state.line,
+                          shell_option(sh, OPTION_EXTDEBUG) ? call->argv + 1 : NULL,
+                          call->count - 1};
     struct arguments arguments = sh->state.arguments;
     struct unit *unit = sh->unit;
     const struct node *command = sh->command;
@@ -132,7 +137,7 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
     frame.source = frame.source ? frame.source : "environment";
     sh->frame = &frame;
     sh->state.arguments = (struct arguments){call->argv + 1, call->count - 1, NULL};
-    sh->state.loops = 0;
+    sh->state.loops = shell_is_older(sh, 44) ? loops : 0;
     scope_push(sh, &scope, false);
 
     run_body(sh, function, flags);

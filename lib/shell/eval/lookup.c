@@ -31,6 +31,21 @@ struct slice lookup_next_directory(struct shell *sh, const char **path)
     return end > start ? (struct slice){start, (size_t)(end - start)} : (struct slice){".", 1};
 }
 
+static bool is_ignored(struct shell *sh, const char *path)
+{
+    for (const char *list = variable_get(sh, "EXECIGNORE"); list && *list; list += *list == ':') {
+        struct slice text = {list, strcspn(list, ":")};
+        struct pattern *pattern =
+            pattern_cached(&sh->patterns, text, expand_match_flags(sh, NULL) | MATCH_NOCASE);
+
+        pattern_begin(pattern, strlen(path));
+        if (pattern_matches(pattern, slice_of(path)))
+            return true;
+        list += text.length;
+    }
+    return false;
+}
+
 const char *lookup_next(struct shell *sh, const char **path, const char *name, int access_mode)
 {
     struct slice file = slice_of(name);
@@ -45,7 +60,8 @@ const char *lookup_next(struct shell *sh, const char **path, const char *name, i
         if (at[-1] != '/')
             *at++ = '/';
         memory_fill(at, file);
-        if (lookup_is_usable(candidate, access_mode))
+        if (lookup_is_usable(candidate, access_mode) &&
+            !(sh->ignores_programs && access_mode != R_OK && is_ignored(sh, candidate)))
             return memory_copy(&sh->scratch, slice_of(candidate));
     }
     return NULL;

@@ -38,10 +38,14 @@ static int output_of(struct shell *sh, struct subshell *stage)
     return ends[0];
 }
 
-/* An `&` command is deaf to the keyboard, and unless it is a pipeline, as in bash, gets no input
- * that was not meant for it. */
-static void detach(struct shell *sh, const struct node *node)
+/* Without `set -m`, an `&` command is deaf to the keyboard, and unless it is a pipeline, as in
+ * bash, gets no input that was not meant for it. */
+static void detach(struct shell *sh, const struct node *node, bool monitored)
 {
+    if (node->kind != NODE_SIMPLE)
+        coprocess_close(sh);
+    if (monitored)
+        return;
     trap_ignore_keyboard(sh);
     if (sh->state.stdin_redirected || node->stage)
         return;
@@ -54,7 +58,8 @@ static void start_stage(struct shell *sh, struct subshell *stage, const struct n
                         int input, bool detached, unsigned flags)
 {
     const struct redirection *mark = sh->redirections;
-    bool simple = node->kind == NODE_SIMPLE;
+    bool simple = node->kind == NODE_SIMPLE, monitored = sh->state.monitoring;
+    pid_t group = node->stage == STAGE_LATER ? stage[-1].child.group : 0;
 
     stage->label = print_label(node);
     if (read_from(sh, input) && (!simple || eval_announce(sh, node, flags))) {
@@ -62,10 +67,16 @@ static void start_stage(struct shell *sh, struct subshell *stage, const struct n
         subshell_reset_state(sh);
         sh->state.subshells -= node->kind == NODE_SUBSHELL;
         sh->state.loops = 0;
-        if ((!detached && (simple || !stage->concurrent)) || subshell_fork(sh)) {
+        sh->state.staged |= node->stage != STAGE_NONE;
+        flags |= EVAL_LAST;
+        if (monitored ? monitor_fork(sh, group, !detached)
+                      : (!detached && (simple || !stage->concurrent)) || subshell_fork(sh)) {
             if (detached)
-                detach(sh, node);
-            eval_node(sh, node, flags | EVAL_LAST | (simple ? EVAL_HOOKED : 0));
+                detach(sh, node, monitored);
+            eval_node(sh, node,
+                      simple                                    ? flags | EVAL_HOOKED
+                      : node->kind == NODE_SUBSHELL || detached ? flags
+                                                                : eval_inner_flags(sh, flags));
         }
         subshell_leave(sh, stage);
     }
@@ -113,11 +124,13 @@ static void record_statuses(struct shell *sh, const struct subshell *stages, siz
     sh->state.lone_status = -1;
     sh->state.status = decisive->status;
     sh->signal = decisive->signal;
+    if (decisive != &stages[count - 1].child)
+        child_report(sh, decisive);
 }
 
 static void run_stages(struct shell *sh, const struct node *node, unsigned flags)
 {
-    bool lastpipe = shell_option(sh, OPTION_LASTPIPE);
+    bool lastpipe = shell_option(sh, OPTION_LASTPIPE) && !sh->state.monitoring;
 
     if ((lastpipe || !eval_is_last(sh, flags)) && !subshell_fork(sh))
         return;

@@ -178,8 +178,8 @@ static void print_header(struct printer *p, const struct node *node)
     if (node->kind == NODE_CASE) {
         buffer_printf(p->out, "case %s in", node->choice.subject->source);
     } else if (node->kind == NODE_FOR) {
-        buffer_printf(p->out, "for %s in %s", node->each.name->source,
-                      node->each.has_words ? "" : "\"$@\"");
+        buffer_printf(p->out, "%s %s in %s", node->each.selects ? "select" : "for",
+                      node->each.name->source, node->each.has_words ? "" : "\"$@\"");
         print_words(p, node->each.words, " ");
     } else {
         put(p, "for ((");
@@ -245,6 +245,10 @@ static void print_bare(struct printer *p, const struct node *node)
         print_node(p, node->body);
         put(p, " &");
         break;
+    case NODE_COPROCESS:
+        buffer_printf(p->out, "coproc %s ", node->name ? node->name->source : "COPROC");
+        print_node(p, node->body);
+        break;
     case NODE_GROUP:
         if (p->in_function) {
             put(p, "{ ");
@@ -279,7 +283,7 @@ static void print_bare(struct printer *p, const struct node *node)
         print_arms(p, node->choice.arms);
         break;
     case NODE_FUNCTION:
-        buffer_printf(p->out, "function %s () ", node->function_name->source);
+        buffer_printf(p->out, "function %s () ", node->name->source);
         new_line(p, "");
         print_body(p, node->body);
         break;

@@ -59,6 +59,13 @@ int redirect_open_path(struct shell *sh, const char *path);
 /* Opens what `<` would. Returns a descriptor, or -1 after a message. */
 int redirect_open_input(struct shell *sh, const struct redirect *redirect);
 
+/* ---- socket.c ---- */
+
+bool socket_is_named(const char *path);
+
+/* Connects to what such a path names. Returns a descriptor, or -1 after a message. */
+int socket_open(struct shell *sh, const char *path);
+
 /* ---- child.c ---- */
 
 /* A process, or a command that the broker runs. Zeroed, it has ended with status 0. */
@@ -68,7 +75,9 @@ struct child {
     int launch_fd; /* if `pid` is 0 */
     int stage;
     int status, signal;
-    uint64_t waits; /* the shell's, when it ended */
+    pid_t group;     /* of its job under `set -m`, or 0 */
+    int stop_signal; /* noticed only under `set -m` */
+    uint64_t waits;  /* the shell's, when it ended */
     bool running;
 };
 
@@ -80,6 +89,9 @@ void child_forget(struct child *child);
 
 /* Waits for a command in the foreground, and returns its status. */
 int child_wait(struct shell *sh, struct child *child);
+
+/* Names the signal that ended it, unless that is an ordinary way to go. */
+void child_report(struct shell *sh, const struct child *child);
 
 /* Notes the children that have ended, without waiting. Returns whether there were any. */
 bool children_reap(struct shell *sh);
@@ -153,6 +165,25 @@ void subshell_hand_off(struct shell *sh, int ended_fd, const char *label);
 /* Sets up `state` for a subshell that the script can see. */
 void subshell_reset_state(struct shell *sh);
 
+/* ---- monitor.c: call these only if `state.monitoring` was set before the subshell ---- */
+
+/* As subshell_fork, and the process joins `group`, or with 0, leads a new one. */
+bool monitor_fork(struct shell *sh, pid_t group, bool foreground);
+
+/* Call when the leader of a job in the foreground has ended. */
+void monitor_resume(const struct child *leader);
+
+/* If the shell has a terminal, and the one group is in its foreground, puts the other there. */
+void monitor_pass_terminal(pid_t from, pid_t to);
+
+/* ---- coprocess.c ---- */
+
+/* Closes the shell's ends of its pipes. */
+void coprocess_close(struct shell *sh);
+
+/* If it has ended, does that and unsets its variables. */
+void coprocess_forget(struct shell *sh);
+
 /* ---- background.c ---- */
 
 /* An `&` command, which `jobs` calls a job, or a process substitution. */
@@ -177,6 +208,8 @@ struct background *background_create(struct shell *sh, size_t count);
 void background_add(struct shell *sh, struct background *job, const struct node *node);
 void background_remove(struct shell *sh, struct background *job);
 bool background_is_running(const struct background *job);
+int background_stop_signal(const struct background *job); /* 0 unless it is stopped */
+void background_signal(struct background *job, int number);
 
 /* Whether `jobs` shows it and %N names it; and the latest such job from this one back, or NULL. */
 bool background_is_listed(const struct shell *sh, const struct background *job);

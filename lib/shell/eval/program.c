@@ -198,7 +198,8 @@ void program_run(struct shell *sh, const struct program *program, const struct r
     struct subshell subshell = {0};
 
     subshell_enter(sh, &subshell);
-    run_last(sh, program, redirects);
+    if (!sh->state.monitoring || monitor_fork(sh, 0, true))
+        run_last(sh, program, redirects);
     subshell_leave(sh, &subshell);
     int status = subshell_wait(sh, &subshell);
     if (!sh->flow)

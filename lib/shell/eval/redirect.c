@@ -127,14 +127,21 @@ static bool open_path(struct shell *sh, const char *path, enum redirect_kind kin
     int flags = open_flags(sh, kind), named = descriptor_named(path);
     struct stat file;
 
+    if (kind != REDIRECT_READ && !shell_allows(sh, path))
+        return false;
     if (named >= 0 && !copy_of(sh, named, path, origin))
         return false;
     /* `<>` opens a pipe anew, to have both of its ends. */
     if (named >= 0 &&
         (kind != REDIRECT_READ_WRITE || fstat(named, &file) || !S_ISFIFO(file.st_mode)))
         return true;
-    if (strncmp(path, "/dev/tcp/", 9) == 0 || strncmp(path, "/dev/udp/", 9) == 0)
-        return shell_error(sh, "%.1000s: redirections to %.8s are not supported", path, path);
+    if (socket_is_named(path)) {
+        /* Its other end may be a stage that has yet to start. */
+        if (sh->subshell && sh->subshell->concurrent && !subshell_fork(sh))
+            return false;
+        origin->fd = socket_open(sh, path);
+        return origin->opened = origin->fd >= 0;
+    }
     if (needs_process(sh, path) && !subshell_fork(sh))
         return false;
     int fd = open_patiently(sh, path, flags);
@@ -244,7 +251,11 @@ static bool apply_named(struct shell *sh, const struct redirect *redirect)
         const char *value = place_get(sh, &place).data;
         int fd = value ? number_before(value, "") : -1;
 
-        return fd < 0 ? ambiguous(sh, redirect->variable) : !descriptor_replace(sh, fd, -1, false);
+        if (fd < 0)
+            return ambiguous(sh, redirect->variable);
+        if (sh->coprocess.job && sh->coprocess.name == place.variable->symbol)
+            place_set_number(sh, &place, -1);
+        return !descriptor_replace(sh, fd, -1, false);
     }
     int fd = fcntl(origin.fd, F_DUPFD, FIRST_NAMED_FD), code = errno;
     if (origin.opened || origin.moved)
@@ -255,6 +266,8 @@ static bool apply_named(struct shell *sh, const struct redirect *redirect)
         reader_forget(sh, fd);
     if (!place_set_number(sh, &place, fd))
         io_close(&fd);
+    else if (shell_option(sh, OPTION_VARREDIR_CLOSE))
+        descriptor_redirect(sh, fd, fd, true);
     return fd >= 0;
 }
 

@@ -69,6 +69,10 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
 
 static void run_program(struct shell *sh, const struct command *command, unsigned flags)
 {
+    if (shell_option(sh, OPTION_RESTRICTED) && strchr(command->call.argv[0], '/')) {
+        shell_set_status(sh, !shell_allows(sh, command->call.argv[0]));
+        return;
+    }
     struct program program = {.path = lookup_program(sh, command->call.argv[0], command->lookup),
                               .argv = command->call.argv,
                               .assigned = command->assigned};
@@ -184,6 +188,33 @@ static inline bool expand_call(struct shell *sh, const struct node *node, struct
     return expanded;
 }
 
+/* `set -k`: a copy of the command in which every word that looks like an assignment is one. */
+static const struct node *gather_assignments(struct shell *sh, const struct node *node)
+{
+    struct buffer front = {0}, back = {0};
+    struct parser parser;
+
+    for (const struct assignment *each = node->simple.assignments; each; each = each->next)
+        buffer_printf(&front, "%s ", each->source);
+    for (const struct word *word = node->simple.words; word; word = word->next) {
+        const char *after = word->source + place_length(word->source);
+        bool assigns = after > word->source && after[*after == '+'] == '=';
+
+        buffer_printf(assigns ? &front : &back, "%s ", word->source);
+    }
+    buffer_append_string(&front, memory_keep(&sh->scratch, &back).data);
+    source_open(sh, &parser, memory_keep(&sh->scratch, &front), node->line);
+    parser.aliases = false;
+    const struct node *read = parser_next(&parser);
+    parser_close(&parser);
+    if (!read || read->kind != NODE_SIMPLE)
+        return node;
+    struct node *copy = MEMORY_NEW(&sh->scratch, struct node);
+    *copy = *node;
+    copy->simple = read->simple;
+    return copy;
+}
+
 void eval_simple(struct shell *sh, const struct node *node, unsigned flags)
 {
     struct command command = {.node = node};
@@ -191,6 +222,8 @@ void eval_simple(struct shell *sh, const struct node *node, unsigned flags)
 
     if (!eval_announce(sh, node, flags))
         return;
+    if (shell_option(sh, OPTION_KEYWORD))
+        command.node = node = gather_assignments(sh, node);
     bool trapped = sh->state.hooks & trap_hook_bit(TRAP_ERR);
     sh->substituted = false;
     if (!expand_call(sh, node, &command.call))

@@ -63,6 +63,7 @@ static void follow_options(const struct shell *sh, struct parser *parser)
     parser->extglob = shell_option(sh, OPTION_EXTGLOB);
     parser->aliases = shell_has_aliases(sh);
     parser->posix = shell_option(sh, OPTION_POSIX);
+    parser->plain_quotes = !shell_option(sh, OPTION_EXTQUOTE);
 }
 
 void source_open(struct shell *sh, struct parser *parser, struct slice text, unsigned line)
@@ -89,6 +90,17 @@ static void report_syntax(struct shell *sh, const struct parser *parser, enum so
     sh->syntax_error = kind >= SOURCE_SCRIPT;
     shell_set_status(sh, EXECD_STATUS_SYNTAX);
     sh->unreadable = true;
+}
+
+static void warn_of_document(struct shell *sh, struct parser *parser)
+{
+    unsigned line = sh->state.line;
+
+    sh->state.line = parser->unended_line;
+    shell_error(sh, "warning: this here-document is not ended by a line that is only `%.200s'",
+                parser->unended);
+    sh->state.line = line;
+    parser->unended = NULL;
 }
 
 /* For `set -v`. Aliases change the parser's text, but not how much of it is left. */
@@ -141,6 +153,8 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         const struct node *list = parser_next(&parser);
         more = list && !parser_finished(&parser);
         echo_input(sh, text, &shown, &parser);
+        if (parser.unended && !parser.failed)
+            warn_of_document(sh, &parser);
         if (parser.failed)
             report_syntax(sh, &parser, kind);
         else if (kind >= SOURCE_SCRIPT)
@@ -151,6 +165,7 @@ int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsig
         eval_list(sh, list, more ? flags & ~(unsigned)EVAL_LAST : flags);
         if (sh->flow == FLOW_ABANDON)
             recover(sh);
+        more &= kind != SOURCE_SCRIPT || !shell_option(sh, OPTION_ONECMD);
         eval_leave_unit(sh, command);
         unit_return(sh, sh->unit);
     }

@@ -13,6 +13,7 @@ void subshell_reset_state(struct shell *sh)
 {
     sh->state.subshells++;
     sh->state.random = 0;
+    sh->state.monitoring = false;
     if (sh->state.hooks)
         sh->state.hooks = traps_inherited_hooks(sh);
 }
@@ -182,8 +183,7 @@ int subshell_wait(struct shell *sh, struct subshell *subshell)
         shell_unwind(sh, FLOW_EXIT, child->status);
     }
     sh->signal = child->signal;
-    if (child->signal && child->signal != SIGINT && child->signal != SIGPIPE &&
-        !subshell->capture && !sh->traps.pending)
-        shell_error(sh, "%s", strsignal(child->signal));
+    if (!subshell->capture)
+        child_report(sh, child);
     return child->status;
 }

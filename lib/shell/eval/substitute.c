@@ -58,7 +58,7 @@ static void run_commands(struct shell *sh, const struct part *part, struct buffe
     subshell_reset_state(sh);
     sh->state.trace_depth++;
     sh->state.options[OPTION_ERREXIT] &= shell_option(sh, OPTION_INHERIT_ERREXIT);
-    sh->state.options[OPTION_VERBOSE] = false;
+    sh->state.options[OPTION_VERBOSE] = sh->state.staged = false;
     if (input)
         read_file(sh, input, output);
     else

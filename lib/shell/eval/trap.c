@@ -33,7 +33,10 @@ static void install(struct shell *sh, int number)
 
     if (traps->caught & bit_of(number) || (number == SIGCHLD && traps->watching)) {
         action.sa_sigaction = note_signal;
-        action.sa_flags = SA_SIGINFO | (number == SIGCHLD ? SA_RESTART | SA_NOCLDSTOP : 0);
+        action.sa_flags = SA_SIGINFO;
+        /* `wait` notices a job that stops, and a trap does not. */
+        if (number == SIGCHLD)
+            action.sa_flags |= SA_RESTART | (traps->caught & bit_of(number) ? SA_NOCLDSTOP : 0);
     } else if (traps->ignored & bit_of(number) && number != SIGCHLD) {
         action.sa_handler = SIG_IGN;
     }
@@ -125,8 +128,9 @@ unsigned traps_inherited_hooks(const struct shell *sh)
                               (shell_option(sh, OPTION_FUNCTRACE) ? ~errors : 0));
 }
 
-/* Leaves the status and PIPESTATUS as they were, unless the command starts a flow. */
-static void run_command(struct shell *sh, const char *command, bool keeps_line)
+/* Returns the command's status. Leaves the shell's and PIPESTATUS as they were, unless the command
+ * starts a flow. */
+static int run_command(struct shell *sh, const char *command, bool keeps_line)
 {
     struct arena_mark mark = arena_mark(&sh->scratch);
     struct slice text = {memory_copy(&sh->scratch, slice_of(command)), strlen(command)};
@@ -144,7 +148,7 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     sh->traps.running++;
     sh->state.trace_depth++;
     sh->state.line = keeps_line ? before.line : 1;
-    source_run(sh, text, SOURCE_TEXT, 0);
+    int status = source_run(sh, text, SOURCE_TEXT, 0);
     sh->state.trace_depth--;
     sh->traps.running--;
     sh->traps.status = outer_status;
@@ -162,18 +166,25 @@ static void run_command(struct shell *sh, const char *command, bool keeps_line)
     sh->state.line = before.line;
     sh->state.eval_flags = before.eval_flags;
     arena_release(&sh->scratch, mark);
+    return status;
 }
 
-void trap_run_hook(struct shell *sh, int number)
+bool trap_run_hook(struct shell *sh, int number)
 {
     const char *command = trap_command(sh, number);
     unsigned bit = trap_hook_bit(number);
 
     if (!command || sh->traps.running_hooks & bit || sh->flow)
-        return;
+        return !sh->flow;
     sh->traps.running_hooks |= bit;
-    run_command(sh, command, true);
+    int status = run_command(sh, command, true);
     sh->traps.running_hooks &= ~bit;
+    if (!status || number != TRAP_DEBUG || !shell_option(sh, OPTION_EXTDEBUG) || sh->flow)
+        return !sh->flow;
+    if (status == 2 && shell_can_return(sh))
+        return shell_unwind(sh, FLOW_RETURN, status);
+    sh->state.status = 0;
+    return false;
 }
 
 void trap_run_exit(struct shell *sh)

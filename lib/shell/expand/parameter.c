@@ -3,6 +3,7 @@
 
 #include "shell/eval/eval.h"
 #include "shell/expand/expansion.h"
+#include "shell/state/ruler.h"
 
 static struct slice number_text(struct shell *sh, int64_t number)
 {
@@ -161,20 +162,25 @@ static bool is_wide(struct shell *sh, const struct value *value)
     struct variable *variable = value->place.variable;
     bool whole = variable && variable->text && variable->text == value->text.data;
 
-    if (whole && variable->flags & VARIABLE_ASCII)
+    if ((whole && variable->flags & VARIABLE_ASCII) || !shell_utf8(sh))
         return false;
-    if (!text_is_ascii(value->text))
-        return shell_utf8(sh);
-    if (whole)
-        variable->flags |= VARIABLE_ASCII;
+    if (!whole || variable->flags & VARIABLE_RULED || !text_is_ascii(value->text))
+        return true;
+    variable->flags |= VARIABLE_ASCII;
     return false;
+}
+
+static size_t count_characters(struct shell *sh, const struct value *value)
+{
+    return is_wide(sh, value) ? ruler_count(ruler_for(sh, &value->place, value->text), value->text)
+                              : value->text.length;
 }
 
 static bool slice_text(struct shell *sh, struct value *value, int64_t offset, const int64_t *length)
 {
     bool wide = is_wide(sh, value);
     bool from_end = offset < 0 || (length && *length < 0);
-    int64_t size = (int64_t)(from_end ? text_count(value->text, wide) : value->text.length);
+    int64_t size = (int64_t)(from_end ? count_characters(sh, value) : value->text.length);
 
     offset += offset < 0 ? size : 0;
     if (offset < 0 || offset > size) {
@@ -184,7 +190,10 @@ static bool slice_text(struct shell *sh, struct value *value, int64_t offset, co
     int64_t count = !length ? size : *length < 0 ? *length + size - offset : *length;
     if (count < 0)
         return shell_error(sh, "%lld: substring expression < 0", (long long)*length);
-    value->text = slice_from(value->text, text_span(value->text, (uint64_t)offset, wide));
+    value->text =
+        slice_from(value->text, wide ? ruler_span(ruler_for(sh, &value->place, value->text),
+                                                  value->text, (uint64_t)offset)
+                                     : (size_t)offset);
     if (length)
         value->text.length = text_span(value->text, (uint64_t)count, wide);
     return true;
@@ -350,8 +359,9 @@ static bool add_tested(struct expansion *e, const struct parameter *parameter, s
                                               : "parameter not set");
     if (!set && e->split && value->place.variable &&
         value->place.variable->symbol->special == SPECIAL_IFS)
-        return shell_fatal(sh,
-                           "assigning to IFS after an expansion in the same word is not supported");
+        return shell_lacks(
+                   sh, "assigning to IFS after an expansion in the same word is not supported") ||
+               shell_unwind(sh, FLOW_EXIT, 1);
     if (!set && !assign_default(sh, parameter, value))
         return false;
     list_all(sh, value);
@@ -386,8 +396,8 @@ static bool apply(struct shell *sh, const struct parameter *parameter, struct va
             value->place.variable->array &&
             value->place.key.index + 1 + array_last_index(value->place.variable->array) < 0)
             return false; /* place_get has said that the subscript is bad */
-        value->text = number_text(
-            sh, (int64_t)(value->all ? value->count : text_count(value->text, is_wide(sh, value))));
+        value->text =
+            number_text(sh, (int64_t)(value->all ? value->count : count_characters(sh, value)));
         value->all = '\0';
         return true;
     case PARAMETER_SLICE:

@@ -112,6 +112,11 @@ static const char *escape_text(struct shell *sh, char letter)
     }
 }
 
+static bool is_verbatim(const struct shell *sh)
+{
+    return !shell_option(sh, OPTION_PROMPTVARS) && !shell_option(sh, OPTION_POSIX);
+}
+
 /* Decodes the escape after a backslash, and returns what follows it. */
 static const char *decode(struct shell *sh, const char *at, struct buffer *out)
 {
@@ -132,7 +137,7 @@ static const char *decode(struct shell *sh, const char *at, struct buffer *out)
     }
     /* What an escape gives is text, which the expansion that follows must leave alone. */
     for (; *text; text++) {
-        if (strchr("$`\\", *text))
+        if (strchr("$`\\", *text) && !is_verbatim(sh))
             buffer_append_byte(out, '\\');
         buffer_append_byte(out, *text);
     }
@@ -149,5 +154,6 @@ bool expand_prompt(struct shell *sh, const char *prompt, struct slice *text)
         else
             buffer_append_byte(&out, *prompt++);
     }
-    return expand_source(sh, memory_keep(&sh->scratch, &out).data, parser_whole_document, text);
+    *text = memory_keep(&sh->scratch, &out);
+    return is_verbatim(sh) || expand_source(sh, text->data, parser_whole_document, text);
 }

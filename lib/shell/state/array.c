@@ -15,6 +15,12 @@ enum {
     BLOCK_ELEMENTS = 512
 };
 
+/* What comes before the text of a value. */
+struct header {
+    uint32_t length : 31;
+    uint32_t marked : 1;
+};
+
 struct element {
     int64_t index;
     char *value;
@@ -32,6 +38,39 @@ struct array_entry {
     char key[];
 };
 
+static struct header *header_of(const char *value)
+{
+    return value ? (struct header *)value - 1 : NULL;
+}
+
+struct slice array_value(const char *value)
+{
+    return (struct slice){value, value ? header_of(value)->length : 0};
+}
+
+bool array_mark_value(const char *value)
+{
+    bool marked = header_of(value)->marked;
+
+    header_of(value)->marked = true;
+    return marked;
+}
+
+/* Keeps the first `kept` bytes, and adds the text. */
+static void store(char **value, size_t kept, struct slice text)
+{
+    struct header *header = header_of(*value);
+    size_t size = sizeof(*header) + kept + text.length + 1;
+    size_t room = header ? malloc_usable_size(header) : 0;
+    bool moves = !header || size > room || size < room / 4;
+
+    if (moves)
+        header = memory_checked(realloc(header, size + kept / 2));
+    *header = (struct header){(kept + text.length) & INT32_MAX, kept && !moves && header->marked};
+    *value = (char *)(header + 1);
+    memory_fill(*value + kept, text);
+}
+
 struct array *array_create(bool associative)
 {
     struct array *array = memory_checked(malloc(sizeof(*array)));
@@ -46,13 +85,13 @@ void array_free(struct array *array)
         return;
     for (size_t i = 0; i < array->block_count; i++) {
         for (size_t j = 0; j < array->blocks[i].count; j++)
-            free(array->blocks[i].elements[j].value);
+            free(header_of(array->blocks[i].elements[j].value));
         free(array->blocks[i].elements);
     }
     for (size_t i = 0; i < array->bucket_count; i++) {
         for (struct array_entry *entry = array->buckets[i], *next; entry; entry = next) {
             next = entry->next;
-            free(entry->value);
+            free(header_of(entry->value));
             free(entry);
         }
     }
@@ -78,7 +117,7 @@ struct array *array_copy(const struct array *array)
 
     if (!array->bucket_count) {
         for (struct array_cursor at = array_seek(array, 0); array_next(array, &at);)
-            array_set(copy, (struct array_key){at.key.index, ""}, slice_of(at.value), false);
+            array_set(copy, (struct array_key){at.key.index, ""}, array_value(at.value), false);
         return copy;
     }
     *copy = *array;
@@ -88,7 +127,7 @@ struct array *array_copy(const struct array *array)
 
         for (const struct array_entry *entry = array->buckets[i]; entry; entry = entry->next) {
             *tail = entry_create(slice_of(entry->key), entry->hash);
-            (*tail)->value = memory_duplicate(slice_of(entry->value));
+            store(&(*tail)->value, 0, array_value(entry->value));
             tail = &(*tail)->next;
         }
     }
@@ -264,21 +303,18 @@ void array_set(struct array *array, struct array_key key, struct slice value, bo
 {
     char **slot = array->associative ? insert_entry(array, slice_of(key.key))
                                      : insert_element(array, key.index);
-    size_t old = *slot ? strlen(*slot) : 0, kept = append ? old : 0;
-    size_t size = kept + value.length + 1, room = *slot ? malloc_usable_size(*slot) : 0;
+    size_t old = array_value(*slot).length, kept = append ? old : 0;
 
     array->count += !*slot;
     array->bytes += kept + value.length - old;
-    if (!*slot || size > room || size < room / 4)
-        *slot = memory_checked(realloc(*slot, size + kept / 2));
-    memory_fill(*slot + kept, value);
+    store(slot, kept, value);
 }
 
 static void forget(struct array *array, char **value)
 {
     array->count--;
-    array->bytes -= strlen(*value);
-    free(*value);
+    array->bytes -= array_value(*value).length;
+    free(header_of(*value));
     *value = NULL;
 }
 

@@ -42,6 +42,12 @@ char *array_get(const struct array *array, struct array_key key);
 void array_set(struct array *array, struct array_key key, struct slice value, bool append);
 void array_remove(struct array *array, struct array_key key);
 
+/* For a value that an array holds, or NULL: the same with its length, at once. */
+struct slice array_value(const char *value);
+
+/* Marks such a value, and returns whether it was marked. Only appending can leave the mark. */
+bool array_mark_value(const char *value);
+
 /* The highest index in use, or -1. */
 int64_t array_last_index(const struct array *array);
 

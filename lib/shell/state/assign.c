@@ -188,7 +188,7 @@ static bool extends_itself(const struct assignment *assignment, const struct par
     const struct part *part = assignment->value->parts;
 
     if (variable->length < 256 || assignment->append || assignment->subscript || !part ||
-        variable->flags & (VARIABLE_INDIRECT | VARIABLE_INTEGER | VARIABLE_LOWER | VARIABLE_UPPER))
+        variable->flags & (VARIABLE_INDIRECT | VARIABLE_INTEGER | VARIABLE_CASED))
         return false;
     if (part->kind == PART_DOUBLE && !part->next)
         part = part->parts;

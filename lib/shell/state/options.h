@@ -14,38 +14,50 @@ enum option {
     OPTION_ERRTRACE,
     OPTION_FUNCTRACE,
     OPTION_HASHALL,
+    OPTION_KEYWORD,
+    OPTION_MONITOR,
     OPTION_NOCLOBBER,
     OPTION_NOEXEC,
     OPTION_NOGLOB,
     OPTION_NOUNSET,
+    OPTION_ONECMD,
     OPTION_PHYSICAL,
     OPTION_PIPEFAIL,
     OPTION_POSIX,
     OPTION_VERBOSE,
     OPTION_XTRACE,
+    OPTION_ASSOC_EXPAND_ONCE,
     OPTION_CDABLE_VARS,
     OPTION_CHECKHASH,
     OPTION_DOTGLOB,
     OPTION_EXECFAIL,
     OPTION_EXPAND_ALIASES,
+    OPTION_EXTDEBUG,
     OPTION_EXTGLOB,
+    OPTION_EXTQUOTE,
     OPTION_FAILGLOB,
     OPTION_GLOBSKIPDOTS,
     OPTION_GLOBSTAR,
     OPTION_INHERIT_ERREXIT,
     OPTION_LASTPIPE,
     OPTION_LOCALVAR_INHERIT,
+    OPTION_LOCALVAR_UNSET,
     OPTION_NOCASEGLOB,
     OPTION_NOCASEMATCH,
     OPTION_NULLGLOB,
     OPTION_PATSUB_REPLACEMENT,
+    OPTION_PROMPTVARS,
     OPTION_SHIFT_VERBOSE,
     OPTION_SOURCEPATH,
+    OPTION_VARREDIR_CLOSE,
     OPTION_XPG_ECHO,
     OPTION_EMACS,
     OPTION_VI,
+    OPTION_COMPAT,     /* has no value: see `compat` in the shell's state */
+    OPTION_FIXED,      /* tells how the shell was started, and is never on */
+    OPTION_RESTRICTED, /* `set -r`, which has no entry */
     OPTION_OTHER,
-    OPTION_COUNT = OPTION_OTHER + 64,
+    OPTION_COUNT = OPTION_OTHER + 40,
 };
 
 enum option_family {
@@ -58,7 +70,6 @@ struct option_entry {
     char letter;
     unsigned char number; /* an enum option, or OPTION_OTHER */
     bool on;              /* by default, for OPTION_OTHER */
-    bool fixed;           /* changing it would ask for what this shell does not do */
 };
 
 struct shell;
@@ -72,8 +83,10 @@ const struct option_entry *options_find_letter(char letter);
 
 bool options_get(const struct shell *sh, const struct option_entry *entry);
 
-/* Returns false, after shell_refuse, for a change that is not supported. */
-bool options_set(struct shell *sh, const struct option_entry *entry, bool on);
+void options_set(struct shell *sh, const struct option_entry *entry, bool on);
+/* `set -r`. */
+void options_restrict(struct shell *sh);
+
 /* For a change to POSIXLY_CORRECT. */
 void options_follow_posix(struct shell *sh, bool on);
 

@@ -90,7 +90,12 @@ bool place_parse(struct shell *sh, const char *text, struct place *place)
     if (!text[length])
         return true;
     struct slice subscript = {text + length + 1, strlen(text + length) - 2};
-    return place_subscript_text(sh, place, memory_copy(&sh->scratch, subscript));
+    const char *key = memory_copy(&sh->scratch, subscript);
+    if (!shell_option(sh, OPTION_ASSOC_EXPAND_ONCE) ||
+        !(place->variable->flags & VARIABLE_ASSOCIATIVE))
+        return place_subscript_text(sh, place, key);
+    place->key.key = key;
+    return place->subscripted = true;
 }
 
 /* Counts a negative index from the end. False, after a message, if there is no such element. */
@@ -118,8 +123,7 @@ struct slice place_get(struct shell *sh, const struct place *place)
         return (struct slice){0};
     if (!variable->array)
         return key.index ? (struct slice){0} : (struct slice){variable->text, variable->length};
-    const char *value = array_get(variable->array, key);
-    return value ? slice_of(value) : (struct slice){0};
+    return array_value(array_get(variable->array, key));
 }
 
 bool variable_is_writable(struct shell *sh, const struct variable *variable)
@@ -132,7 +136,7 @@ bool variable_is_writable(struct shell *sh, const struct variable *variable)
 static bool convert(struct shell *sh, const struct place *place, struct slice *value, bool *append)
 {
     unsigned flags = place->variable->flags;
-    bool rewrites = *append && flags & (VARIABLE_INTEGER | VARIABLE_UNCASED);
+    bool rewrites = *append && flags & (VARIABLE_INTEGER | VARIABLE_UNCASED | VARIABLE_CAPITAL);
     struct slice old = rewrites ? place_get(sh, place) : (struct slice){0};
 
     if (flags & VARIABLE_INTEGER) {
@@ -144,7 +148,7 @@ static bool convert(struct shell *sh, const struct place *place, struct slice *v
         *value = number_format(memory_take(&sh->scratch, NUMBER_BYTES),
                                (int64_t)((uint64_t)base + (uint64_t)number));
         *append = false;
-    } else if (flags & (VARIABLE_LOWER | VARIABLE_UPPER)) {
+    } else if (flags & VARIABLE_CASED) {
         if (old.length)
             *value = slice_of(memory_checked(
                 arena_printf(&sh->scratch, "%s%.*s", old.data, (int)value->length, value->data)));
@@ -154,6 +158,8 @@ static bool convert(struct shell *sh, const struct place *place, struct slice *v
             place->variable->flags &= ~(unsigned)VARIABLE_UNCASED;
         *value = change_case(sh, *value, flags & VARIABLE_UPPER ? PARAMETER_UPPER : PARAMETER_LOWER,
                              true, NULL);
+        if (flags & VARIABLE_CAPITAL)
+            *value = change_case(sh, *value, PARAMETER_UPPER, false, NULL);
     }
     return true;
 }
@@ -177,8 +183,8 @@ static bool set_element(struct shell *sh, const struct place *place, struct slic
         place_get(sh, place).length + value.length > SHELL_MAX_VALUE_BYTES)
         return shell_too_large(sh, place->variable->symbol->name);
     array_set(array, key, value, append);
-    return place->variable->symbol->special != SPECIAL_DIRSTACK ||
-           special_set_directory(sh, place->variable, key.index);
+    return !(place->variable->flags & VARIABLE_DYNAMIC) ||
+           special_set_element(sh, place->variable, key);
 }
 
 static bool check_target(struct shell *sh, const struct variable *variable, struct slice value)
@@ -202,8 +208,8 @@ bool place_set(struct shell *sh, const struct place *place, struct slice value, 
 {
     struct variable *variable = place->variable;
 
-    if (variable->flags & (VARIABLE_READONLY | VARIABLE_NAMEREF | VARIABLE_INTEGER |
-                           VARIABLE_LOWER | VARIABLE_UPPER)) {
+    if (variable->flags &
+        (VARIABLE_READONLY | VARIABLE_NAMEREF | VARIABLE_INTEGER | VARIABLE_CASED)) {
         if (!variable_is_writable(sh, variable) ||
             (variable->flags & VARIABLE_NAMEREF && !check_target(sh, variable, value)) ||
             !convert(sh, place, &value, &append))
@@ -252,6 +258,8 @@ bool place_unset(struct shell *sh, const struct place *place)
             return shell_error(sh, "%s: not an array variable", variable->symbol->name);
         return variable_unset(sh, variable);
     }
+    if (place->all && shell_is_older(sh, 52))
+        return variable_unset(sh, variable);
     if (place->all && !variable->array->associative)
         variable_fresh_array(sh, variable);
     else if (resolve_key(sh, place, &key))

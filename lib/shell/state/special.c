@@ -39,13 +39,13 @@ static const struct definition {
     {"BASH", SPECIAL_NONE, 0, 0, "/bin/bash"},
     {"BASHOPTS", SPECIAL_BASHOPTS, COMPUTED | VARIABLE_READONLY, 0, NULL},
     {"BASHPID", SPECIAL_BASHPID, COMPUTED | VARIABLE_INTEGER, 0, NULL},
-    {"BASH_ALIASES", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
-    {"BASH_ARGC", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
-    {"BASH_ARGV", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
-    {"BASH_ARGV0", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
-    {"BASH_CMDS", SPECIAL_REFUSED, VARIABLE_DYNAMIC, 0, NULL},
+    {"BASH_ALIASES", SPECIAL_ALIASES, COMPUTED | VARIABLE_ASSOCIATIVE, 0, NULL},
+    {"BASH_ARGC", SPECIAL_ARGC, COMPUTED_ARRAY, 0, NULL},
+    {"BASH_ARGV", SPECIAL_ARGV, COMPUTED_ARRAY, 0, NULL},
+    {"BASH_ARGV0", SPECIAL_ARGV0, COMPUTED, 0, NULL},
+    {"BASH_CMDS", SPECIAL_HASHED, COMPUTED | VARIABLE_ASSOCIATIVE, 0, NULL},
     {"BASH_COMMAND", SPECIAL_COMMAND, COMPUTED, 0, NULL},
-    {"BASH_COMPAT", SPECIAL_REFUSED, 0, 0, NULL},
+    {"BASH_COMPAT", SPECIAL_COMPAT, 0, 0, NULL},
     {"BASH_EXECUTION_STRING", SPECIAL_NONE, 0, INITIAL_LINE, NULL},
     {"BASH_LINENO", SPECIAL_CALL_LINES, COMPUTED_ARRAY, 0, NULL},
     {"BASH_SOURCE", SPECIAL_SOURCES, COMPUTED_ARRAY, 0, NULL},
@@ -56,7 +56,7 @@ static const struct definition {
     {"EPOCHREALTIME", SPECIAL_EPOCHREALTIME, COMPUTED, 0, NULL},
     {"EPOCHSECONDS", SPECIAL_EPOCHSECONDS, COMPUTED, 0, NULL},
     {"EUID", SPECIAL_NONE, CONSTANT, INITIAL_EUID, NULL},
-    {"EXECIGNORE", SPECIAL_REFUSED, 0, 0, NULL},
+    {"EXECIGNORE", SPECIAL_EXECIGNORE, 0, 0, NULL},
     {"FUNCNAME", SPECIAL_FUNCNAME, COMPUTED_ARRAY, 0, NULL},
     {"FUNCNEST", SPECIAL_CALL_LIMIT, 0, 0, NULL},
     {"GLOBIGNORE", SPECIAL_GLOBIGNORE, 0, 0, NULL},
@@ -190,7 +190,7 @@ static uint32_t entropy(void)
 }
 
 /* Park and Miller's generator, folded as bash folds it, so that a seed gives the same numbers. */
-static int64_t next_random(struct shell_state *state)
+static int64_t next_random(struct shell_state *state, bool folded)
 {
     uint32_t value;
 
@@ -199,7 +199,7 @@ static int64_t next_random(struct shell_state *state)
     do {
         state->random = (uint32_t)((uint64_t)state->random * 16807 % INT32_MAX);
         state->random += !state->random;
-        value = (state->random >> 16 ^ state->random) & 0x7fff;
+        value = ((folded ? state->random >> 16 : 0) ^ state->random) & 0x7fff;
     } while (value == state->last_random);
     return state->last_random = value;
 }
@@ -229,19 +229,65 @@ static void list_directories(struct shell *sh, struct array *array)
         array_push(array, slice_of(array_get(stack, (struct array_key){.index = i})));
 }
 
-/* Entries can be changed but not added, and entry 0 is only ever the working directory. */
-bool special_set_directory(struct shell *sh, const struct variable *variable, int64_t index)
+void special_keep_arguments(struct shell *sh)
 {
+    if (sh->first_arguments)
+        return;
+    sh->first_arguments = array_create(false);
+    for (size_t i = 0; i < sh->state.arguments.count; i++)
+        array_push(sh->first_arguments, slice_of(sh->state.arguments.values[i]));
+}
+
+/* The arguments of the calls in progress, the last of the latest first; or how many each has. */
+static void list_arguments(struct shell *sh, struct array *array, bool counts)
+{
+    if (!scope_of_function(sh) || shell_is_older(sh, 50))
+        special_keep_arguments(sh);
+    for (const struct frame *frame = sh->frame; frame; frame = frame->outer) {
+        if (frame->arguments && counts)
+            push_number(array, (int64_t)frame->argument_count);
+        for (size_t i = frame->arguments && !counts ? frame->argument_count : 0; i-- > 0;)
+            array_push(array, slice_of(frame->arguments[i]));
+    }
+    const struct array *first = sh->first_arguments;
+    if (first && counts)
+        push_number(array, (int64_t)first->count);
+    for (int64_t i = first && !counts ? array_last_index(first) : -1; i >= 0; i--)
+        array_push(array, array_value(array_get(first, (struct array_key){.index = i})));
+}
+
+static void list_names(struct shell *sh, struct variable *variable, bool aliases)
+{
+    variable_clear(sh, variable);
+    struct array *array = variable_array(sh, variable, true);
+
+    for (const struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next) {
+        const char *value = aliases ? symbol->alias : lookup_remembered(sh, symbol);
+
+        if (value)
+            array_set(array, (struct array_key){.key = symbol->name}, slice_of(value), false);
+    }
+}
+
+bool special_set_element(struct shell *sh, const struct variable *variable, struct array_key key)
+{
+    enum special special = variable->symbol->special;
+    const char *value = array_get(variable->array, key);
     struct array *stack = sh->directory_stack;
 
-    if (!(variable->flags & VARIABLE_DYNAMIC) || !stack || index < 1 ||
-        (uint64_t)index > stack->count)
-        return true;
+    if (special == SPECIAL_HASHED && !shell_allows(sh, value))
+        return false;
     if (!subshell_fork(sh))
         return false;
-    const char *path = array_get(variable->array, (struct array_key){.index = index});
-    array_set(stack, (struct array_key){.index = (int64_t)stack->count - index}, slice_of(path),
-              false);
+    if (special == SPECIAL_ALIASES)
+        symbol_set_alias(sh, symbol_intern(sh, slice_of(key.key)), value);
+    if (special == SPECIAL_HASHED)
+        lookup_remember(sh, symbol_intern(sh, slice_of(key.key)), value);
+    /* Entries can be changed but not added, and entry 0 is only ever the working directory. */
+    if (special == SPECIAL_DIRSTACK && stack && key.index > 0 &&
+        (uint64_t)key.index <= stack->count)
+        array_set(stack, (struct array_key){.index = (int64_t)stack->count - key.index},
+                  slice_of(value), false);
     return true;
 }
 
@@ -263,18 +309,23 @@ static void refresh_text(struct shell *sh, struct variable *variable, enum speci
     buffer_free(&text);
 }
 
-static void refuse(struct shell *sh, const struct variable *variable)
-{
-    shell_error(sh, "the variable %s is not supported", variable->symbol->name);
-    shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
-}
-
 void special_refresh(struct shell *sh, struct variable *variable)
 {
     enum special special = variable->symbol->special;
     struct shell_state *state = &sh->state;
 
     switch (special) {
+    case SPECIAL_ALIASES:
+    case SPECIAL_HASHED:
+        list_names(sh, variable, special == SPECIAL_ALIASES);
+        break;
+    case SPECIAL_ARGC:
+    case SPECIAL_ARGV:
+        list_arguments(sh, variable_fresh_array(sh, variable), special == SPECIAL_ARGC);
+        break;
+    case SPECIAL_ARGV0:
+        variable_store(sh, variable, slice_of(sh->name), false);
+        break;
     case SPECIAL_BASHPID:
         shell_identify(sh);
         if (subshell_fork(sh))
@@ -302,11 +353,9 @@ void special_refresh(struct shell *sh, struct variable *variable)
             push_number(variable_fresh_array(sh, variable), state->lone_status);
         break;
     case SPECIAL_RANDOM:
-        variable_store_number(sh, variable, next_random(state));
+        variable_store_number(sh, variable, next_random(state, !shell_is_older(sh, 51)));
         break;
-    case SPECIAL_REFUSED:
-        refuse(sh, variable);
-        break;
+
     case SPECIAL_SECONDS:
         variable_store_number(sh, variable,
                               ((int64_t)clock_now_us() - state->seconds_origin_us) / 1000000);
@@ -323,6 +372,16 @@ void special_refresh(struct shell *sh, struct variable *variable)
     }
 }
 
+/* 42 for "42" or "4.2"; 0 for anything that names no earlier bash. */
+static unsigned read_level(const char *text)
+{
+    if (!text || !syntax_is_digit(*text))
+        return 0;
+    const char *minor = text + 1 + (text[1] == '.');
+    unsigned level = (unsigned)((*text - '0') * 10 + (*minor - '0'));
+    return syntax_is_digit(*minor) && !minor[1] && level >= 31 && level <= 52 ? level : 0;
+}
+
 void special_changed(struct shell *sh, struct variable *variable)
 {
     enum special special = variable->symbol->special;
@@ -336,9 +395,10 @@ void special_changed(struct shell *sh, struct variable *variable)
     }
     if (special == SPECIAL_PATH)
         sh->path_epoch++;
-    if (special == SPECIAL_REFUSED && (variable->length || variable->array) && sh->directory &&
-        !sh->flow)
-        refuse(sh, variable);
+    if (special == SPECIAL_COMPAT)
+        sh->state.compat = read_level(visible);
+    if (special == SPECIAL_EXECIGNORE)
+        sh->ignores_programs = visible && *visible;
     /* Before a command's name it is meant for that program, and must leave no option changed. */
     if (special == SPECIAL_POSIX && !(variable->scope && variable->scope->temporary))
         options_follow_posix(sh, visible != NULL);
@@ -353,6 +413,10 @@ void special_assigned(struct shell *sh, struct variable *variable)
 
     if (special == SPECIAL_OPTIND)
         sh->state.getopts_offset = 0;
+    if (special == SPECIAL_COMPAT && variable->length && !read_level(variable->text))
+        shell_error(sh, "BASH_COMPAT: %s: compatibility value out of range", variable->text);
+    if (special == SPECIAL_ARGV0 && variable->flags & VARIABLE_DYNAMIC && subshell_fork(sh))
+        sh->name = symbol_intern(sh, slice_of(variable->text))->name;
     if (!(variable->flags & VARIABLE_DYNAMIC) || !number_parse(variable->text, &number))
         return;
     if (special == SPECIAL_RANDOM) {

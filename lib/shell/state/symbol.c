@@ -75,6 +75,29 @@ struct symbol **symbol_list(struct shell *sh)
     return list;
 }
 
+static int compare_buckets(const void *left, const void *right, void *buckets)
+{
+    uint32_t mask = *(uint32_t *)buckets - 1;
+
+    return (int)((*(struct symbol *const *)left)->hash & mask) -
+           (int)((*(struct symbol *const *)right)->hash & mask);
+}
+
+struct symbol **symbol_list_hashed(struct shell *sh, uint32_t buckets)
+{
+    struct symbol **list = symbol_list(sh);
+
+    qsort_r(list, sh->symbol_count, sizeof(void *), compare_buckets, &buckets);
+    return list;
+}
+
+void symbol_set_alias(struct shell *sh, struct symbol *symbol, const char *text)
+{
+    sh->alias_count += (size_t)((text != NULL) - (symbol->alias != NULL));
+    free(symbol->alias);
+    symbol->alias = text ? memory_duplicate(slice_of(text)) : NULL;
+}
+
 void symbol_free_all(struct shell *sh)
 {
     for (struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next) {
@@ -82,6 +105,7 @@ void symbol_free_all(struct shell *sh)
         function_remove(sh, symbol);
         free(symbol->alias);
         free(symbol->path);
+        free(symbol->completion);
     }
     free(sh->buckets);
     arena_free(&sh->lasting);

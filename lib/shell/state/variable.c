@@ -38,7 +38,7 @@ static void release(struct variable *variable)
     variable->text = NULL;
     variable->array = NULL;
     variable->length = variable->capacity = 0;
-    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII);
+    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII | VARIABLE_RULED);
 }
 
 void variable_changed(struct shell *sh, struct variable *variable)
@@ -82,6 +82,7 @@ static void resize(struct variable *variable, size_t kept, size_t length)
         memcpy(text, variable->text, kept);
     variable->text = text;
     variable->capacity = (uint32_t)capacity;
+    variable->flags &= ~(unsigned)VARIABLE_RULED;
 }
 
 void variable_store(struct shell *sh, struct variable *variable, struct slice value, bool append)
@@ -95,7 +96,8 @@ void variable_store(struct shell *sh, struct variable *variable, struct slice va
         resize(variable, kept, length);
     memory_fill(variable->text + kept, value);
     variable->length = length;
-    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII | VARIABLE_PRESET);
+    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII | VARIABLE_PRESET |
+                                   (kept ? 0 : VARIABLE_RULED));
     variable->flags |= VARIABLE_DECLARED | (ascii ? VARIABLE_ASCII : 0);
 }
 
@@ -161,7 +163,8 @@ bool variable_unset(struct shell *sh, struct variable *variable)
     struct scope *scope = variable->scope;
 
     /* A function's own local stays local; any other gives way to the one that it hid. */
-    if (!scope || scope == scope_of_function(sh)) {
+    if (!scope || scope == scope_of_function(sh) ||
+        (!scope->temporary && shell_option(sh, OPTION_LOCALVAR_UNSET))) {
         variable_clear(sh, variable);
         variable_changed(sh, variable);
         variable->flags = scope ? VARIABLE_DECLARED : 0;

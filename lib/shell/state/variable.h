@@ -7,28 +7,31 @@
 #include "shell/state/array.h"
 
 enum variable_flag {
-    VARIABLE_INDEXED = 1 << 0, /* these nine are in the order of VARIABLE_LETTERS */
+    VARIABLE_INDEXED = 1 << 0, /* these ten are in the order of VARIABLE_LETTERS */
     VARIABLE_ASSOCIATIVE = 1 << 1,
     VARIABLE_INTEGER = 1 << 2,
     VARIABLE_NAMEREF = 1 << 3,
     VARIABLE_READONLY = 1 << 4,
     VARIABLE_TRACED = 1 << 5,
     VARIABLE_EXPORTED = 1 << 6,
-    VARIABLE_LOWER = 1 << 7,
-    VARIABLE_UPPER = 1 << 8,
-    VARIABLE_DECLARED = 1 << 9, /* it exists, with or without a value */
-    VARIABLE_DYNAMIC = 1 << 10, /* special_refresh computes its value */
-    VARIABLE_NUMERIC = 1 << 11, /* `text` is `number` */
-    VARIABLE_ASCII = 1 << 12,   /* `text` is known to be */
-    VARIABLE_PRESET = 1 << 13,  /* `text` is still what was assigned before a command's name */
-    VARIABLE_UNCASED = 1 << 14, /* a value may be older than its -l or -u */
+    VARIABLE_CAPITAL = 1 << 7,
+    VARIABLE_LOWER = 1 << 8,
+    VARIABLE_UPPER = 1 << 9,
+    VARIABLE_DECLARED = 1 << 10, /* it exists, with or without a value */
+    VARIABLE_DYNAMIC = 1 << 11,  /* special_refresh computes its value */
+    VARIABLE_NUMERIC = 1 << 12,  /* `text` is `number` */
+    VARIABLE_ASCII = 1 << 13,    /* `text` is known to be */
+    VARIABLE_RULED = 1 << 14,    /* `text` has at most grown in place since ruler_for */
+    VARIABLE_PRESET = 1 << 15,   /* `text` is still what was assigned before a command's name */
+    VARIABLE_UNCASED = 1 << 16,  /* a value may be older than its -l or -u */
 
+    VARIABLE_CASED = VARIABLE_CAPITAL | VARIABLE_LOWER | VARIABLE_UPPER,
     VARIABLE_ARRAY = VARIABLE_INDEXED | VARIABLE_ASSOCIATIVE,
     /* Its value is not simply `text`. */
     VARIABLE_INDIRECT = VARIABLE_ARRAY | VARIABLE_NAMEREF | VARIABLE_DYNAMIC,
 };
 
-#define VARIABLE_LETTERS "aAinrtxlu"
+#define VARIABLE_LETTERS "aAinrtxclu"
 
 enum {
     VARIABLE_MAX_NAMEREF_CHAIN = 8
@@ -51,13 +54,19 @@ struct variable {
 enum special {
     SPECIAL_NONE,
     SPECIAL_CALL_LIMIT,
+    SPECIAL_COMPAT,
+    SPECIAL_EXECIGNORE,
     SPECIAL_GLOBIGNORE,
     SPECIAL_IFS,
     SPECIAL_LOCALE,
     SPECIAL_OPTIND,
     SPECIAL_PATH,
     SPECIAL_POSIX,
-    SPECIAL_REFUSED, /* using it would ask for what this shell does not do */
+    SPECIAL_ALIASES,
+    SPECIAL_ARGC,
+    SPECIAL_ARGV,
+    SPECIAL_ARGV0,
+    SPECIAL_HASHED,
     SPECIAL_BASHOPTS,
     SPECIAL_BASHPID,
     SPECIAL_COMMAND,
@@ -81,10 +90,11 @@ struct symbol {
     struct variable *variable;
     enum special special;
     bool builtin_known;
-    const struct builtin *builtin;
+    const struct builtin *builtin; /* NULL also after `enable -n` */
     struct function *function;
     char *alias;
-    char *path; /* where the command was found, if `path_epoch` is the shell's */
+    struct completion *completion; /* one block */
+    char *path;                    /* where the command was found, if `path_epoch` is the shell's */
     unsigned path_epoch, hits;
     struct symbol *chain, *next;
     struct variable global;
@@ -112,6 +122,12 @@ struct symbol *symbol_intern(struct shell *sh, struct slice name);
 
 /* Every symbol in order of name, and then NULL, in the scratch arena. */
 struct symbol **symbol_list(struct shell *sh);
+/* The same in the order of a table of bash's with this many buckets. */
+struct symbol **symbol_list_hashed(struct shell *sh, uint32_t buckets);
+
+/* NULL removes the alias. Call subshell_fork first. */
+void symbol_set_alias(struct shell *sh, struct symbol *symbol, const char *text);
+
 void symbol_free_all(struct shell *sh);
 
 /* ---- variable.c: storage, with no regard for attributes ---- */
@@ -253,8 +269,12 @@ void special_refresh(struct shell *sh, struct variable *variable);
 void special_changed(struct shell *sh, struct variable *variable);
 void special_assigned(struct shell *sh, struct variable *variable);
 
-/* Carries an assignment to DIRSTACK over to the stack. False if a process had to take over. */
-bool special_set_directory(struct shell *sh, const struct variable *variable, int64_t index);
+/* Carries an assignment to an element of a computed array over to what it shows. False if a process
+ * had to take over. */
+bool special_set_element(struct shell *sh, const struct variable *variable, struct array_key key);
+
+/* Notes the arguments that BASH_ARGV ends with, unless that has been done. */
+void special_keep_arguments(struct shell *sh);
 
 void special_read_separators(struct shell *sh);
 
