@@ -119,6 +119,7 @@ struct execd_stage {
     int status;              /* -1 if nothing saw it end */
     bool interposed;         /* its output went through a pipe that the executor owns */
     uint64_t duration_us;
+    int signal; /* what ended it, else 0 */
 };
 
 struct execd_denial {
@@ -151,7 +152,8 @@ struct execd_result {
     uint64_t system_us;
     uint64_t peak_memory_bytes; /* of the largest process */
     const struct execd_stage *const *stages;
-    uint64_t stage_count; /* all that ran; `stages` holds at most EXECD_MAX_STAGES */
+    uint64_t stage_count; /* all that ran; past EXECD_MAX_STAGES, `stages` is a head and a tail */
+    const char *const *held; /* the names of what the job left held for the user to review */
 };
 
 void execd_result_free(struct execd_result *result);
@@ -206,6 +208,8 @@ struct execd_namespace {
     gid_t gid;
 };
 
+#define EXECD_UMASK(mask) (01000U | ((uint32_t)(mask)&0777U))
+
 struct execd_job_options {
     size_t size;            /* sizeof(struct execd_job_options) */
     const char *cwd;        /* NULL is where the host was when it opened the sandbox */
@@ -235,6 +239,10 @@ struct execd_job_options {
     bool tty;               /* a pseudo-terminal of its own: `in` types, `out` gets the screen */
     bool background;        /* with a daemon: the job is listed as a background job */
     bool announce;          /* learn the pid: see execd_job_started */
+
+    uint32_t umask; /* EXECD_UMASK(022), say; 0 is the caller's, as it is when the job starts */
+    uint32_t
+        reserved; /* 0. An older caller's padding is not zeroed, so this struct ends with none */
 };
 
 /* Runs `line` to its end. The caller frees the result. `options` may be NULL. */
@@ -282,7 +290,8 @@ struct execd_started {
     uint64_t started_us; /* since the epoch */
 };
 
-/* For a job with `announce`. Returns -EAGAIN until execd_job_wait has seen the job start. */
+/* For a job with `announce`. Returns -EAGAIN until execd_job_wait has seen the job start: it has
+ * entered its directory, and its line has been parsed. One that fails before that never starts. */
 int execd_job_started(const struct execd_job *job, struct execd_started *started);
 
 /* Returns the job's name, which lasts as long as the job. */

@@ -1,5 +1,6 @@
 include lib/base/local.mk
 include lib/syntax/local.mk
+include lib/wire/local.mk
 include lib/process/local.mk
 include lib/shell/local.mk
 include lib/policy/local.mk

@@ -3,22 +3,8 @@
 #ifndef API_BACKEND_H
 #define API_BACKEND_H
 
-#include <execd.h>
-
-#include "base/arena.h"
-
-enum work_kind {
-    WORK_LINE,
-    WORK_ARGV,
-    WORK_SCRIPT,
-};
-
-struct work {
-    enum work_kind kind;
-    const char *text;         /* the line, or the script's name */
-    const char *const *words; /* the argv, or the script's arguments */
-    int script_fd;            /* stays the caller's */
-};
+#include "wire/job.h"
+#include "wire/result.h"
 
 /* A backend embeds these two first in structs of its own. */
 struct execd_sandbox {
@@ -37,8 +23,7 @@ struct execd_job {
 
 struct backend {
     /* The public layer has turned a buffer of input and callback streams into EXECD_STREAM_FD. */
-    int (*start)(struct execd_sandbox *sandbox, const struct work *work,
-                 const struct execd_job_options *options, struct execd_job **job,
+    int (*start)(struct execd_sandbox *sandbox, const struct job_spec *spec, struct execd_job **job,
                  struct execd_error *error);
     /* As execd_job_wait. It blocks only if `block`, and may return -EAGAIN even then. */
     int (*step)(struct execd_job *job, bool block, struct execd_result **result,
@@ -54,18 +39,9 @@ struct backend {
     void (*close)(struct execd_sandbox *sandbox);
 };
 
-/* What execd_result_free releases: the arena, and the mappings that hold large captures. */
-struct result_storage {
-    struct execd_result result;
-    struct arena arena;
-    struct {
-        void *address;
-        size_t size;
-    } mappings[2];
-};
-
-/* An empty result: lists with no items, and empty strings. NULL when memory runs out. */
-struct result_storage *result_create(void);
+/* What the public calls that start a job come to. The options are of this library's size. */
+int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
+                   struct execd_job **job, struct execd_error *error);
 
 /* Copies a caller's options, of whatever size it was built with, over a zeroed struct of ours.
  * `given` may be NULL. Fields that we do not know must be zero. */

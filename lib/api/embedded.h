@@ -7,7 +7,7 @@
 
 #include "api/backend.h"
 #include "policy/policy.h"
-#include "process/wire.h"
+#include "wire/messages.h"
 
 enum {
     EMBEDDED_IDLE_LANES = 32

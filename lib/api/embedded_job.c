@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "process/request.h"
 #include "process/spool.h"
 
 struct embedded_job {
@@ -23,47 +22,6 @@ struct embedded_job {
     char name[];
 };
 
-static uint64_t grace(int64_t given_ms, uint64_t default_ms)
-{
-    return given_ms < 0 ? 0 : given_ms ? (uint64_t)given_ms : default_ms;
-}
-
-static struct request_settings settings_for(const struct work *work,
-                                            const struct execd_job_options *options)
-{
-    const struct execd_namespace *space = options->mount_namespace;
-    const struct {
-        bool set;
-        enum request_flag flag;
-    } flags[] = {
-        {work->kind == WORK_ARGV, REQUEST_IS_ARGV},
-        {options->out.kind == EXECD_STREAM_LOG, REQUEST_LOG_OUT},
-        {options->err.kind == EXECD_STREAM_LOG, REQUEST_LOG_ERR},
-        {options->notes == EXECD_NOTES_REPORT, REQUEST_QUIET_NOTES},
-        {options->wiring == EXECD_WIRING_INTERPOSE, REQUEST_INTERPOSE},
-        {options->leftovers == EXECD_LEFTOVERS_KEEP, REQUEST_KEEP_LEFTOVERS},
-        {options->on_disconnect == EXECD_DISCONNECT_KEEP, REQUEST_SURVIVE_HOST},
-        {options->tty, REQUEST_TTY},
-        {options->announce, REQUEST_ANNOUNCE},
-        {space && space->set_ids, REQUEST_SET_IDS},
-    };
-    struct request_settings settings = {
-        .timeout_ms = options->timeout_ms,
-        .deadline_us = options->timeout_ms ? clock_after_ms(options->timeout_ms) : CLOCK_NEVER,
-        .drain_grace_ms = grace(options->drain_grace_ms, EXECD_DRAIN_GRACE_MS),
-        .terminate_grace_ms = grace(options->terminate_grace_ms, EXECD_TERMINATE_GRACE_MS),
-        .max_output_bytes = options->max_output_bytes,
-        .uid = space ? space->uid : 0,
-        .gid = space ? space->gid : 0,
-        .rows = options->rows,
-        .columns = options->columns,
-    };
-
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        settings.flags |= flags[i].set ? flags[i].flag : 0;
-    return settings;
-}
-
 static int check_options(const struct embedded *sandbox, const struct execd_job_options *options,
                          struct execd_error *error)
 {
@@ -71,29 +29,28 @@ static int check_options(const struct embedded *sandbox, const struct execd_job_
 
     if (options->on_disconnect == EXECD_DISCONNECT_RECONNECT)
         return error_set(error, EINVAL, "only a daemon's jobs can be reconnected to");
+    if (options->background)
+        return error_set(error, EINVAL, "only a daemon has background jobs");
     if (space && sandbox->policy->isolation != POLICY_UNCONFINED)
         return error_set(error, EINVAL, "only an unconfined job can join a mount namespace");
     if (space && space->mount_fd < 0)
         return error_set(error, EBADF, "the mount namespace's descriptor is not open");
-    if (space && options->tty)
-        return error_set(error, EINVAL, "a job in another mount namespace cannot have a terminal");
     return 0;
 }
 
-static int resolve_cwd(const struct embedded *sandbox, const struct execd_job_options *options,
-                       char path[PATH_MAX], const char **cwd, struct execd_error *error)
+static int resolve_cwd(const struct embedded *sandbox, struct execd_job_options *options,
+                       char path[PATH_MAX], struct execd_error *error)
 {
-    *cwd = options->cwd               ? options->cwd
-           : options->mount_namespace ? "/"
-                                      : sandbox->policy->default_cwd;
-    if ((*cwd)[0] == '/')
+    if (!options->cwd)
+        options->cwd = options->mount_namespace ? "/" : sandbox->policy->default_cwd;
+    if (options->cwd[0] == '/')
         return 0;
     if (options->mount_namespace)
         return error_set(error, EINVAL,
                          "a directory in another namespace must be an absolute path");
-    if (!realpath(*cwd, path))
-        return error_system(error, errno, "cannot enter %s", *cwd);
-    *cwd = path;
+    if (!realpath(options->cwd, path))
+        return error_system(error, errno, "cannot enter %s", options->cwd);
+    options->cwd = path;
     return 0;
 }
 
@@ -103,7 +60,7 @@ static int stream_fd(const struct execd_stream *stream)
 }
 
 /* An idle keeper may have retired. It then refuses the request, so trying another is safe. */
-static int send_to_keeper(struct embedded_job *job, const struct request *request,
+static int send_to_keeper(struct embedded_job *job, const struct job_spec *spec, const int *fds,
                           struct execd_error *error)
 {
     int rc = -EPIPE, fault = 0;
@@ -114,9 +71,9 @@ static int send_to_keeper(struct embedded_job *job, const struct request *reques
 
         if (lane < 0)
             return lane;
-        if (request->settings.flags & REQUEST_ANNOUNCE)
+        if (spec->options.announce)
             setsockopt(lane, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
-        rc = request_send(lane, request);
+        rc = job_spec_send(lane, spec, fds);
         fault = rc < 0 ? embedded_read_parting_fault(lane, error) : 0;
         if (rc == 0)
             job->base.fd = lane;
@@ -131,38 +88,33 @@ static int send_to_keeper(struct embedded_job *job, const struct request *reques
     return rc < 0 ? error_system(error, rc, "cannot send the job to a keeper") : 0;
 }
 
-static int submit(struct embedded_job *job, const struct work *work,
-                  const struct execd_job_options *options, struct execd_error *error)
+static int submit(struct embedded_job *job, struct job_spec spec, struct execd_error *error)
 {
+    struct execd_job_options *options = &spec.options;
     const struct execd_namespace *space = options->mount_namespace;
     char cwd[PATH_MAX];
-    struct request request = {.settings = settings_for(work, options),
-                              .text = work->text,
-                              .words = work->words,
-                              .env = options->env,
-                              .name = job->name,
-                              .kept_hint = options->kept_hint,
-                              .fds = {[REQUEST_IN] = stream_fd(&options->in),
-                                      [REQUEST_OUT] = stream_fd(&options->out),
-                                      [REQUEST_ERR] = stream_fd(&options->err),
-                                      [REQUEST_SCRIPT] = work->script_fd,
-                                      [REQUEST_MOUNT_NAMESPACE] = space ? space->mount_fd : -1,
-                                      [REQUEST_USER_NAMESPACE] = space ? space->user_fd : -1,
-                                      [REQUEST_CGROUP] = -1,
-                                      [REQUEST_LOG] = -1}};
-    int *cgroup = &request.fds[REQUEST_CGROUP];
-    int rc = resolve_cwd(job->sandbox, options, cwd, &request.cwd, error);
+    int fds[SLOT_COUNT] = {[SLOT_IN] = stream_fd(&options->in),
+                           [SLOT_OUT] = stream_fd(&options->out),
+                           [SLOT_ERR] = stream_fd(&options->err),
+                           [SLOT_SCRIPT] = spec.script ? spec.script_fd : -1,
+                           [SLOT_MOUNT_NAMESPACE] = space ? space->mount_fd : -1,
+                           [SLOT_USER_NAMESPACE] = space ? space->user_fd : -1,
+                           [SLOT_CGROUP] = -1,
+                           [SLOT_LOG] = -1};
+    int rc = resolve_cwd(job->sandbox, options, cwd, error);
 
     if (rc < 0)
         return rc;
-    if (request.settings.flags & (REQUEST_LOG_OUT | REQUEST_LOG_ERR) &&
-        (request.fds[REQUEST_LOG] = job->log_fd = io_memfd("log", NULL, 0)) < 0)
+    options->name = job->name;
+    spec.deadline_us = options->timeout_ms ? clock_after_ms(options->timeout_ms) : CLOCK_NEVER;
+    if ((options->out.kind == EXECD_STREAM_LOG || options->err.kind == EXECD_STREAM_LOG) &&
+        (fds[SLOT_LOG] = job->log_fd = io_memfd("log", NULL, 0)) < 0)
         return error_system(error, job->log_fd, "cannot make the job's log");
     if (options->cgroup &&
-        (*cgroup = io_own(open(options->cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC))) < 0)
-        return error_system(error, *cgroup, "cannot open the cgroup %s", options->cgroup);
-    rc = send_to_keeper(job, &request, error);
-    io_close(cgroup);
+        (fds[SLOT_CGROUP] = io_own(open(options->cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC))) < 0)
+        return error_system(error, fds[SLOT_CGROUP], "cannot open the cgroup %s", options->cgroup);
+    rc = send_to_keeper(job, &spec, fds, error);
+    io_close(&fds[SLOT_CGROUP]);
     return rc;
 }
 
@@ -173,10 +125,10 @@ static void destroy(struct embedded_job *job)
     free(job);
 }
 
-static int start(struct execd_sandbox *base, const struct work *work,
-                 const struct execd_job_options *options, struct execd_job **started,
-                 struct execd_error *error)
+static int start(struct execd_sandbox *base, const struct job_spec *spec,
+                 struct execd_job **started, struct execd_error *error)
 {
+    const struct execd_job_options *options = &spec->options;
     struct embedded *sandbox = (struct embedded *)base;
     char number[24];
     int rc = check_options(sandbox, options, error);
@@ -193,7 +145,7 @@ static int start(struct execd_sandbox *base, const struct work *work,
                                  .log_fd = -1,
                                  .runs_on = options->on_disconnect == EXECD_DISCONNECT_KEEP};
     memcpy(job->name, name, strlen(name) + 1);
-    rc = submit(job, work, options, error);
+    rc = submit(job, *spec, error);
     if (rc < 0)
         destroy(job);
     else
@@ -207,9 +159,6 @@ static int take_result(struct embedded_job *job, struct message *message,
     enum lane_state lane;
     int rc = embedded_read_result(message, storage, &lane, &job->log_fd);
 
-    if (rc == 0 && lane == LANE_KEPT &&
-        !(storage->result.kept_job = arena_strdup(&storage->arena, job->name)))
-        rc = -ENOMEM;
     if (rc < 0)
         return error_system(error, rc, "cannot read the job's result");
     job->runs_on = lane == LANE_KEPT;

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
@@ -12,61 +13,55 @@
 #include "base/error.h"
 #include "base/io.h"
 
-static int check_stream(const struct execd_stream *stream, enum execd_stream_kind last,
-                        const char *name, struct execd_error *error)
+static int check_descriptors(const struct job_spec *spec, struct execd_error *error)
 {
-    if ((unsigned)stream->kind > last)
-        return error_set(error, EINVAL, "%s cannot be a stream of kind %d", name, stream->kind);
-    if (stream->kind == EXECD_STREAM_FD && fcntl(stream->fd, F_GETFD) < 0)
-        return error_set(error, EBADF, "descriptor %d, given for %s, is not open", stream->fd,
-                         name);
-    return 0;
-}
+    static const char *const names[] = {"stdin", "stdout", "stderr"};
+    const struct execd_stream streams[] = {spec->options.in, spec->options.out, spec->options.err};
+    struct stat file;
 
-static int check_options(const struct execd_job_options *options, struct execd_error *error)
-{
-    int rc;
-
-    if ((rc = check_stream(&options->in, EXECD_STREAM_FD, "stdin", error)) < 0 ||
-        (rc = check_stream(&options->out, EXECD_STREAM_LOG, "stdout", error)) < 0 ||
-        (rc = check_stream(&options->err, EXECD_STREAM_LOG, "stderr", error)) < 0)
-        return rc;
-    if ((unsigned)options->notes > EXECD_NOTES_REPORT ||
-        (unsigned)options->wiring > EXECD_WIRING_INTERPOSE ||
-        (unsigned)options->leftovers > EXECD_LEFTOVERS_KEEP ||
-        (unsigned)options->on_disconnect > EXECD_DISCONNECT_RECONNECT)
-        return error_set(error, EINVAL,
-                         "notes, wiring, leftovers or on_disconnect has an unknown value");
-    if (options->on_disconnect == EXECD_DISCONNECT_KEEP &&
-        (options->out.kind == EXECD_STREAM_CALLBACK || options->err.kind == EXECD_STREAM_CALLBACK))
-        return error_set(error, EINVAL,
-                         "a job that outlives its caller cannot write to a callback; use its log");
-    if (options->input_length && (!options->input || options->in.kind != EXECD_STREAM_DEFAULT))
-        return error_set(error, EINVAL, "input_length needs `input`, and no descriptor for stdin");
-    for (const char *const *item = options->env; item && *item; item++) {
-        if (**item == '=' || !strchr(*item, '='))
-            return error_set(error, EINVAL, "the environment entry \"%s\" is not NAME=VALUE",
-                             *item);
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        if (streams[i].kind == EXECD_STREAM_FD && fcntl(streams[i].fd, F_GETFD) < 0)
+            return error_set(error, EBADF, "descriptor %d, given for %s, is not open",
+                             streams[i].fd, names[i]);
     }
+    if (spec->script && fstat(spec->script_fd, &file) < 0)
+        return error_system(error, errno, "%s", spec->script);
+    if (spec->script && S_ISDIR(file.st_mode))
+        return error_system(error, EISDIR, "%s", spec->script);
     return 0;
 }
 
-static int start(struct execd_sandbox *sandbox, const struct work *work,
-                 const struct execd_job_options *given_options, struct execd_job **job,
-                 struct execd_error *error)
+/* umask() would change it for a moment, under the host's other threads. 0 without a /proc. */
+static uint32_t own_umask(void)
 {
-    struct execd_job_options options;
+    static const char key[] = "\nUmask:";
+    char text[256] = "";
+    int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    const char *line = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, key) : NULL;
+
+    io_close(&fd);
+    return line ? EXECD_UMASK(strtoul(line + strlen(key), NULL, 8)) : 0;
+}
+
+int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
+                   struct execd_job **job, struct execd_error *error)
+{
+    struct job_spec own = *spec;
     struct job_streams *streams = NULL;
     int given[] = {-1, -1, -1};
-    int rc = options_import(&options, sizeof(options), given_options, error);
+    int rc = job_spec_check(spec, error);
 
     *job = NULL;
+    if (!own.options.umask)
+        own.options.umask = own_umask();
+    if (own.options.env && !own.options.env[0])
+        own.options.env = NULL;
     if (rc == 0)
-        rc = check_options(&options, error);
+        rc = check_descriptors(spec, error);
     if (rc == 0)
-        rc = job_streams_open(&options, given, &streams, error);
+        rc = job_streams_open(&own.options, given, &streams, error);
     if (rc == 0)
-        rc = sandbox->backend->start(sandbox, work, &options, job, error);
+        rc = sandbox->backend->start(sandbox, &own, job, error);
     io_close_all(given, COUNT_OF(given));
     if (rc != 0) {
         job_streams_free(streams, -1);
@@ -78,38 +73,38 @@ static int start(struct execd_sandbox *sandbox, const struct work *work,
     return 0;
 }
 
+static int start(struct execd_sandbox *sandbox, struct job_spec *spec,
+                 const struct execd_job_options *options, struct execd_job **job,
+                 struct execd_error *error)
+{
+    int rc = options_import(&spec->options, sizeof(spec->options), options, error);
+
+    *job = NULL;
+    if (!spec->command && !spec->argv && !spec->script)
+        return error_set(error, EINVAL, "there is nothing to run");
+    return rc < 0 ? rc : job_start_spec(sandbox, spec, job, error);
+}
+
 int execd_job_start(struct execd_sandbox *sandbox, const char *line,
                     const struct execd_job_options *options, struct execd_job **job,
                     struct execd_error *error)
 {
-    *job = NULL;
-    if (!line)
-        return error_set(error, EINVAL, "there is no line to run");
-    return start(sandbox, &(struct work){WORK_LINE, line, NULL, -1}, options, job, error);
+    return start(sandbox, &(struct job_spec){.command = line}, options, job, error);
 }
 
 int execd_job_start_argv(struct execd_sandbox *sandbox, const char *const *argv,
                          const struct execd_job_options *options, struct execd_job **job,
                          struct execd_error *error)
 {
-    *job = NULL;
-    if (!argv || !argv[0])
-        return error_set(error, EINVAL, "there is no program to run");
-    return start(sandbox, &(struct work){WORK_ARGV, "", argv, -1}, options, job, error);
+    return start(sandbox, &(struct job_spec){.argv = argv}, options, job, error);
 }
 
 int execd_job_start_script_fd(struct execd_sandbox *sandbox, int fd, const char *path,
                               const char *const *args, const struct execd_job_options *options,
                               struct execd_job **job, struct execd_error *error)
 {
-    struct stat file;
-
-    *job = NULL;
-    if (fstat(fd, &file) < 0)
-        return error_system(error, errno, "%s", path);
-    if (S_ISDIR(file.st_mode))
-        return error_system(error, EISDIR, "%s", path);
-    return start(sandbox, &(struct work){WORK_SCRIPT, path, args, fd}, options, job, error);
+    return start(sandbox, &(struct job_spec){.script = path, .args = args, .script_fd = fd},
+                 options, job, error);
 }
 
 int execd_job_start_script(struct execd_sandbox *sandbox, const char *path, const char *const *args,

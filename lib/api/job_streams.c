@@ -43,8 +43,6 @@ int job_streams_open(struct execd_job_options *options, int given[3], struct job
         return error_system(error, rc, "cannot store the input");
     if (options->out.kind != EXECD_STREAM_CALLBACK && options->err.kind != EXECD_STREAM_CALLBACK)
         return 0;
-    if (!options->on_output)
-        return error_set(error, EINVAL, "EXECD_STREAM_CALLBACK needs on_output");
     *streams = malloc(sizeof(**streams));
     if (!*streams)
         return error_no_memory(error);

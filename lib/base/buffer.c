@@ -7,13 +7,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/arena.h"
+
 bool buffer_grow(struct buffer *buffer, size_t extra)
 {
     if (!buffer->failed && extra < SIZE_MAX / 4 - buffer->length) {
         size_t capacity = MAX(MAX(buffer->capacity * 2, buffer->length + extra + 1), 120);
-        char *data = realloc(buffer->data, capacity);
+        char *data =
+            buffer->arena ? arena_alloc(buffer->arena, capacity) : realloc(buffer->data, capacity);
 
         if (data) {
+            if (buffer->arena && buffer->length)
+                memcpy(data, buffer->data, buffer->length);
             buffer->data = data;
             buffer->capacity = capacity;
             return true;
@@ -109,6 +114,7 @@ int buffer_read_file(struct buffer *buffer, int directory_fd, const char *path, 
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
-    *buffer = (struct buffer){0};
+    if (!buffer->arena)
+        free(buffer->data);
+    *buffer = (struct buffer){.arena = buffer->arena};
 }

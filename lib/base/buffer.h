@@ -10,11 +10,14 @@
 
 #include "base/macros.h"
 
+struct arena;
+
 struct buffer {
     char *data;
     size_t length;
     size_t capacity;
     bool failed;
+    struct arena *arena; /* if set, the memory is this arena's, and not the heap's */
 };
 
 bool buffer_grow(struct buffer *buffer, size_t extra);

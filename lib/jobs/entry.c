@@ -219,17 +219,6 @@ static void on_progress(evutil_socket_t fd, short events, void *context)
 
 /* ---- The start ---- */
 
-static int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
-                          struct execd_job **job, struct execd_error *error)
-{
-    if (spec->command)
-        return execd_job_start(sandbox, spec->command, &spec->options, job, error);
-    if (spec->argv)
-        return execd_job_start_argv(sandbox, spec->argv, &spec->options, job, error);
-    return execd_job_start_script_fd(sandbox, spec->script_fd, spec->script, spec->args,
-                                     &spec->options, job, error);
-}
-
 static int follow(struct jobs_entry *job, struct execd_error *error)
 {
     struct event_base *base = job->table->base;

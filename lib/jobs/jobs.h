@@ -17,15 +17,6 @@ enum {
     JOBS_MAX_INPUT_BYTES = 8 << 20, /* waiting for a job to read them */
 };
 
-struct job_spec {
-    const char *command; /* one of these three */
-    const char *const *argv;
-    const char *script;
-    const char *const *args;
-    int script_fd;
-    struct execd_job_options options;
-};
-
 /* What stays of a job once it has finished. */
 enum jobs_keeping {
     JOBS_KEEP_NOT,     /* its caller is there to get the result */

@@ -11,15 +11,16 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "keeper/audit.h"
 #include "keeper/command.h"
 #include "keeper/report.h"
-#include "keeper/sink.h"
 #include "keeper/stage_pipes.h"
 #include "process/tree.h"
 
 enum command_state {
     COMMAND_CONNECTED,
-    COMMAND_PACED, /* allowed, and waiting for a token */
+    COMMAND_PACED,   /* allowed, and waiting for a token */
+    COMMAND_REFUSED, /* the reason is waiting for room on its stderr */
     COMMAND_RUNNING,
     COMMAND_ENDED, /* its limited streams are draining */
     COMMAND_ANSWERED,
@@ -92,9 +93,9 @@ static void tell(struct keeper *keeper, struct command *command, enum wire_type 
 
 static void answer(struct keeper *keeper, struct command *command, int wait_status)
 {
-    forget_request(command);
     relay_close(&command->limited[0]);
     relay_close(&command->limited[1]);
+    forget_request(command);
     progress_end(keeper->progress, command->request.facts.stage, wait_status);
     if (command->connection >= 0)
         tell(keeper, command, WIRE_ENDED, (uint64_t)wait_status);
@@ -103,19 +104,28 @@ static void answer(struct keeper *keeper, struct command *command, int wait_stat
 }
 
 /* The reason goes to the command's own stderr, as any failure to exec would. */
-static void refuse(struct keeper *keeper, struct command *command, const char *reason)
+static void refuse(struct command *command, const char *reason)
 {
     const char *name =
         command->decision.command ? command->decision.command : command->request.argv[0];
+    const char *line = arena_printf(&command->arena, "agent-sandbox: %s: %s\n", name, reason);
     const int *fd = descriptor(command, STDERR_FILENO);
-    struct buffer line = {0};
+    struct relay *err = &command->limited[1];
     struct stat file;
 
-    buffer_printf(&line, "agent-sandbox: %s: %s\n", name, reason);
-    if (fd && fstat(*fd, &file) == 0)
-        sink_write(*fd, file.st_mode & S_IFMT, line.data, line.length);
-    buffer_free(&line);
-    answer(keeper, command, W_EXITCODE(EXECD_STATUS_CANNOT_RUN, 0));
+    if (err->sink < 0 && fd && fstat(*fd, &file) == 0)
+        relay_init(err, -1, RELAY_PIPE, io_duplicate(*fd), file.st_mode & S_IFMT);
+    io_close(&err->source);
+    err->pending.arena = &command->arena;
+    if (line)
+        relay_inject(err, line, strlen(line));
+    command->state = COMMAND_REFUSED;
+    command->wake_us = CLOCK_NEVER;
+}
+
+static bool is_waiting(const struct command *command)
+{
+    return command->state == COMMAND_PACED || command->state == COMMAND_REFUSED;
 }
 
 /* Puts a pipe in place of the stream. Its write end is closed with the request's descriptors. */
@@ -163,7 +173,7 @@ static void launch(struct keeper *keeper, struct command *command)
     /* A signal to a group that holds both a command and its stand-in would arrive twice, so the
      * stand-in leaves. One that leads cannot, and the command gets a group of its own. A terminal's
      * job control needs both in one group, and its signals can be told apart. */
-    bool tty = job_has(&keeper->job, REQUEST_TTY), joins = tty || !facts->leads;
+    bool tty = keeper->job.spec.options.tty, joins = tty || !facts->leads;
     int rc = limit_stream(command, STDOUT_FILENO, limits->out.max_bytes);
     if (rc == 0)
         rc = limit_stream(command, STDERR_FILENO, limits->err.max_bytes);
@@ -171,11 +181,7 @@ static void launch(struct keeper *keeper, struct command *command)
                        : command_spawn(keeper, &command->request, &command->decision,
                                        joins ? facts->pgid : 0, &error);
     if (pid < 0) {
-        struct relay *err = &command->limited[1];
-
-        if (err->sink >= 0)
-            *descriptor(command, STDERR_FILENO) = err->sink;
-        refuse(keeper, command, error.message);
+        refuse(command, error.message);
         return;
     }
     command->pid = pid;
@@ -228,17 +234,17 @@ static void decide(struct keeper *keeper, struct command *command)
 
     if (rc < 0) {
         *decision = (struct policy_decision){0};
-        refuse(keeper, command, rc == -ENOENT ? "not a command of the profile" : strerror(-rc));
+        refuse(command, rc == -ENOENT ? "not a command of the profile" : strerror(-rc));
         return;
     }
     record_stage(keeper, command);
-    if (report_audit_command(keeper, command->caller, request->argv, decision) < 0) {
-        refuse(keeper, command, "cannot write the audit file");
+    if (audit_command(keeper, command->caller, request->argv, decision) < 0) {
+        refuse(command, "cannot write the audit file");
     } else if (!decision->allowed) {
         const char *text = arena_printf(&command->arena, "denied: %s", decision->reason);
 
         report_denial(&keeper->job, "command", decision->command, decision->reason);
-        refuse(keeper, command, text ? text : decision->reason);
+        refuse(command, text ? text : decision->reason);
     } else {
         command->grants = &policy->grants[decision->grants];
         launch(keeper, command);
@@ -288,10 +294,10 @@ static void signal_command(const struct command *command, int number)
 static void pass_signal(struct keeper *keeper, struct command *command, int number, pid_t sender)
 {
     /* What the keeper or the job's terminal sent has reached the command too. */
-    bool has_it = sender == getpid() ||
-                  (sender == 0 && job_has(&keeper->job, REQUEST_TTY) && number != SIGALRM);
+    bool has_it =
+        sender == getpid() || (sender == 0 && keeper->job.spec.options.tty && number != SIGALRM);
 
-    if (command->state == COMMAND_PACED && is_fatal(command, number))
+    if (is_waiting(command) && is_fatal(command, number))
         answer(keeper, command, number);
     else if (command->state == COMMAND_RUNNING && !has_it)
         signal_command(command, number);
@@ -311,7 +317,7 @@ static void read_signal(struct keeper *keeper, struct command *command)
         message_close(&message);
     } else if (rc != -EAGAIN) {
         io_close(&command->connection);
-        if (command->state == COMMAND_PACED)
+        if (is_waiting(command))
             answer(keeper, command, SIGKILL);
         else if (command->state == COMMAND_RUNNING && command->request.facts.stands_in)
             signal_command(command, SIGKILL);
@@ -377,7 +383,7 @@ static void conclude(struct keeper *keeper, struct command *command)
         } else {
             continue;
         }
-        keeper->job.report.facts.truncated = true;
+        keeper->job.result.truncated = true;
     }
     answer(keeper, command, command->wait_status);
 }
@@ -391,6 +397,11 @@ static void step(struct keeper *keeper, struct command *command)
     command->events = 0;
     if (command->state == COMMAND_PACED && clock_now_us() >= command->wake_us)
         launch(keeper, command);
+    if (command->state == COMMAND_REFUSED) {
+        relay_step(&command->limited[1]);
+        if (relay_is_drained(&command->limited[1]))
+            answer(keeper, command, W_EXITCODE(EXECD_STATUS_CANNOT_RUN, 0));
+    }
     if (command->state == COMMAND_RUNNING || command->state == COMMAND_ENDED)
         enforce_limits(keeper, command);
     if (command->state == COMMAND_ENDED && relay_is_drained(&command->limited[0]) &&
@@ -447,7 +458,7 @@ void broker_cancel_waiting(struct keeper *keeper)
     struct command *command;
 
     TAILQ_FOREACH (command, &keeper->commands, entry) {
-        if (command->state == COMMAND_PACED)
+        if (is_waiting(command))
             answer(keeper, command, SIGTERM);
     }
 }

@@ -1,6 +1,5 @@
 #include "keeper/job.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -37,25 +36,10 @@ void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us)
         keeper->watchdog_s = at_s;
 }
 
-static int write_cgroup(const struct job *job, const char *file, const char *text)
-{
-    if (job->request.fds[REQUEST_CGROUP] < 0)
-        return 0;
-    int fd = openat(job->request.fds[REQUEST_CGROUP], file, O_WRONLY | O_CLOEXEC);
-    int rc = fd < 0 ? -errno : io_write_all(fd, text, strlen(text));
-    io_close(&fd);
-    return rc;
-}
-
-int job_join_cgroup(const struct job *job, const char *pid)
-{
-    return write_cgroup(job, "cgroup.procs", pid);
-}
-
 void job_announce(struct keeper *keeper)
 {
     struct execd_started started = {keeper->shell.pid, keeper->shell.pid,
-                                    keeper->job.report.facts.started_us};
+                                    keeper->job.result.started_us};
     bool translate = keeper->setup->policy->isolation == POLICY_NAMESPACES;
 
     keeper->job.announces = false;
@@ -69,11 +53,11 @@ static int place_shell(struct keeper *keeper, struct execd_error *error)
 {
     struct job *job = &keeper->job;
 
-    if (job->request.fds[REQUEST_CGROUP] >= 0) {
+    if (job->fds[SLOT_CGROUP] >= 0) {
         char pid[16];
 
         snprintf(pid, sizeof(pid), "%d", keeper->shell.pid);
-        int rc = job_join_cgroup(job, pid);
+        int rc = tree_write_cgroup(job->fds[SLOT_CGROUP], "cgroup.procs", pid);
         if (rc < 0)
             return error_system(error, rc, "cannot move the job into its cgroup");
     }
@@ -86,59 +70,64 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
                          struct execd_error *error)
 {
     struct job *job = &keeper->job;
-    int *fds = job->request.fds;
+    int *fds = job->fds;
     int rc = views_refresh(keeper, error);
 
     /* A controlling terminal is passed on only by a fork. */
-    if (rc > 0 || job_has(job, REQUEST_TTY))
+    if (rc > 0 || job->spec.options.tty)
         shell_process_discard(keeper);
     if (rc < 0 || (rc = shell_process_prepare(keeper, error)) < 0 ||
         (rc = sandbox_guard_begin(keeper->setup->guard, error)) < 0 ||
         (rc = place_shell(keeper, error)) < 0)
         return rc;
 
-    rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds,
-                         REQUEST_CGROUP);
+    rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds, SLOT_CGROUP);
     if (rc < 0)
         return error_system(error, rc, "cannot reach the shell");
-    job->announces = job_has(job, REQUEST_ANNOUNCE);
+    job->announces = job->spec.options.announce;
     job->line_ended = false;
     job->alive = true;
     return 0;
 }
 
+static uint64_t resolve_grace(int64_t given_ms, uint64_t default_ms)
+{
+    return given_ms < 0 ? 0 : given_ms ? (uint64_t)given_ms : default_ms;
+}
+
 void job_start(struct keeper *keeper, struct message *message)
 {
     struct job *job = &keeper->job;
-    bool only_pipes = false;
+    const struct execd_job_options *options = &job->spec.options;
 
     *job = (struct job){.state = JOB_RUNNING,
+                        .arena = &keeper->job_arena,
                         .line_ended = true,
                         .started_us = clock_now_us(),
-                        .report.facts.started_us = clock_read_us(CLOCK_REALTIME)};
+                        .result.started_us = clock_read_us(CLOCK_REALTIME)};
     streams_init(&job->streams);
-    progress_reset(keeper->progress);
 
-    int rc = request_unpack(message, &keeper->job_arena, &job->request);
-    const struct request_settings *settings = &job->request.settings;
+    int rc = job_spec_unpack(message, job->arena, &job->spec, job->fds);
     keeper->retiring |= keeper->setup->policy->single_job;
-    job->deadline_us = settings->deadline_us;
-    job->stop_grace_ms = settings->terminate_grace_ms;
+    job->deadline_us = job->spec.deadline_us;
+    job->drain_grace_ms = resolve_grace(options->drain_grace_ms, EXECD_DRAIN_GRACE_MS);
+    job->terminate_grace_ms = resolve_grace(options->terminate_grace_ms, EXECD_TERMINATE_GRACE_MS);
+    job->stop_grace_ms = job->terminate_grace_ms;
     job_set_watchdog(keeper, job->deadline_us);
 
     if (rc == 0)
-        rc = streams_open(keeper, &only_pipes);
+        rc = streams_open(keeper);
     for (const char *const *note = keeper->setup->policy->notes; rc == 0 && *note; note++)
         report_note(job, "%s", *note);
     if (rc == -EISDIR) {
-        job->report.facts.status = EXECD_STATUS_CANNOT_RUN;
+        job->result.status = EXECD_STATUS_CANNOT_RUN;
         report_note(job, "a directory cannot be passed as stdin, stdout or stderr");
     } else if (rc < 0) {
         report_fault(job, rc, "cannot wire the job");
     } else {
         hand_to_shell(keeper, &message->body, &job->fault);
     }
-    io_close_all(job->request.fds, REQUEST_CGROUP);
+    io_close_all(job->fds, SLOT_CGROUP);
     if (!job->alive)
         shell_process_discard(keeper);
 }
@@ -146,7 +135,7 @@ void job_start(struct keeper *keeper, struct message *message)
 static void end_line(struct keeper *keeper, int status, int signal)
 {
     struct job *job = &keeper->job;
-    struct result_facts *facts = &job->report.facts;
+    struct execd_result *result = &job->result;
     const struct progress *progress = keeper->progress;
 
     job->line_ended = true;
@@ -159,18 +148,18 @@ static void end_line(struct keeper *keeper, int status, int signal)
         return;
     if (!signal && progress->signal > 0 && status == EXECD_STATUS_SIGNAL + progress->signal)
         signal = status - EXECD_STATUS_SIGNAL;
-    facts->status = status;
-    facts->signal = signal;
-    facts->outcome = signal                   ? EXECD_SIGNALED
-                     : progress->syntax_error ? EXECD_SYNTAX_ERROR
-                                              : EXECD_EXITED;
+    result->status = status;
+    result->signal = signal;
+    result->outcome = signal                   ? EXECD_SIGNALED
+                      : progress->syntax_error ? EXECD_SYNTAX_ERROR
+                                               : EXECD_EXITED;
 }
 
-static void count_usage(struct result_facts *facts, const struct rusage *usage)
+static void count_usage(struct execd_result *result, const struct rusage *usage)
 {
-    facts->user_us += clock_timeval_us(usage->ru_utime);
-    facts->system_us += clock_timeval_us(usage->ru_stime);
-    facts->peak_memory_bytes = MAX(facts->peak_memory_bytes, (uint64_t)usage->ru_maxrss * 1024);
+    result->user_us += clock_timeval_us(usage->ru_utime);
+    result->system_us += clock_timeval_us(usage->ru_stime);
+    result->peak_memory_bytes = MAX(result->peak_memory_bytes, (uint64_t)usage->ru_maxrss * 1024);
 }
 
 static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const struct rusage *usage)
@@ -183,7 +172,7 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
         keeper->shell.pid = 0;
     if (job->state == JOB_NONE)
         return;
-    count_usage(&job->report.facts, usage);
+    count_usage(&job->result, usage);
     if (broker_reaped(keeper, pid, wait_status))
         return;
     progress_reaped(keeper->progress, pid, wait_status);
@@ -265,6 +254,6 @@ void job_cancel(struct keeper *keeper, uint64_t grace_ms)
 
 void job_kill(struct keeper *keeper)
 {
-    write_cgroup(&keeper->job, "cgroup.kill", "1");
+    tree_write_cgroup(keeper->job.fds[SLOT_CGROUP], "cgroup.kill", "1");
     tree_kill(keeper->shell.pid);
 }

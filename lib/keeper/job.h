@@ -27,7 +27,4 @@ void job_kill(struct keeper *keeper);
  * system call or stopped. The supervisor then ends the job's processes. CLOCK_NEVER disarms it. */
 void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us);
 
-/* Moves `pid`, or with "0" the caller, into the job's cgroup, if it has one. System calls only. */
-int job_join_cgroup(const struct job *job, const char *pid);
-
 #endif

@@ -33,9 +33,14 @@ static bool has_job(const struct keeper *keeper)
     return keeper->job.state != JOB_NONE;
 }
 
+static bool survives_host(const struct job *job)
+{
+    return job->spec.options.on_disconnect == EXECD_DISCONNECT_KEEP;
+}
+
 static void cancel_orphan(struct keeper *keeper)
 {
-    job_cancel(keeper, MIN(keeper->job.request.settings.terminate_grace_ms, ORPHAN_GRACE_MS));
+    job_cancel(keeper, MIN(keeper->job.terminate_grace_ms, ORPHAN_GRACE_MS));
 }
 
 /* ---- From the host ---- */
@@ -44,7 +49,7 @@ static void lane_closed(struct keeper *keeper)
 {
     io_close(&keeper->lane);
     keeper->retiring = true;
-    if (!keeper->job.was_kept && !job_has(&keeper->job, REQUEST_SURVIVE_HOST))
+    if (!keeper->job.was_kept && !survives_host(&keeper->job))
         cancel_orphan(keeper);
 }
 
@@ -63,7 +68,7 @@ static void on_lane(struct keeper *keeper, struct message *message)
     if (message->type == WIRE_SIGNAL)
         job_relay_signal(keeper, (int)first);
     else if (message->type == WIRE_STOP)
-        job_cancel(keeper, first ? first - 1 : job->request.settings.terminate_grace_ms);
+        job_cancel(keeper, first ? first - 1 : job->terminate_grace_ms);
     else if (message->type == WIRE_RESIZE)
         terminal_resize(&job->streams, (uint16_t)first, (uint16_t)second);
     else if (message->type == WIRE_WATCH_LOG)
@@ -97,8 +102,8 @@ static int on_supervisor(struct keeper *keeper, struct message *message)
 
     if (message->type == WIRE_CLOSE || message->type == WIRE_HOST_GONE) {
         keeper->retiring = true;
-        job->request.settings.flags &= ~(uint32_t)REQUEST_KEEP_LEFTOVERS;
-        if (message->type == WIRE_CLOSE || job->was_kept || !job_has(job, REQUEST_SURVIVE_HOST))
+        job->spec.options.leftovers = EXECD_LEFTOVERS_STOP;
+        if (message->type == WIRE_CLOSE || job->was_kept || !survives_host(job))
             cancel_orphan(keeper);
     } else if (message->type == WIRE_CALLER && job->alive) {
         return broker_accept(keeper, io_take(&message->fds[0]),
@@ -116,6 +121,8 @@ static int on_link(struct keeper *keeper, struct message *message)
 {
     if (message->type == WIRE_STARTED && keeper->job.announces && keeper->shell.pid)
         job_announce(keeper);
+    else if (message->type == WIRE_NOTE)
+        report_note_once(&keeper->job, unpack_string(&message->body));
     else if (message->type == WIRE_STAGE_PIPE)
         return stage_pipes_add(keeper, message);
     else if (message->type == WIRE_HOLD)
@@ -143,7 +150,7 @@ static bool read_messages(struct keeper *keeper, const int *fd,
         }
         if (rc < 0 && has_job(keeper))
             report_fault(&keeper->job, rc, "cannot wire a stage");
-        if (!keeper->job.alive)
+        if (!has_job(keeper))
             break;
     }
     return true;
@@ -172,8 +179,7 @@ static void become_idle(struct keeper *keeper)
 {
     keeper->idle_ends_us = keeper->setup->permanent ? CLOCK_NEVER : clock_after_ms(IDLE_MS);
     /* A failure here is met again, and reported, when a job needs the shell. */
-    if (!keeper->retiring)
-        shell_process_prepare(keeper, NULL);
+    shell_process_prepare(keeper, NULL);
 }
 
 static int wait_for_events(struct keeper *keeper)
@@ -199,6 +205,7 @@ static int wait_for_events(struct keeper *keeper)
 static void handle_events(struct keeper *keeper)
 {
     struct signalfd_siginfo info;
+    bool was_alive = keeper->job.alive;
 
     if (keeper->signal_events && read(keeper->signals, &info, sizeof(info)) > 0) {
         /* The kernel translates a pid for the host only until it is reaped. */
@@ -207,7 +214,7 @@ static void handle_events(struct keeper *keeper)
         job_reap(keeper);
     }
     /* After reaping: all that a dead process sent is there to be read. */
-    if (keeper->shell.link_events || (keeper->signal_events && keeper->job.alive))
+    if (keeper->shell.link_events || (keeper->signal_events && was_alive))
         read_link(keeper);
     if (keeper->lane_events)
         read_lane(keeper);
@@ -215,11 +222,15 @@ static void handle_events(struct keeper *keeper)
         read_supervisor(keeper);
     if (has_job(keeper)) {
         streams_step(keeper);
+        if (terminal_step(&keeper->job.streams))
+            job_signal(keeper, SIGHUP);
         stage_pipes_step(keeper);
         broker_step(keeper);
         lifecycle_advance(keeper);
-        if (!has_job(keeper))
+        if (!has_job(keeper) && !keeper->retiring) {
+            shell_process_forget_job(keeper);
             become_idle(keeper);
+        }
     } else if (clock_now_us() >= keeper->idle_ends_us) {
         /* From here the host's send fails and it takes another lane; one that beat us is served. */
         shutdown(keeper->lane, SHUT_RD);

@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "process/wire.h"
 #include "sandbox/sandbox.h"
+#include "wire/messages.h"
 
 /* Shared by all the keepers of a sandbox. */
 struct keeper_commons {
@@ -25,7 +25,7 @@ struct keeper_setup {
     uint64_t generation; /* of `floor` */
     struct keeper_commons *commons;
     struct stat shim;
-    struct rlimit file_limit; /* the host's, for the jobs */
+    struct rlimit limits[RLIM_NLIMITS]; /* the host's, for the jobs */
 
     struct sandbox_guard *guard;
     bool permanent; /* it does not leave when idle */

@@ -4,9 +4,11 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "keeper/audit.h"
 #include "keeper/broker.h"
 #include "keeper/job.h"
 #include "keeper/report.h"
+#include "keeper/result.h"
 #include "keeper/stage_pipes.h"
 #include "keeper/streams.h"
 
@@ -14,7 +16,8 @@ enum {
     KILL_ROUND_MS = 2,
     KILL_PATIENCE_MS = 5000, /* for a process that we may not kill, or one stuck in the kernel */
     EXEC_PAUSE_MS = 20,
-    /* After the terminate grace, output goes on to a reader that keeps up, but not for long. */
+    /* After the terminate grace, output goes on to a reader that keeps up, but not for long.
+     * A note waits as long for room. */
     READER_STALL_MS = 40,
     READER_PATIENCE_MS = 1000,
 };
@@ -43,7 +46,7 @@ static bool line_ended(struct keeper *keeper)
 
 static bool line_ended_to_keep(struct keeper *keeper)
 {
-    return line_ended(keeper) && job_has(&keeper->job, REQUEST_KEEP_LEFTOVERS);
+    return line_ended(keeper) && job_keeps_leftovers(&keeper->job);
 }
 
 static bool is_cancelled(struct keeper *keeper)
@@ -88,7 +91,13 @@ static bool patience_ended(struct keeper *keeper)
 
 static bool is_delivered(struct keeper *keeper)
 {
-    return streams_conclude(&keeper->job);
+    return result_conclude_output(&keeper->job);
+}
+
+static bool notes_are_done(struct keeper *keeper)
+{
+    return !streams_have_notes(&keeper->job.streams) || is_cancelled(keeper) ||
+           grace_passed(keeper);
 }
 
 static bool reader_advanced(struct keeper *keeper)
@@ -105,7 +114,7 @@ static bool reader_fell_behind(struct keeper *keeper)
 
 static void start_drain_grace(struct keeper *keeper)
 {
-    keeper->job.grace_ends_us = clock_after_ms(keeper->job.request.settings.drain_grace_ms);
+    keeper->job.grace_ends_us = clock_after_ms(keeper->job.drain_grace_ms);
 }
 
 static void start_pause(struct keeper *keeper)
@@ -126,9 +135,9 @@ static void terminate(struct keeper *keeper)
 static void fix_outcome(struct job *job, enum execd_outcome outcome, int status, int signal)
 {
     job->outcome_fixed = true;
-    job->report.facts.outcome = (int32_t)outcome;
-    job->report.facts.status = status;
-    job->report.facts.signal = signal;
+    job->result.outcome = outcome;
+    job->result.status = status;
+    job->result.signal = signal;
 }
 
 static void mark_overdue(struct job *job)
@@ -147,13 +156,12 @@ static void interrupt(struct keeper *keeper)
 
 static void stop_leftovers(struct keeper *keeper)
 {
-    struct buffer names = {0};
+    const char *names;
     size_t count = report_leftovers(&keeper->job, &names);
 
     if (count)
         report_note(&keeper->job, "stopped %zu leftover process%s: %s", count,
-                    count == 1 ? "" : "es", buffer_string(&names));
-    buffer_free(&names);
+                    count == 1 ? "" : "es", names);
     terminate(keeper);
 }
 
@@ -167,7 +175,7 @@ static void start_killing(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
-    if (job->report.facts.outcome == EXECD_CANCELLED && (!job->line_ended || job->was_kept))
+    if (job->result.outcome == EXECD_CANCELLED && (!job->line_ended || job->was_kept))
         fix_outcome(job, EXECD_CANCELLED, EXECD_STATUS_SIGNAL + SIGKILL, SIGKILL);
     job->patience_ends_us = clock_after_ms(KILL_PATIENCE_MS);
     kill_again(keeper);
@@ -182,7 +190,7 @@ static void flush(struct keeper *keeper)
     sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
     streams_cut(&job->streams);
     /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
-    if (job->ending_signal && job->report.facts.signal == job->ending_signal)
+    if (job->ending_signal && job->result.signal == job->ending_signal)
         job_cancel(keeper, job->stop_grace_ms);
 }
 
@@ -209,19 +217,18 @@ static void cut_outside_holder(struct keeper *keeper)
     struct job *job = &keeper->job;
     char waited[REPORT_DURATION_BYTES];
 
-    job->report.facts.truncated = true;
+    job->result.truncated = true;
     report_note(job, "output truncated: the line left a process holding its output after %s",
-                report_duration(waited, job->request.settings.drain_grace_ms));
+                report_duration(waited, job->drain_grace_ms));
     flush(keeper);
 }
 
 static void abandon_processes(struct keeper *keeper)
 {
-    struct buffer names = {0};
+    const char *names;
 
     report_leftovers(&keeper->job, &names);
-    report_note(&keeper->job, "SIGKILL did not end: %s", buffer_string(&names));
-    buffer_free(&names);
+    report_note(&keeper->job, "SIGKILL did not end: %s", names);
     keeper->retiring = true;
     keeper->job.alive = false;
     keeper->shell.pid = 0;
@@ -236,7 +243,7 @@ static void abandon_output(struct keeper *keeper)
     if (streams_abandon(&job->streams)) {
         if (!job->outcome_fixed)
             mark_overdue(job);
-        job->report.facts.truncated = true;
+        job->result.truncated = true;
         report_note(job, "output truncated: the reader did not take it in time");
     }
 }
@@ -246,49 +253,62 @@ static void cut_for_log(struct keeper *keeper)
     streams_cut(&keeper->job.streams);
 }
 
-static void audit(struct keeper *keeper)
+static void audit_and_await_notes(struct keeper *keeper)
 {
-    int rc = report_audit_job(keeper);
+    int rc = audit_job(keeper);
 
     if (rc < 0)
         report_note(&keeper->job, "cannot write the audit file: %s", strerror(-rc));
+    keeper->job.grace_ends_us = clock_after_ms(READER_PATIENCE_MS);
+}
+
+static void note_leftovers(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+    const char *hint = job->spec.options.kept_hint;
+    const char *names;
+
+    sandbox_guard_check(keeper->setup->guard, report_guard_note, job);
+    report_leftovers(job, &names);
+    report_note(job, "left running as job %s: %s%s%s", job->spec.options.name, names,
+                hint ? "; " : "", hint ? hint : "");
+    audit_and_await_notes(keeper);
 }
 
 static void keep_leftovers(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
-    const char *hint = job->request.kept_hint;
-    struct buffer names = {0};
-
-    sandbox_guard_check(keeper->setup->guard, report_guard_note, job);
-    report_leftovers(job, &names);
-    report_note(job, "left running as job %s: %s%s%s", job->request.name, buffer_string(&names),
-                hint ? "; " : "", hint ? hint : "");
-    buffer_free(&names);
-    audit(keeper);
     int rc = streams_divert(&job->streams);
+
     if (rc < 0)
         report_fault(job, rc, "cannot make a log for the leftovers");
-    report_send(keeper, LANE_KEPT);
+    result_send(keeper, LANE_KEPT);
 
     job->was_kept = true;
     job->deadline_us = CLOCK_NEVER;
-    job->report.facts = (struct result_facts){.started_us = job->report.facts.started_us};
+    /* The host has gone since the line ended. */
+    if (!job_keeps_leftovers(job))
+        job_cancel(keeper, job->stop_grace_ms);
+}
+
+static void note_end(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    if (job->result.outcome == EXECD_TIMED_OUT)
+        report_note(job, "command timed out after %jums", (uintmax_t)job->spec.options.timeout_ms);
+    audit_and_await_notes(keeper);
 }
 
 static void finish(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
-    if (job->report.facts.outcome == EXECD_TIMED_OUT)
-        report_note(job, "command timed out after %jums",
-                    (uintmax_t)job->request.settings.timeout_ms);
-    audit(keeper);
     /* Before the result, so that the caller's pipes are at end of file when it comes. */
     streams_close(&job->streams);
-    io_close_all(job->request.fds, REQUEST_SLOTS);
+    io_close_all(job->fds, SLOT_COUNT);
     keeper->retiring |= job->fault.code != 0;
-    report_send(keeper, keeper->retiring ? LANE_RETIRED : LANE_PREPARING);
+    result_send(keeper, keeper->retiring ? LANE_RETIRED : LANE_PREPARING);
 }
 
 static const struct transition {
@@ -315,8 +335,10 @@ static const struct transition {
     {JOB_SETTLING,     JOB_HANDING_OVER, is_settled,          cut_for_log},
 
     {JOB_HANDING_OVER, JOB_TERMINATING,  is_cancelled,        interrupt},
-    {JOB_HANDING_OVER, JOB_KEPT,         is_delivered,        keep_leftovers},
+    {JOB_HANDING_OVER, JOB_NOTING_KEPT,  is_delivered,        note_leftovers},
     {JOB_HANDING_OVER, JOB_TERMINATING,  deadline_passed,     interrupt},
+
+    {JOB_NOTING_KEPT,  JOB_KEPT,         notes_are_done,      keep_leftovers},
 
     {JOB_KEPT,         JOB_FLUSHING,     is_dead,             flush},
     {JOB_KEPT,         JOB_TERMINATING,  is_cancelled,        interrupt},
@@ -331,12 +353,14 @@ static const struct transition {
     {JOB_LINGERING,    JOB_FLUSHING,     is_released,         flush},
     {JOB_LINGERING,    JOB_FLUSHING,     grace_cut_or_passed, cut_outside_holder},
 
-    {JOB_FLUSHING,     JOB_NONE,         is_delivered,        finish},
+    {JOB_FLUSHING,     JOB_NOTING,       is_delivered,        note_end},
     {JOB_FLUSHING,     JOB_HURRYING,     is_overdue,          start_hurrying},
 
-    {JOB_HURRYING,     JOB_NONE,         is_delivered,        finish},
+    {JOB_HURRYING,     JOB_NOTING,       is_delivered,        note_end},
     {JOB_HURRYING,     JOB_HURRYING,     reader_advanced,     await_reader},
     {JOB_HURRYING,     JOB_HURRYING,     reader_fell_behind,  abandon_output},
+
+    {JOB_NOTING,       JOB_NONE,         notes_are_done,      finish},
     /* clang-format on */
 };
 
@@ -372,6 +396,8 @@ uint64_t lifecycle_next_us(const struct job *job)
     case JOB_TERMINATING:
         return job->stop_ends_us;
     case JOB_KILLING:
+    case JOB_NOTING_KEPT:
+    case JOB_NOTING:
         return job->grace_ends_us;
     case JOB_HURRYING:
         return MAX(job->stop_ends_us, job->grace_ends_us);

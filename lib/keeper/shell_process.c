@@ -1,7 +1,20 @@
+/* A shell serves one job, so nothing that a job does to its shell reaches another. But a shell is a
+ * fork of a keeper that has served others, and a job can read all of its shell's memory. It finds
+ * nothing of theirs, because a keeper has only these places to hold a job's text or output:
+ *
+ * - Its secret arenas, which a fork does not inherit. Requests, notes, captures and results, and
+ *   whatever a new feature adds, belong in the job's.
+ * - Its heap, in three cases. Relays and stage pipes wipe their bytes before they free them. After
+ *   an audit line, which json-c builds there, the keeper retires.
+ * - Its stack and the progress record, which shell_process_forget_job wipes.
+ *
+ * The supervisor, of which the keeper is a fork, is never sent a job. */
 #include "keeper/shell_process.h"
 
+#include <alloca.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,143 +28,165 @@
 #include "process/namespace.h"
 #include "shell/run.h"
 
-/* The child's side. The keeper's secret arenas are not mapped here. */
+enum {
+    NEAR_STACK_BYTES = 1024,
+    STACK_BYTES = 1024 * 1024, /* the gap that the kernel keeps below a stack */
+};
+
+/* ---- The child ---- */
+
 struct child {
     const struct keeper_setup *setup;
     struct sandbox_view view;
     pid_t keeper;
+    bool ahead; /* it is confined before it has its job */
     struct link link;
     struct arena arena;
+    struct job_spec spec;
+    int fds[SLOT_COUNT];
 };
 
-static _Noreturn void give_up(struct child *child)
+/* Puts those of `streams` that are not -1 in place, and the view's null device for the rest. */
+static int confine(struct child *child, const int streams[3], struct execd_error *error)
 {
-    child->link.progress->failed = true;
-    _exit(EXECD_STATUS_FAULT);
-}
+    const struct sandbox_view *view = &child->view;
+    int fds[3], targets[3];
+    struct sandbox_process process = {.grants = POLICY_FLOOR,
+                                      .view = view,
+                                      .fds = fds,
+                                      .targets = targets,
+                                      .limits = child->setup->limits};
+    const char *step;
 
-/* The null device comes from the shell's own view. */
-static int open_null_streams(void)
-{
-    int null = io_own(open("/dev/null", O_RDWR | O_CLOEXEC | O_NOCTTY));
-
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && null >= 0; fd++) {
-        if (dup2(null, fd) < 0)
-            return -errno;
+    for (int target = STDIN_FILENO; target <= STDERR_FILENO; target++) {
+        fds[process.fd_count] = streams[target];
+        targets[process.fd_count] = target;
+        process.fd_count += streams[target] >= 0;
     }
-    return null < 0 ? null : close(null);
-}
-
-static int confine(struct child *child, const struct request *request, struct execd_error *error)
-{
-    int passed[3];
-    size_t count = 0;
-
+    int rc = sandbox_confine(child->setup->sandbox, &process, &step);
+    io_close_all((int[]){view->mount_fd, view->net_fd, view->ruleset_fd}, 3);
+    if (rc < 0)
+        return error_system(error, rc, "cannot confine the shell: %s", step);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (request->fds[fd] >= 0)
-            passed[count++] = fd;
+        if (streams[fd] < 0 && open("/dev/null", O_RDWR | O_NOCTTY) != fd)
+            return error_system(error, errno, "cannot open /dev/null for the shell");
     }
-    int rc =
-        sandbox_restrict(child->setup->sandbox, POLICY_FLOOR, &child->view, passed, count, NULL);
-    io_close(&child->view.ruleset_fd);
-    return rc < 0 ? error_system(error, rc, "cannot confine the shell") : 0;
+    return 0;
 }
 
-static int take_place(struct child *child, struct request *request, struct execd_error *error)
+static int take_place(struct child *child, struct execd_error *error)
 {
-    int rc = 0;
+    const struct execd_job_options *options = &child->spec.options;
+    int rc = child->ahead ? 0 : confine(child, child->fds, error);
 
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (request->fds[fd] >= 0 && dup2(request->fds[fd], fd) < 0)
+    for (int fd = STDIN_FILENO; child->ahead && fd <= STDERR_FILENO; fd++) {
+        if (child->fds[fd] >= 0 && dup2(child->fds[fd], fd) < 0)
             return error_system(error, errno, "cannot wire the shell");
     }
-    rc = confine(child, request, error);
-    if (rc == 0 && request->fds[REQUEST_MOUNT_NAMESPACE] >= 0)
-        rc = namespace_enter(request, child->keeper, error);
-    else if (rc == 0 && chdir(request->cwd) < 0)
-        rc = error_system(error, errno, "cannot enter %s%s", request->cwd,
+    if (rc == 0 && options->mount_namespace)
+        rc = namespace_enter(&child->spec, child->fds, child->keeper, error);
+    else if (rc == 0 && chdir(options->cwd) < 0)
+        rc = error_system(error, errno, "cannot enter %s%s", options->cwd,
                           child->setup->policy->isolation ? " in the sandbox" : "");
-    io_close_all(request->fds, REQUEST_SLOTS);
+    if (options->umask)
+        umask(options->umask & 0777);
     return rc;
 }
 
-/* `prepared` is how getting ready went: a failure is told to the job that it stops. */
-static _Noreturn void run_job(struct child *child, struct shell *shell, int prepared)
+static int await_job(struct child *child)
 {
-    struct progress *progress = child->link.progress;
     struct message message;
-    struct request request;
     int rc = message_receive(child->link.fd, &child->arena, &message, 0);
 
     if (rc == -EPIPE)
         _exit(0);
-    if (rc == 0)
-        rc = request_unpack(&message, &child->arena, &request);
-    if (rc < 0 || prepared < 0) {
-        error_system(&progress->failure, rc < 0 ? rc : prepared, "cannot prepare the shell");
-        give_up(child);
-    }
-    int script_fd = io_take(&request.fds[REQUEST_SCRIPT]);
-    if (take_place(child, &request, &progress->failure) < 0)
-        give_up(child);
+    return rc < 0 ? rc : job_spec_unpack(&message, &child->arena, &child->spec, child->fds);
+}
 
+static _Noreturn void run_job(struct child *child, struct shell *shell)
+{
+    const struct job_spec *spec = &child->spec;
+    struct progress *progress = child->link.progress;
+    struct shell_request request = {.input = spec->script ? SHELL_SCRIPT
+                                             : spec->argv ? SHELL_ARGV
+                                                          : SHELL_LINE,
+                                    .text = spec->script ? spec->script : spec->command,
+                                    .words = spec->script ? spec->args : spec->argv,
+                                    .script_fd = io_take(&child->fds[SLOT_SCRIPT]),
+                                    .env = spec->options.env,
+                                    .cwd = spec->options.cwd};
+
+    io_close_all(child->fds, SLOT_COUNT);
     progress->wired = true;
+    child->link.announces = spec->options.announce;
+    child->link.reports_substitutions = spec->options.leftovers == EXECD_LEFTOVERS_KEEP;
     /* A FIFO that no writer has opened yet would read as empty. */
-    if (script_fd >= 0)
-        io_wait(script_fd, POLLIN, CLOCK_NEVER);
-    uint32_t flags = request.settings.flags;
-    child->link.announces = flags & REQUEST_ANNOUNCE;
-    child->link.reports_substitutions = flags & REQUEST_KEEP_LEFTOVERS;
-    struct shell_outcome outcome =
-        shell_run(shell, &(struct shell_request){.input = script_fd >= 0            ? SHELL_SCRIPT
-                                                          : flags & REQUEST_IS_ARGV ? SHELL_ARGV
-                                                                                    : SHELL_LINE,
-                                                 .text = request.text,
-                                                 .words = request.words,
-                                                 .script_fd = script_fd,
-                                                 .env = request.env,
-                                                 .cwd = request.cwd});
+    if (spec->script)
+        io_wait(request.script_fd, POLLIN, CLOCK_NEVER);
+    struct shell_outcome outcome = shell_run(shell, &request);
     progress->signal = outcome.signal;
     progress->syntax_error = outcome.syntax_error;
     _exit(outcome.status);
 }
 
-static int enter(struct child *child)
-{
-    struct sandbox_view *view = &child->view;
-    sigset_t none;
-    int rc = sandbox_enter(child->setup->sandbox, view);
-
-    io_close(&view->mount_fd);
-    io_close(&view->net_fd);
-    if (rc == 0 && setrlimit(RLIMIT_NOFILE, &child->setup->file_limit) < 0)
-        rc = -errno;
-    signal(SIGALRM, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    return rc;
-}
-
 static _Noreturn void child_main(struct child *child)
 {
     const struct sandbox_view *view = &child->view;
+    struct progress *progress = child->link.progress;
+    struct execd_error *error = &progress->failure;
+    sigset_t none;
 
     io_close_others((int[]){child->link.fd, view->mount_fd, view->net_fd, view->ruleset_fd}, 4);
     prctl(PR_SET_NAME, "execd-shell");
-    /* Before entering, which may wait for the view to be built. */
+    signal(SIGALRM, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    /* First, since confining may wait for the view to be built. */
     struct shell *shell = shell_create(&child->link, child->setup->policy->environment);
-    int rc = shell ? enter(child) : -ENOMEM;
+    int rc = child->ahead ? confine(child, (int[]){-1, -1, -1}, error) : 0;
+    /* A failure is told to the job that it stops. */
+    int received = await_job(child);
 
-    run_job(child, shell, rc < 0 ? rc : chdir("/") < 0 ? -errno : open_null_streams());
+    if (rc == 0 && (received < 0 || !shell))
+        rc = error_system(error, shell ? received : ENOMEM, "cannot prepare the shell");
+    if (rc == 0 && take_place(child, error) == 0)
+        run_job(child, shell);
+    progress->failed = true;
+    _exit(EXECD_STATUS_FAULT);
+}
+
+/* ---- The keeper ---- */
+
+static __attribute__((noinline)) void wipe_stack_down_to(uintptr_t bottom)
+{
+    size_t size = (uintptr_t)__builtin_frame_address(0) - bottom;
+
+    explicit_bzero(alloca(size), size);
+}
+
+void shell_process_forget_job(struct keeper *keeper)
+{
+    uintptr_t page = (uintptr_t)getpagesize();
+    char *frame = __builtin_frame_address(0);
+    char *near = frame - NEAR_STACK_BYTES - (uintptr_t)(frame - NEAR_STACK_BYTES) % page;
+
+    progress_reset(keeper->progress);
+    /* Dropping pages is quicker than writing to them, which would copy each. Where the range
+     * passes the stack's end this fails, but only after it has done the rest: madvise(2). */
+    madvise(near - STACK_BYTES, STACK_BYTES, MADV_DONTNEED);
+    wipe_stack_down_to((uintptr_t)near);
 }
 
 int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
 {
     const struct keeper_setup *setup = keeper->setup;
+    /* Landlock only narrows, so a shell that must be granted its streams waits for them. A job is
+     * likely to be wired as the last one was. */
+    bool ahead = !keeper->passes_files && !setup->policy->single_job;
     const struct sandbox_view *floor;
     int ends[2];
 
-    if (keeper->shell.pid)
+    if (keeper->shell.pid && (ahead || !keeper->shell.confined))
         return 0;
     pid_t self = getpid();
     shell_process_discard(keeper);
@@ -164,6 +199,7 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
         child_main(&(struct child){.setup = setup,
                                    .view = *floor,
                                    .keeper = self,
+                                   .ahead = ahead,
                                    .link = {.fd = ends[1],
                                             .progress = keeper->progress,
                                             .has_shim = setup->policy->command_count > 0,
@@ -173,7 +209,8 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
         io_close_all(ends, 2);
         return error_system(error, rc < 0 ? rc : errno, "cannot start a shell");
     }
-    keeper->shell = (struct shell_process){.pid = pid, .link = ends[0], .link_peer = ends[1]};
+    keeper->shell = (struct shell_process){
+        .pid = pid, .link = ends[0], .link_peer = ends[1], .confined = ahead};
     /* The child does nothing that depends on its group before it has a request. */
     if (setpgid(pid, pid) < 0) {
         rc = error_system(error, errno, "cannot give the shell a process group");

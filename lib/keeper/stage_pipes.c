@@ -42,8 +42,8 @@ struct hold {
 int stage_pipes_add(struct keeper *keeper, struct message *message)
 {
     uint64_t id = unpack_number(&message->body);
-    size_t length;
-    const char *label = unpack_bytes(&message->body, &length);
+    const char *label = unpack_string(&message->body);
+    size_t length = strlen(label);
 
     if (message->body.failed || message->fd_count != 3)
         return -EPROTO;
@@ -159,7 +159,7 @@ void stage_pipes_watch(struct keeper *keeper)
 
 void stage_pipe_drain(struct job *job, struct relay *relay, uint64_t *ends_us, const char *label)
 {
-    uint64_t grace_ms = job->request.settings.drain_grace_ms;
+    uint64_t grace_ms = job->drain_grace_ms;
     char grace[REPORT_DURATION_BYTES];
 
     if (*ends_us == CLOCK_NEVER)
@@ -167,7 +167,7 @@ void stage_pipe_drain(struct job *job, struct relay *relay, uint64_t *ends_us, c
     if (!relay_is_uncut(relay) || clock_now_us() < *ends_us)
         return;
     if (relay_is_held(relay)) {
-        job->report.facts.truncated = true;
+        job->result.truncated = true;
         report_note(job, "output truncated: %s left a process holding its output after %s", label,
                     report_duration(grace, grace_ms));
     }
@@ -194,6 +194,7 @@ static void dismantle(struct keeper *keeper, struct stage_pipe *pipe)
     TAILQ_REMOVE(&keeper->stage_pipes, pipe, entry);
     relay_close(&pipe->relay);
     io_close(&pipe->ended_fd);
+    explicit_bzero(pipe->label, strlen(pipe->label)); /* the next shell inherits this heap */
     free(pipe);
 }
 

@@ -8,7 +8,7 @@
 #include "keeper/keeper.h"
 #include "keeper/relay.h"
 #include "process/progress.h"
-#include "process/request.h"
+#include "wire/job.h"
 
 enum job_state {
     JOB_NONE,
@@ -17,23 +17,19 @@ enum job_state {
     JOB_PAUSING,      /* they are to be kept, and get a moment to exec, so that they can be named */
     JOB_SETTLING,     /* only process substitutions have the drain grace */
     JOB_HANDING_OVER, /* the line's output is being delivered, before the log takes over */
+    JOB_NOTING_KEPT,  /* and then the notes on it */
     JOB_KEPT,
     JOB_TERMINATING,
     JOB_KILLING,
     JOB_LINGERING, /* every process is dead, but one outside the job holds its output */
     JOB_FLUSHING,
     JOB_HURRYING, /* the same after a deadline or a cancellation: the reader must keep up */
+    JOB_NOTING,   /* only notes are left, for which stderr has had no room */
 };
 
-/* Packed items, ready for a result. */
-struct tally {
-    struct buffer items;
-    size_t count;
-};
-
+/* Lists on their way into the result, as pointers with no NULL after them yet. */
 struct report {
-    struct result_facts facts;
-    struct tally notes, denials, leftovers;
+    struct buffer notes, denials, leftovers, held;
 };
 
 /* The job's stdout or stderr. */
@@ -60,8 +56,12 @@ struct streams {
 
 struct job {
     enum job_state state;
-    struct request request;
+    struct arena *arena; /* secret; for all that holds text or output of the job */
+    struct job_spec spec;
+    int fds[SLOT_COUNT];
+    uint64_t drain_grace_ms, terminate_grace_ms;
     struct streams streams;
+    struct execd_result result;
     struct report report;
     uint64_t started_us;
     uint64_t deadline_us;
@@ -86,6 +86,7 @@ struct shell_process {
     int link;
     int link_peer; /* held, so that the shell's exec does not wake the keeper */
     short link_events;
+    bool confined; /* ahead of its job, so it can gain no grant */
 };
 
 #define SHELL_PROCESS_NONE ((struct shell_process){.link = -1, .link_peer = -1})
@@ -116,6 +117,7 @@ struct keeper {
     const struct policy *full_policy; /* with its secrets; unpacked for the first launch */
 
     struct shell_process shell;
+    bool passes_files; /* the latest job was passed a stream that needs a grant */
     struct job job;
     struct stage_pipe_list stage_pipes;
     int parking; /* an epoll set for the quiet pipes of a long pipeline, or -1 */
@@ -124,9 +126,9 @@ struct keeper {
     struct command_list commands;
 };
 
-static inline bool job_has(const struct job *job, enum request_flag flag)
+static inline bool job_keeps_leftovers(const struct job *job)
 {
-    return job->request.settings.flags & flag;
+    return job->spec.options.leftovers == EXECD_LEFTOVERS_KEEP;
 }
 
 #endif

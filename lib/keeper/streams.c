@@ -1,11 +1,9 @@
 #include "keeper/streams.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/io.h"
-#include "keeper/report.h"
 #include "keeper/terminal.h"
 #include "sandbox/landlock.h"
 
@@ -22,23 +20,29 @@ void streams_init(struct streams *streams)
 
 static bool is_capped(const struct job *job)
 {
-    uint64_t cap = job->request.settings.max_output_bytes;
+    uint64_t cap = job->spec.options.max_output_bytes;
 
     return cap && cap != EXECD_UNLIMITED;
 }
 
+static bool is_logged(const struct job *job, enum job_slot slot)
+{
+    return (slot == SLOT_OUT ? job->spec.options.out : job->spec.options.err).kind ==
+           EXECD_STREAM_LOG;
+}
+
 /* Sets up where an output goes, taking over the caller's descriptor if there is one. */
-static int aim(struct keeper *keeper, struct outlet *outlet, enum request_slot slot, mode_t type)
+static int aim(struct keeper *keeper, struct outlet *outlet, enum job_slot slot, mode_t type)
 {
     struct job *job = &keeper->job;
-    uint64_t cap = job->request.settings.max_output_bytes;
+    uint64_t cap = job->spec.options.max_output_bytes;
     struct relay *relay = &outlet->relay;
 
-    relay_init(relay, -1, RELAY_PIPE, io_take(&job->request.fds[slot]), type);
-    if (job_has(job, slot == REQUEST_OUT ? REQUEST_LOG_OUT : REQUEST_LOG_ERR)) {
+    relay_init(relay, -1, RELAY_PIPE, io_take(&job->fds[slot]), type);
+    if (is_logged(job, slot)) {
         relay->spool = &job->streams.log;
     } else if (relay->sink < 0 || is_capped(job)) {
-        char *memory = arena_alloc(&keeper->job_arena, SPOOL_MEMORY_BYTES);
+        char *memory = arena_alloc(job->arena, SPOOL_MEMORY_BYTES);
 
         if (!memory)
             return -ENOMEM;
@@ -64,22 +68,22 @@ static int shield_terminal(struct job *job)
 
     if (rc < 0)
         return rc;
-    relay_init(&job->streams.input, job->request.fds[REQUEST_IN], RELAY_FOREIGN, ends[1], S_IFIFO);
-    job->request.fds[REQUEST_IN] = ends[0];
+    relay_init(&job->streams.input, job->fds[SLOT_IN], RELAY_FOREIGN, ends[1], S_IFIFO);
+    job->fds[SLOT_IN] = ends[0];
     return 0;
 }
 
-static bool wants_interposing(const struct job *job, enum request_slot slot)
+static bool wants_interposing(const struct job *job, enum job_slot slot)
 {
-    return job->request.fds[slot] < 0 || is_capped(job) ||
-           job_has(job, REQUEST_INTERPOSE | REQUEST_KEEP_LEFTOVERS | REQUEST_TTY);
+    return job->fds[slot] < 0 || is_capped(job) || job_keeps_leftovers(job) ||
+           job->spec.options.tty || job->spec.options.wiring == EXECD_WIRING_INTERPOSE;
 }
 
 static bool is_one_file(const struct job *job, const struct stat files[3])
 {
-    const struct stat *out = &files[REQUEST_OUT], *err = &files[REQUEST_ERR];
+    const struct stat *out = &files[SLOT_OUT], *err = &files[SLOT_ERR];
 
-    if (job_has(job, REQUEST_LOG_OUT) && job_has(job, REQUEST_LOG_ERR))
+    if (is_logged(job, SLOT_OUT) && is_logged(job, SLOT_ERR))
         return true;
     return out->st_mode && err->st_mode && out->st_dev == err->st_dev && out->st_ino == err->st_ino;
 }
@@ -88,59 +92,60 @@ static int wire_outputs(struct keeper *keeper, const struct stat files[3])
 {
     struct job *job = &keeper->job;
     struct streams *streams = &job->streams;
-    int *fds = job->request.fds;
-    bool tty = job_has(job, REQUEST_TTY);
-    bool out = wants_interposing(job, REQUEST_OUT), err = wants_interposing(job, REQUEST_ERR);
-    mode_t err_type = files[REQUEST_ERR].st_mode & S_IFMT;
+    int *fds = job->fds;
+    bool tty = job->spec.options.tty;
+    bool out = wants_interposing(job, SLOT_OUT), err = wants_interposing(job, SLOT_ERR);
+    mode_t err_type = files[SLOT_ERR].st_mode & S_IFMT;
     int rc = 0;
 
     streams->merged = out && is_one_file(job, files);
     if (out)
-        rc = aim(keeper, &streams->out, REQUEST_OUT, files[REQUEST_OUT].st_mode & S_IFMT);
+        rc = aim(keeper, &streams->out, SLOT_OUT, files[SLOT_OUT].st_mode & S_IFMT);
     if (rc == 0 && out && !tty)
-        rc = interpose(&streams->out, &fds[REQUEST_OUT]);
+        rc = interpose(&streams->out, &fds[SLOT_OUT]);
     if (rc < 0)
         return rc;
 
     if (streams->merged) {
-        io_close(&fds[REQUEST_ERR]);
+        io_close(&fds[SLOT_ERR]);
         if (tty)
             return 0;
-        fds[REQUEST_ERR] = io_duplicate(fds[REQUEST_OUT]);
-        return MIN(fds[REQUEST_ERR], 0);
+        fds[SLOT_ERR] = io_duplicate(fds[SLOT_OUT]);
+        return MIN(fds[SLOT_ERR], 0);
     }
     if (!err) {
-        relay_init(&streams->err.relay, -1, RELAY_PIPE, io_duplicate(fds[REQUEST_ERR]), err_type);
+        relay_init(&streams->err.relay, -1, RELAY_PIPE, io_duplicate(fds[SLOT_ERR]), err_type);
         return MIN(streams->err.relay.sink, 0);
     }
-    rc = aim(keeper, &streams->err, REQUEST_ERR, err_type);
-    return rc < 0 || tty ? rc : interpose(&streams->err, &fds[REQUEST_ERR]);
+    rc = aim(keeper, &streams->err, SLOT_ERR, err_type);
+    return rc < 0 || tty ? rc : interpose(&streams->err, &fds[SLOT_ERR]);
 }
 
-int streams_open(struct keeper *keeper, bool *only_pipes)
+int streams_open(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
-    int *fds = job->request.fds;
+    int *fds = job->fds;
     struct stat files[3] = {{0}};
     bool has_directory = false;
 
-    *only_pipes = !job_has(job, REQUEST_TTY);
-    if (fds[REQUEST_LOG] >= 0)
-        spool_init_log(&job->streams.log, io_take(&fds[REQUEST_LOG]));
-    for (enum request_slot slot = REQUEST_IN; slot <= REQUEST_ERR; slot++) {
+    keeper->passes_files = job->spec.options.tty;
+    if (fds[SLOT_LOG] >= 0)
+        spool_init_log(&job->streams.log, io_take(&fds[SLOT_LOG]));
+    for (enum job_slot slot = SLOT_IN; slot <= SLOT_ERR; slot++) {
         if (fds[slot] >= 0 && fstat(fds[slot], &files[slot]) < 0)
             return -errno;
         has_directory |= S_ISDIR(files[slot].st_mode);
-        if (slot == REQUEST_IN || !wants_interposing(job, slot))
-            *only_pipes = *only_pipes && (fds[slot] < 0 || landlock_needs_rule(fds[slot]) == 0);
+        if (slot == SLOT_IN || !wants_interposing(job, slot))
+            keeper->passes_files |= fds[slot] >= 0 && landlock_needs_rule(fds[slot]) != 0;
     }
     int rc = wire_outputs(keeper, files);
+    job->streams.out.relay.pending.arena = job->streams.out.trailer.arena = job->arena;
+    job->streams.err.relay.pending.arena = job->streams.err.trailer.arena = job->arena;
     if (rc < 0 || has_directory)
         return rc < 0 ? rc : -EISDIR;
-    if (job_has(job, REQUEST_TTY))
+    if (job->spec.options.tty)
         return terminal_open(keeper);
-    if (job_has(job, REQUEST_KEEP_LEFTOVERS) && S_ISCHR(files[REQUEST_IN].st_mode) &&
-        isatty(fds[REQUEST_IN]))
+    if (job_keeps_leftovers(job) && S_ISCHR(files[SLOT_IN].st_mode) && isatty(fds[SLOT_IN]))
         return shield_terminal(job);
     return 0;
 }
@@ -166,7 +171,6 @@ void streams_step(struct keeper *keeper)
     relay_step(&streams->input);
     if (relay_is_drained(&streams->input))
         relay_close(&streams->input);
-    terminal_step(keeper);
     if (streams->log.state.total > streams->log_seen) {
         streams->log_seen = NOT_WATCHED;
         message_send(keeper->lane, WIRE_LOG_GREW, NULL, NULL, 0);
@@ -207,52 +211,9 @@ void streams_cut(struct streams *streams)
     relay_cut(&streams->err.relay);
 }
 
-static void conclude(struct job *job, struct outlet *outlet, const char *name)
+bool streams_have_notes(const struct streams *streams)
 {
-    struct result_facts *facts = &job->report.facts;
-    struct relay *relay = &outlet->relay;
-
-    if (!outlet->interposed)
-        return;
-    if (!outlet->concluded && !relay_has_output(relay)) {
-        uint64_t dropped = relay->spool == &outlet->spool ? spool_dropped(&outlet->spool) : 0;
-
-        outlet->concluded = true;
-        if (dropped) {
-            facts->truncated = true;
-            report_note(job, "output capped: %ju bytes dropped from the middle of %s",
-                        (uintmax_t)dropped, name);
-        }
-        relay->tail_released = true;
-        relay_flush(relay);
-    }
-    /* The command's own writes went well, or met only our closed pipe. Its status would hide the
-     * loss. */
-    if (relay->failure) {
-        facts->truncated = true;
-        if (facts->status == 0 || facts->status == EXECD_STATUS_SIGNAL + SIGPIPE) {
-            facts->status = EXECD_STATUS_CANNOT_RUN;
-            facts->signal = 0;
-            facts->outcome = EXECD_EXITED;
-        }
-        report_note(job, "output lost: cannot write %s: %s", name, strerror(relay->failure));
-        relay->failure = 0;
-    }
-}
-
-/* A note that stderr has no room for is not waited for. */
-static bool is_delivered(const struct outlet *outlet)
-{
-    return !outlet->interposed || (outlet->concluded && !relay_has_output(&outlet->relay));
-}
-
-bool streams_conclude(struct job *job)
-{
-    struct streams *streams = &job->streams;
-
-    conclude(job, &streams->out, streams->merged ? "the output" : "stdout");
-    conclude(job, &streams->err, "stderr");
-    return is_delivered(&streams->out) && is_delivered(&streams->err);
+    return !relay_is_drained(&streams->out.relay) || !relay_is_drained(&streams->err.relay);
 }
 
 bool streams_abandon(struct streams *streams)
@@ -284,13 +245,6 @@ int streams_divert(struct streams *streams)
     return 0;
 }
 
-size_t streams_packed_bytes(const struct streams *streams)
-{
-    return (size_t)MIN(streams->out.spool.state.total, SPOOL_MEMORY_BYTES) +
-           (size_t)MIN(streams->err.spool.state.total, SPOOL_MEMORY_BYTES) +
-           streams->out.trailer.length + streams->err.trailer.length;
-}
-
 size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3])
 {
     struct outlet *outlets[] = {&streams->out, &streams->err};
@@ -306,6 +260,7 @@ size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3])
         if (spool->fd >= 0)
             fds[count++] = spool->fd;
     }
+    pack_number(out, streams->log_is_new);
     if (streams->log_is_new)
         fds[count++] = streams->log.fd;
     streams->log_is_new = false;

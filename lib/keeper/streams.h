@@ -6,10 +6,10 @@
 
 void streams_init(struct streams *streams);
 
-/* Wires the job as its request asks. On return the request's first three descriptors are the ones
- * for the shell. `*only_pipes` says whether they are all of a kind that needs no grant. Returns 0,
+/* Wires the job as its request asks. On return the job's first three descriptors are the ones
+ * for the shell. Sets `passes_files`. Returns 0,
  * -EISDIR if one is a directory, or -errno. */
-int streams_open(struct keeper *keeper, bool *only_pipes);
+int streams_open(struct keeper *keeper);
 
 void streams_watch(struct job *job, struct poller *poller);
 void streams_step(struct keeper *keeper);
@@ -26,8 +26,8 @@ bool streams_are_held(struct streams *streams);
 /* Ends the outputs after what has been written so far. */
 void streams_cut(struct streams *streams);
 
-/* After a cut: notes what was dropped or lost, and returns whether all the rest is delivered. */
-bool streams_conclude(struct job *job);
+/* Once the output is delivered: whether a note is still waiting for room. */
+bool streams_have_notes(const struct streams *streams);
 
 /* Gives up on undelivered output, and returns whether there was any. */
 bool streams_abandon(struct streams *streams);
@@ -37,9 +37,6 @@ int streams_divert(struct streams *streams);
 
 /* Packs the captures. Returns how many descriptors go with them; those stay the streams'. */
 size_t streams_pack(struct streams *streams, struct buffer *out, int fds[3]);
-
-/* The bytes of output among what streams_pack appends, at most. */
-size_t streams_packed_bytes(const struct streams *streams);
 
 void streams_drop_captures(struct streams *streams);
 

@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "keeper/job.h"
 #include "keeper/sink.h"
 
 enum {
@@ -39,7 +37,7 @@ static void break_long_line(struct relay *input)
 int terminal_open(struct keeper *keeper)
 {
     struct streams *streams = &keeper->job.streams;
-    struct request *request = &keeper->job.request;
+    struct job *job = &keeper->job;
     int master = streams->master = sandbox_open_terminal(keeper->setup->sandbox);
 
     if (master < 0)
@@ -50,19 +48,19 @@ int terminal_open(struct keeper *keeper)
     streams->slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (streams->slave < 0 || ioctl(streams->slave, TIOCSCTTY, 0) < 0)
         return -errno;
-    terminal_resize(streams, request->settings.rows, request->settings.columns);
+    terminal_resize(streams, job->spec.options.rows, job->spec.options.columns);
 
     streams->out.relay.source = io_duplicate(master);
     streams->out.relay.source_kind = RELAY_MASTER;
     streams->out.interposed = true;
-    relay_init(&streams->input, io_take(&request->fds[REQUEST_IN]), RELAY_FOREIGN,
-               io_duplicate(master), S_IFCHR);
+    relay_init(&streams->input, io_take(&job->fds[SLOT_IN]), RELAY_FOREIGN, io_duplicate(master),
+               S_IFCHR);
     streams->input.amend = break_long_line;
     int rc = MIN(streams->out.relay.source, streams->input.sink);
-    for (int slot = REQUEST_IN; slot <= REQUEST_ERR; slot++) {
-        io_close(&request->fds[slot]);
-        request->fds[slot] = io_duplicate(streams->slave);
-        rc = MIN(rc, request->fds[slot]);
+    for (int slot = SLOT_IN; slot <= SLOT_ERR; slot++) {
+        io_close(&job->fds[slot]);
+        job->fds[slot] = io_duplicate(streams->slave);
+        rc = MIN(rc, job->fds[slot]);
     }
     return MIN(rc, 0);
 }
@@ -90,19 +88,18 @@ static void press_end_key(struct streams *streams)
         sink_write(streams->master, S_IFCHR, &modes.c_cc[VEOF], 1);
 }
 
-void terminal_step(struct keeper *keeper)
+bool terminal_step(struct streams *streams)
 {
-    struct streams *streams = &keeper->job.streams;
+    bool hung_up = streams->master >= 0 && streams->out.relay.source < 0;
 
-    /* The screen's reader has left. The kernel would tell only the session's leader, the keeper. */
-    if (streams->master >= 0 && streams->out.relay.source < 0) {
+    if (hung_up) {
         relay_close(&streams->input);
         io_close(&streams->slave);
         io_close(&streams->master);
-        job_signal(keeper, SIGHUP);
     }
     if (input_has_ended(streams) && clock_now_us() >= streams->end_key_us)
         press_end_key(streams);
+    return hung_up;
 }
 
 void terminal_resize(struct streams *streams, uint16_t rows, uint16_t columns)

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include "process/wire.h"
+#include "wire/messages.h"
 
 enum {
     LAUNCH_MAX_FDS = MESSAGE_MAX_FDS - 2

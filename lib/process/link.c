@@ -14,7 +14,8 @@
 #include "process/launch.h"
 
 enum {
-    LABEL_BYTES = 120
+    LABEL_BYTES = 120,
+    NOTE_BYTES = 2000,
 };
 
 int *link_descriptor(struct link *link)
@@ -192,6 +193,15 @@ void link_stage_exec(struct link *link, int stage, pid_t pid)
 void link_stage_reaped(struct link *link, pid_t pid, int wait_status)
 {
     progress_reaped(link->progress, pid, wait_status);
+}
+
+void link_note(struct link *link, const char *text)
+{
+    struct buffer body = {0};
+
+    pack_bytes(&body, text, strnlen(text, NOTE_BYTES));
+    message_send(link->fd, WIRE_NOTE, &body, NULL, 0);
+    buffer_free(&body);
 }
 
 void link_set_cwd(struct link *link, const char *path)

@@ -88,6 +88,9 @@ void link_stage_end(struct link *link, int stage, int status, int signal);
 void link_stage_exec(struct link *link, int stage, pid_t pid);
 void link_stage_reaped(struct link *link, pid_t pid, int wait_status);
 
+/* Makes a note of the job, unless it has the same one. */
+void link_note(struct link *link, const char *text);
+
 /* Call from the top shell, not from subshells, whenever it has changed directory. */
 void link_set_cwd(struct link *link, const char *path);
 

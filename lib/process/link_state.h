@@ -4,7 +4,7 @@
 
 #include "process/link.h"
 #include "process/progress.h"
-#include "process/wire.h"
+#include "wire/messages.h"
 
 struct link {
     int fd;

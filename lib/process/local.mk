@@ -1,5 +1,4 @@
-host_sources += lib/process/request.c lib/process/request.h lib/process/spool.c \
-	lib/process/spool.h lib/process/wire.c lib/process/wire.h
+host_sources += lib/process/spool.c lib/process/spool.h
 helper_sources += lib/process/launch.c lib/process/launch.h lib/process/progress.c \
 	lib/process/progress.h lib/process/link.c lib/process/link.h lib/process/link_state.h \
 	lib/process/namespace.c lib/process/namespace.h lib/process/tree.c lib/process/tree.h

@@ -31,18 +31,19 @@ static int drop_ids(uid_t uid, gid_t gid, struct execd_error *error)
     return 0;
 }
 
-int namespace_enter(const struct request *request, pid_t parent, struct execd_error *error)
+int namespace_enter(const struct job_spec *spec, const int fds[SLOT_COUNT], pid_t parent,
+                    struct execd_error *error)
 {
-    const struct request_settings *settings = &request->settings;
-    int user_fd = request->fds[REQUEST_USER_NAMESPACE];
+    const struct execd_namespace *space = spec->options.mount_namespace;
+    int user_fd = fds[SLOT_USER_NAMESPACE];
     int rc = user_fd < 0 ? 0 : join(user_fd, CLONE_NEWUSER, "user", error);
 
     if (rc == 0)
-        rc = join(request->fds[REQUEST_MOUNT_NAMESPACE], CLONE_NEWNS, "mount", error);
-    if (rc == 0 && chdir(request->cwd) < 0)
-        rc = error_system(error, errno, "cannot enter %s in the namespace", request->cwd);
-    if (rc == 0 && settings->flags & REQUEST_SET_IDS)
-        rc = drop_ids(settings->uid, settings->gid, error);
+        rc = join(fds[SLOT_MOUNT_NAMESPACE], CLONE_NEWNS, "mount", error);
+    if (rc == 0 && chdir(spec->options.cwd) < 0)
+        rc = error_system(error, errno, "cannot enter %s in the namespace", spec->options.cwd);
+    if (rc == 0 && space->set_ids)
+        rc = drop_ids(space->uid, space->gid, error);
     if (rc < 0)
         return rc;
     /* The leader of a group cannot start a session, so step into the parent's group first. */

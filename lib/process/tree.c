@@ -212,6 +212,16 @@ void tree_kill(pid_t group)
     tree_signal(getpid(), 0, SIGKILL);
 }
 
+int tree_write_cgroup(int directory_fd, const char *file, const char *text)
+{
+    if (directory_fd < 0)
+        return 0;
+    int fd = openat(directory_fd, file, O_WRONLY | O_CLOEXEC);
+    int rc = fd < 0 ? -errno : io_write_all(fd, text, strlen(text));
+    io_close(&fd);
+    return rc;
+}
+
 void tree_name(pid_t pid, struct buffer *name)
 {
     char text[NAME_BYTES + 2];

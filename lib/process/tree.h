@@ -34,6 +34,9 @@ void tree_kill_child(pid_t child);
 /* One round of SIGKILL for the caller's descendants. Repeat until it has no child left. */
 void tree_kill(pid_t group);
 
+/* Writes to a file of the cgroup at `directory_fd`, unless that is -1. System calls only. */
+int tree_write_cgroup(int directory_fd, const char *file, const char *text);
+
 /* Appends the process's command line, shortened. */
 void tree_name(pid_t pid, struct buffer *name);
 

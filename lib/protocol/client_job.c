@@ -92,27 +92,17 @@ static int open_job(struct client *client, struct call *call, bool leased,
     return rc;
 }
 
-static size_t describe_work(const struct work *work, struct request *request, int *fds)
+static size_t list_descriptors(const struct job_spec *spec, int *fds)
 {
-    const struct execd_job_options *options = &request->options;
-    const struct execd_stream *streams[] = {&options->in, &options->out, &options->err};
+    const struct execd_stream streams[] = {spec->options.in, spec->options.out, spec->options.err};
     size_t count = 0;
 
     for (size_t i = 0; i < COUNT_OF(streams); i++) {
-        if (streams[i]->kind == EXECD_STREAM_FD)
-            fds[count++] = streams[i]->fd;
-        else
-            request->via[i] = streams[i]->kind == EXECD_STREAM_LOG ? VIA_LOG : VIA_DEFAULT;
+        if (streams[i].kind == EXECD_STREAM_FD)
+            fds[count++] = streams[i].fd;
     }
-    if (work->kind == WORK_LINE) {
-        request->command = work->text;
-    } else if (work->kind == WORK_ARGV) {
-        request->argv = work->words;
-    } else {
-        request->script = work->text;
-        request->args = work->words;
-        fds[count++] = work->script_fd;
-    }
+    if (spec->script)
+        fds[count++] = spec->script_fd;
     return count;
 }
 
@@ -130,23 +120,23 @@ static int resolve_cwd(const char *given, struct buffer *cwd, struct execd_error
     return cwd->failed ? error_no_memory(error) : 0;
 }
 
-static int start_job(struct execd_sandbox *sandbox, const struct work *work,
-                     const struct execd_job_options *options, struct execd_job **job,
-                     struct execd_error *error)
+static int start_job(struct execd_sandbox *sandbox, const struct job_spec *spec,
+                     struct execd_job **job, struct execd_error *error)
 {
+    const struct execd_job_options *options = &spec->options;
     struct client *client = CONTAINER_OF(sandbox, struct client, sandbox);
-    struct call call = {.request = {.options = *options, .store_token = client->store_tokens}};
+    struct call call = {.request = {.job = *spec, .store_token = client->store_tokens}};
     struct buffer cwd = {0};
     bool kept = options->on_disconnect == EXECD_DISCONNECT_KEEP;
     bool leased = !kept && (options->background || options->on_disconnect);
 
-    if ((options->env && options->env[0]) || options->cgroup || options->mount_namespace)
-        return error_set(error, EINVAL,
-                         "a request to a daemon cannot carry an environment, a cgroup or a "
-                         "mount namespace");
-    call.fd_count = describe_work(work, &call.request, call.fds);
+    FIELDS_EACH (field, job_fields) {
+        if (field->type & FIELD_EMBEDDED && field_is_set(field, spec))
+            return error_set(error, EINVAL, "a request to a daemon cannot carry %s", field->name);
+    }
+    call.fd_count = list_descriptors(spec, call.fds);
     int rc = resolve_cwd(options->cwd, &cwd, error);
-    call.request.options.cwd = buffer_string(&cwd);
+    call.request.job.options.cwd = buffer_string(&cwd);
     if (rc == 0)
         rc = open_job(client, &call, leased, job, error);
     if (rc == 0)

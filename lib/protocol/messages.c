@@ -1,9 +1,8 @@
 #include "protocol/messages.h"
 
-const char *const disconnect_names[] = {"cancel", "keep", "reconnect", NULL};
-const char *const wiring_names[] = {"pass", "interpose", NULL};
-const char *const outcome_names[] = {"exited",       "signaled",  "timed_out",
-                                     "syntax_error", "cancelled", NULL};
+#include "wire/job.h"
+#include "wire/result.h"
+
 static const char *const state_names[] = {"running",  "orphaned", "cancelling",
                                           "finished", "lost",     NULL};
 static const char *const isolation_names[] = {"default", "namespaces", "landlock", NULL};
@@ -57,7 +56,7 @@ const struct field snapshot_fields[] = {
     {"id", FIELD_TEXT, SNAPSHOT(id), NULL},
     {"command", FIELD_TEXT, SNAPSHOT(command), NULL},
     {"state", FIELD_CHOICE, SNAPSHOT(state), state_names},
-    {"on_disconnect", FIELD_CHOICE, SNAPSHOT(on_disconnect), disconnect_names},
+    {"on_disconnect", FIELD_CHOICE, SNAPSHOT(on_disconnect), job_disconnect_names},
     {"background", FIELD_BOOL, SNAPSHOT(background), NULL},
     {"tty", FIELD_BOOL, SNAPSHOT(tty), NULL},
     {"pid", FIELD_INT, SNAPSHOT(started.pid), NULL},
@@ -70,7 +69,7 @@ const struct field snapshot_fields[] = {
 const struct field ending_fields[] = {
     {"status", FIELD_INT, SNAPSHOT(status), NULL},
     {"signal", FIELD_INT, SNAPSHOT(signal), NULL},
-    {"outcome", FIELD_CHOICE, SNAPSHOT(outcome), outcome_names},
+    {"outcome", FIELD_CHOICE, SNAPSHOT(outcome), result_outcome_names},
     {"failure", FIELD_TEXT, SNAPSHOT(failure), NULL},
     {0},
 };
@@ -109,3 +108,44 @@ const struct field description_fields[] = {
     {"unconfined", FIELD_BOOL, DESCRIPTION(options.unconfined), NULL},
     {0},
 };
+
+struct exited {
+    int code, signal;
+    bool group_alive;
+    const struct execd_result *result;
+};
+
+static const struct field_record result_record = {.fields = result_fields};
+static const struct field exited_fields[] = {
+    {"code", FIELD_INT, offsetof(struct exited, code), NULL},
+    {"signal", FIELD_INT, offsetof(struct exited, signal), NULL},
+    {"group_alive", FIELD_BOOL, offsetof(struct exited, group_alive), NULL},
+    {"result", FIELD_RECORD, offsetof(struct exited, result), &result_record},
+    {0},
+};
+
+void exited_append(struct buffer *out, const struct execd_result *result)
+{
+    struct execd_result sent = *result;
+    struct exited exited = {result->status, result->signal, result->kept_job != NULL, &sent};
+
+    if (message_append(out, CHANNEL_EXITED, exited_fields, &exited, 0))
+        return;
+    /* The status matters more than a list of stages that does not fit in a frame. */
+    sent.stages = (const struct execd_stage *const[]){NULL};
+    message_append(out, CHANNEL_EXITED, exited_fields, &exited, 0);
+}
+
+int exited_read(const struct buffer *payload, struct execd_result *result, struct arena *arena,
+                struct execd_error *error)
+{
+    struct json_object *message;
+    int rc = fields_parse(payload, &message, error);
+
+    result->status = EXECD_STATUS_FAULT;
+    if (rc == 0)
+        rc = fields_from_json(result_fields, json_object_object_get(message, "result"), result, 0,
+                              arena, error);
+    json_object_put(message);
+    return rc;
+}

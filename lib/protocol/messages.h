@@ -4,16 +4,12 @@
 
 #include <execd/daemon.h>
 
-#include "protocol/fields.h"
 #include "protocol/frame.h"
+#include "wire/fields.h"
 
 /* Appends a frame that holds `record`. Returns false, and appends nothing, if it is too large. */
 bool message_append(struct buffer *out, enum channel channel, const struct field *fields,
                     const void *record, unsigned flags);
-
-extern const char *const disconnect_names[];
-extern const char *const wiring_names[];
-extern const char *const outcome_names[];
 
 /* The reply to "run", and to "lease", which gives only a token. */
 struct ticket {

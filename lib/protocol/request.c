@@ -8,20 +8,12 @@
 
 static const char *const operations[] = {"run",  "attach", "status", "log",  "input",
                                          "jobs", "lease",  "info",   "down", NULL};
-static const char *const inputs[] = {"fd", "none", NULL};
-static const char *const outputs[] = {"fd", "capture", "log", NULL};
-static const char *const notes[] = {"stderr", "report", NULL};
-static const char *const leftovers[] = {"stop", "keep", NULL};
 
 /* clang-format off */
 #define AT(member) offsetof(struct request, member)
 #define HEAD_FIELDS                                      \
     {"version", FIELD_INT, AT(version), NULL},           \
     {"op", FIELD_CHOICE, AT(op), operations}
-#define LINE_FIELDS                                      \
-    {"command", FIELD_BYTES, AT(command), NULL},         \
-    {"cwd", FIELD_BYTES, AT(options.cwd), NULL},         \
-    {"timeout_ms", FIELD_U64, AT(options.timeout_ms), NULL}
 #define JOB_FIELDS                                       \
     HEAD_FIELDS,                                         \
     {"id", FIELD_TEXT, AT(id), NULL},                    \
@@ -30,35 +22,17 @@ static const char *const leftovers[] = {"stop", "keep", NULL};
 
 static const struct field plain_fields[] = {
     {"version", FIELD_INT, AT(version), NULL},
-    LINE_FIELDS,
+    {"command", FIELD_BYTES, AT(job.command), NULL},
+    {"cwd", FIELD_BYTES, AT(job.options.cwd), NULL},
+    {"timeout_ms", FIELD_U64, AT(job.options.timeout_ms), NULL},
     {0},
 };
 
 static const struct field run_fields[] = {
     HEAD_FIELDS,
-    LINE_FIELDS,
-    {"argv", FIELD_STRINGS, AT(argv), NULL},
-    {"script", FIELD_BYTES, AT(script), NULL},
-    {"args", FIELD_STRINGS, AT(args), NULL},
-    {"stdin", FIELD_CHOICE, AT(via[0]), inputs},
-    {"stdout", FIELD_CHOICE, AT(via[1]), outputs},
-    {"stderr", FIELD_CHOICE, AT(via[2]), outputs},
-    {"drain_grace_ms", FIELD_I64, AT(options.drain_grace_ms), NULL},
-    {"terminate_grace_ms", FIELD_I64, AT(options.terminate_grace_ms), NULL},
-    {"max_output_bytes", FIELD_U64, AT(options.max_output_bytes), NULL},
-    {"notes", FIELD_CHOICE, AT(options.notes), notes},
-    {"wiring", FIELD_CHOICE, AT(options.wiring), wiring_names},
-    {"leftovers", FIELD_CHOICE, AT(options.leftovers), leftovers},
-    {"kept_hint", FIELD_TEXT, AT(options.kept_hint), NULL},
-    {"on_disconnect", FIELD_CHOICE, AT(options.on_disconnect), disconnect_names},
     {"lease", FIELD_TEXT, AT(lease), NULL},
     {"store_token", FIELD_BOOL, AT(store_token), NULL},
-    {"background", FIELD_BOOL, AT(options.background), NULL},
-    {"announce", FIELD_BOOL, AT(options.announce), NULL},
-    {"tty", FIELD_BOOL, AT(options.tty), NULL},
-    {"rows", FIELD_U16, AT(options.rows), NULL},
-    {"columns", FIELD_U16, AT(options.columns), NULL},
-    {0},
+    {.detail = job_fields},
 };
 
 static const struct field attach_fields[] = {
@@ -77,15 +51,15 @@ static const struct field log_fields[] = {
 
 static const struct field down_fields[] = {
     HEAD_FIELDS, {"force", FIELD_BOOL, AT(force), NULL}, {0}};
-static const struct field job_fields[] = {JOB_FIELDS, {0}};
+static const struct field about_job_fields[] = {JOB_FIELDS, {0}};
 static const struct field head_fields[] = {HEAD_FIELDS, {0}};
 static const struct field envelope_fields[] = {
     HEAD_FIELDS, {"in_file", FIELD_BOOL, AT(in_file), NULL}, {0}};
 
 static const struct field *const fields_of[] = {
-    [OP_RUN] = run_fields,    [OP_ATTACH] = attach_fields, [OP_STATUS] = job_fields,
-    [OP_LOG] = log_fields,    [OP_INPUT] = job_fields,     [OP_JOBS] = head_fields,
-    [OP_LEASE] = head_fields, [OP_INFO] = head_fields,     [OP_DOWN] = down_fields,
+    [OP_RUN] = run_fields,    [OP_ATTACH] = attach_fields,   [OP_STATUS] = about_job_fields,
+    [OP_LOG] = log_fields,    [OP_INPUT] = about_job_fields, [OP_JOBS] = head_fields,
+    [OP_LEASE] = head_fields, [OP_INFO] = head_fields,       [OP_DOWN] = down_fields,
 };
 
 static int too_long(struct execd_error *error)
@@ -126,26 +100,22 @@ int request_append(struct buffer *out, const struct request *request, int *file_
     return out->failed ? error_no_memory(error) : rc;
 }
 
-static int check_work(const struct request *request, struct execd_error *error)
+static int check_job(const struct request *request, struct execd_error *error)
 {
-    const struct execd_job_options *options = &request->options;
-    bool captures = request->via[1] == VIA_DEFAULT || request->via[2] == VIA_DEFAULT;
-    bool only_logs = request->via[1] == VIA_LOG && request->via[2] == VIA_LOG;
+    const struct execd_job_options *options = &request->job.options;
+    const char *command = request->job.command;
+    bool captures =
+        options->out.kind == EXECD_STREAM_DEFAULT || options->err.kind == EXECD_STREAM_DEFAULT;
 
     /* Only the plain protocol forbids a blank line: elsewhere it succeeds, as when embedded. */
     if (request->version < PROTOCOL_VERSION &&
-        (!request->command || !request->command[strspn(request->command, " \t\n\v\f\r")]))
+        (!command || !command[strspn(command, " \t\n\v\f\r")]))
         return error_set(error, EINVAL, "\"command\" is blank");
-    if (!!request->command + !!request->argv + !!request->script != 1)
-        return error_set(error, EINVAL, "give one of \"command\", \"argv\" and \"script\"");
-    if (request->args && !request->script)
-        return error_set(error, EINVAL, "\"args\" needs \"script\"");
+    int rc = job_spec_check(&request->job, error);
+    if (rc < 0)
+        return rc;
     if (!options->cwd || options->cwd[0] != '/')
         return error_set(error, EINVAL, "\"cwd\" must be an absolute path");
-    if (only_logs && options->max_output_bytes && options->max_output_bytes != EXECD_UNLIMITED)
-        return error_set(error, EINVAL,
-                         "this job writes only to its log, and a log's cap is %d MiB",
-                         (int)(EXECD_LOG_BYTES >> 20));
     if (captures && options->max_output_bytes > EXECD_DAEMON_CAPTURE_BYTES)
         return error_set(error, E2BIG,
                          "a daemon captures at most %d MiB of a stream; pass it a descriptor",
@@ -156,18 +126,13 @@ static int check_work(const struct request *request, struct execd_error *error)
 static int take_descriptors(const struct frame *frame, struct request *request,
                             struct execd_error *error)
 {
-    static const enum execd_stream_kind kinds[] = {[VIA_FD] = EXECD_STREAM_FD,
-                                                   [VIA_DEFAULT] = EXECD_STREAM_DEFAULT,
-                                                   [VIA_LOG] = EXECD_STREAM_LOG};
-    struct execd_job_options *options = &request->options;
-    struct execd_stream *streams[] = {&options->in, &options->out, &options->err};
+    struct job_spec *job = &request->job;
+    struct execd_stream *streams[] = {&job->options.in, &job->options.out, &job->options.err};
     size_t count = 0;
 
-    for (size_t i = 0; request->op == OP_RUN && i < COUNT_OF(streams); i++) {
-        streams[i]->kind = kinds[request->via[i]];
-        streams[i]->fd = request->via[i] == VIA_FD ? frame->fds[count++] : -1;
-    }
-    request->script_fd = request->script ? frame->fds[count++] : -1;
+    for (size_t i = 0; request->op == OP_RUN && i < COUNT_OF(streams); i++)
+        streams[i]->fd = streams[i]->kind == EXECD_STREAM_FD ? frame->fds[count++] : -1;
+    job->script_fd = job->script ? frame->fds[count++] : -1;
     count += request->in_file;
     if (count != frame->fd_count)
         return error_set(error, EINVAL, "this request takes %zu descriptors, and %zu came with it",
@@ -204,7 +169,10 @@ int request_read(const struct frame *frame, struct arena *arena, struct request 
 {
     struct json_object *object;
 
-    *request = (struct request){.options.size = sizeof(request->options)};
+    *request = (struct request){.job.options = {.size = sizeof(request->job.options),
+                                                .in.kind = EXECD_STREAM_FD,
+                                                .out.kind = EXECD_STREAM_FD,
+                                                .err.kind = EXECD_STREAM_FD}};
     int rc = fields_parse(&frame->payload, &object, error);
     if (rc == 0)
         rc = fields_from_json(envelope_fields, object, request, 0, arena, error);
@@ -222,6 +190,6 @@ int request_read(const struct frame *frame, struct arena *arena, struct request 
     }
     json_object_put(object);
     if (rc == 0 && request->op == OP_RUN)
-        rc = check_work(request, error);
+        rc = check_job(request, error);
     return rc < 0 ? rc : take_descriptors(frame, request, error);
 }

@@ -2,8 +2,8 @@
 #ifndef PROTOCOL_REQUEST_H
 #define PROTOCOL_REQUEST_H
 
-#include "protocol/fields.h"
 #include "protocol/frame.h"
+#include "wire/job.h"
 
 enum {
     PROTOCOL_VERSION = 2,
@@ -22,27 +22,14 @@ enum operation {
     OP_DOWN,
 };
 
-/* A stream with VIA_FD takes the next of the request's descriptors, and a script the last. */
-enum via {
-    VIA_FD,
-    VIA_DEFAULT, /* no input, or captured output */
-    VIA_LOG,
-};
-
 struct request {
+    struct job_spec job; /* first, so that job_fields describe this struct too */
+    bool store_token;
+
     int version; /* below PROTOCOL_VERSION, a plain client's */
     enum operation op;
     const char *lease;
     bool in_file; /* the real request is in the last descriptor */
-
-    const char *command; /* one of these three */
-    const char *const *argv;
-    const char *script;
-    const char *const *args;
-    int script_fd;
-    enum via via[3];
-    struct execd_job_options options;
-    bool store_token;
 
     const char *id, *token;
     bool reclaim;
@@ -56,8 +43,9 @@ struct request {
 int request_append(struct buffer *out, const struct request *request, int *file_fd,
                    struct execd_error *error);
 
-/* Checks the request and its descriptors, which stay the frame's, and sets the streams in `options`
- * and `script_fd`. Strings come from `arena`. `version` is set even on failure, if it was given. */
+/* Checks the request, and gives its job the descriptors, which stay the frame's: one for each
+ * stream that is EXECD_STREAM_FD, then a script's. Strings come from `arena`. `version` is set even
+ * on failure, if it was given. */
 int request_read(const struct frame *frame, struct arena *arena, struct request *request,
                  struct execd_error *error);
 

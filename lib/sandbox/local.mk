@@ -5,7 +5,7 @@ host_sources += lib/sandbox/doctor.c lib/sandbox/gitlinks.c lib/sandbox/guard.c 
 	lib/sandbox/survey.c lib/sandbox/survey.h lib/sandbox/walk.c lib/sandbox/walk.h \
 	lib/sandbox/walk_config.c lib/sandbox/walk_repository.c lib/sandbox/watch.c \
 	lib/sandbox/watch.h
-helper_sources += lib/sandbox/enter.c lib/sandbox/filter.h lib/sandbox/layout.c \
+helper_sources += lib/sandbox/confine.c lib/sandbox/filter.h lib/sandbox/layout.c \
 	lib/sandbox/layout.h lib/sandbox/mounts.c lib/sandbox/mounts.h lib/sandbox/network.c \
 	lib/sandbox/sandbox.c lib/sandbox/view.c
 host_sources += lib/sandbox/files.c lib/sandbox/files.h lib/sandbox/lasting.c lib/sandbox/lasting.h

@@ -3,6 +3,8 @@
 #ifndef SANDBOX_SANDBOX_H
 #define SANDBOX_SANDBOX_H
 
+#include <sys/resource.h>
+
 #include "policy/policy.h"
 
 /* In each view of a policy with commands: a SOCK_SEQPACKET socket that is that view's alone, so the
@@ -114,18 +116,23 @@ void sandbox_guard_destroy(struct sandbox_guard *guard);
 /* The same filter, for the proxy, which reads what jobs send. Returns 0 or -errno. */
 int sandbox_filter_helper(void);
 
-/* ---- A keeper's child, on its way to running a job's code. It may share the keeper's memory, so
- * these allocate nothing and write only to the stack. They return 0 or -errno. ---- */
+/* ---- A keeper's child, on its way to running a job's code: a shell, or a command ---- */
 
-/* Joins the view and drops capabilities. A shell does this ahead of its request. The working
- * directory is then the view's root, unless there is no mount namespace. */
-int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view);
+struct sandbox_process {
+    size_t grants;
+    const struct sandbox_view *view; /* of those grants */
+    /* Each of `fds` gets its target's number, and 0, 1 and 2 are closed unless they are targets. A
+     * file is granted in the direction in which it is open; a directory gives -EISDIR. */
+    const int *fds, *targets;
+    size_t fd_count;
+    const char *cwd; /* SANDBOX_NOWHERE_PATH stands in if it is out of reach; may be NULL */
+    const struct rlimit *limits; /* all of them; the grants and the caller's own are ceilings */
+};
 
-/* Applies Landlock. Each of `fds` that is a file grants that file, in the direction in which it is
- * open; a directory or an O_PATH descriptor gives -EISDIR. `covered` may be NULL; it is set if no
- * extra grant was needed.
- */
-int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
-                     const int *fds, size_t fd_count, bool *covered);
+/* Joins the view, drops capabilities, and applies Landlock, seccomp and the limits. The caller may
+ * share the keeper's memory, so this allocates nothing and writes only to the stack and `*step`,
+ * which names a failure. Returns 0 or -errno. */
+int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process *process,
+                    const char **step);
 
 #endif

@@ -127,9 +127,10 @@ static int set_up_process(struct supervisor *supervisor, int host_fd)
     setup->commons = mmap(NULL, sizeof(*setup->commons), PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (setup->commons == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        spawn_keep_awake() < 0 || getrlimit(RLIMIT_NOFILE, &setup->file_limit) < 0 ||
-        (supervisor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        spawn_keep_awake() < 0 || (supervisor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return -errno;
+    for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++)
+        getrlimit(resource, &setup->limits[resource]);
     limit_raise_descriptors();
     supervisor->spare_fd = fcntl(supervisor->epoll, F_DUPFD_CLOEXEC, 0);
 

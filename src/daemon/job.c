@@ -212,8 +212,7 @@ static int launch(struct job *job, struct job_spec spec, struct execd_error *err
 int job_start(struct server *server, struct request *request, struct job **started,
               struct execd_error *error)
 {
-    struct job_spec spec = {request->command, request->argv,      request->script,
-                            request->args,    request->script_fd, request->options};
+    struct job_spec spec = request->job;
     struct execd_job_options *options = &spec.options;
     int rc = withhold_terminal(options, error);
 

@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "command.h"
-#include "protocol/messages.h"
+#include "wire/job.h"
 
 #define JOB_ROW "%-9s %-11s %-7s %-11s "
 
@@ -88,7 +88,8 @@ static void print_details(const struct execd_snapshot *job)
     if (job->state == EXECD_JOB_FINISHED)
         printf("status: %d\noutcome: %s\n", job->status,
                job->failure ? job->failure : execd_outcome_name(job->outcome));
-    printf("mode: %s\non-disconnect: %s\n", mode_name(job), disconnect_names[job->on_disconnect]);
+    printf("mode: %s\non-disconnect: %s\n", mode_name(job),
+           job_disconnect_names[job->on_disconnect]);
     if (job->started.pid)
         printf("pid: %d\n", job->started.pid);
     printf("started: %s\nlog: %" PRIu64 " bytes\ncommand: ", when, job->log_bytes);

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "protocol/fields.h"
+#include "wire/fields.h"
 
 enum {
     STORE_FORMAT = 1

@@ -1,10 +1,10 @@
-#include "process/wire.h"
+#include "wire/messages.h"
 
 #include "base/error.h"
 #include "base/io.h"
 
 enum {
-    SLOT_SHIFT = 8,
+    MASK_SHIFT = 8,
     MAX_SLOTS = 24
 };
 
@@ -42,7 +42,7 @@ int wire_send_slots(int socket, enum wire_type type, const void *data, size_t le
 
     for (size_t i = 0; i < slot_count; i++) {
         if (fds[i] >= 0) {
-            out.type |= 1U << (SLOT_SHIFT + i);
+            out.type |= 1U << (MASK_SHIFT + i);
             present[out.fd_count++] = fds[i];
         }
     }
@@ -54,7 +54,7 @@ void wire_take_slots(struct message *message, int *fds, size_t slot_count)
     size_t next = 0;
 
     for (size_t i = 0; i < slot_count; i++) {
-        bool present = message->type & 1U << (SLOT_SHIFT + i) && next < message->fd_count;
+        bool present = message->type & 1U << (MASK_SHIFT + i) && next < message->fd_count;
 
         fds[i] = present ? io_take(&message->fds[next++]) : -1;
     }

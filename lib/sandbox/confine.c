@@ -1,10 +1,13 @@
 /* What a process does to itself before it runs a job's code. */
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/message.h"
+#include "policy/path.h"
 #include "sandbox/filter.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
@@ -51,7 +54,7 @@ static int enter_own_user_namespace(void)
     return unshare(CLONE_NEWUSER) < 0 ? -errno : host_map_ids(0, uid, gid);
 }
 
-int sandbox_enter(const struct sandbox *sandbox, const struct sandbox_view *view)
+static int enter_view(const struct sandbox *sandbox, const struct sandbox_view *view)
 {
     enum policy_isolation isolation = sandbox->policy->isolation;
 
@@ -112,8 +115,8 @@ static int apply_narrow_filter(const struct sandbox *sandbox, size_t grants)
     return install(&filter_narrow[network][reach]);
 }
 
-int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view,
-                     const int *fds, size_t fd_count, bool *covered)
+static int restrict_access(const struct sandbox *sandbox, size_t grants,
+                           const struct sandbox_view *view, const int *fds, size_t fd_count)
 {
     bool confined = sandbox->policy->isolation != POLICY_UNCONFINED, extra = false;
     int rc = 0;
@@ -123,8 +126,6 @@ int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct 
             return rc;
         extra |= rc;
     }
-    if (covered)
-        *covered = !extra;
     if (!confined)
         return 0;
     /* The kernel counts processes by user namespace, so in a new one it counts just this launch's.
@@ -136,4 +137,89 @@ int sandbox_restrict(const struct sandbox *sandbox, size_t grants, const struct 
     if (rc == 0 && sandbox->has_wrapper && !sandbox->policy->grants[grants].wrapped)
         rc = install(&filter_common[FILTER_VIEW_ONLY]);
     return rc < 0 ? rc : apply_narrow_filter(sandbox, grants);
+}
+
+static bool is_target(const struct sandbox_process *process, int fd)
+{
+    for (size_t i = 0; i < process->fd_count; i++) {
+        if (process->targets[i] == fd)
+            return true;
+    }
+    return false;
+}
+
+/* A source may sit on another's target, so they are all moved out of the way first. Everything else
+ * that the keeper has open is close-on-exec. */
+static int place_descriptors(const struct sandbox_process *process)
+{
+    int moved[MESSAGE_MAX_FDS];
+
+    for (size_t i = 0; i < process->fd_count; i++) {
+        moved[i] = process->fds[i];
+        while (is_target(process, moved[i])) {
+            moved[i] = fcntl(moved[i], F_DUPFD_CLOEXEC, moved[i] + 1);
+            if (moved[i] < 0)
+                return -errno;
+        }
+    }
+    for (size_t i = 0; i < process->fd_count; i++) {
+        if (dup2(moved[i], process->targets[i]) < 0)
+            return -errno;
+    }
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (!is_target(process, fd))
+            close(fd);
+    }
+    return 0;
+}
+
+/* A link under /proc could lead through one of the keeper's descriptors, out of the view. */
+static int enter_directory(const char *path)
+{
+    int directory = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+    return fchdir(directory) < 0 && chdir(SANDBOX_NOWHERE_PATH) < 0 ? -errno : 0;
+}
+
+static int apply_limits(const struct policy_limits *limits, const struct rlimit *wanted)
+{
+    const rlim_t granted[RLIM_NLIMITS] = {[RLIMIT_CPU] = limits->cpu_seconds,
+                                          [RLIMIT_DATA] = limits->memory_bytes,
+                                          [RLIMIT_FSIZE] = limits->file_size_bytes,
+                                          [RLIMIT_NPROC] = limits->processes};
+
+    for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit own, limit = wanted[resource];
+        rlim_t most = granted[resource] ? granted[resource] : RLIM_INFINITY;
+
+        if (getrlimit(resource, &own) < 0)
+            return -errno;
+        limit.rlim_max = MIN(limit.rlim_max, MIN(own.rlim_max, most));
+        limit.rlim_cur = MIN(limit.rlim_cur, limit.rlim_max);
+        if (memcmp(&limit, &own, sizeof(limit)) != 0 && setrlimit(resource, &limit) < 0)
+            return -errno;
+    }
+    return 0;
+}
+
+int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process *process,
+                    const char **step)
+{
+    size_t grants = process->grants;
+    int rc;
+
+    *step = "cannot enter its sandbox";
+    if ((rc = enter_view(sandbox, process->view)) < 0)
+        return rc;
+    *step = process->fd_count ? "cannot pass it a descriptor" : "cannot restrict it";
+    if ((rc = restrict_access(sandbox, grants, process->view, process->fds, process->fd_count)) <
+            0 ||
+        (rc = place_descriptors(process)) < 0)
+        return rc;
+    *step = "cannot enter a directory";
+    if (process->cwd && (rc = enter_directory(process->cwd)) < 0)
+        return rc;
+    /* Last, since the steps above need descriptors. */
+    *step = "cannot set its limits";
+    return apply_limits(&sandbox->policy->grants[grants].limits, process->limits);
 }

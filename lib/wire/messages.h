@@ -1,6 +1,6 @@
 /* The messages between a host, its supervisor, keepers, shells and shims. */
-#ifndef PROCESS_WIRE_H
-#define PROCESS_WIRE_H
+#ifndef WIRE_MESSAGES_H
+#define WIRE_MESSAGES_H
 
 #include <execd.h>
 
@@ -18,7 +18,7 @@ enum wire_type {
     WIRE_CLOSE,      /* also supervisor to keeper: stop every job */
 
     /* host to keeper, over a lane */
-    WIRE_START,     /* see request.h; also keeper to shell */
+    WIRE_START,     /* a struct job_spec; also keeper to shell */
     WIRE_SIGNAL,    /* the signal */
     WIRE_STOP,      /* grace in ms plus 1, or 0 for the job's own */
     WIRE_RESIZE,    /* rows, columns */
@@ -29,7 +29,8 @@ enum wire_type {
     WIRE_FAULT,   /* a struct execd_error */
     WIRE_STARTED, /* a struct execd_started; also shell to keeper, with nothing */
     WIRE_LOG_GREW,
-    WIRE_RESULT, /* see struct result_facts */
+    WIRE_RESULT, /* an enum lane_state, a struct execd_result, the captures, whether a log is new;
+                    the captures' files, that log */
 
     /* keeper to supervisor; both carry a socket for the reply */
     WIRE_GET_VIEW, /* grants */
@@ -42,6 +43,7 @@ enum wire_type {
 
     /* shell to keeper */
     WIRE_STAGE_PIPE, /* id or 0, label; source, sink, what tells of the writer's end */
+    WIRE_NOTE,       /* its text */
     WIRE_HOLD,       /* whether a process substitution, ids of pipes; a pidfd */
 
     /* shim or shell to keeper, over a connection */
@@ -60,14 +62,6 @@ enum lane_state {
     LANE_RETIRED,
     LANE_PREPARING, /* it is forking its next shell */
     LANE_KEPT,      /* it is tending leftovers, and will send a second result */
-};
-
-/* A result is this struct; the cwd; counted lists of notes, denials, leftovers and stages; and the
- * spools of stdout and stderr, each with its trailer. Its descriptors are those of the spools, then
- * a new log. */
-struct result_facts {
-    int32_t status, signal, outcome, truncated, lane, has_log;
-    uint64_t started_us, duration_us, user_us, system_us, peak_memory_bytes, stage_count;
 };
 
 int wire_send_numbers(int socket, enum wire_type type, uint64_t first, uint64_t second);

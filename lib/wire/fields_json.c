@@ -1,87 +1,104 @@
-#include "protocol/fields.h"
+/* A table's fields as JSON. */
+#include "wire/fields.h"
 
 #include <inttypes.h>
 
 #include "base/json_parse.h"
 
 static const struct {
-    size_t size;
     int64_t min, max;
-} types[] = {
-    [FIELD_TEXT] = {sizeof(void *), 0, 0},
-    [FIELD_BYTES] = {sizeof(void *), 0, 0},
-    [FIELD_STRINGS] = {sizeof(void *), 0, 0},
-    [FIELD_PORTS] = {sizeof(void *), 0, 0},
-    [FIELD_BOOL] = {sizeof(bool), 0, 0},
-    [FIELD_U16] = {sizeof(uint16_t), 0, UINT16_MAX},
-    [FIELD_INT] = {sizeof(int), INT32_MIN, INT32_MAX},
-    [FIELD_I64] = {sizeof(int64_t), INT64_MIN, INT64_MAX},
-    [FIELD_U64] = {sizeof(uint64_t), 0, INT64_MAX},
-    [FIELD_CHOICE] = {sizeof(int), 0, 0},
-    [FIELD_EITHER] = {sizeof(bool), 0, 0},
+} ranges[] = {
+    [FIELD_U16] = {0, UINT16_MAX},        [FIELD_INT] = {INT32_MIN, INT32_MAX},
+    [FIELD_I64] = {INT64_MIN, INT64_MAX}, [FIELD_U64] = {0, INT64_MAX},
+    [FIELD_STATUS] = {0, UINT8_MAX},      [FIELD_UMASK] = {0, 0777},
 };
+
+static bool is_hidden(const struct field *field)
+{
+    return field->type & (FIELD_INTERNAL | FIELD_EMBEDDED);
+}
 
 /* ---- Writing ---- */
 
-static struct json_object *list_to_json(const char *const *strings, const uint16_t *ports)
+static struct json_object *item_to_json(const struct field *field, const void *item, unsigned flags)
+{
+    const struct field_record *kind = field->detail;
+
+    if (kind)
+        return fields_to_json(kind->fields, item, flags);
+    if (flags & FIELDS_UTF8 || field_type(field) == FIELD_TEXT || field_type(field) == FIELD_TEXTS)
+        return json_text(item);
+    return json_object_new_string(item);
+}
+
+static struct json_object *list_to_json(const struct field *field, const void *list, unsigned flags)
 {
     struct json_object *array = json_object_new_array();
     bool ok = true;
 
-    while (ok && strings && *strings)
-        ok = json_push(array, json_object_new_string(*strings++));
-    while (ok && ports && *ports)
-        ok = json_push(array, json_object_new_int(*ports++));
+    if (field_type(field) == FIELD_PORTS) {
+        for (const uint16_t *port = list; ok && *port; port++)
+            ok = json_push(array, json_object_new_int(*port));
+    } else {
+        for (const void *const *item = list; ok && *item; item++)
+            ok = json_push(array, item_to_json(field, *item, flags));
+    }
     if (ok)
         return array;
     json_object_put(array);
     return NULL;
 }
 
-static struct json_object *value_to_json(const struct field *field, const void *value)
+static struct json_object *value_to_json(const struct field *field, const void *value,
+                                         unsigned flags)
 {
-    switch (field->type) {
+    const char *const *names = field->detail;
+
+    switch (field_type(field)) {
     case FIELD_TEXT:
-        return json_text(*(const char *const *)value);
     case FIELD_BYTES:
-        return json_object_new_string(*(const char *const *)value);
-    case FIELD_STRINGS:
-        return list_to_json(*(const char *const *const *)value, NULL);
-    case FIELD_PORTS:
-        return list_to_json(NULL, *(const uint16_t *const *)value);
+    case FIELD_RECORD:
+        return item_to_json(field, *(const void *const *)value, flags);
     case FIELD_BOOL:
         return json_object_new_boolean(*(const bool *)value);
     case FIELD_U16:
         return json_object_new_int(*(const uint16_t *)value);
     case FIELD_INT:
+    case FIELD_STATUS:
         return json_object_new_int(*(const int *)value);
     case FIELD_I64:
         return json_object_new_int64(*(const int64_t *)value);
     case FIELD_U64:
         return json_object_new_uint64(*(const uint64_t *)value);
+    case FIELD_UMASK:
+        return json_object_new_uint64(*(const uint32_t *)value & 0777);
     case FIELD_EITHER:
-        return json_object_new_string(field->choices[*(const bool *)value]);
+        return json_object_new_string(names[*(const bool *)value]);
     case FIELD_CHOICE:
-        break;
+        for (int i = 0; names[i]; i++) {
+            if (i == *(const int *)value)
+                return json_object_new_string(names[i]);
+        }
+        return json_object_new_string("?"); /* which a reader refuses, naming the choices */
+    default:
+        return list_to_json(field, *(const void *const *)value, flags);
     }
-    for (int i = 0; field->choices[i]; i++) {
-        if (i == *(const int *)value)
-            return json_object_new_string(field->choices[i]);
-    }
-    return json_object_new_string("?"); /* which a reader refuses, naming the choices */
 }
 
 struct json_object *fields_to_json(const struct field *fields, const void *record, unsigned flags)
 {
     struct json_object *object = json_object_new_object();
 
-    for (const struct field *field = fields; field->name; field++) {
+    FIELDS_EACH (field, fields) {
         const void *value = (const char *)record + field->offset;
-        bool optional = flags & FIELDS_SPARSE || field->type <= FIELD_PORTS;
+        bool optional = field_type(field) <= FIELD_PORTS ||
+                        (flags & FIELDS_SPARSE && !(field->type & FIELD_ALWAYS));
 
-        if (optional && memcmp(value, &(uint64_t){0}, types[field->type].size) == 0)
+        if (!object || is_hidden(field) || (optional && !field_is_set(field, record)))
             continue;
-        if (!json_put(object, field->name, value_to_json(field, value))) {
+        if (field_type(field) == FIELD_STATUS && *(const int *)value < 0
+                ? json_object_object_add(object, field->name, NULL) < 0
+                : !json_put(object, field->name, value_to_json(field, value, flags))) {
             json_object_put(object);
             return NULL;
         }
@@ -105,6 +122,7 @@ void fields_append_json(struct buffer *out, struct json_object *object)
 
 struct reader {
     const struct field *field;
+    unsigned flags;
     struct arena *arena;
     struct execd_error *error;
 };
@@ -117,8 +135,7 @@ static int mistyped(const struct reader *reader, const char *wanted)
 static int read_string(const struct reader *reader, struct json_object *value, const char **string)
 {
     if (!json_object_is_type(value, json_type_string))
-        return mistyped(reader,
-                        reader->field->type == FIELD_STRINGS ? "a list of strings" : "a string");
+        return mistyped(reader, field_is_list(reader->field) ? "a list of strings" : "a string");
     const char *text = json_object_get_string(value);
     size_t length = (size_t)json_object_get_string_len(value);
     if (strlen(text) != length)
@@ -132,15 +149,17 @@ static int read_number(const struct reader *reader, enum field_type type, struct
 {
     int64_t number = json_object_get_int64(value);
 
-    if (!json_object_is_type(value, json_type_int) || number < types[type].min ||
-        number > types[type].max)
+    if (!json_object_is_type(value, json_type_int) || number < ranges[type].min ||
+        number > ranges[type].max)
         return error_set(reader->error, EINVAL,
                          "\"%s\" must be a whole number from %" PRId64 " to %" PRId64,
-                         reader->field->name, types[type].min, types[type].max);
+                         reader->field->name, ranges[type].min, ranges[type].max);
     if (type == FIELD_U16)
         *(uint16_t *)to = (uint16_t)number;
-    else if (type == FIELD_INT)
+    else if (type == FIELD_INT || type == FIELD_STATUS)
         *(int *)to = (int)number;
+    else if (type == FIELD_UMASK)
+        *(uint32_t *)to = EXECD_UMASK(number);
     else if (type == FIELD_I64)
         *(int64_t *)to = number;
     else
@@ -148,21 +167,33 @@ static int read_number(const struct reader *reader, enum field_type type, struct
     return 0;
 }
 
+static int read_item(const struct reader *reader, struct json_object *value, void *to)
+{
+    const struct field_record *kind = reader->field->detail;
+
+    if (!kind)
+        return read_string(reader, value, to);
+    void *item = *(void **)to = arena_copy(reader->arena, kind->blank, kind->size);
+    return item ? fields_from_json(kind->fields, value, item, reader->flags, reader->arena,
+                                   reader->error)
+                : error_no_memory(reader->error);
+}
+
 static int read_list(const struct reader *reader, struct json_object *value, void *to)
 {
-    bool of_strings = reader->field->type == FIELD_STRINGS;
+    bool of_items = field_is_list(reader->field);
 
     if (!json_object_is_type(value, json_type_array))
         return mistyped(reader, "a list");
     size_t count = json_object_array_length(value);
     void *list =
-        arena_array(reader->arena, count + 1, of_strings ? sizeof(char *) : sizeof(uint16_t));
+        arena_array(reader->arena, count + 1, of_items ? sizeof(char *) : sizeof(uint16_t));
     int rc = list ? 0 : error_no_memory(reader->error);
     for (size_t i = 0; rc == 0 && i < count; i++) {
         struct json_object *item = json_object_array_get_idx(value, i);
 
-        rc = of_strings ? read_string(reader, item, (const char **)list + i)
-                        : read_number(reader, FIELD_U16, item, (uint16_t *)list + i);
+        rc = of_items ? read_item(reader, item, (void **)list + i)
+                      : read_number(reader, FIELD_U16, item, (uint16_t *)list + i);
     }
     memcpy(to, &list, sizeof(list));
     return rc;
@@ -170,20 +201,22 @@ static int read_list(const struct reader *reader, struct json_object *value, voi
 
 static int read_choice(const struct reader *reader, struct json_object *value, void *to)
 {
-    const char *const *choices = reader->field->choices;
+    const char *const *choices = reader->field->detail;
     struct buffer wanted = {0};
 
     for (int i = 0; json_object_is_type(value, json_type_string) && choices[i]; i++) {
-        if (strcmp(choices[i], json_object_get_string(value)) != 0)
+        if (!*choices[i] || strcmp(choices[i], json_object_get_string(value)) != 0)
             continue;
-        if (reader->field->type == FIELD_EITHER)
+        if (field_type(reader->field) == FIELD_EITHER)
             *(bool *)to = i;
         else
             *(int *)to = i;
         return 0;
     }
-    for (int i = 0; choices[i]; i++)
-        buffer_printf(&wanted, "%s \"%s\"", i ? "," : "one of", choices[i]);
+    for (int i = 0; choices[i]; i++) {
+        if (*choices[i])
+            buffer_printf(&wanted, "%s \"%s\"", i ? "," : "one of", choices[i]);
+    }
     int rc = mistyped(reader, buffer_string(&wanted));
     buffer_free(&wanted);
     return rc;
@@ -191,11 +224,14 @@ static int read_choice(const struct reader *reader, struct json_object *value, v
 
 static int read_value(const struct reader *reader, struct json_object *value, void *to)
 {
-    switch (reader->field->type) {
+    switch (field_type(reader->field)) {
     case FIELD_TEXT:
     case FIELD_BYTES:
-        return read_string(reader, value, to);
+    case FIELD_RECORD:
+        return read_item(reader, value, to);
+    case FIELD_TEXTS:
     case FIELD_STRINGS:
+    case FIELD_RECORDS:
     case FIELD_PORTS:
         return read_list(reader, value, to);
     case FIELD_CHOICE:
@@ -207,8 +243,17 @@ static int read_value(const struct reader *reader, struct json_object *value, vo
         *(bool *)to = json_object_get_boolean(value);
         return 0;
     default:
-        return read_number(reader, reader->field->type, value, to);
+        return read_number(reader, field_type(reader->field), value, to);
     }
+}
+
+static const struct field *find(const struct field *fields, const char *key)
+{
+    FIELDS_EACH (field, fields) {
+        if (strcmp(field->name, key) == 0 && !is_hidden(field))
+            return field;
+    }
+    return NULL;
 }
 
 int fields_from_json(const struct field *fields, struct json_object *object, void *record,
@@ -217,14 +262,12 @@ int fields_from_json(const struct field *fields, struct json_object *object, voi
     if (!json_object_is_type(object, json_type_object))
         return error_set(error, EINVAL, "a JSON object is missing");
     json_object_object_foreach (object, key, value) {
-        struct reader reader = {fields, arena, error};
+        struct reader reader = {find(fields, key), flags, arena, error};
         int rc = 0;
 
-        while (reader.field->name && strcmp(reader.field->name, key) != 0)
-            reader.field++;
-        if (reader.field->name && value)
+        if (reader.field && value)
             rc = read_value(&reader, value, (char *)record + reader.field->offset);
-        else if (!reader.field->name && flags & FIELDS_STRICT)
+        else if (!reader.field && flags & FIELDS_STRICT)
             rc = error_set(error, EINVAL, "this request cannot carry \"%.80s\"", key);
         if (rc < 0)
             return rc;

@@ -1,0 +1,47 @@
+/* The one description of a job, from its caller to its shell, by any route. A new option is a
+ * member of struct execd_job_options and a row of job_fields. */
+#ifndef WIRE_JOB_H
+#define WIRE_JOB_H
+
+#include "wire/fields.h"
+#include "wire/messages.h"
+
+struct job_spec {
+    const char *command; /* one of these three */
+    const char *const *argv;
+    const char *script; /* its name; the next two go with it */
+    const char *const *args;
+    int script_fd; /* stays the caller's */
+    struct execd_job_options options;
+    uint64_t deadline_us; /* set on its way to a keeper */
+};
+
+extern const struct field job_fields[];
+extern const char *const job_disconnect_names[];
+extern const char *const job_wiring_names[];
+
+/* Refuses a job that contradicts itself, or has an option that cannot take effect. */
+int job_spec_check(const struct job_spec *spec, struct execd_error *error);
+
+/* The descriptors that go with a job to its keeper; -1 where absent. The first three are the
+ * standard descriptors' own numbers, and the shell gets those before SLOT_CGROUP. */
+enum job_slot {
+    SLOT_IN,
+    SLOT_OUT,
+    SLOT_ERR,
+    SLOT_SCRIPT,
+    SLOT_MOUNT_NAMESPACE,
+    SLOT_USER_NAMESPACE,
+    SLOT_CGROUP,
+    SLOT_LOG,
+    SLOT_COUNT,
+};
+
+int job_spec_send(int socket, const struct job_spec *spec, const int fds[SLOT_COUNT]);
+
+/* Takes the message's descriptors, which the caller closes even after a failure. Only `fds` count
+ * from here on, not the numbers in `spec`. */
+int job_spec_unpack(struct message *message, struct arena *arena, struct job_spec *spec,
+                    int fds[SLOT_COUNT]);
+
+#endif
