@@ -5,13 +5,16 @@
  * default of every field, so they can grow; the library allocates results, which grow at the end.
  *
  * The library installs no signal handler, has no mutable global, and never exits, prints, changes
- * directory or reaps a child that is not its own. Threads may share a sandbox but not a job. */
+ * directory or reaps a child that is not its own. Threads may share a sandbox. A job belongs to one
+ * thread at a time, but for the calls that say otherwise. A forked child may free its copies of
+ * jobs and sandboxes, which leaves the parent's alone; other calls on them give -EPERM. */
 #ifndef EXECD_H
 #define EXECD_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/select.h> /* sigset_t, whatever the feature macros are */
 #include <sys/types.h>
 
 #ifdef __cplusplus
@@ -19,6 +22,14 @@ extern "C" {
 #endif
 
 #pragma GCC visibility push(default)
+
+/* Of this header; execd_version gives the library's. The number is for #if: 1.2.3 is 10203. */
+#define EXECD_VERSION "0.1.0"
+#define EXECD_VERSION_MAJOR 0
+#define EXECD_VERSION_MINOR 1
+#define EXECD_VERSION_PATCH 0
+#define EXECD_VERSION_NUMBER                                                                       \
+    (EXECD_VERSION_MAJOR * 10000 + EXECD_VERSION_MINOR * 100 + EXECD_VERSION_PATCH)
 
 /* Statuses that are not the command's own. */
 #define EXECD_STATUS_FAILURE 1 /* the interpreter failed */
@@ -222,7 +233,8 @@ struct execd_job_options {
     struct execd_stream in, out, err;
     const void *input;
     size_t input_length;
-    /* Called from execd_job_wait, with 1 for stdout or 2 for stderr. */
+    /* Called from execd_job_wait, with 1 for stdout or 2 for stderr. It may cancel the job, or free
+     * it: the wait then returns -ECANCELED. */
     void (*on_output)(void *context, int stream, const char *data, size_t length);
     void *context;
 
@@ -250,8 +262,9 @@ int execd_run(struct execd_sandbox *sandbox, const char *line,
               const struct execd_job_options *options, struct execd_result **result,
               struct execd_error *error);
 
-/* These start a job and return at once. The options are copied. A script is opened by the caller,
- * so it need not be within the grants; `args` may be NULL. */
+/* These start a job and return at once. The options are copied, and one that cannot take effect is
+ * refused. `argv` names a program, never a builtin. A script is opened by the caller, so it need
+ * not be within the grants; `args` may be NULL. */
 int execd_job_start(struct execd_sandbox *sandbox, const char *line,
                     const struct execd_job_options *options, struct execd_job **job,
                     struct execd_error *error);
@@ -275,6 +288,14 @@ int execd_job_fd(struct execd_job *job);
  * the job is then over too. */
 int execd_job_wait(struct execd_job *job, int timeout_ms, struct execd_result **result,
                    struct execd_error *error);
+
+/* The same, but returns -EINTR once a signal handler has run, even one with SA_RESTART; the job
+ * runs on. As for ppoll(), `mask` is the thread's signal mask during the wait, or NULL. */
+int execd_job_pwait(struct execd_job *job, int timeout_ms, const sigset_t *mask,
+                    struct execd_result **result, struct execd_error *error);
+
+/* Any thread may make the next four calls until the job is freed, also while another waits for it.
+ * They give -ESRCH once the job is over. */
 
 /* Sends a signal to every process of the job. */
 int execd_job_signal(struct execd_job *job, int signal);

@@ -3,23 +3,42 @@
 #ifndef API_BACKEND_H
 #define API_BACKEND_H
 
+#include <stdatomic.h>
+
 #include "wire/job.h"
 #include "wire/result.h"
 
 /* A backend embeds these two first in structs of its own. */
 struct execd_sandbox {
     const struct backend *backend;
+    pid_t owner; /* the process that made it: a forked child may only release its copy */
 };
 
 struct job_streams;
 
 struct execd_job {
     const struct backend *backend;
-    int fd;                      /* readable when `step` has work to do; the backend's */
-    struct job_streams *streams; /* the public layer's; the backend starts it as NULL */
-    int poll_fd;                 /* the public layer's too */
-    bool over;                   /* set by the public layer after a last result or a failure */
+    pid_t owner;
+    int fd; /* readable when `step` has work to do; the backend's */
+    /* The rest is the public layer's. */
+    struct job_streams *streams;
+    int poll_fd;
+    atomic_bool over;
+    atomic_int senders; /* threads that are in `signal`, `stop` or `resize` */
 };
+
+static inline struct execd_job job_of_sandbox(const struct execd_sandbox *sandbox)
+{
+    return (struct execd_job){
+        .backend = sandbox->backend, .owner = sandbox->owner, .fd = -1, .poll_fd = -1};
+}
+
+/* Marks the job as over, and returns once no other thread is using its descriptor. A backend calls
+ * it before it gives that up. */
+void job_retire(struct execd_job *job);
+
+/* Gives -EPERM in any process but `owner`. */
+int check_owner(pid_t owner, struct execd_error *error);
 
 struct backend {
     /* The public layer has turned a buffer of input and callback streams into EXECD_STREAM_FD. */
@@ -28,6 +47,7 @@ struct backend {
     /* As execd_job_wait. It blocks only if `block`, and may return -EAGAIN even then. */
     int (*step)(struct execd_job *job, bool block, struct execd_result **result,
                 struct execd_error *error);
+    /* Any thread may call these three. */
     int (*signal)(struct execd_job *job, int signal);
     int (*stop)(struct execd_job *job, int64_t grace_ms); /* negative: the job's own grace */
     int (*resize)(struct execd_job *job, uint16_t rows, uint16_t columns);
@@ -35,7 +55,7 @@ struct backend {
     const char *(*name)(const struct execd_job *job);
     int (*read_log)(struct execd_job *job, uint64_t offset, void *data, size_t size,
                     struct execd_log_chunk *chunk);
-    void (*free_job)(struct execd_job *job);
+    void (*free_job)(struct execd_job *job, bool inherited); /* by a fork: tell nobody */
     void (*close)(struct execd_sandbox *sandbox);
 };
 

@@ -10,7 +10,8 @@
 #include "wire/messages.h"
 
 enum {
-    EMBEDDED_IDLE_LANES = 32
+    EMBEDDED_IDLE_LANES = 32,
+    EMBEDDED_NUDGE_MS = 100, /* between looks at a supervisor that is slow to answer */
 };
 
 struct embedded {
@@ -29,9 +30,18 @@ struct embedded {
 
 extern const struct backend embedded_backend;
 
+/* ---- startup.c. Once the sandbox is open, the first three need its lock. ---- */
+
+int embedded_start(struct embedded *sandbox, struct execd_error *error);
+void embedded_stop(struct embedded *sandbox);
+int embedded_new_lane(struct embedded *sandbox); /* -EPIPE if the supervisor has gone */
+void embedded_close(struct execd_sandbox *base);
+
+/* ---- embedded.c ---- */
+
 /* Returns a lane for the caller to own, or -errno. Its keeper may have left since it was idle. */
 int embedded_take_lane(struct embedded *sandbox, struct execd_error *error);
-void embedded_return_lane(struct embedded *sandbox, int lane, enum lane_state state);
+void embedded_return_lane(struct embedded *sandbox, int lane);
 
 /* The supervisor says why when it gives up on a lane, or on its channel. Returns that, or 0. */
 int embedded_read_parting_fault(int socket, struct execd_error *error);
@@ -40,7 +50,7 @@ int embedded_read_parting_fault(int socket, struct execd_error *error);
  * have, and does the guard's work. Returns -ECHILD, or what the supervisor failed with. */
 int embedded_report_loss(struct embedded *sandbox, struct execd_error *error);
 
-void embedded_close(struct execd_sandbox *base);
+/* ---- embedded_result.c ---- */
 
 /* Fills in the result from a WIRE_RESULT that was received into its arena. `log_fd` is set if the
  * message has a log. Returns 0 or -errno. */

@@ -140,7 +140,7 @@ static int start(struct execd_sandbox *base, const struct job_spec *spec,
     struct embedded_job *job = malloc(sizeof(*job) + strlen(name) + 1);
     if (!job)
         return error_no_memory(error);
-    *job = (struct embedded_job){.base = {.backend = &embedded_backend, .fd = -1},
+    *job = (struct embedded_job){.base = job_of_sandbox(base),
                                  .sandbox = sandbox,
                                  .log_fd = -1,
                                  .runs_on = options->on_disconnect == EXECD_DISCONNECT_KEEP};
@@ -163,7 +163,11 @@ static int take_result(struct embedded_job *job, struct message *message,
         return error_system(error, rc, "cannot read the job's result");
     job->runs_on = lane == LANE_KEPT;
     if (lane != LANE_KEPT)
-        embedded_return_lane(job->sandbox, io_take(&job->base.fd), lane);
+        job_retire(&job->base);
+    if (lane == LANE_PREPARING)
+        embedded_return_lane(job->sandbox, io_take(&job->base.fd));
+    else if (lane == LANE_RETIRED)
+        io_close(&job->base.fd);
     return 0;
 }
 
@@ -205,6 +209,7 @@ static void abandon(struct embedded_job *job)
 {
     char byte;
 
+    job_retire(&job->base);
     stop(&job->base, 0);
     shutdown(job->base.fd, SHUT_WR);
     for (ssize_t got = 1; got > 0 || (got < 0 && (errno == EINTR || errno == ECONNRESET));)
@@ -277,10 +282,11 @@ static int read_log(struct execd_job *base, uint64_t offset, void *data, size_t 
     return rc;
 }
 
-static void free_job(struct execd_job *base)
+static void free_job(struct execd_job *base, bool inherited)
 {
     struct embedded_job *job = (struct embedded_job *)base;
 
+    job->runs_on |= inherited;
     if (base->fd >= 0 && !job->runs_on)
         stop(base, -1);
     /* A line that ends just now, with leftovers, gives two results. */

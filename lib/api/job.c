@@ -1,6 +1,7 @@
 /* The public job calls, over either backend. */
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,13 +50,15 @@ int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
     struct job_spec own = *spec;
     struct job_streams *streams = NULL;
     int given[] = {-1, -1, -1};
-    int rc = job_spec_check(spec, error);
+    int rc = check_owner(sandbox->owner, error);
 
     *job = NULL;
     if (!own.options.umask)
         own.options.umask = own_umask();
     if (own.options.env && !own.options.env[0])
         own.options.env = NULL;
+    if (rc == 0)
+        rc = job_spec_check(spec, error);
     if (rc == 0)
         rc = check_descriptors(spec, error);
     if (rc == 0)
@@ -68,8 +71,6 @@ int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
         return rc;
     }
     (*job)->streams = streams;
-    (*job)->poll_fd = -1;
-    (*job)->over = false;
     return 0;
 }
 
@@ -155,40 +156,80 @@ int execd_job_fd(struct execd_job *job)
     return set;
 }
 
-static void wind_up(struct execd_job *job, int backend_fd, bool over)
+void job_retire(struct execd_job *job)
 {
-    if (job->streams)
-        job_streams_finish(job->streams, job->poll_fd);
+    if (atomic_exchange(&job->over, true))
+        return;
+    while (job->senders)
+        sched_yield();
+    if (job->poll_fd >= 0)
+        epoll_ctl(job->poll_fd, EPOLL_CTL_DEL, job->fd, NULL);
+}
+
+/* Returns whether a signal handler ran. */
+static bool await_work(const struct execd_job *job, uint64_t deadline_us, const sigset_t *mask)
+{
+    int ms = clock_timeout_ms(deadline_us);
+    struct timespec time = {ms / 1000, ms % 1000 * 1000000L};
+    struct pollfd fds[3];
+
+    /* A descriptor that is ready comes before a signal, so endless output would hide one. */
+    if (mask && ppoll(NULL, 0, &(struct timespec){0}, mask) < 0)
+        return true;
+    return ms != 0 && ppoll(fds, list_descriptors(job, fds), ms < 0 ? NULL : &time, mask) < 0 &&
+           errno == EINTR;
+}
+
+static int freed_by_callback(struct execd_result **result, struct execd_error *error)
+{
+    execd_result_free(*result);
+    *result = NULL;
+    return error_set(error, ECANCELED, "the job was freed by its callback");
+}
+
+static int wait_for_end(struct execd_job *job, int timeout_ms, bool interruptible,
+                        const sigset_t *mask, struct execd_result **result,
+                        struct execd_error *error)
+{
+    uint64_t deadline_us = timeout_ms < 0 ? CLOCK_NEVER : clock_after_ms((uint64_t)timeout_ms);
+    struct job_streams *streams = job->streams;
+    bool block = timeout_ms < 0 && !streams && !interruptible;
+    int rc = check_owner(job->owner, error);
+
+    *result = NULL;
+    if (rc < 0)
+        return rc;
+    if (streams && streams->calling)
+        return error_set(error, EDEADLK, "a job's callback cannot wait for that job");
+    if (job->over)
+        return error_set(error, ESRCH, "the job is over, and its result has been taken");
+    do {
+        if (!block && await_work(job, deadline_us, mask) && interruptible)
+            return error_set(error, EINTR, "a signal came, and the job is still running");
+        if (streams && !job_streams_pump(streams, job->poll_fd))
+            return freed_by_callback(result, error);
+        rc = job->backend->step(job, block, result, error);
+    } while (rc == -EAGAIN && clock_now_us() < deadline_us);
+    if (rc == -EAGAIN)
+        return error_set(error, EAGAIN, "the job is still running");
+    if (rc < 0 || !(*result)->kept_job)
+        job_retire(job);
+    if (streams && !job_streams_finish(streams, job->poll_fd))
+        return freed_by_callback(result, error);
     job->streams = NULL;
-    job->over = over;
-    if (over && job->poll_fd >= 0)
-        epoll_ctl(job->poll_fd, EPOLL_CTL_DEL, backend_fd, NULL);
+    return rc;
 }
 
 int execd_job_wait(struct execd_job *job, int timeout_ms, struct execd_result **result,
                    struct execd_error *error)
 {
-    uint64_t deadline_us = timeout_ms < 0 ? CLOCK_NEVER : clock_after_ms((uint64_t)timeout_ms);
+    return wait_for_end(job, timeout_ms, false, NULL, result, error);
+}
 
-    *result = NULL;
-    if (job->over)
-        return error_set(error, ESRCH, "the job is over, and its result has been taken");
-    do {
-        bool block = timeout_ms < 0 && !job->streams;
-        int backend_fd = job->fd;
-        struct pollfd fds[3];
-
-        if (!block && timeout_ms != 0)
-            poll(fds, list_descriptors(job, fds), clock_timeout_ms(deadline_us));
-        if (job->streams)
-            job_streams_pump(job->streams, job->poll_fd);
-        int rc = job->backend->step(job, block, result, error);
-        if (rc != -EAGAIN) {
-            wind_up(job, backend_fd, rc < 0 || !(*result)->kept_job);
-            return rc;
-        }
-    } while (clock_now_us() < deadline_us);
-    return error_set(error, EAGAIN, "the job is still running");
+int execd_job_pwait(struct execd_job *job, int timeout_ms, const sigset_t *mask,
+                    struct execd_result **result, struct execd_error *error)
+{
+    return wait_for_end(job, timeout_ms, true, mask, result, error);
 }
 
 int execd_run(struct execd_sandbox *sandbox, const char *line,
@@ -205,26 +246,50 @@ int execd_run(struct execd_sandbox *sandbox, const char *line,
     return rc;
 }
 
+/* The count keeps job_retire, in the waiting thread, from handing the descriptor to another job.
+ * end_sending must follow in any case. */
+static int begin_sending(struct execd_job *job)
+{
+    job->senders++;
+    return job->over ? -ESRCH : check_owner(job->owner, NULL);
+}
+
+static int end_sending(struct execd_job *job, int rc)
+{
+    job->senders--;
+    return rc;
+}
+
 int execd_job_signal(struct execd_job *job, int signal)
 {
     if (signal <= 0 || signal >= NSIG)
         return -EINVAL;
-    return job->over ? -ESRCH : job->backend->signal(job, signal);
+    int rc = begin_sending(job);
+    return end_sending(job, rc < 0 ? rc : job->backend->signal(job, signal));
+}
+
+static int stop(struct execd_job *job, int64_t grace_ms)
+{
+    int rc = begin_sending(job);
+
+    return end_sending(job, rc < 0 ? rc : job->backend->stop(job, grace_ms));
 }
 
 int execd_job_cancel(struct execd_job *job)
 {
-    return job->over ? -ESRCH : job->backend->stop(job, -1);
+    return stop(job, -1);
 }
 
 int execd_job_stop(struct execd_job *job, uint64_t grace_ms)
 {
-    return job->over ? -ESRCH : job->backend->stop(job, (int64_t)MIN(grace_ms, INT64_MAX));
+    return stop(job, (int64_t)MIN(grace_ms, INT64_MAX));
 }
 
 int execd_job_resize(struct execd_job *job, uint16_t rows, uint16_t columns)
 {
-    return job->over ? -ESRCH : job->backend->resize(job, rows, columns);
+    int rc = begin_sending(job);
+
+    return end_sending(job, rc < 0 ? rc : job->backend->resize(job, rows, columns));
 }
 
 int execd_job_started(const struct execd_job *job, struct execd_started *started)
@@ -240,16 +305,19 @@ const char *execd_job_name(const struct execd_job *job)
 int execd_job_read_log(struct execd_job *job, uint64_t offset, void *data, size_t size,
                        struct execd_log_chunk *chunk)
 {
-    return job->backend->read_log(job, offset, data, size, chunk);
+    int rc = check_owner(job->owner, NULL);
+
+    return rc < 0 ? rc : job->backend->read_log(job, offset, data, size, chunk);
 }
 
 void execd_job_free(struct execd_job *job)
 {
     if (!job)
         return;
-    job_streams_free(job->streams, job->poll_fd);
+    /* First, and with no change to the set, which a fork shares with its parent. */
     io_close(&job->poll_fd);
-    job->backend->free_job(job);
+    job_streams_free(job->streams, -1);
+    job->backend->free_job(job, job->owner != getpid());
 }
 
 void execd_sandbox_close(struct execd_sandbox *sandbox)

@@ -62,34 +62,54 @@ static void close_output(int *fd, int poll_fd)
     io_close(fd);
 }
 
-static void hand_over(struct job_streams *streams, size_t index, size_t limit, int poll_fd)
+static void call_back(void *context, int stream, const char *data, size_t length)
 {
-    int *fd = &streams->outputs[index];
+    struct job_streams *streams = context;
 
-    if (*fd >= 0 && pump(*fd, &streams->grown[index], limit, streams->on_output, streams->context,
-                         STDOUT_FILENO + (int)index) == PUMP_ENDED)
-        close_output(fd, poll_fd);
+    streams->calling = true;
+    if (!streams->freed)
+        streams->on_output(streams->context, stream, data, length);
+    streams->calling = false;
 }
 
-void job_streams_pump(struct job_streams *streams, int poll_fd)
-{
-    for (size_t i = 0; i < JOB_STREAMS_OUTPUTS; i++)
-        hand_over(streams, i, PUMP_TURN_BYTES, poll_fd);
-}
-
-void job_streams_finish(struct job_streams *streams, int poll_fd)
+static bool hand_over(struct job_streams *streams, bool last, int poll_fd)
 {
     for (size_t i = 0; i < JOB_STREAMS_OUTPUTS; i++) {
-        int written = 0;
+        int *fd = &streams->outputs[i], limit = PUMP_TURN_BYTES;
 
-        if (streams->outputs[i] >= 0 && ioctl(streams->outputs[i], FIONREAD, &written) == 0)
-            hand_over(streams, i, (size_t)written, poll_fd);
+        if (*fd < 0 || (last && ioctl(*fd, FIONREAD, &limit) < 0))
+            continue;
+        enum pump_state state = pump(*fd, &streams->grown[i], (size_t)limit, call_back, streams,
+                                     STDOUT_FILENO + (int)i);
+        if (streams->freed) {
+            job_streams_free(streams, -1);
+            return false;
+        }
+        if (state == PUMP_ENDED)
+            close_output(fd, poll_fd);
     }
+    return true;
+}
+
+bool job_streams_pump(struct job_streams *streams, int poll_fd)
+{
+    return hand_over(streams, false, poll_fd);
+}
+
+bool job_streams_finish(struct job_streams *streams, int poll_fd)
+{
+    if (!hand_over(streams, true, poll_fd))
+        return false;
     job_streams_free(streams, poll_fd);
+    return true;
 }
 
 void job_streams_free(struct job_streams *streams, int poll_fd)
 {
+    if (streams && streams->calling) {
+        streams->freed = true;
+        return;
+    }
     for (size_t i = 0; streams && i < JOB_STREAMS_OUTPUTS; i++)
         close_output(&streams->outputs[i], poll_fd);
     free(streams);

@@ -1,4 +1,6 @@
+/* Checks on a caller, and on what it passes. */
 #include <string.h>
+#include <unistd.h>
 
 #include "api/backend.h"
 #include "base/error.h"
@@ -6,6 +8,13 @@
 enum {
     LARGEST_OPTIONS_BYTES = 4096
 };
+
+int check_owner(pid_t owner, struct execd_error *error)
+{
+    if (owner == getpid())
+        return 0;
+    return error_set(error, EPERM, "a forked child cannot use its parent's sandbox; open another");
+}
 
 int options_import(void *ours, size_t our_size, const void *given, struct execd_error *error)
 {

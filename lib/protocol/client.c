@@ -55,7 +55,7 @@ int execd_sandbox_connect(const char *socket_path, struct execd_sandbox **sandbo
         close(fd);
         return error_no_memory(error);
     }
-    *client = (struct client){.sandbox.backend = &client_backend,
+    *client = (struct client){.sandbox = {&client_backend, getpid()},
                               .path = path,
                               .spare_fd = fd,
                               .lease_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -69,7 +69,7 @@ int client_of(struct execd_sandbox *sandbox, struct client **client, struct exec
     if (!sandbox || sandbox->backend != &client_backend)
         return error_set(error, ENOTSUP, "this call needs a sandbox that a daemon serves");
     *client = CONTAINER_OF(sandbox, struct client, sandbox);
-    return 0;
+    return check_owner(sandbox->owner, error);
 }
 
 void client_recycle(struct client *client, int fd)

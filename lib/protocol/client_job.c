@@ -23,8 +23,8 @@ struct client_job {
     struct execd_started started;
     struct frame frame;
     struct capture captures[2];
-    bool bound;    /* freeing the handle cancels the job */
-    bool finished; /* its last result has come, and the connection is between requests */
+    bool bound;           /* freeing the handle cancels the job */
+    atomic_bool finished; /* its last result has come, and the connection is between requests */
     bool broken;
 };
 
@@ -75,8 +75,7 @@ static int open_job(struct client *client, struct call *call, bool leased,
     struct client_job *job = malloc(sizeof(*job));
     if (!job)
         return error_no_memory(error);
-    *job = (struct client_job){.job = {.backend = &client_backend, .fd = -1, .poll_fd = -1},
-                               .client = client};
+    *job = (struct client_job){.job = job_of_sandbox(&client->sandbox), .client = client};
     call->request.lease = leased ? lease : NULL;
     rc = call_begin(client, call, error);
     call->request.lease = NULL;
@@ -346,10 +345,12 @@ int execd_job_open_input(struct execd_job *job, struct execd_error *error)
     return rc;
 }
 
-static void free_job(struct execd_job *handle)
+static void free_job(struct execd_job *handle, bool inherited)
 {
     struct client_job *job = job_of(handle);
 
+    if (inherited)
+        job->bound = job->finished = false;
     if (job->bound && !job->broken && stop_job(handle, -1) == 0) {
         struct execd_result *result = NULL;
 

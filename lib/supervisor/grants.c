@@ -26,7 +26,7 @@ static void listener_ready(struct supervisor *supervisor, struct watch *watch, u
         return;
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
     pack_number(&body, listener->grants);
-    wards_tell_above(supervisor, peer.pid, WIRE_CALLER, &body, connection);
+    keepers_tell_above(supervisor, peer.pid, WIRE_CALLER, &body, connection);
 }
 
 static void denied(void *supervisor, const struct net_denial *denial)
@@ -35,7 +35,7 @@ static void denied(void *supervisor, const struct net_denial *denial)
 
     pack_string(&body, denial->host);
     pack_string(&body, denial->reason);
-    wards_tell_above(supervisor, denial->pid, WIRE_DENIAL, &body, -1);
+    keepers_tell_above(supervisor, denial->pid, WIRE_DENIAL, &body, -1);
 }
 
 void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)

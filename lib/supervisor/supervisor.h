@@ -4,7 +4,10 @@
 #define SUPERVISOR_SUPERVISOR_H
 
 #include <bsd/sys/queue.h>
+#include <errno.h>
+#include <sys/epoll.h>
 
+#include "base/io.h"
 #include "keeper/keeper.h"
 #include "net/net.h"
 
@@ -22,7 +25,7 @@ struct listener {
     size_t grants;
 };
 
-TAILQ_HEAD(ward_list, ward);
+TAILQ_HEAD(keeper_list, keeper_entry);
 
 struct supervisor {
     struct keeper_setup setup; /* what all keepers have in common */
@@ -32,15 +35,36 @@ struct supervisor {
     int spare_fd; /* given up to refuse a connection when descriptors have run out */
     struct watch channel, host, signals, files, proxy;
     struct listener *listeners; /* by grants */
-    struct ward_list wards;
+    struct keeper_list keepers;
     bool has_permanent_keeper;
     bool closing;           /* exit after the last keeper */
     uint64_t sweep_ends_us; /* while strays are being killed; else 0 */
 };
 
 /* Returns 0 or -errno. A negative `fd` is not watched. */
-int supervisor_watch(struct supervisor *supervisor, struct watch *watch, int fd);
-void supervisor_unwatch(struct supervisor *supervisor, struct watch *watch);
+static inline int supervisor_watch(struct supervisor *supervisor, struct watch *watch, int fd)
+{
+    struct epoll_event event = {EPOLLIN, {.ptr = watch}};
+
+    if (fd >= 0 && epoll_ctl(supervisor->epoll, EPOLL_CTL_ADD, fd, &event) < 0)
+        return -errno;
+    watch->fd = fd;
+    return 0;
+}
+
+static inline void supervisor_unwatch(struct supervisor *supervisor, struct watch *watch)
+{
+    if (watch->fd >= 0)
+        epoll_ctl(supervisor->epoll, EPOLL_CTL_DEL, io_take(&watch->fd), NULL);
+}
+
+/* ---- loop.c ---- */
+
+/* Watches the host, its channel and the supervisor's children. Returns 0 or -errno. */
+int loop_open(struct supervisor *supervisor, int host_fd);
+
+/* Returns when the sandbox is closed, and the last keeper has gone. */
+void loop_run(struct supervisor *supervisor);
 
 /* ---- grants.c: views, and the requests that come out of them ---- */
 
@@ -49,21 +73,21 @@ int grants_view(struct supervisor *supervisor, size_t grants, struct sandbox_vie
                 struct execd_error *error);
 void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events);
 
-/* ---- wards.c: the keepers ---- */
+/* ---- keepers.c: what it knows of each keeper ---- */
 
 /* Takes over `lane`. A failure is sent down it. */
-void wards_add(struct supervisor *supervisor, int lane);
+void keepers_add(struct supervisor *supervisor, int lane);
 
 /* Tells every keeper WIRE_CLOSE or WIRE_HOST_GONE. */
-void wards_tell_all(struct supervisor *supervisor, enum wire_type type);
+void keepers_tell_all(struct supervisor *supervisor, enum wire_type type);
 
-void wards_kill_all(struct supervisor *supervisor);
+void keepers_kill_all(struct supervisor *supervisor);
 
 /* Sends a message to the keeper that `pid` descends from, taking over `fd` and `body`. */
-void wards_tell_above(struct supervisor *supervisor, pid_t pid, enum wire_type type,
-                      struct buffer *body, int fd);
+void keepers_tell_above(struct supervisor *supervisor, pid_t pid, enum wire_type type,
+                        struct buffer *body, int fd);
 
 /* Reaps children, kills those that have no keeper, and then closes the lanes of dead keepers. */
-void wards_tend(struct supervisor *supervisor);
+void keepers_tend(struct supervisor *supervisor);
 
 #endif

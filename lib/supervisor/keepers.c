@@ -25,8 +25,8 @@ struct letter {
     int fd;
 };
 
-struct ward {
-    TAILQ_ENTRY(ward) entry;
+struct keeper_entry {
+    TAILQ_ENTRY(keeper_entry) entry;
     struct watch watch;
     pid_t pid; /* 0 once reaped */
     int wait_status;
@@ -39,19 +39,19 @@ struct ward {
     TAILQ_HEAD(, letter) outbox;
 };
 
-static void discard(struct ward *ward, struct letter *letter)
+static void discard(struct keeper_entry *keeper, struct letter *letter)
 {
-    TAILQ_REMOVE(&ward->outbox, letter, entry);
+    TAILQ_REMOVE(&keeper->outbox, letter, entry);
     buffer_free(&letter->body);
     io_close(&letter->fd);
     free(letter);
 }
 
-static void deliver(struct supervisor *supervisor, struct ward *ward)
+static void deliver(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
     struct letter *letter, *next;
 
-    TAILQ_FOREACH_SAFE (letter, &ward->outbox, entry, next) {
+    TAILQ_FOREACH_SAFE (letter, &keeper->outbox, entry, next) {
         struct message_out out = {.type = letter->type,
                                   .data = letter->body.data,
                                   .length = letter->body.length,
@@ -59,19 +59,19 @@ static void deliver(struct supervisor *supervisor, struct ward *ward)
                                   .fd_count = letter->fd >= 0,
                                   .flags = MSG_DONTWAIT};
 
-        if (ward->watch.fd >= 0 && message_post(ward->watch.fd, &out) == -EAGAIN)
+        if (keeper->watch.fd >= 0 && message_post(keeper->watch.fd, &out) == -EAGAIN)
             break;
-        discard(ward, letter);
+        discard(keeper, letter);
     }
-    struct epoll_event event = {EPOLLIN | (TAILQ_EMPTY(&ward->outbox) ? 0 : EPOLLOUT),
-                                {.ptr = &ward->watch}};
-    epoll_ctl(supervisor->epoll, EPOLL_CTL_MOD, ward->watch.fd, &event);
+    struct epoll_event event = {EPOLLIN | (TAILQ_EMPTY(&keeper->outbox) ? 0 : EPOLLOUT),
+                                {.ptr = &keeper->watch}};
+    epoll_ctl(supervisor->epoll, EPOLL_CTL_MOD, keeper->watch.fd, &event);
 }
 
-static bool post(struct supervisor *supervisor, struct ward *ward, enum wire_type type,
+static bool post(struct supervisor *supervisor, struct keeper_entry *keeper, enum wire_type type,
                  struct buffer *body, int fd)
 {
-    struct letter *letter = ward && !body->failed ? malloc(sizeof(*letter)) : NULL;
+    struct letter *letter = keeper && !body->failed ? malloc(sizeof(*letter)) : NULL;
 
     if (!letter) {
         buffer_free(body);
@@ -79,43 +79,43 @@ static bool post(struct supervisor *supervisor, struct ward *ward, enum wire_typ
         return false;
     }
     *letter = (struct letter){.type = type, .body = *body, .fd = fd};
-    TAILQ_INSERT_TAIL(&ward->outbox, letter, entry);
-    deliver(supervisor, ward);
+    TAILQ_INSERT_TAIL(&keeper->outbox, letter, entry);
+    deliver(supervisor, keeper);
     return true;
 }
 
-static struct ward *find(struct supervisor *supervisor, pid_t pid)
+static struct keeper_entry *find(struct supervisor *supervisor, pid_t pid)
 {
-    struct ward *ward;
+    struct keeper_entry *keeper;
 
-    TAILQ_FOREACH (ward, &supervisor->wards, entry) {
-        if (ward->pid == pid)
-            return ward;
+    TAILQ_FOREACH (keeper, &supervisor->keepers, entry) {
+        if (keeper->pid == pid)
+            return keeper;
     }
     return NULL;
 }
 
-void wards_tell_all(struct supervisor *supervisor, enum wire_type type)
+void keepers_tell_all(struct supervisor *supervisor, enum wire_type type)
 {
-    struct ward *ward;
+    struct keeper_entry *keeper;
 
-    TAILQ_FOREACH (ward, &supervisor->wards, entry) {
-        if (ward->pid && !post(supervisor, ward, type, &(struct buffer){0}, -1))
-            kill(ward->pid, SIGKILL);
+    TAILQ_FOREACH (keeper, &supervisor->keepers, entry) {
+        if (keeper->pid && !post(supervisor, keeper, type, &(struct buffer){0}, -1))
+            kill(keeper->pid, SIGKILL);
     }
 }
 
-void wards_kill_all(struct supervisor *supervisor)
+void keepers_kill_all(struct supervisor *supervisor)
 {
-    struct ward *ward;
+    struct keeper_entry *keeper;
 
-    TAILQ_FOREACH (ward, &supervisor->wards, entry) {
-        if (ward->pid)
-            kill(ward->pid, SIGKILL);
+    TAILQ_FOREACH (keeper, &supervisor->keepers, entry) {
+        if (keeper->pid)
+            kill(keeper->pid, SIGKILL);
     }
 }
 
-static struct ward *find_above(struct supervisor *supervisor, pid_t origin)
+static struct keeper_entry *find_above(struct supervisor *supervisor, pid_t origin)
 {
     pid_t self = getpid(), pid = origin;
 
@@ -133,8 +133,8 @@ static struct ward *find_above(struct supervisor *supervisor, pid_t origin)
     return NULL;
 }
 
-void wards_tell_above(struct supervisor *supervisor, pid_t pid, enum wire_type type,
-                      struct buffer *body, int fd)
+void keepers_tell_above(struct supervisor *supervisor, pid_t pid, enum wire_type type,
+                        struct buffer *body, int fd)
 {
     post(supervisor, find_above(supervisor, pid), type, body, fd);
 }
@@ -156,32 +156,33 @@ static void serve(struct supervisor *supervisor, struct message *request)
                         (int[]){view.mount_fd, view.net_fd, view.ruleset_fd}, 3);
 }
 
-static void hang_up(struct supervisor *supervisor, struct ward *ward)
+static void hang_up(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
-    int fd = ward->watch.fd;
+    int fd = keeper->watch.fd;
 
-    supervisor_unwatch(supervisor, &ward->watch);
+    supervisor_unwatch(supervisor, &keeper->watch);
     io_close(&fd);
-    deliver(supervisor, ward);
+    deliver(supervisor, keeper);
 }
 
-static void ward_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
+static void keeper_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
 {
-    struct ward *ward = CONTAINER_OF(watch, struct ward, watch);
+    struct keeper_entry *keeper = CONTAINER_OF(watch, struct keeper_entry, watch);
     struct message request;
 
     if (events & EPOLLOUT)
-        deliver(supervisor, ward);
+        deliver(supervisor, keeper);
     int rc = message_receive(watch->fd, &supervisor->scratch, &request, MSG_DONTWAIT);
     if (rc == 0) {
         serve(supervisor, &request);
         message_close(&request);
     } else if (rc == -EPIPE) {
-        hang_up(supervisor, ward);
+        hang_up(supervisor, keeper);
     }
 }
 
-static int fork_keeper(struct supervisor *supervisor, struct ward *ward, struct execd_error *error)
+static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keeper,
+                       struct execd_error *error)
 {
     struct keeper_setup setup = supervisor->setup;
     int ends[2] = {-1, -1};
@@ -190,94 +191,94 @@ static int fork_keeper(struct supervisor *supervisor, struct ward *ward, struct 
     int rc = grants_view(supervisor, POLICY_FLOOR, &setup.floor, error);
     if (rc < 0)
         return rc;
-    rc = sandbox_guard_create(setup.sandbox, &ward->guard);
+    rc = sandbox_guard_create(setup.sandbox, &keeper->guard);
     if (rc == 0)
         rc = io_socket_pair(SOCK_SEQPACKET, ends);
     if (rc == 0)
-        rc = supervisor_watch(supervisor, &ward->watch, ends[0]);
+        rc = supervisor_watch(supervisor, &keeper->watch, ends[0]);
     if (rc < 0)
         io_close(&ends[0]);
     pid_t pid = rc < 0 ? -1 : fork();
     if (pid == 0) {
-        setup.guard = ward->guard;
-        setup.permanent = ward->permanent;
-        setup.lane = ward->lane;
+        setup.guard = keeper->guard;
+        setup.permanent = keeper->permanent;
+        setup.lane = keeper->lane;
         setup.supervisor = ends[1];
         keeper_main(&setup);
     }
     io_close(&ends[1]);
     if (pid < 0)
         return error_system(error, rc < 0 ? rc : errno, "cannot start a keeper");
-    ward->pid = pid;
+    keeper->pid = pid;
     return 0;
 }
 
-static void release(struct supervisor *supervisor, struct ward *ward)
+static void release(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
-    hang_up(supervisor, ward);
-    if (ward->guard)
-        sandbox_guard_destroy(ward->guard);
-    io_close(&ward->lane);
-    if (ward->permanent)
+    hang_up(supervisor, keeper);
+    if (keeper->guard)
+        sandbox_guard_destroy(keeper->guard);
+    io_close(&keeper->lane);
+    if (keeper->permanent)
         supervisor->has_permanent_keeper = false;
-    TAILQ_REMOVE(&supervisor->wards, ward, entry);
-    free(ward);
+    TAILQ_REMOVE(&supervisor->keepers, keeper, entry);
+    free(keeper);
 }
 
 static void add(struct supervisor *supervisor, int lane, int replacements)
 {
-    struct ward *ward = malloc(sizeof(*ward));
+    struct keeper_entry *keeper = malloc(sizeof(*keeper));
     struct execd_error error;
 
-    if (!ward) {
+    if (!keeper) {
         error_no_memory(&error);
         wire_send_fault(lane, &error);
         close(lane);
         return;
     }
-    *ward = (struct ward){.watch = {ward_ready, -1},
-                          .lane = lane,
-                          .permanent = !supervisor->has_permanent_keeper,
-                          .replacements = replacements};
+    *keeper = (struct keeper_entry){.watch = {keeper_ready, -1},
+                                    .lane = lane,
+                                    .permanent = !supervisor->has_permanent_keeper,
+                                    .replacements = replacements};
     supervisor->has_permanent_keeper = true;
-    TAILQ_INIT(&ward->outbox);
-    TAILQ_INSERT_HEAD(&supervisor->wards, ward, entry);
-    if (fork_keeper(supervisor, ward, &error) < 0) {
+    TAILQ_INIT(&keeper->outbox);
+    TAILQ_INSERT_HEAD(&supervisor->keepers, keeper, entry);
+    if (fork_keeper(supervisor, keeper, &error) < 0) {
         wire_send_fault(lane, &error);
-        release(supervisor, ward);
+        release(supervisor, keeper);
     }
 }
 
-void wards_add(struct supervisor *supervisor, int lane)
+void keepers_add(struct supervisor *supervisor, int lane)
 {
     add(supervisor, lane, 0);
 }
 
 /* A keeper that died before it read its request has run nothing, so another can take its place. */
-static void bury(struct supervisor *supervisor, struct ward *ward)
+static void bury(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
     struct buffer text = {0};
     struct execd_error error;
     uint32_t type = 0;
 
-    recv(ward->lane, &type, sizeof(type), MSG_PEEK | MSG_DONTWAIT);
-    if (wire_type(type) == WIRE_START && ward->replacements < MAX_REPLACEMENTS &&
+    recv(keeper->lane, &type, sizeof(type), MSG_PEEK | MSG_DONTWAIT);
+    if (wire_type(type) == WIRE_START && keeper->replacements < MAX_REPLACEMENTS &&
         !supervisor->closing) {
-        add(supervisor, io_take(&ward->lane), ward->replacements + 1);
+        add(supervisor, io_take(&keeper->lane), keeper->replacements + 1);
     } else {
-        shutdown(ward->lane, SHUT_RD);
-        if (WIFSIGNALED(ward->wait_status))
+        shutdown(keeper->lane, SHUT_RD);
+        if (WIFSIGNALED(keeper->wait_status))
             buffer_printf(&text, "the job's keeper was killed by signal %d",
-                          WTERMSIG(ward->wait_status));
+                          WTERMSIG(keeper->wait_status));
         else
             buffer_append_string(&text, "the job's keeper failed");
         buffer_append_string(&text, ", so its processes were killed");
-        sandbox_guard_end(ward->guard, sandbox_append_note, &text);
+        sandbox_guard_end(keeper->guard, sandbox_append_note, &text);
         error_set(&error, ECHILD, "%s", buffer_string(&text));
-        wire_send_fault(ward->lane, &error);
+        wire_send_fault(keeper->lane, &error);
         buffer_free(&text);
     }
-    release(supervisor, ward);
+    release(supervisor, keeper);
 }
 
 static void reap(struct supervisor *supervisor)
@@ -285,17 +286,17 @@ static void reap(struct supervisor *supervisor)
     int wait_status;
 
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-        struct ward *ward = find(supervisor, pid);
+        struct keeper_entry *keeper = find(supervisor, pid);
 
         if (WIFSTOPPED(wait_status)) {
             kill(pid, SIGCONT);
-        } else if (!ward) {
+        } else if (!keeper) {
             net_reaped(supervisor->net, pid);
         } else if (wait_status == 0) {
-            release(supervisor, ward);
+            release(supervisor, keeper);
         } else {
-            ward->pid = 0;
-            ward->wait_status = wait_status;
+            keeper->pid = 0;
+            keeper->wait_status = wait_status;
             supervisor->sweep_ends_us = clock_after_ms(SWEEP_PATIENCE_MS);
         }
     }
@@ -319,17 +320,17 @@ static bool kill_strays(struct supervisor *supervisor)
     return found;
 }
 
-void wards_tend(struct supervisor *supervisor)
+void keepers_tend(struct supervisor *supervisor)
 {
-    struct ward *ward, *next;
+    struct keeper_entry *keeper, *next;
 
     reap(supervisor);
     if (!supervisor->sweep_ends_us ||
         (kill_strays(supervisor) && clock_now_us() < supervisor->sweep_ends_us))
         return;
     supervisor->sweep_ends_us = 0;
-    TAILQ_FOREACH_SAFE (ward, &supervisor->wards, entry, next) {
-        if (!ward->pid)
-            bury(supervisor, ward);
+    TAILQ_FOREACH_SAFE (keeper, &supervisor->keepers, entry, next) {
+        if (!keeper->pid)
+            bury(supervisor, keeper);
     }
 }
