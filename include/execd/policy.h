@@ -97,6 +97,23 @@ int execd_policy_check_kernel(const struct execd_policy *handle, struct execd_er
  * says whether the default profile can run. NULL when memory runs out. */
 char *execd_doctor(enum execd_format format, bool *usable);
 
+/* A workdir's lasting directory. The texts last only for the call that reports it. */
+struct execd_lasting {
+    const char *path;
+    const char *workdir; /* NULL if it is not known */
+    const char *kept;    /* why it stays, or NULL */
+    uint64_t bytes;
+    uint64_t idle_ms;
+};
+
+typedef void execd_gc_fn(void *context, const struct execd_lasting *found);
+
+/* Reports each of the user's lasting directories. Unless `dry_run`, it first removes one that has
+ * been idle for `older_than_ms`, is not in use and holds nothing for the user. It goes on after a
+ * failure, and returns the first. */
+int execd_gc(uint64_t older_than_ms, bool dry_run, execd_gc_fn *report, void *context,
+             struct execd_error *error);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

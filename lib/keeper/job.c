@@ -73,6 +73,7 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
     int *fds = job->fds;
     int rc = views_refresh(keeper, error);
 
+    sandbox_refresh_stores(keeper->setup->sandbox);
     /* A controlling terminal is passed on only by a fork. */
     if (rc > 0 || job->spec.options.tty)
         shell_process_discard(keeper);

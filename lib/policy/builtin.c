@@ -9,6 +9,7 @@
 #include "policy/variables.h"
 
 #define CLOSED_ROW "default: credentials are closed"
+#define USUAL_BASE "$XDG_CACHE_HOME/agent-sandbox"
 
 static const char *const system_directories[] = {
     "/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", NULL,
@@ -131,11 +132,31 @@ static bool is_ours_to_fill(struct arena *arena, const char *path)
     return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && access(path, W_OK) == 0;
 }
 
+static const char *spare_base(struct arena *arena)
+{
+    return text_printf(arena, "%s/agent-sandbox-%u",
+                       text_or_empty(path_resolve(arena, "/var/tmp", NULL)), (unsigned)geteuid());
+}
+
+const char *const *policy_lasting_bases(struct arena *arena)
+{
+    struct loader loader = {.arena = arena, .home = loader_path_variable("HOME")};
+    const char *base = loader_expand(&loader, USUAL_BASE, NULL, EXPAND_VALUE);
+    struct list bases = {0};
+
+    if (base && (base = path_resolve(arena, base, NULL)))
+        list_add(arena, &bases, base);
+    /* With a home that serves, what is in the spare one is another home's. */
+    if (!base || !is_ours_to_fill(arena, base))
+        list_add_new(arena, &bases, spare_base(arena));
+    return list_texts(&bases);
+}
+
 static void name_lasting_directories(struct loader *loader)
 {
     struct arena *arena = loader->arena;
     struct policy *policy = loader->policy;
-    const char *caches = loader_expand(loader, "$XDG_CACHE_HOME/agent-sandbox", NULL, EXPAND_PATH);
+    const char *caches = loader_expand(loader, USUAL_BASE, NULL, EXPAND_PATH);
     const char *key = policy->workdir ? policy->workdir : "/none";
     struct list links = {0};
 
@@ -145,9 +166,7 @@ static void name_lasting_directories(struct loader *loader)
             caches = NULL;
     }
     if (!caches || !is_ours_to_fill(arena, caches))
-        caches =
-            text_printf(arena, "%s/agent-sandbox-%u",
-                        text_or_empty(path_resolve(arena, "/var/tmp", NULL)), (unsigned)geteuid());
+        caches = spare_base(arena);
     /* Toolchains put this path into scripts, where a space or a quote would break them. */
     const char *name = path_name(key);
     int plain =

@@ -5,6 +5,7 @@
 
 #include "policy/executable.h"
 #include "policy/git_settings.h"
+#include "policy/java.h"
 #include "policy/loader.h"
 #include "policy/tuning.h"
 #include "policy/variables.h"
@@ -156,6 +157,8 @@ void loader_make_environment(struct loader *loader)
     add_options(loader, &entries);
     put_names_on_path(loader, &entries);
     git_settings_add(arena, &entries);
+    if (loader->profile.workspace || *policy->grants[POLICY_FLOOR].network.allow_domains)
+        java_add_options(arena, &entries, *policy->grants[POLICY_FLOOR].network.allow_domains);
     policy->environment = list_texts(&entries);
     policy->passed_vars = list_texts(&loader->passed_vars);
     policy->set_vars = list_texts(&loader->set_vars);

@@ -1,11 +1,19 @@
 /* Finds the places of the tools' table on this host, and decides what jobs get at each. */
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "policy/hash.h"
 #include "policy/loader.h"
 #include "policy/rules.h"
 #include "policy/tools.h"
+
+/* A watch needs a whole path, and a virtualenv's has the minor version in it. */
+enum {
+    OLDEST_PYTHON = 9,
+    NEWEST_PYTHON = 16,
+};
 
 /* A directory whose contents jobs keep in the lasting directory. */
 struct home {
@@ -52,7 +60,15 @@ static const char *expand(struct homes *homes, const char *text)
 static const char *moved_to(struct homes *homes, const struct tool_place *row)
 {
     const char *given = row->variable ? loader_path_variable(row->variable) : NULL;
+    bool npm = strncasecmp(text_or_empty(row->variable), "npm_", 4) == 0;
 
+    /* npm takes either case. */
+    for (char **entry = environ; !given && npm && entry && *entry; entry++) {
+        size_t length = strlen(row->variable);
+
+        if (strncasecmp(*entry, row->variable, length) == 0 && text_after(*entry + length, "=/"))
+            given = *entry + length + 1;
+    }
     if (!given && row->key)
         given = texts_value(homes->entries[row->format].items, row->key);
     if (given)
@@ -265,11 +281,13 @@ static void add_row(struct homes *homes, const struct tool_place *row)
                                  .toolchain = true});
     if (row->role <= TOOL_STORE)
         inside = add_directory(homes, row, named, moved);
-    if (row->variable && (row->announced || inside != named || getenv(row->variable)))
+    if (row->variable &&
+        (row->announced || inside != named || (moved && !row->key) || getenv(row->variable)))
         list_add(arena, &loader->set_vars, texts_join(arena, WORDS(row->variable, inside), "="));
 }
 
-/* A sandbox that stays open takes in a store when the project begins to use it. */
+/* A sandbox that stays open takes in a store when the project begins to use it, and separates
+ * the hard links of what the user installs from there. */
 static void watch_markers(struct loader *loader)
 {
     unsigned projects = 0;
@@ -282,6 +300,13 @@ static void watch_markers(struct loader *loader)
             list_add(loader->arena, &paths,
                      path_join(loader->arena, loader->policy->workdir, marker->name));
     }
+    if (projects & TOOL_PNPM)
+        list_add(loader->arena, &paths,
+                 path_join(loader->arena, loader->policy->workdir, "node_modules/.modules.yaml"));
+    for (int minor = OLDEST_PYTHON; projects & TOOL_PYTHON && minor <= NEWEST_PYTHON; minor++)
+        list_add(loader->arena, &paths,
+                 text_printf(loader->arena, "%s/.venv/lib/python3.%d/site-packages/.",
+                             loader->policy->workdir, minor));
     loader->policy->markers = list_texts(&paths);
 }
 

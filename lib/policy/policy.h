@@ -163,11 +163,12 @@ struct policy {
     const char *const *name_links; /* for every view: each link's path, then its text */
     struct policy_pacing pacing;
     bool single_job;
-    const char *profile;          /* its file, or the built-in one's name */
-    const char *state_dir;        /* holds the lasting directories and the guard's records */
-    const char *tmp_dir;          /* the host's directory that jobs use for temporary files */
-    const char *cache_dir;        /* or NULL; not packed */
-    const char *const *markers;   /* a change to one of these has the views built again */
+    const char *profile;   /* its file, or the built-in one's name */
+    const char *state_dir; /* holds the lasting directories and the guard's records */
+    const char *tmp_dir;   /* the host's directory that jobs use for temporary files */
+    const char *cache_dir; /* or NULL; not packed */
+    const char *const
+        *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */
     const char *const *checkouts; /* where the guard looks for git repositories */
     const char *const *guarded;   /* files and directories whose contents the host runs or trusts */
     const char *const *passed_vars; /* the floor's patterns; not packed */
@@ -179,6 +180,9 @@ struct policy {
  * Reads the file system and the environment, and changes nothing. */
 int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
                 struct arena *arena, struct policy **policy, struct execd_error *error);
+
+/* The directories that hold every workdir's state_dir. */
+const char *const *policy_lasting_bases(struct arena *arena);
 
 /* What policy_load will choose, unless the profile asks for another. */
 enum policy_isolation policy_likely_isolation(const struct execd_sandbox_options *options);

@@ -2,9 +2,10 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <string.h>
 #include <strings.h>
 
-#include "policy/variables.h"
+#include "policy/tuning.h"
 
 #define DIGITS "0123456789"
 #define WORD_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-" DIGITS
@@ -73,7 +74,7 @@ static bool is_known(const char *key)
     const char *name = text_after(key, "env."), *properties = strstr(key, ".properties.");
 
     if (name)
-        return texts_match(variables_usual, name, FNM_CASEFOLD);
+        return texts_match(tuning_variables, name, FNM_CASEFOLD);
     name = properties ? text_after(properties, ".properties.") : strchr(key, '.') + 1;
     return texts_match(known_properties,
                        text_after(name, "systemprop.") ? strchr(name, '.') + 1 : name, 0);

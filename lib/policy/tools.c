@@ -117,6 +117,13 @@ const struct tool_marker tool_markers[] = {
     {"CMakeLists.txt", TOOL_C}, {"meson.build", TOOL_C}, {"configure.ac", TOOL_C}, {"Makefile", TOOL_C},
     {0},
 };
+
+const struct tool_packages tool_packages[] = {
+    {"node_modules", WORDS(".modules.yaml", ".package-lock.json", ".yarn-state.yml", ".yarn-integrity")},
+    {".venv/lib/*/site-packages", WORDS(NULL)},
+    {"venv/lib/*/site-packages", WORDS(NULL)},
+    {0},
+};
 /* clang-format on */
 
 unsigned tools_marked_by(const char *name)

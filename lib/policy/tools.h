@@ -43,9 +43,16 @@ struct tool_marker {
     unsigned projects;
 };
 
+/* Where a project's installed packages are. */
+struct tool_packages {
+    const char *pattern;
+    const char *const *records; /* files there, of which each installer rewrites one */
+};
+
 /* Each ends with a row of zeros. */
 extern const struct tool_place tool_places[];
 extern const struct tool_marker tool_markers[];
+extern const struct tool_packages tool_packages[];
 
 /* The kinds of project that a file of this name stands for. */
 unsigned tools_marked_by(const char *name);

@@ -1,6 +1,7 @@
 #include "policy/variables.h"
 
 #include "policy/git_settings.h"
+#include "policy/java.h"
 
 #define OWN_LOOPBACK "localhost,127.0.0.1,::1,0.0.0.0"
 
@@ -103,5 +104,7 @@ const char *const *variables_for_command(struct arena *arena, const struct polic
     for (const char *const *entry = launch->set_vars; *entry; entry++)
         list_set(arena, &entries, text_copy(arena, *entry, strlen(*entry)));
     git_settings_add(arena, &entries);
+    if (texts_have(launch->set_vars, node_setting))
+        java_add_options(arena, &entries, true);
     return list_texts(&entries);
 }

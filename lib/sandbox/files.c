@@ -110,21 +110,42 @@ static int remove_entry(int directory_fd, const char *name, int top_fd, int dept
     if (!directory)
         return -errno;
     int rc = 0;
-    for (bool found = true; rc == 0 && found; rewinddir(directory)) {
-        found = false;
-        for (const struct dirent *entry; rc == 0 && (entry = files_next(directory));) {
-            rc = remove_entry(dirfd(directory), entry->d_name, depth ? top_fd : dirfd(directory),
-                              depth + 1);
-            found = depth == 0;
-        }
-    }
+    for (const struct dirent *entry; rc == 0 && (entry = files_next(directory));)
+        rc = remove_entry(dirfd(directory), entry->d_name, depth ? top_fd : dirfd(directory),
+                          depth + 1);
     closedir(directory);
-    return rc == 0 && unlinkat(directory_fd, name, AT_REMOVEDIR) < 0 ? -errno : rc;
+    return rc == 0 && unlinkat(directory_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno
+                                                                                        : rc;
 }
 
 int files_remove(int directory_fd, const char *name)
 {
-    return remove_entry(directory_fd, name, -1, 0);
+    int rc;
+
+    while ((rc = remove_entry(directory_fd, name, -1, 0)) == -ENOTEMPTY)
+        continue;
+    return rc;
+}
+
+static uint64_t measure(int directory_fd, const char *name, int depth)
+{
+    struct stat status;
+
+    if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    DIR *directory =
+        S_ISDIR(status.st_mode) && depth < MAX_DEPTH ? files_open(directory_fd, name) : NULL;
+    uint64_t bytes = (uint64_t)status.st_blocks * S_BLKSIZE;
+    for (const struct dirent *entry; directory && (entry = files_next(directory));)
+        bytes += measure(dirfd(directory), entry->d_name, depth + 1);
+    if (directory)
+        closedir(directory);
+    return bytes;
+}
+
+uint64_t files_measure(int directory_fd, const char *name)
+{
+    return measure(directory_fd, name, 0);
 }
 
 static bool is_opaque(DIR *directory)

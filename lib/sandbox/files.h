@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* NULL, with errno set, if `name` is no directory of this mount. */
 DIR *files_open(int directory_fd, const char *name);
@@ -18,6 +19,9 @@ int files_make(int directory_fd, const char *path, const char *link_text);
 
 /* Removes `name` with all that is in it, whatever its modes and its depth. It need not exist. */
 int files_remove(int directory_fd, const char *name);
+
+/* The space that it takes on disk, as far as it can be read. */
+uint64_t files_measure(int directory_fd, const char *name);
 
 /* Empties the overlay layer `from` into the layer `to`, which then shows what the two did. */
 int files_merge(int from_fd, const char *from, int to_fd, const char *to);

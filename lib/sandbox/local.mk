@@ -8,9 +8,11 @@ host_sources += lib/sandbox/doctor.c lib/sandbox/gitlinks.c lib/sandbox/guard.c 
 helper_sources += lib/sandbox/confine.c lib/sandbox/filter.h lib/sandbox/layout.c \
 	lib/sandbox/layout.h lib/sandbox/mounts.c lib/sandbox/mounts.h lib/sandbox/network.c \
 	lib/sandbox/sandbox.c lib/sandbox/view.c
-host_sources += lib/sandbox/files.c lib/sandbox/files.h lib/sandbox/lasting.c lib/sandbox/lasting.h
-helper_sources += lib/sandbox/overlay.c lib/sandbox/overlay.h lib/sandbox/projects.c \
-	lib/sandbox/projects.h lib/sandbox/stores.c lib/sandbox/stores.h
+host_sources += lib/sandbox/files.c lib/sandbox/files.h lib/sandbox/hardlinks.c \
+	lib/sandbox/hardlinks.h lib/sandbox/lasting.c lib/sandbox/lasting.h lib/sandbox/projects.c \
+	lib/sandbox/projects.h
+helper_sources += lib/sandbox/overlay.c lib/sandbox/overlay.h lib/sandbox/stores.c \
+	lib/sandbox/stores.h
 
 noinst_PROGRAMS += lib/sandbox/make-filters
 lib_sandbox_make_filters_SOURCES = lib/sandbox/make_filters.c

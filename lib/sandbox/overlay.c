@@ -114,6 +114,19 @@ int overlay_claim(struct arena *arena, const char *directory, struct overlay *ov
     return arena->failed ? -ENOMEM : rc;
 }
 
+int overlay_mirror(struct arena *arena, int base_fd, const char *target)
+{
+    /* It must have two layers. The mount point serves as an empty one. */
+    const char *options =
+        text_printf(arena, "lowerdir=/proc/self/fd/%d:%s,userxattr,xino=off", base_fd, target);
+    int fd = mkdir(target, 0700) < 0 || mount("overlay", target, "overlay", MS_RDONLY, options) < 0
+                 ? -errno
+                 : path_open(AT_FDCWD, target, O_PATH);
+
+    io_close(&base_fd);
+    return fd;
+}
+
 int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_fd,
                   const char *target)
 {

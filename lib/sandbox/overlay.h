@@ -19,6 +19,10 @@ struct overlay {
  * 0 or -errno, and the descriptors are the caller's to close in any case. */
 int overlay_claim(struct arena *arena, const char *directory, struct overlay *overlay);
 
+/* Mounts at `target` a read-only overlay of nothing but `base_fd`, which it takes over. Returns a
+ * descriptor of that, or -errno. */
+int overlay_mirror(struct arena *arena, int base_fd, const char *target);
+
 /* Mounts the layers over the directory `base_fd`, at `target`. Changes the working directory. */
 int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_fd,
                   const char *target);

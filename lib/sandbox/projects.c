@@ -1,16 +1,23 @@
-/* A search for the tools' marker files. It is repeated only when the top of the workdir has
- * changed; its result is the text of a link in the lasting directory. */
+/* A search for the tools' marker files, repeated only when the top of the workdir has changed. Its
+ * record is the text of a link in the lasting directory, which one call reads: the kinds and the
+ * top's stamp, in hexadecimal, and then a line for each directory that may have packages. */
 #include "sandbox/projects.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "policy/path.h"
 #include "policy/tools.h"
 #include "sandbox/files.h"
+#include "sandbox/hardlinks.h"
 #include "sandbox/stamp.h"
+
+#define RECORD "stores/projects"
 
 enum {
     MAX_LEVELS = 3,
@@ -18,36 +25,45 @@ enum {
     MAX_ENTRIES = 4096, /* of one directory */
 };
 
+struct survey {
+    struct arena arena;
+    const char *top;
+    unsigned kinds;
+    uint64_t stamp;
+    struct list directories; /* beneath the top, each from its first slash on */
+};
+
 /* Adds its subdirectories to `queue`, unless that is NULL. */
-static unsigned look_in(struct arena *arena, const char *path, struct list *queue)
+static void look_in(struct survey *survey, const char *path, struct list *queue)
 {
     DIR *directory = files_open(AT_FDCWD, path);
     const struct dirent *entry;
-    unsigned projects = 0;
+    unsigned kinds = 0;
 
     for (int i = 0; directory && i < MAX_ENTRIES && (entry = files_next(directory)); i++) {
-        projects |= tools_marked_by(entry->d_name);
+        kinds |= tools_marked_by(entry->d_name);
         if (queue && queue->count < MAX_DIRECTORIES && entry->d_type == DT_DIR &&
             *entry->d_name != '.' && !texts_have(WORDS("node_modules", "vendor"), entry->d_name))
-            list_add(arena, queue, path_join(arena, path, entry->d_name));
+            list_add(&survey->arena, queue, path_join(&survey->arena, path, entry->d_name));
     }
     if (directory)
         closedir(directory);
-    return projects;
+    survey->kinds |= kinds;
+    if (kinds & (TOOL_PNPM | TOOL_PYTHON) && strcmp(path, survey->top) != 0)
+        list_add_new(&survey->arena, &survey->directories, path + strlen(survey->top));
 }
 
-static unsigned search(struct arena *arena, const char *top)
+static void search(struct survey *survey)
 {
     struct list queue = {0};
-    unsigned projects = 0;
     size_t next = 0;
 
-    list_add(arena, &queue, top);
+    survey->directories = (struct list){0};
+    list_add(&survey->arena, &queue, survey->top);
     for (int level = 1; level <= MAX_LEVELS; level++) {
         for (size_t end = queue.count; next < end; next++)
-            projects |= look_in(arena, queue.items[next], level < MAX_LEVELS ? &queue : NULL);
+            look_in(survey, queue.items[next], level < MAX_LEVELS ? &queue : NULL);
     }
-    return projects;
 }
 
 /* A job that has written to a store's place shows its use as well as a marker does. */
@@ -67,31 +83,77 @@ static unsigned add_used_stores(const struct policy_grants *floor, unsigned proj
     return projects;
 }
 
-unsigned projects_find(const struct policy *policy)
+/* Returns the text. */
+static const char *read_record(const struct policy *policy, struct survey *survey)
 {
-    struct arena arena = {0};
-    const char *record = path_join(&arena, policy->state_dir, "stores/projects");
-    const char *top = text_or_empty(policy->workdir);
-    uint64_t now_us = stamp_clock_us(), stamp = STAMP_ABSENT;
-    struct stat status;
-    char old[64] = "", *end;
+    char text[PATH_MAX] = "", *end;
 
-    (void)!readlink(record, old, sizeof(old) - 1);
-    unsigned projects = (unsigned)strtoumax(old, &end, 16);
-    if (lstat(top, &status) == 0)
-        stamp = stamp_is_fresh(&status, now_us) ? STAMP_UNSURE : stamp_of(&status, true);
-    if (stamp != STAMP_ABSENT && (stamp == STAMP_UNSURE || stamp != strtoumax(end, NULL, 16)))
-        projects |= search(&arena, top);
-    for (const char *at = policy->default_cwd; path_within(at, top) && strcmp(at, top) != 0;
-         at = path_parent(&arena, at))
-        projects |= look_in(&arena, at, NULL);
-    projects = add_used_stores(&policy->grants[POLICY_FLOOR], projects);
-    const char *text = text_printf(&arena, "%x %" PRIx64, projects, stamp);
-    if (strcmp(text, old) != 0) {
-        path_make(AT_FDCWD, path_parent(&arena, record), 0700);
-        unlink(record);
-        (void)!symlink(text, record); /* without it, the next sandbox searches again */
+    (void)!readlink(path_join(&survey->arena, policy->state_dir, RECORD), text, sizeof(text) - 1);
+    survey->kinds = (unsigned)strtoumax(text, &end, 16);
+    survey->stamp = strtoumax(end, &end, 16);
+    list_add_all(&survey->arena, &survey->directories, text_split(&survey->arena, end, "\n"));
+    return text_copy(&survey->arena, text, strlen(text));
+}
+
+/* If this fails, the next sandbox searches again. */
+static void write_record(const struct policy *policy, struct survey *survey, const char *old)
+{
+    struct arena *arena = &survey->arena;
+    const char *path = path_join(arena, policy->state_dir, RECORD);
+    const char *lines = texts_join(arena, list_texts(&survey->directories), "\n");
+    bool fits = strlen(lines) < PATH_MAX - sizeof("ffffffff ffffffffffffffff\n");
+    const char *text = text_printf(arena, "%x %" PRIx64 "\n%s", survey->kinds,
+                                   fits ? survey->stamp : STAMP_UNSURE, fits ? lines : "");
+
+    if (strcmp(text, old) == 0 || arena->failed)
+        return;
+    /* Another sandbox may be about to read it. */
+    const char *fresh = text_printf(arena, "%s.%x", path, arc4random());
+    path_make(AT_FDCWD, path_parent(arena, path), 0700);
+    if (symlink(text, fresh) == 0 && rename(fresh, path) < 0)
+        unlink(fresh);
+}
+
+int projects_prepare(const struct policy *policy, struct execd_error *error)
+{
+    struct survey survey = {.top = policy->workdir};
+    uint64_t now_us = stamp_clock_us();
+    struct stat status;
+
+    if (!survey.top || lstat(survey.top, &status) < 0)
+        return 0;
+    const char *old = read_record(policy, &survey);
+    uint64_t stamp = stamp_is_fresh(&status, now_us) ? STAMP_UNSURE : stamp_of(&status, true);
+    if (stamp == STAMP_UNSURE || stamp != survey.stamp)
+        search(&survey);
+    survey.stamp = stamp;
+    for (const char *at = policy->default_cwd;
+         path_within(at, survey.top) && strcmp(at, survey.top) != 0;
+         at = path_parent(&survey.arena, at))
+        look_in(&survey, at, NULL);
+    survey.kinds = add_used_stores(&policy->grants[POLICY_FLOOR], survey.kinds);
+    write_record(policy, &survey, old);
+
+    int rc = hardlinks_separate(policy, survey.top, error);
+    for (size_t i = 0; rc == 0 && i < survey.directories.count; i++) {
+        const char *rest = survey.directories.items[i];
+
+        /* A name with a newline in it has come back in pieces. */
+        if (*rest == '/' && !strstr(rest, "/.."))
+            rc = hardlinks_separate(policy, text_printf(&survey.arena, "%s%s", survey.top, rest),
+                                    error);
     }
-    arena_free(&arena);
-    return projects;
+    if (survey.arena.failed)
+        rc = error_no_memory(error);
+    arena_free(&survey.arena);
+    return rc;
+}
+
+unsigned projects_recall(const struct policy *policy)
+{
+    struct survey survey = {0};
+
+    read_record(policy, &survey);
+    arena_free(&survey.arena);
+    return survey.kinds;
 }

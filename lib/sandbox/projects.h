@@ -1,9 +1,13 @@
+/* Which kinds of project, from policy/tools.h, the workdir holds. */
 #ifndef SANDBOX_PROJECTS_H
 #define SANDBOX_PROJECTS_H
 
 #include "policy/policy.h"
 
-/* The kinds of project, from policy/tools.h, that the workdir has ever been seen to hold. */
-unsigned projects_find(const struct policy *policy);
+/* Brings the record of that up to date, and separates each project's hard links. */
+int projects_prepare(const struct policy *policy, struct execd_error *error);
+
+/* The kinds that the workdir has ever been seen to hold. */
+unsigned projects_recall(const struct policy *policy);
 
 #endif

@@ -95,6 +95,9 @@ int sandbox_filter(const struct sandbox *sandbox);
  * supervisor refresh first. */
 bool sandbox_is_stale(const struct sandbox *sandbox);
 
+/* Call before each job, so that it finds what the user has downloaded since the last. */
+void sandbox_refresh_stores(const struct sandbox *sandbox);
+
 /* Changes, as every process sees it, when views handed out earlier must be fetched again. A view's
  * network namespace never changes. */
 uint64_t sandbox_generation(const struct sandbox *sandbox);

@@ -20,6 +20,7 @@
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/lasting.h"
+#include "sandbox/projects.h"
 
 enum {
     MAP_BYTES = 4096, /* the kernel's limit on one id map */
@@ -192,7 +193,9 @@ int sandbox_prepare(const struct policy *policy, struct execd_error *error)
     if (policy->isolation == POLICY_UNCONFINED)
         return 0;
     int rc = landlock_check(policy, landlock_abi(), error);
-    return rc < 0 ? rc : lasting_make(policy, error);
+    if (rc == 0)
+        rc = lasting_make(policy, error);
+    return rc < 0 ? rc : projects_prepare(policy, error);
 }
 
 int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,

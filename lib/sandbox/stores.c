@@ -3,7 +3,9 @@
 #include "sandbox/stores.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +17,9 @@
 #include "sandbox/lasting.h"
 #include "sandbox/overlay.h"
 #include "sandbox/projects.h"
+
+#define TARGET_FORMAT STAGE_PATH "/store-%zu"
+#define MIRROR_SUFFIX ".mirror"
 
 struct base {
     const char *path;
@@ -57,24 +62,26 @@ static void absorb(struct sandbox *sandbox, const struct overlay *overlay, const
 }
 
 /* On success the lock stays open until the supervisor ends. */
-static bool mount_layers(struct sandbox *sandbox, const char *directory, const char *base,
-                         const char *target, bool lasting)
+static int mount_layers(struct sandbox *sandbox, const char *directory, const char *base,
+                        const char *target)
 {
     struct arena *arena = &sandbox->stores->arena;
     struct overlay overlay;
-    int base_fd = path_open(AT_FDCWD, base, O_PATH | O_DIRECTORY);
     int rc = overlay_claim(arena, directory, &overlay);
+    int base_fd = rc < 0 ? rc : path_open(AT_FDCWD, base, O_PATH | O_DIRECTORY);
 
-    if (rc == 0)
-        rc = base_fd < 0 ? base_fd : overlay_mount(arena, &overlay, base_fd, target);
+    /* One lower layer may not lie in another, but it may in what another is a mirror of. */
+    if (base_fd >= 0 && *overlay.beneath && path_within(directory, base))
+        base_fd = overlay_mirror(arena, base_fd, text_printf(arena, "%s" MIRROR_SUFFIX, target));
+    rc = base_fd < 0 ? base_fd : overlay_mount(arena, &overlay, base_fd, target);
     /* Nothing has been looked up in the overlay yet, so its layer can still be changed. */
-    if (rc == 0 && lasting)
+    if (rc == 0 && !path_within(directory, STAGE_PATH))
         absorb(sandbox, &overlay, base);
     if (rc < 0)
         io_close(&overlay.lock_fd);
     io_close(&overlay.directory_fd);
     io_close(&base_fd);
-    return chdir("/") == 0 && rc == 0;
+    return chdir("/") < 0 ? -errno : rc;
 }
 
 /* Where the overlay of `path` is, or NULL if it cannot have one. */
@@ -88,18 +95,16 @@ static const char *overlay_of(struct sandbox *sandbox, const char *path)
         if (strcmp(stores->bases[i].path, path) == 0)
             return stores->bases[i].mounted;
     }
-    const char *target = text_printf(arena, STAGE_PATH "/store-%zu", stores->base_count);
+    const char *target = text_printf(arena, TARGET_FORMAT, stores->base_count);
     const char *layers = text_printf(arena, "%s/stores/%016jx", sandbox->policy->state_dir,
                                      (uintmax_t)hash_text(HASH_START, path));
+    int rc = mkdir(target, 0700) < 0 ? -errno : mount_layers(sandbox, layers, path, target);
     /* Some file systems cannot hold a layer. With no network to download from, the user's copy is
      * worth more than a store that lasts, so the layer is then kept in memory. */
-    bool mounted =
-        mkdir(target, 0700) == 0 &&
-        (mount_layers(sandbox, layers, path, target, true) ||
-         (!policy_shares_network(network) && !*network->allow_domains &&
-          mount_layers(sandbox, text_printf(arena, "%s.layers", target), path, target, false)));
-    LIST_PUSH(arena, stores->bases, stores->base_count, {path, mounted ? target : NULL});
-    return mounted ? target : NULL;
+    if (rc == -EINVAL && !policy_shares_network(network) && !*network->allow_domains)
+        rc = mount_layers(sandbox, text_printf(arena, "%s.layers", target), path, target);
+    LIST_PUSH(arena, stores->bases, stores->base_count, {path, rc == 0 ? target : NULL});
+    return rc == 0 ? target : NULL;
 }
 
 /* 0 if it is no directory. */
@@ -131,8 +136,7 @@ int stores_prepare(struct sandbox *sandbox)
 {
     const struct policy_grants *floor = floor_of(sandbox);
     struct stores *stores = sandbox->stores;
-    unsigned projects = 0;
-    bool searched = false;
+    unsigned projects = projects_recall(sandbox->policy);
 
     if (!stores && !(stores = sandbox->stores = calloc(1, sizeof(*stores))))
         return -ENOMEM;
@@ -143,9 +147,6 @@ int stores_prepare(struct sandbox *sandbox)
 
         if (rule->kind != POLICY_STORE || stores->sources[i])
             continue;
-        if (!searched)
-            projects = projects_find(sandbox->policy);
-        searched = true;
         if (rule->detail & projects)
             stores->sources[i] = mount_store(sandbox, rule->path);
     }
@@ -155,4 +156,26 @@ int stores_prepare(struct sandbox *sandbox)
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)
 {
     return sandbox->stores->sources[rule - floor_of(sandbox)->rules];
+}
+
+/* An overlay remembers that a name was missing, until it is configured again. Returns false if
+ * there is not even a mount point. */
+static bool refresh(size_t number, const char *suffix)
+{
+    char target[sizeof(TARGET_FORMAT MIRROR_SUFFIX "18446744073709551615")];
+
+    snprintf(target, sizeof(target), TARGET_FORMAT "%s", number, suffix);
+    int fd = fspick(AT_FDCWD, target, FSPICK_CLOEXEC);
+    if (fd < 0)
+        return errno == EINVAL;
+    fsconfig(fd, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
+    io_close(&fd);
+    return true;
+}
+
+/* A keeper may be older than some of the overlays, so it finds them by name. */
+void sandbox_refresh_stores(const struct sandbox *sandbox)
+{
+    for (size_t i = 0; sandbox->stores && !sandbox->policy->single_job && refresh(i, ""); i++)
+        refresh(i, MIRROR_SUFFIX);
 }

@@ -100,10 +100,11 @@ void view_leave(const struct sandbox *sandbox)
     }
 }
 
-/* Someone may have deleted it. It is made again only now, so as not to race with them. */
-static int renew_lasting_directory(struct sandbox *sandbox, struct execd_error *error)
+/* The project may have changed, or the lasting directory been deleted. That is made again only now,
+ * so as not to race with whoever is deleting it. */
+static int prepare_again(struct sandbox *sandbox, struct execd_error *error)
 {
-    int rc = lasting_make(sandbox->policy, error);
+    int rc = sandbox_prepare(sandbox->policy, error);
 
     if (rc < 0 || (rc = lasting_hold(sandbox->policy, error)) < 0)
         return rc;
@@ -114,7 +115,7 @@ static int renew_lasting_directory(struct sandbox *sandbox, struct execd_error *
 
 int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
-    int rc = sandbox->ready ? renew_lasting_directory(sandbox, error) : 0;
+    int rc = sandbox->ready ? prepare_again(sandbox, error) : 0;
 
     if (rc < 0)
         return rc;

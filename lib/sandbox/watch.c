@@ -93,7 +93,8 @@ static void collect_slots(struct watch *watch, const struct policy *policy)
                       {.path = policy->commands[i].executable});
     }
     for (const char *const *path = policy->markers; *path; path++)
-        LIST_PUSH(&watch->arena, watch->slots, watch->count, {*path, .rebuild = true});
+        LIST_PUSH(&watch->arena, watch->slots, watch->count,
+                  {*path, .rebuild = true, .edited = strcmp(path_name(*path), ".") == 0});
     if (watch->slots)
         qsort(watch->slots, watch->count, sizeof(*watch->slots), compare_slots);
     for (size_t i = 0; watch->slots && i < watch->count; i++) {
@@ -192,7 +193,7 @@ bool watch_closely(struct watch *watch)
 /* A denied file can lose its cover and keep its inode, if it is linked back into place. */
 static uint64_t stamp_slot(const struct slot *slot, const struct stat *status)
 {
-    return stamp_of(status, (slot->denied || slot->edited) && !S_ISDIR(status->st_mode));
+    return stamp_of(status, slot->edited || (slot->denied && !S_ISDIR(status->st_mode)));
 }
 
 static uint64_t stamp_now(const struct slot *slot)

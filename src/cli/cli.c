@@ -61,7 +61,8 @@ static const double largest = 1e15;
 
 bool cli_duration(const char *option, const char *text, uint64_t *ms)
 {
-    static const struct unit units[] = {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {NULL, 0}};
+    static const struct unit units[] = {{"ms", 1},   {"s", 1e3},   {"m", 6e4},
+                                        {"h", 36e5}, {"d", 864e5}, {NULL, 0}};
     static const struct unit seconds[] = {{"", 1e3}, {NULL, 0}};
     double total = 0, part;
     const char *next = read_quantity(text, seconds, &total);

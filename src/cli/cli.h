@@ -101,5 +101,6 @@ int cli_follow(struct cli_follower *follower, struct execd_job *job, struct exec
 void cli_follower_finish(const struct cli_follower *follower);
 
 int cli_exec(int argc, char **argv);
+int cli_gc(int argc, char **argv);
 
 #endif

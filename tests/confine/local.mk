@@ -15,3 +15,9 @@ tests_confine_profile_test_SOURCES = tests/confine/profile_test.c $(scenario_sou
 tests_confine_commands_test_SOURCES = tests/confine/commands_test.c $(scenario_sources)
 tests_confine_hosts_test_SOURCES = tests/confine/hosts_test.c $(scenario_sources)
 tests_confine_lasting_test_SOURCES = tests/confine/lasting_test.c
+
+tool_tests = tests/confine/tools_test tests/confine/settings_test
+check_PROGRAMS += $(tool_tests)
+TESTS += $(tool_tests)
+tests_confine_tools_test_SOURCES = tests/confine/tools_test.c $(scenario_sources)
+tests_confine_settings_test_SOURCES = tests/confine/settings_test.c $(scenario_sources)

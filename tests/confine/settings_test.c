@@ -1,0 +1,130 @@
+/* Jobs get the user's settings, and none of the credentials, which are all S3CR3T here. */
+#include "scenario.h"
+
+/* `put FILE` writes standard input there. `show FILE` prints a job's view of it, and checks that it
+ * is the same with a byte-order mark and CRLF. */
+#define FILES                                                                                      \
+    "put() { mkdir -p \"${1%/*}\"; cat >\"$1\"; }\n"                                               \
+    "show() { local plain=$(run \"cat $1\"); sed -i '1s/^/\\xef\\xbb\\xbf/; s/$/\\r/' $1\n"        \
+    "  [ \"$(run \"cat $1\")\" = \"$plain\" ]; echo \"$plain\"; }\n"
+
+/* clang-format off */
+static const struct scenario scenarios[] = {
+    {"git",
+     FILES "git config --global include.path more; cat >~/more <<'E'\n"
+     "# old: S3CR3T\n"
+     "[url \"https://S3CR3T@example.com/\"]\ninsteadOf = gh:\n"
+     "[url \"ssh://git@example.com/\"]\npushInsteadOf = gh:\n"
+     "[http \"https://example.com\"]\nextraHeader = X-Key: S3CR3T\nproxy = corp:80\nsslVerify\n"
+     "[credential]\nhelper = \"!f() { echo password=S3CR3T; }; f\"\n"
+     "[github]\ntoken = S3CR3T\n[sendemail]\nsmtpPass = S3CR3T\n"
+     "[user]\nsigningKey = ABCD\n[alias]\nq = \"!echo \\\"a\\\\b\\\" \\n ; #\"\n"
+     "E\n"
+     "show ~/more >copy; git config -f copy -l; run 'git config user.signingKey'\n",
+     "url.https://example.com/.insteadof=gh:\nurl.ssh://git@example.com/.pushinsteadof=gh:\n"
+     "http.https://example.com.sslverify\nuser.signingkey=ABCD\nalias.q=!echo \"a\\b\" \n ; #\nABCD\n"},
+
+    {"npm",
+     FILES "put ~/.npmrc <<'E'\n"
+     "ignore-scripts = true ; was S3CR3T\n//r.example.com/:_authToken=S3CR3T\n_auth=\"S3CR3T\"\n"
+     "@a:registry=https://me:S3/CR3T@r.example.com/@a\n@b:registry=https://r.example.com:8443/@b\n"
+     "always-auth=true\nsave-exact\nS3CR3T\nS3CR3T==\nkey=\"-----BEGIN S3CR3T\"\n"
+     "E\nshow ~/.npmrc\n",
+     "ignore-scripts = true \n@a:registry=https://r.example.com/@a\n"
+     "@b:registry=https://r.example.com:8443/@b\nalways-auth=true\nsave-exact\n"},
+
+    {"yarn",
+     FILES "put ~/.yarnrc <<'E'\n\"//r.example.com/:_authToken\" \"S3CR3T\"\nignore-scripts true\nE\n"
+     "put ~/.yarnrc.yml <<'E'\n"
+     "enableScripts: false # S3CR3T\nnpmAuthToken:\n  S3CR3T\n"
+     "npmRegistries:\n  \"//r.example.com\":\n    npmAuthIdent: me:S3CR3T\n"
+     "npmScopes:\n  a:\n    npmAuthToken: >\n      S3CR3T\n    npmRegistryServer: \"https://r.example.com\"\n"
+     "  b: {\n    npmAuthToken: S3CR3T\n  }\n"
+     "unsafeHttpWhitelist:\n- one\n- two\nnodeLinker: pnp\n"
+     "E\nshow ~/.yarnrc; show ~/.yarnrc.yml\n",
+     "ignore-scripts true\nenableScripts: false \nnpmScopes:\n  a:\n"
+     "    npmRegistryServer: \"https://r.example.com\"\nunsafeHttpWhitelist:\n- one\n- two\nnodeLinker: pnp\n"},
+
+    {"pip",
+     FILES "echo trusted >~/ca.pem; put ~/.config/pip/pip.conf <<E\n"
+     "[global]\nrequire-hashes: true\nextra-index-url =\n  https://me:S3CR3T@a.example.com/\n"
+     "  # https://S3CR3T\n  https://b.example.com/\nindex-url = https://c.example.com/?token=S3CR3T\n"
+     "cert = ~/ca.pem\nE\nshow ~/.config/pip/pip.conf; run 'cat ~/ca.pem'\n",
+     "[global]\nrequire-hashes: true\nextra-index-url =\n  https://a.example.com/\n"
+     "  https://b.example.com/\ncert = ~/ca.pem\ntrusted\n"},
+
+    {"cargo",
+     FILES "put ~/.cargo/config.toml <<'E'\n"
+     "registry.\"token\" = '''\nS3CR3T'''\n[registries] # S3CR3T\n"
+     "a = { token = \"S3CR3T\", index = \"https://a.example.com\" }\n"
+     "[registries.b]\ncredential-provider = [\"echo\", \"S3CR3T\"]\n"
+     "[build]\nrustflags = [\n  \"-D\", # S3CR3T\n  \"warnings\",\n]\njobs = 4\n"
+     "[env]\nRUST_LOG = \"info\"\nDB = { value = \"S3CR3T\", force = true }\n"
+     "E\nshow ~/.cargo/config.toml\n",
+     "[registries]\na = {index = \"https://a.example.com\"}\n[registries.b]\n"
+     "[build]\nrustflags = [\"-D\", \"warnings\"]\njobs = 4\n[env]\nRUST_LOG = \"info\"\n"},
+
+    {"maven",
+     FILES "put ~/.m2/settings.xml <<'E'\n"
+     "<?xml version=\"1.0\"?>\n<settings xmlns=\"a>b\"><!-- <password>S3CR3T</password> -->\n"
+     "<servers><server><id>a</id><configuration><value>S3CR3T</value></configuration></server></servers>\n"
+     "<offline>true</offline><mirrors><mirror><url><![CDATA[https://a:S3CR3T@m/]]></url></mirror></mirrors>\n"
+     "<profiles><profile><properties><db>S3CR3T</db><maven.x>y</maven.x></properties></profile></profiles>\n"
+     "</settings>\nE\nshow ~/.m2/settings.xml | tr -d '\\n'\n",
+     "<?xml version=\"1.0\"?><settings xmlns=\"a>b\"><offline>true</offline><mirrors><mirror><url>"
+     "<![CDATA[https://m/]]></url></mirror></mirrors><profiles><profile><properties><maven.x>y</maven.x>"
+     "</properties></profile></profiles></settings>"},
+
+    {"gradle",
+     FILES "put ~/.gradle/gradle.properties <<'E'\n"
+     "org.gradle.jvmargs=-Xmx2g \\\n  -Xss4m\nsigning.password : S3\\\n  CR3T\nnexus S3CR3T\nfast=true\n"
+     "systemProp.https.proxyHost=corp\nsystemProp.https.proxyPassword=S3CR3T\n"
+     "E\nshow ~/.gradle/gradle.properties\n"
+     "touch ~/.gradle/init.gradle; run true 2>&1; touch build.gradle; says 'is a script' run 'ls ~/.gradle/init.gradle'\n",
+     "org.gradle.jvmargs=-Xmx2g -Xss4m\nfast=true\n2\n"},
+
+    {"mise_and_nvm",
+     FILES "N=~/.nvm/versions/node; mkdir -p $N/v22/bin ~/.local/share/mise/shims\n"
+     "PATH=$N/v22/bin:~/.local/share/mise/shims:$PATH; echo S3CR3T | put ~/.config/mise/.env\n"
+     "printf 'fund=false\\n_authToken=S3CR3T\\n' | put $N/v20/etc/npmrc\n"
+     "printf '[env]\\nSTRIPE=\"S3CR3T\"\\n[tools]\\ngit-secret=\"1\"\\n' | put ~/.config/mise/conf.d/a.toml\n"
+     "show $N/v20/etc/npmrc; show ~/.config/mise/conf.d/a.toml; try 'grep -r S3CR3T ~'\n",
+     "fund=false\n[env]\n[tools]\ngit-secret=\"1\"\nno\n"},
+
+    {"what_is_not_understood_is_withheld_with_a_note",
+     FILES "check() { printf \"$2\" | put $1; says \"$1 is withheld, and none of its settings apply: $3\" \\\n"
+     "  run \"cat $1\"; rm $1; }\n"
+     "check ~/.cargo/config.toml 'a = 1\\ntoken = \"S3CR3T\\n' 'it cannot be understood from line 2'\n"
+     "check ~/.cargo/config.toml '\"\\\\u0074oken\" = \"S3CR3T\"' 'it cannot'\n"
+     "check ~/.m2/settings.xml '<settings><servers>S3CR3T</settings>' 'it cannot'\n"
+     "check ~/.yarnrc.yml 'a: &b S3CR3T\\nnpmAuthToken: *b' 'it cannot'\n"
+     "check ~/.pip/pip.conf 'S3CR3T' 'it cannot'; check ~/.npmrc 'a\\0=\\0b\\0' 'it has NUL'\n"
+     "check ~/.gitconfig '[a\\nb=S3CR3T' 'it cannot'\n",
+     "1\n1\n1\n1\n1\n1\n1\n"},
+
+    {"a_wider_grant_shows_the_copy_and_only_the_files_own_shows_it_whole",
+     "printf 'a=1\\n_auth=S3CR3T\\n' >~/.npmrc; git config --global github.token S3CR3T\n"
+     "for flag in --read --allow; do run $flag ~ 'cat ~/.npmrc; git config github.token || echo none'; done\n"
+     "try --allow ~ 'mv ~/.npmrc ~/moved'; run --read ~/.npmrc 'grep -c S3CR3T ~/.npmrc'\n"
+     "says 'less the credentials' \"$AS\" why ~/.gitconfig\n"
+     "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['~/.npmrc']}}\"; try 'cat ~/.npmrc'\n",
+     "a=1\nnone\na=1\nnone\nno\n1\n1\nno\n"},
+
+    {"linked_dotfiles_are_filtered_unless_they_are_the_project",
+     "mkdir -p ~/dots/pip ~/.config; printf '[a]\\nb=1\\npassword=S3CR3T\\n' >~/dots/pip/pip.conf\n"
+     "ln -s ../dots/pip ~/.config; run 'cat ~/.config/pip/pip.conf'\n"
+     "run --workdir ~/dots 'grep -c S3CR3T ~/.config/pip/pip.conf'\n",
+     "[a]\nb=1\n1\n"},
+
+    {"without_mounts_a_file_is_whole_or_withheld",
+     "echo a=1 >~/.npmrc; run --isolation landlock 'cat ~/.npmrc; git config user.name'\n"
+     "git config --global github.token S3CR3T; try --isolation landlock 'cat ~/.gitconfig'\n"
+     "says '.gitconfig is withheld' run --isolation landlock 'git config -l'\n",
+     "a=1\nA\nno\n0\n"},
+};
+/* clang-format on */
+
+int main(int argc, char **argv)
+{
+    return scenarios_run(scenarios, COUNT_OF(scenarios), argc, argv);
+}

@@ -1,0 +1,167 @@
+/* Tool homes, the user's stores, hard links, and the cleaning of lasting directories. */
+#include "scenario.h"
+
+/* `hold NAME LINE` runs LINE in a sandbox that stays open until `release NAME`. */
+#define HOLD                                                                                       \
+    "hold() { run \"$2; : >$1.held; until [ -e $1.go ]; do sleep .02; done\" & held[$1]=$!\n"      \
+    "  until [ -e $1.held ]; do kill -0 $!; sleep .02; done; }\n"                                  \
+    "release() { : >$1.go; wait ${held[$1]}; }\n"
+
+#define SERVE                                                                                      \
+    "\"$AS\" serve --socket ../socket & until [ -S ../socket ]; do sleep .02; done\n"              \
+    "export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket\n"
+
+#define MAVEN_USER "S=~/.m2/repository; mkdir -p $S/d; echo user >$S/d/f; echo s >~/.m2/secret\n"
+#define STATE "state=$(\"$AS\" profile show | sed -n 's|^tmp: \\(.*\\)/tmp|\\1|p')\n"
+
+/* clang-format off */
+static const struct scenario scenarios[] = {
+    {"homes_are_writable_at_their_real_paths_and_last",
+     "D='~/.cache ~/.config ~/.local/share ~/.local/state ~/.npm ~/.m2 ~/.gradle ~/.cargo ~/go ~/.yarn /var/tmp'\n"
+     "mkdir -p ~/.config/app; echo s >~/.config/app/secret\n"
+     "run \"for d in $D; do [ \\$(realpath \\$d) = \\$d ] && echo x >\\$d/made.$$ || exit; done\"\n"
+     "run \"for d in $D; do cat \\$d/made.$$; done\" | uniq -c | tr -d ' '\n"
+     "eval \"for d in $D; do test ! -e \\$d/made.$$; done\"\n"
+     "try 'cat ~/.config/app/secret'; try 'touch ~/new'; try 'mkdir ~/.local/new'\n"
+     "mkdir ../other; try --workdir ../other \"cat ~/.cache/made.$$\"\n",
+     "11x\nno\nno\nno\nno\n"},
+
+    {"homes_follow_variables_settings_and_links",
+     "mkdir -p ../disk/{config,npm/_cacache,cargo/registry}; ln -s ../disk/config ~/.config\n"
+     "echo n >../disk/npm/_cacache/f; echo c >../disk/cargo/registry/f; touch package.json Cargo.toml\n"
+     "echo \"cache=${PWD%/*}/disk/npm\" >~/.npmrc; export CARGO_HOME=${PWD%/*}/disk/cargo GOPATH=~\n"
+     "run 'cat $npm_config_cache/_cacache/f $CARGO_HOME/registry/f; touch ~/.config/f $CARGO_HOME/f $GOPATH/f'\n"
+     "find ../disk ~/f -name f 2>/dev/null | wc -l\n",
+     "n\nc\n2\n"},
+
+    {"a_project_may_lie_in_a_home",
+     "mkdir -p ~/.config/nvim ~/go/src/a/b ~/go/src/a/other\n"
+     "cd ~/.config/nvim; run 'echo 1 >f; mkdir ~/.config/tool'; cat f\n"
+     "cd ~/go/src/a/b; run 'echo 2 >f; mkdir ~/go/bin; ls ..'; cat f; try 'touch ../beside'\n",
+     "1\nb\n2\nno\n"},
+
+    {"a_granted_home_is_the_users_own",
+     "mkdir -p ~/.config ~/.npm; echo real >~/.config/f\n"
+     "run --read ~ 'cat ~/.config/f; echo kept >$XDG_CACHE_HOME/f; mkdir -p $npm_config_cache'\n"
+     "run 'cat ~/.cache/f'; run --isolation landlock 'cat $XDG_CACHE_HOME/f'\n"
+     "run --allow ~/.npm 'echo shared >$npm_config_cache/f'; cat ~/.npm/f\n",
+     "real\nkept\nkept\nshared\n"},
+
+    {"what_a_job_leaves_in_the_way_is_moved_aside",
+     MAVEN_USER "mkdir ~/victim; run 'ln -s ~/victim ~/.m2/repository; mkdir ~/.m2/settings.xml'\n"
+     "echo '<settings/>' >~/.m2/settings.xml; touch pom.xml\n"
+     "run 'cat ~/.m2/repository/d/f ~/.m2/settings.xml; touch ~/.m2/repository/x'; ls ~/victim\n"
+     "rm ~/.m2/settings.xml; try 'test -e ~/.m2/settings.xml'\n",
+     "user\n<settings/>\nno\n"},
+
+    {"commands_never_see_the_jobs_homes",
+     "run 'echo job | tee ~/.config/f ~/.cache/f /var/tmp/f' >/dev/null; mkdir ~/.config; echo user >~/.config/f\n"
+     "profile \"{'extends': 'workspace', 'command_policies': {'commands': {'cat': {'sandbox': {'fs_read': ['~/.config']}}}}}\"\n"
+     "run 'cat ~/.config/f; head ~/.config/f'; try 'cat ~/.cache/f'; try 'cat /var/tmp/f'\n",
+     "user\njob\nno\nno\n"},
+
+    {"a_store_shows_the_users_files_and_keeps_changes_apart",
+     MAVEN_USER "touch pom.xml\n"
+     "run \"cat $S/d/f; echo job >>$S/d/f; echo new >$S/d/g\"; run \"cat $S/d/f $S/d/g\"\n"
+     "try 'cat ~/.m2/secret'; try \"ls $S/../../.gitconfig $S/../secret\"\n"
+     "run \"rm -r $S/d; ls $S\"; cat $S/d/*\n",
+     "user\nuser\njob\nnew\nno\nno\nuser\n"},
+
+    {"only_a_store_that_the_project_uses_has_an_overlay",
+     MAVEN_USER "mkdir -p ~/.npm/_cacache ~/.cargo/registry\n"
+     "overlays() { run 'grep \" - overlay \" /proc/self/mountinfo | grep -o \"/home/[^ ]*\"; echo .'; }\n"
+     "overlays; mkdir -p apps/api; touch apps/api/pom.xml; overlays\n"
+     "run 'mkdir ~/.cargo/registry; echo early >~/.cargo/registry/f'; overlays\n"
+     "run 'cat ~/.cargo/registry/f'\n",
+     ".\n/home/.m2/repository\n.\n/home/.cargo/registry\n/home/.m2/repository\n.\nearly\n"},
+
+    {"a_store_with_a_denial_or_a_jobs_link_is_not_shown",
+     MAVEN_USER "touch pom.xml package.json; mkdir ~/.npm ~/private; touch ~/private/f\n"
+     "ln -s ~/private link; ln -s $PWD/link ~/.npm/_cacache; try 'cat ~/.npm/_cacache/f ~/private/f'\n"
+     "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$S/d']}}\"; try \"cat $S/d/f\"\n",
+     "no\nno\n"},
+
+    {"open_sandboxes_never_share_a_layer_and_all_their_changes_last",
+     MAVEN_USER HOLD STATE "touch pom.xml; echo gone >$S/d/h; U='grep -o \"upperdir=[^,]*\" /proc/self/mountinfo'\n"
+     "hold 1 \"$U >>uppers; mkdir $S/n; echo 1 | tee $S/n/a $S/n/old >/dev/null\"\n"
+     "hold 2 \"$U >>uppers; echo 2 >>$S/n/a; rm $S/d/h; chmod 555 $S/n\"\n"
+     "run \"$U >>uppers; echo 3 >>$S/n/a; mkdir $S/m; touch $S/m/b\"\n"
+     "sort -u uppers | wc -l; release 1; release 2\n"
+     "run \"cat $S/n/a; cd $S; echo */*; chmod 755 n\"; ls -d $state/stores/*/*[0-9] | wc -l\n",
+     "3\n1\n2\n3\nd/f m/b n/a n/old\n1\n"},
+
+    {"a_store_serves_where_no_layer_can_last",
+     MAVEN_USER "touch pom.xml; mkdir ../{l,u,w} ~/.cache\n"
+     "unshare -rm true || exit 77\n"
+     "unshare -rm sh -ec 'mount -t overlay -o lowerdir=../l,upperdir=../u,workdir=../w,userxattr o ~/.cache\n"
+     "  mount -t tmpfs t ~/.m2/repository; echo mounted >~/.m2/repository/f\n"
+     "  \"$AS\" exec \"cat ~/.m2/repository/f && touch ~/.m2/repository/g\"; ls ~/.m2/repository'\n"
+     "chmod -R u+rwX ../w\n",
+     "mounted\nf\n"},
+
+    {"an_open_sandbox_follows_the_project_and_the_user",
+     MAVEN_USER SERVE
+     "try \"cat $S/d/f\"; touch pom.xml; run \"cat $S/d/f\"\n"
+     "try \"cat $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"\n"
+     "echo a=1 >~/.npmrc; run 'cat ~/.npmrc'; printf 'b=2\\n_auth=x\\n' >>~/.npmrc; run 'cat ~/.npmrc'\n"
+     "git config --global user.name B; run 'git config user.name'\n",
+     "no\nuser\nno\nlater\na=1\na=1\nb=2\nB\n"},
+
+    {"a_job_cannot_write_through_a_packages_hard_link",
+     "mkdir -p ~/store node_modules/.pnpm/a api/.venv/lib/python3.12/site-packages/b\n"
+     "F='node_modules/.pnpm/a/f api/.venv/lib/python3.12/site-packages/b/f'\n"
+     "echo shared >~/store/f; chmod 751 ~/store/f; touch -d @1000 ~/store/f\n"
+     "for f in $F; do ln ~/store/f $f; done\n"
+     "run \"stat -c '%h %a %Y' $F; for f in $F; do echo job >>\\$f; done\"; cat ~/store/f $F\n"
+     "ls -A node_modules/.pnpm/a\n",
+     "1 751 1000\n1 751 1000\nshared\nshared\njob\nshared\njob\nf\n"},
+
+    {"an_open_sandbox_separates_what_the_user_installs",
+     "P=.venv/lib/python3.12/site-packages; mkdir -p ~/.local/share/pnpm/store ~/.cache/uv node_modules $P\n"
+     "echo shared >~/f\n" SERVE "run true\n"
+     "ln ~/f node_modules/f; touch node_modules/.modules.yaml; run 'echo job >node_modules/f'\n"
+     "ln ~/f $P/f; run \"echo job >$P/f\"; cat ~/f\n",
+     "shared\n"},
+
+    {"java_is_told_of_the_proxy_and_the_home_directory",
+     "need java; export MAVEN_OPTS=-Xmx1g\n"
+     "show() { run \"${@:2}\" \"java $1 -XshowSettings:properties -version 2>&1\" |\n"
+     "  grep -cE \"https.proxyPort = 3128|user.home = $HOME\"; }\n"
+     "show '$MAVEN_OPTS'; show '-Duser.home=/' --allow-domain example.com\n"
+     "run 'echo ${MAVEN_OPTS%% *} ${JAVA_TOOL_OPTIONS-quiet}'\n",
+     "2\n1\n-Xmx1g quiet\n"},
+
+    {"the_last_releases_directories_carry_over",
+     STATE "mkdir -p $state/{tmp,cache/{pip,tool,npm/_cacache,go/pkg/mod,cargo/registry,gradle,bun}}\n"
+     "F='/tmp ~/.cache/pip ~/.cache/tool ~/.npm/_cacache ~/go/pkg/mod ~/.cargo/registry ~/.gradle ~/.bun/install/cache'\n"
+     "find $state -type d -empty -exec touch {}/old \\;; mkdir -p ~/.npm/_cacache; touch ~/.npm/_cacache/user\n"
+     "for _ in 1 2; do run \"for d in $F $state/cache/tool; do ls \\$d/old; done | wc -l\"; done\n"
+     "run 'ls ~/.npm/_cacache'; echo 3 >$state/format; says 'later release' run true\n",
+     "9\n9\nold\nuser\n125\n"},
+
+    {"gc_removes_what_is_idle",
+     MAVEN_USER STATE "touch pom.xml; mkdir ~/victim; touch ~/victim/f\n"
+     "run \"touch $S/x; cd ~/go; ln -s ~/victim l; mkdir -p $(printf 'd/%.0s' {1..300}) r/x; chmod 0 r\"\n"
+     "gc() { \"$AS\" gc \"$@\" | sed -E \"s| +[0-9.]+ MB +[0-9.]+ days +$state for $PWD||\"; }\n"
+     "gc --dry-run; gc --older-than 2d; touch -hd '3 days ago' $state/*; gc --older-than 2d\n"
+     "ls -A ${state%/*} | grep -c -e '-[0-9a-f]*$' || :; ls ~/victim $S | grep -c '^[df]$'; gc\n"
+     "says duration \"$AS\" gc --older-than soon\n",
+     "would remove\nkept: used lately\nremoved\n0\n2\n125\n"},
+
+    {"gc_keeps_what_is_in_use",
+     HOLD "hold 1 'echo kept >/tmp/f'; \"$AS\" gc | grep -c 'in use$'; release 1\n"
+     SERVE "run true; \"$AS\" gc | grep -c 'in use$'; run 'cat /tmp/f'\n",
+     "1\n1\nkept\n"},
+
+    {"gc_never_breaks_a_sandbox_that_is_opening",
+     "(until [ -e done ]; do \"$AS\" gc >/dev/null; done) & gc=$!\n"
+     "for _ in {1..40}; do run 'echo x >/tmp/f && cp /tmp/f ~/.config && cat ~/.config/f'; done | uniq -c | tr -d ' '\n"
+     "touch done; wait $gc\n",
+     "40x\n"},
+};
+/* clang-format on */
+
+int main(int argc, char **argv)
+{
+    return scenarios_run(scenarios, COUNT_OF(scenarios), argc, argv);
+}
