@@ -13,6 +13,7 @@
 static const char help[] =
     "Usage: agent-sandbox exec [OPTIONS] [--] LINE        run a shell line\n"
     "       agent-sandbox exec [OPTIONS] -- PROG ARG...   run a program with literal words\n"
+    "       agent-sandbox exec [OPTIONS] --argv PROG [ARG...]   the same, even for one word\n"
     "       agent-sandbox exec [OPTIONS] -f SCRIPT [ARG...]\n"
     "\n"
     "Options (D is a duration such as 1500ms, 2s, 1m30s or 0.5):\n"
@@ -46,6 +47,7 @@ enum {
     WIRING,
     LEFTOVERS,
     TTY,
+    ARGV,
     DAEMON,
     BACKGROUND,
     ON_DISCONNECT,
@@ -62,6 +64,7 @@ static const struct option long_options[] = {
     {"notes", required_argument, NULL, NOTES},
     {"wiring", required_argument, NULL, WIRING},
     {"leftovers", required_argument, NULL, LEFTOVERS},
+    {"argv", no_argument, NULL, ARGV},
     {"tty", no_argument, NULL, TTY},
     {"daemon", no_argument, NULL, DAEMON},
     {"background", no_argument, NULL, BACKGROUND},
@@ -79,6 +82,7 @@ struct invocation {
     const char *script;
     const char *const *operands;
     struct output_file report, cwd_file;
+    bool literal; /* even one operand is a program */
     bool need_daemon;
     bool disconnect_given;
     bool answered; /* by --help or --version */
@@ -143,6 +147,8 @@ static bool read_option(struct invocation *call, int code, char **argv)
         return (call->cwd_file.path = optarg);
     case 'f':
         return (call->script = optarg);
+    case ARGV:
+        return (call->literal = true);
     case TTY:
         return (call->job.tty = true);
     case DAEMON:
@@ -176,8 +182,11 @@ static int read_arguments(struct invocation *call, int argc, char **argv)
         return 0;
     if (!call->script && optind == argc)
         return cli_fail("exec needs a line, a program or -f SCRIPT; see agent-sandbox exec --help");
-    if (!call->script && call->operands[1] && strncmp(call->operands[1], "--", 2) == 0 &&
-        strcmp(argv[optind - 1], "--") != 0 && strchr(call->operands[0], ' '))
+    if (call->script && call->literal)
+        return cli_fail("--argv cannot go with -f");
+    if (!call->script && !call->literal && call->operands[1] &&
+        strncmp(call->operands[1], "--", 2) == 0 && strcmp(argv[optind - 1], "--") != 0 &&
+        strchr(call->operands[0], ' '))
         return cli_fail("%s comes after the line; options go before it", call->operands[1]);
     if (job->background && (call->report.path || call->cwd_file.path))
         return cli_fail("a background job has no result yet; use `agent-sandbox wait ID`");
@@ -203,7 +212,7 @@ static int start_job(struct invocation *call, struct execd_sandbox *sandbox, str
         cli_follower_init(&call->follower, &call->job);
     if (call->script)
         rc = execd_job_start_script(sandbox, call->script, operands, &call->job, job, &error);
-    else if (operands[1])
+    else if (call->literal || operands[1])
         rc = execd_job_start_argv(sandbox, operands, &call->job, job, &error);
     else
         rc = execd_job_start(sandbox, operands[0], &call->job, job, &error);

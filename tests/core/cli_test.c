@@ -152,9 +152,23 @@ static void the_report_lists_stages(void **state)
     assert_true(number("/peak_memory_bytes") > 64 << 20);
 }
 
+static void one_operand_is_a_program_with_argv(void **state)
+{
+    (void)state;
+    assert_run(run_host("echo 'echo ran $#' >'my prog'; chmod +x my*\n"
+                        "$AS exec --argv './my prog'; $AS exec --argv -- './my prog' --tty"),
+               0, "ran 0\nran 1\n");
+    assert_run(SANDBOX("exec", "--argv", "echo no"), EXECD_STATUS_NOT_FOUND, "");
+    assert_run(SANDBOX("exec", "--argv", "-f", "my prog"), EXECD_STATUS_FAULT, "");
+}
+
 static void help_and_version_go_to_stdout(void **state)
 {
     (void)state;
+    assert_string_equal(EXECD_VERSION, execd_version());
+    assert_string_equal(EXECD_VERSION,
+                        format("%d.%d.%d", EXECD_VERSION_NUMBER / 10000,
+                               EXECD_VERSION_NUMBER / 100 % 100, EXECD_VERSION_NUMBER % 100));
     assert_run(SANDBOX("--version"), 0, format("agent-sandbox %s\n", execd_version()));
     assert_contains(SANDBOX("--help").out, "exec");
     assert_contains(SANDBOX("exec", "--help").out, "--drain-grace");
@@ -219,6 +233,7 @@ int main(void)
         SCRATCH_TEST(durations_take_every_form),
         SCRATCH_TEST(the_report_tells_outcomes_apart),
         SCRATCH_TEST(the_report_lists_stages),
+        SCRATCH_TEST(one_operand_is_a_program_with_argv),
         SCRATCH_TEST(help_and_version_go_to_stdout),
         SCRATCH_TEST(it_works_inside_itself_unconfined),
         SCRATCH_TEST(the_job_cannot_spoil_or_divert_the_report),

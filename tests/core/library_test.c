@@ -287,23 +287,39 @@ static void unknown_choices_are_refused(void **state)
 
     (void)state;
     assert_int_equal(execd_run(sandbox, ":", OPTIONS(.leftovers = 5), &result, NULL), -EINVAL);
+    assert_int_equal(execd_run(sandbox, ":", OPTIONS(.background = true), &result, NULL), -EINVAL);
+}
+
+static void open_with_a_denied_command(const char *audit)
+{
+    struct execd_sandbox_options options = {
+        .size = sizeof(options), .profile = "../profile.json", .audit = audit};
+
+    write_file(options.profile,
+               "{\"extends\": \"workspace\", \"command_policies\": {\"commands\": {"
+               "\"dirname\": {\"sandbox\": {}},"
+               "\"tac\": {\"from\": {\"session\": \"deny\"}}}}}");
+    execd_sandbox_close(sandbox);
+    assert_int_equal(execd_sandbox_open(&options, &sandbox, NULL), 0);
 }
 
 static void a_job_finds_no_data_of_an_earlier_one(void **state)
 {
+    static const char search[] = "python3 -IS search.py /proc/$$/maps </proc/$$/mem; :";
     static const char *const lines[] = {
-        "/bin/true $SECRET",
-        "seq 2000; echo $SECRET; seq 2000 >&2",
-        "seq 200; echo $SECRET; seq 200; seq 4000 >&2",
-        "cat",
-        "env dirname $(seq 200) $SECRET",
+        "/bin/true $SECRET mock-secret",
+        "seq 200; echo $SECRET; seq 20000; seq 4000 >&2; cat",
+        "env dirname $(seq 200) $SECRET; tac $SECRET",
+        "cd /tmp; mkdir -p $SECRET; cd $SECRET; for i in {1..200}; do : $SECRET; done",
+        "{ exec -a $SECRET sleep 99; } & 'a name that is long: mock-secret' | cat; sleep .05",
     };
-    const char *const env[] = {"SECRET=mock-secret", NULL};
+    const char *const env[] = {"SECRET=a-long-way-before-the-mock-secret", NULL};
     int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     const struct execd_job_options *ways[] = {
-        OPTIONS(.env = env),
-        OPTIONS(.env = env, .out = {EXECD_STREAM_FD, null}, .wiring = EXECD_WIRING_INTERPOSE),
-        OPTIONS(.env = env, .input = env[0], .input_length = strlen(env[0])),
+        OPTIONS(.env = env, .drain_grace_ms = EXECD_NO_GRACE, .input = env[0],
+                .input_length = strlen(env[0])),
+        OPTIONS(.env = env, .drain_grace_ms = EXECD_NO_GRACE, .out = {EXECD_STREAM_FD, null},
+                .err = {EXECD_STREAM_FD, null}, .wiring = EXECD_WIRING_INTERPOSE),
     };
 
     (void)state;
@@ -311,24 +327,75 @@ static void a_job_finds_no_data_of_an_earlier_one(void **state)
     close(null);
     skip();
 #endif
-    write_file("../profile.json", "{\"extends\": \"workspace\", \"command_policies\": "
-                                  "{\"commands\": {\"dirname\": {\"sandbox\": {}}}}}");
-    struct execd_sandbox_options audited = {
-        .size = sizeof(audited), .profile = "../profile.json", .audit = "../audit"};
-    execd_sandbox_close(sandbox);
-    assert_int_equal(execd_sandbox_open(&audited, &sandbox, NULL), 0);
     write_file("search.py", "import sys\n"
                             "memory = open(0, 'rb', 0)\n"
                             "for line in open(sys.argv[1]):\n"
                             "    start, end = (int(x, 16) for x in line.split()[0].split('-'))\n"
                             "    if ' rw' in line and memory.seek(start):\n"
                             "        if b'mock-secret' in memory.read(end - start): print(line)\n");
-    for (size_t i = 0; i < COUNT_OF(lines) * COUNT_OF(ways); i++) {
-        execd_result_free(run_line(sandbox, lines[i / COUNT_OF(ways)], ways[i % COUNT_OF(ways)]));
-        for (int keeper = 0; keeper < 2; keeper++)
-            expect_line(sandbox, "python3 search.py /proc/$$/maps </proc/$$/mem; :", 0, "");
+    struct execd_result *own = run_line(sandbox, search, ways[0]);
+    assert_true(own->out.length > 0);
+    execd_result_free(own);
+    for (size_t way = 0; way <= COUNT_OF(ways); way++) {
+        open_with_a_denied_command(way == COUNT_OF(ways) ? "../audit" : NULL);
+        for (size_t i = 0; i < COUNT_OF(lines); i++) {
+            execd_result_free(run_line(sandbox, lines[i], ways[way % COUNT_OF(ways)]));
+            for (int keeper = 0; keeper < 2; keeper++)
+                expect_line(sandbox, search, 0, "");
+        }
     }
     close(null);
+}
+
+/* Returns how many bytes it holds. */
+static size_t open_full_pipe(int ends[2])
+{
+    assert_int_equal(io_pipe(ends), 0);
+    size_t size = (size_t)fcntl(ends[1], F_SETPIPE_SZ, 1);
+    assert_int_equal(io_write_all(ends[1], format("%*s", (int)size, ""), size), 0);
+    return size;
+}
+
+/* Runs a line with a full pipe for its stderr, and empties that a moment after the line. */
+static const char *read_late(const char *line, struct execd_job_options *options)
+{
+    struct buffer text = {0};
+    int ends[2];
+
+    size_t size = open_full_pipe(ends);
+    options->err = (struct execd_stream){EXECD_STREAM_FD, ends[1]};
+    struct execd_job *job = start(format(">ready; %s", line), options);
+    close(ends[1]);
+    await_file("ready");
+    unlink("ready");
+    usleep(100000);
+    assert_int_equal(buffer_read_fd(&text, ends[0], SIZE_MAX), 0);
+    close(ends[0]);
+    execd_job_free(job);
+    const char *late = format("%s", buffer_string(&text) + size);
+    buffer_free(&text);
+    return late;
+}
+
+static void a_note_waits_for_room(void **state)
+{
+    (void)state;
+    open_with_a_denied_command(NULL);
+    assert_contains(read_late("sleep 99 &", OPTIONS(.drain_grace_ms = EXECD_NO_GRACE)), "leftover");
+    assert_contains(read_late("sleep 99 &", OPTIONS(.leftovers = EXECD_LEFTOVERS_KEEP)),
+                    "left running");
+    assert_contains(read_late("tac", OPTIONS()), "tac: denied");
+}
+
+static void a_note_does_not_wait_for_ever(void **state)
+{
+    int ends[2];
+
+    (void)state;
+    open_full_pipe(ends);
+    expect_job(start("sleep 99", OPTIONS(.err = {EXECD_STREAM_FD, ends[1]}, .timeout_ms = 1)),
+               EXECD_STATUS_TIMEOUT, EXECD_TIMED_OUT, "");
+    io_close_all(ends, 2);
 }
 
 static void a_job_is_not_charged_for_an_earlier_one(void **state)
@@ -380,6 +447,8 @@ int main(void)
         SCRATCH_TEST(notes_displace_no_captured_output),
         SCRATCH_TEST(unknown_choices_are_refused),
         SCRATCH_TEST(a_job_finds_no_data_of_an_earlier_one),
+        SCRATCH_TEST(a_note_waits_for_room),
+        SCRATCH_TEST(a_note_does_not_wait_for_ever),
         SCRATCH_TEST(a_job_is_not_charged_for_an_earlier_one),
         SCRATCH_TEST(large_output_is_captured_whole),
     };
