@@ -136,6 +136,42 @@ static const char *const *make_proxy_environment(const struct loader *loader)
     return list_texts(&found);
 }
 
+static const char *const *find_withheld(const struct loader *loader)
+{
+    /* These describe the user's session, and would mislead a job that was given them. */
+    static const char *const of_no_use[] = {
+        "TMPDIR",
+        "TMP",
+        "TEMP",
+        "XDG_RUNTIME_DIR",
+        "OLDPWD",
+        "PS[0-4]",
+        "*_proxy",
+        "*_PROXY",
+        "DISPLAY",
+        "WAYLAND_DISPLAY",
+        "SSH_AUTH_SOCK",
+        "DBUS_SESSION_BUS_ADDRESS",
+        NULL,
+    };
+    const struct policy *policy = loader->policy;
+    struct list names = {0};
+
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *name = variables_name(loader->arena, *entry);
+
+        if (!texts_value(policy->environment, name) && !variables_is_reserved(name) &&
+            !texts_match(of_no_use, name, 0))
+            list_add(loader->arena, &names,
+                     texts_join(loader->arena,
+                                WORDS(name, texts_match(policy->denied_vars, name, FNM_CASEFOLD)
+                                                ? "denied"
+                                                : ""),
+                                "="));
+    }
+    return list_texts(&names);
+}
+
 void loader_make_environment(struct loader *loader)
 {
     const struct node *environment = node_get(loader->profile.root, "environment");
@@ -162,5 +198,6 @@ void loader_make_environment(struct loader *loader)
     policy->environment = list_texts(&entries);
     policy->passed_vars = list_texts(&loader->passed_vars);
     policy->set_vars = list_texts(&loader->set_vars);
+    policy->withheld = find_withheld(loader);
     policy->upstream_proxy = make_proxy_environment(loader);
 }

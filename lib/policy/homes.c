@@ -314,7 +314,6 @@ void loader_add_tools(struct loader *loader)
 {
     struct homes homes = {.loader = loader};
 
-    loader->policy->home = loader->home;
     loader_show_git_files(loader);
     for (const struct tool_place *row = tool_places; row->path; row++)
         add_row(&homes, row);

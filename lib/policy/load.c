@@ -108,6 +108,15 @@ static void confine(struct loader *loader, const char *helper_dir)
         loader_compose(loader);
 }
 
+static const char *const *paths_of(struct arena *arena, const struct wishes *wishes)
+{
+    struct list paths = {0};
+
+    for (size_t i = 0; i < wishes->count; i++)
+        list_add(arena, &paths, wishes->items[i].path);
+    return list_texts(&paths);
+}
+
 int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
                 struct arena *arena, struct policy **policy, struct execd_error *error)
 {
@@ -133,6 +142,9 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
     else
         confine(&loader, helper_dir);
     loader_make_environment(&loader);
+    loader.policy->home = loader.home;
+    loader.policy->closed = paths_of(arena, &loader.denied);
+    loader.policy->read_only = paths_of(arena, &loader.protected);
     loader.policy->notes = list_texts(&loader.notes);
     if (arena->failed)
         return error_no_memory(error);

@@ -7,7 +7,8 @@ host_sources += lib/policy/builtin.c lib/policy/commands.c lib/policy/compose.c 
 	lib/policy/handle.c lib/policy/handle.h lib/policy/hash.h \
 	lib/policy/host.c lib/policy/host.h lib/policy/list.c \
 	lib/policy/list.h lib/policy/load.c lib/policy/loader.h lib/policy/outline.c \
-	lib/policy/tuning.c lib/policy/tuning.h \
+	lib/policy/obstacles.c lib/policy/obstacles.h \
+	lib/policy/cure.c lib/policy/cure.h lib/policy/tuning.c lib/policy/tuning.h \
 	lib/policy/account.c lib/policy/host_data.c lib/policy/loader.c lib/policy/path_lists.c \
 	lib/policy/outline.h lib/policy/pack.c lib/policy/path.c lib/policy/path.h \
 	lib/policy/policy.h lib/policy/profile.c lib/policy/profile.h lib/policy/protect.c \

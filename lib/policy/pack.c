@@ -173,6 +173,9 @@ static void whole(struct codec *codec, struct policy *policy)
     strings(codec, &policy->checkouts);
     strings(codec, &policy->guarded);
     strings(codec, &policy->name_links);
+    strings(codec, &policy->closed);
+    strings(codec, &policy->read_only);
+    strings(codec, &policy->withheld);
 }
 
 void policy_pack(const struct policy *policy, struct buffer *out)

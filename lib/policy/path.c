@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -114,14 +116,19 @@ static bool is_canonical(const char *path)
     return plain;
 }
 
-const char *path_resolve(struct arena *arena, const char *path, struct list *links)
+static bool is_automounter(const char *path)
+{
+    struct statfs system;
+
+    return statfs(path, &system) == 0 && system.f_type == AUTOFS_SUPER_MAGIC;
+}
+
+static const char *resolve(struct arena *arena, const char *path, struct list *links, bool wary)
 {
     char done[PATH_MAX] = "", text[PATH_MAX];
     size_t length = 0;
     int followed = 0;
 
-    if (is_canonical(path))
-        return path;
     while (*(path += strspn(path, "/"))) {
         size_t size = strcspn(path, "/"), before = length;
         const char *name = path;
@@ -138,6 +145,8 @@ const char *path_resolve(struct arena *arena, const char *path, struct list *lin
         *(char *)mempcpy(done + length, name, size) = '\0';
         length += size;
         ssize_t got = readlink(done, text, sizeof(text));
+        if (got <= 0 && wary && is_automounter(done))
+            return NULL;
         if (got <= 0)
             continue;
         if (++followed > MAX_LINKS)
@@ -150,6 +159,16 @@ const char *path_resolve(struct arena *arena, const char *path, struct list *lin
         length = *text == '/' ? 0 : before;
     }
     return length ? text_copy(arena, done, length) : "/";
+}
+
+const char *path_resolve(struct arena *arena, const char *path, struct list *links)
+{
+    return is_canonical(path) ? path : resolve(arena, path, links, false);
+}
+
+const char *path_resolve_untrusted(struct arena *arena, const char *path, struct list *links)
+{
+    return resolve(arena, path, links, true);
 }
 
 int path_list(struct arena *arena, const char *directory, struct list *names)

@@ -39,6 +39,10 @@ int path_read(const char *path, size_t limit, struct buffer *out);
  * `links`, which may be NULL, gets two entries for each link followed: its path and its text. */
 const char *path_resolve(struct arena *arena, const char *path, struct list *links);
 
+/* The same for a path of a job's choice. NULL also at an automounter, which could send the next
+ * name to the network. */
+const char *path_resolve_untrusted(struct arena *arena, const char *path, struct list *links);
+
 /* The names in a directory, sorted. Returns 0 or -errno. */
 int path_list(struct arena *arena, const char *directory, struct list *names);
 

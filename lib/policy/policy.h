@@ -171,6 +171,10 @@ struct policy {
         *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */
     const char *const *checkouts; /* where the guard looks for git repositories */
     const char *const *guarded;   /* files and directories whose contents the host runs or trusts */
+    /* For explaining a failure. */
+    const char *const *closed;      /* paths that are denied, whether or not a grant leads there */
+    const char *const *read_only;   /* paths that no grant would make writable */
+    const char *const *withheld;    /* the host's variables that jobs lack: NAME=, or NAME=denied */
     const char *const *passed_vars; /* the floor's patterns; not packed */
     const char *const *denied_vars; /* not packed */
     const char *const *set_vars;    /* the floor's NAME=VALUE that are not the host's; not packed */

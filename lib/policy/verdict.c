@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "policy/cure.h"
 #include "policy/executable.h"
 #include "policy/git.h"
 #include "policy/handle.h"
@@ -88,26 +89,22 @@ static bool has_exception_beneath(const struct policy_grants *floor, const char 
     return false;
 }
 
-static const char *refusal(struct arena *arena, struct policy_reach reach, const char *path,
-                           bool write)
+static const char *refusal(struct arena *arena, const struct policy *policy,
+                           struct policy_reach reach, const char *path, bool write)
 {
     const struct policy_rule *rule = reach.rule;
+    const char *cure = cure_for_path(arena, policy, &policy->grants[POLICY_FLOOR], path, write);
 
-    if (reach.replaced && reach.replaced->source)
-        return text_printf(arena,
-                           "jobs have their own %s, kept in %s; --allow %s shares the host's",
-                           rule->path, rule->source, rule->path);
+    if (reach.replaced && reach.replaced->source) {
+        if (strcmp(rule->path, "/tmp") == 0 && (strcmp(path, "/tmp") == 0 || !path_exists(path)))
+            cure = "--allow /tmp shares the host's";
+        return text_printf(arena, "jobs have their own %s, kept in %s; %s", rule->path,
+                           reach.replaced->source, cure);
+    }
     if (reach.replaced)
         return text_printf(arena, "jobs have their own %s", rule->path);
     if (rule && rule->kind >= POLICY_READ_ONLY)
         return text_printf(arena, "%s (%s)", rule->origin, rule->path);
-    while (!path_exists(path) && path[1])
-        path = path_parent(arena, path);
-    char *quoted = execd_quote(path);
-    const char *cure = text_printf(arena, "allow it with %s %s", write ? "--allow" : "--read",
-                                   text_or_empty(quoted));
-    arena->failed |= !quoted;
-    free(quoted);
     if (rule && reach.access)
         return text_printf(arena, "%s grants %s only to %s; %s", rule->origin, rule->path,
                            handle_access_name(reach.access), cure);
@@ -135,7 +132,7 @@ static void judge_path(struct arena *arena, const struct policy *policy, bool wr
     }
     verdict->allowed = rule && reach.access & (write ? POLICY_WRITE : POLICY_READ);
     if (!verdict->allowed) {
-        verdict->reason = refusal(arena, reach, path, write);
+        verdict->reason = refusal(arena, policy, reach, path, write);
         return;
     }
     verdict->guarded = write && is_guarded(arena, policy, path);
@@ -272,7 +269,7 @@ static void judge_command(struct arena *arena, const struct policy *policy, size
     } else if (grants->command) {
         verdict->reason = text_printf(arena, "%s is not in %s's exec_paths", path, grants->command);
     } else {
-        verdict->reason = refusal(arena, policy_reach(grants, path), path, false);
+        verdict->reason = refusal(arena, policy, policy_reach(grants, path), path, false);
     }
 }
 

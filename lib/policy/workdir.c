@@ -3,19 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/cure.h"
 #include "policy/loader.h"
 
 /* To stand in one of these is not to ask that all of it be writable. */
 static bool is_too_broad(const struct loader *loader, const char *path)
 {
-    static const char *const shared[] = {
-        "/",         "/tmp",       "/var",     "/var/tmp",       "/run",     "/home", "/root",
-        "/etc",      "/opt",       "/usr",     "/usr/bin",       "/usr/lib", "/bin",  "/lib",
-        "/usr/sbin", "/usr/local", "/dev/shm", "/usr/local/bin", "/sbin",    NULL,
-    };
-
-    return texts_have(shared, path) || (loader->home && path_within(loader->home, path)) ||
-           path_within(path, "/proc") || path_within(path, "/sys") ||
+    return cure_is_too_broad(loader->home, path) ||
            (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
 }
 

@@ -27,7 +27,7 @@ static const struct scenario scenarios[] = {
     {"the_users_terminal_is_known",
      "need tic tput; echo 'mine|x, cols#77,' >t; tic -o ~/.terminfo t; export TERM=mine\n"
      "run 'tput cols'; mv ~/.terminfo/m ~; echo s >~/secret\n"
-     "TERMINFO=~ run 'tput cols; ls ~'\n",
+     "TERMINFO=~ run 'tput cols; ls ~ | grep -e ^m -e secret'\n",
      "77\n77\nm\n"},
 
     /* systemd's module stands in for a directory service: it reads records from /run. */

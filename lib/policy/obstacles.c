@@ -1,0 +1,171 @@
+#include "policy/obstacles.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/cure.h"
+#include "policy/path.h"
+#include "policy/rules.h"
+
+/* What stands around a path inside a longer word, such as a script or an option's value. */
+#define SEPARATORS " \t\n\"'=:,;()<>|&@"
+
+enum use {
+    USE_READ,
+    USE_CHANGE, /* a file that exists */
+    USE_CREATE, /* or one that does not */
+    USE_REMOVE, /* which changes its directory */
+};
+
+/* Any other program is taken to read. */
+static const struct writer {
+    const char *name;
+    enum use operands, last;
+} writers[] = {
+    {"touch", USE_CREATE, USE_CREATE}, {"mkdir", USE_CREATE, USE_CREATE},
+    {"tee", USE_CREATE, USE_CREATE},   {"chmod", USE_CHANGE, USE_CHANGE},
+    {"rm", USE_REMOVE, USE_REMOVE},    {"rmdir", USE_REMOVE, USE_REMOVE},
+    {"mv", USE_REMOVE, USE_CREATE},    {"cp", USE_READ, USE_CREATE},
+    {"ln", USE_READ, USE_CREATE},      {"install", USE_READ, USE_CREATE},
+    {"rsync", USE_READ, USE_CREATE},
+};
+
+/* Whether the sandbox has its own file there, or is free to make it. */
+static bool is_replaced(const struct obstacles *obstacles, const char *path, bool write)
+{
+    struct policy_reach reach = policy_reach(obstacles->grants, path);
+    const struct policy_rule *own = reach.replaced;
+
+    if (reach.rule && (reach.rule->kind == POLICY_STORE || reach.rule->kind == POLICY_SETTINGS))
+        return true;
+    return own && (write || !own->source ||
+                   path_exists(text_printf(obstacles->arena, "%s%s", own->source,
+                                           path + strlen(own->path))));
+}
+
+static bool shows_link(const struct policy_grants *grants, const char *path)
+{
+    bool shown = policy_reach(grants, path).access;
+
+    for (size_t i = 0; !shown && i < grants->rule_count; i++)
+        shown = grants->rules[i].kind == POLICY_LINK && strcmp(grants->rules[i].path, path) == 0;
+    return shown;
+}
+
+static const char *missing_link(const struct obstacles *obstacles, const struct list *links)
+{
+    for (size_t i = 0; obstacles->policy->isolation == POLICY_NAMESPACES && i < links->count;
+         i += 2) {
+        if (!shows_link(obstacles->grants, links->items[i]))
+            return links->items[i];
+    }
+    return NULL;
+}
+
+static bool works_outside(struct arena *arena, const char *path, enum use use)
+{
+    while (use == USE_CREATE && path[0] && path[1] && !path_exists(path))
+        path = path_parent(arena, path);
+    return access(path, use == USE_READ ? R_OK : W_OK) == 0;
+}
+
+static void add(struct obstacles *obstacles, struct obstacle obstacle)
+{
+    for (size_t i = 0; i < obstacles->count; i++) {
+        if (strcmp(obstacles->found[i].path, obstacle.path) == 0)
+            return;
+    }
+    obstacles->found[obstacles->count++] = obstacle;
+}
+
+/* Returns whether the host has something there. */
+static bool examine(struct obstacles *obstacles, const char *path, enum use use)
+{
+    struct arena *arena = obstacles->arena;
+    struct list links = {0};
+
+    if (obstacles->count == OBSTACLES_MAX || (*path != '/' && (!*path || !obstacles->directory)))
+        return false;
+    path = path_join(arena, obstacles->directory, path);
+    const char *real = path_resolve_untrusted(arena, path, &links);
+    if (!real || is_replaced(obstacles, path, use != USE_READ) ||
+        is_replaced(obstacles, real, use != USE_READ))
+        return false;
+    bool write = use != USE_READ;
+    /* A job does not learn what a protected directory holds. */
+    const char *protection = cure_protection(obstacles->policy, real, write);
+    if (use == USE_REMOVE && !protection)
+        return path_exists(path) && examine(obstacles, path_parent(arena, path), USE_CHANGE);
+    bool granted =
+        policy_reach(obstacles->grants, real).access & (write ? POLICY_WRITE : POLICY_READ);
+    const char *link = missing_link(obstacles, &links);
+    if (!(protection && !granted ? path_exists(protection) : works_outside(arena, real, use)))
+        return false;
+    if (granted && !link)
+        return true;
+    /* Devices and sockets are of little use without writing. */
+    mode_t type = path_type(real);
+    write |= !protection && (type == S_IFCHR || type == S_IFSOCK);
+    const char *subject = links.count || protection ? path : real;
+    const char *lack =
+        granted ? text_printf(arena, "lies behind the link %s, which is not granted", link)
+        : write ? "is not granted for writing"
+                : "is not granted";
+    add(obstacles,
+        (struct obstacle){subject, write,
+                          text_printf(arena, "%s %s; %s", subject, lack,
+                                      cure_for_path(arena, obstacles->policy, obstacles->grants,
+                                                    path, write && !granted))});
+    return true;
+}
+
+void obstacles_in_path(struct obstacles *obstacles, const char *path, bool write)
+{
+    examine(obstacles, path, write ? USE_CREATE : USE_READ);
+}
+
+/* A pattern that matched nothing stands for its directory. */
+static bool examine_pattern(struct obstacles *obstacles, const char *word, enum use use)
+{
+    const char *slash = memrchr(word, '/', strcspn(word, "*?["));
+
+    if (slash && slash > word && strpbrk(word, "*?["))
+        return examine(obstacles, text_copy(obstacles->arena, word, (size_t)(slash - word)),
+                       use == USE_READ ? USE_READ : USE_CHANGE);
+    return word[strspn(word, "/")] && examine(obstacles, word, use);
+}
+
+static void examine_word(struct obstacles *obstacles, const char *word, enum use use)
+{
+    if (*word == '-')
+        word += word[1] == '-' ? strcspn(word, "=") : strnlen(word, 2);
+    else if (examine_pattern(obstacles, word, use))
+        return;
+    for (const char *const *part = text_split(obstacles->arena, word, SEPARATORS); *part; part++) {
+        const char *home = text_after(*part, "~/") ? obstacles->policy->home : NULL;
+
+        if (home || **part == '/' || text_after(*part, "../"))
+            examine_pattern(obstacles, home ? path_join(obstacles->arena, home, *part + 2) : *part,
+                            USE_READ);
+    }
+}
+
+void obstacles_in_command(struct obstacles *obstacles, const char *const *argv)
+{
+    struct writer writer = {0};
+
+    for (size_t i = 0; *argv && i < COUNT_OF(writers); i++) {
+        if (strcmp(writers[i].name, path_name(*argv)) == 0)
+            writer = writers[i];
+    }
+    if (*argv && strchr(*argv, '/'))
+        examine(obstacles, *argv, USE_READ);
+    for (; *argv && argv[1]; argv++) {
+        bool output = texts_have(WORDS("-o", "--output"), *argv) && strchr(argv[1], '/');
+
+        examine_word(obstacles, argv[1],
+                     output    ? USE_CREATE
+                     : argv[2] ? writer.operands
+                               : writer.last);
+    }
+}
