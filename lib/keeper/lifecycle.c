@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "keeper/audit.h"
 #include "keeper/broker.h"
+#include "keeper/explain.h"
 #include "keeper/job.h"
 #include "keeper/report.h"
 #include "keeper/result.h"
@@ -187,6 +188,7 @@ static void flush(struct keeper *keeper)
 
     broker_close(keeper);
     stage_pipes_close(keeper);
+    explain_job(keeper);
     sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
     streams_cut(&job->streams);
     /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
@@ -268,6 +270,7 @@ static void note_leftovers(struct keeper *keeper)
     const char *hint = job->spec.options.kept_hint;
     const char *names;
 
+    explain_job(keeper);
     sandbox_guard_check(keeper->setup->guard, report_guard_note, job);
     report_leftovers(job, &names);
     report_note(job, "left running as job %s: %s%s%s", job->spec.options.name, names,

@@ -1,6 +1,7 @@
 helper_sources += lib/keeper/audit.c lib/keeper/audit.h lib/keeper/result.c lib/keeper/result.h \
 	lib/keeper/stage_pipes.c lib/keeper/stage_pipes.h lib/keeper/broker.c lib/keeper/broker.h \
-	lib/keeper/command.c lib/keeper/command.h lib/keeper/job.c lib/keeper/job.h \
+	lib/keeper/command.c lib/keeper/command.h lib/keeper/explain.c lib/keeper/explain.h \
+	lib/keeper/job.c lib/keeper/job.h \
 	lib/keeper/keeper.c lib/keeper/keeper.h lib/keeper/lifecycle.c \
 	lib/keeper/lifecycle.h lib/keeper/poller.c lib/keeper/poller.h \
 	lib/keeper/relay.c lib/keeper/relay.h lib/keeper/report.c lib/keeper/report.h \

@@ -202,6 +202,7 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
                                    .ahead = ahead,
                                    .link = {.fd = ends[1],
                                             .progress = keeper->progress,
+                                            .withheld = setup->policy->withheld,
                                             .has_shim = setup->policy->command_count > 0,
                                             .shim_device = setup->shim.st_dev,
                                             .shim_inode = setup->shim.st_ino}});

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "policy/list.h"
 #include "process/launch.h"
 
 enum {
@@ -169,12 +170,12 @@ int link_launch_wait(int fd)
 
 int link_stage_begin(struct link *link, char *const *argv, bool piped)
 {
-    return progress_begin(link->progress, (const char *const *)argv, piped, false);
+    return progress_begin(link->progress, (const char *const *)argv, link->directory, piped, false);
 }
 
 int link_stage_begin_builtin(struct link *link, char *const *argv)
 {
-    return progress_begin(link->progress, (const char *const *)argv, false, true);
+    return progress_begin(link->progress, (const char *const *)argv, link->directory, false, true);
 }
 
 void link_stage_end(struct link *link, int stage, int status, int signal)
@@ -204,8 +205,23 @@ void link_note(struct link *link, const char *text)
     buffer_free(&body);
 }
 
-void link_set_cwd(struct link *link, const char *path)
+void link_set_cwd(struct link *link, const char *path, bool top)
 {
+    link->directory = clues_add(&link->progress->directories, CLUE_DIRECTORY, NULL, path);
+    if (!top)
+        return;
     snprintf(link->progress->cwd, sizeof(link->progress->cwd), "%s", path);
     link->progress->moved = true;
+}
+
+void link_missed_variable(struct link *link, const char *name)
+{
+    if (texts_value(link->withheld, name))
+        clues_add(&link->progress->clues, CLUE_VARIABLE, NULL, name);
+}
+
+void link_missed_file(struct link *link, const char *directory, const char *path, bool write)
+{
+    clues_add(&link->progress->clues, write ? CLUE_WRITE : CLUE_READ,
+              *path == '/' ? NULL : directory, path);
 }

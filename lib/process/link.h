@@ -91,7 +91,12 @@ void link_stage_reaped(struct link *link, pid_t pid, int wait_status);
 /* Makes a note of the job, unless it has the same one. */
 void link_note(struct link *link, const char *text);
 
-/* Call from the top shell, not from subshells, whenever it has changed directory. */
-void link_set_cwd(struct link *link, const char *path);
+/* Call whenever a shell has changed directory. `top` says that it is no subshell. */
+void link_set_cwd(struct link *link, const char *path, bool top);
+
+/* These let the keeper tell whether the sandbox is the cause: of a variable that is unset, and of a
+ * redirection that has failed. No system call. */
+void link_missed_variable(struct link *link, const char *name);
+void link_missed_file(struct link *link, const char *directory, const char *path, bool write);
 
 #endif

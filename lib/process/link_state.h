@@ -9,6 +9,8 @@
 struct link {
     int fd;
     struct progress *progress;
+    const char *const *withheld; /* the policy's */
+    uint16_t directory;          /* as a stage has it */
     bool has_shim;
     dev_t shim_device;
     ino_t shim_inode;

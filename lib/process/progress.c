@@ -22,6 +22,8 @@ void progress_reset(struct progress *progress)
 
     if (progress->moved)
         memset(progress->cwd, 0, sizeof(progress->cwd));
+    clues_wipe(&progress->directories);
+    clues_wipe(&progress->clues);
     memset(progress->words, 0, used * sizeof(*progress->words));
     memset(progress, 0, offsetof(struct progress, stages) + used * sizeof(*progress->stages));
 }
@@ -77,7 +79,8 @@ static uint64_t now_us(bool coarse)
     return clock_read_us(coarse ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
 }
 
-int progress_begin(struct progress *progress, const char *const *argv, bool piped, bool builtin)
+int progress_begin(struct progress *progress, const char *const *argv, uint16_t directory,
+                   bool piped, bool builtin)
 {
     int id = id_of(atomic_fetch_add_explicit(&progress->stage_count, 1, memory_order_relaxed));
     size_t place = place_of(id);
@@ -88,6 +91,7 @@ int progress_begin(struct progress *progress, const char *const *argv, bool pipe
         (struct progress_stage){.started_us = now_us(coarse),
                                 .id = id,
                                 .argv_length = (uint16_t)copy_words(progress->words[place], argv),
+                                .directory = directory,
                                 .piped = piped,
                                 .coarse = coarse};
     return id;

@@ -8,6 +8,8 @@
 #include <limits.h>
 #include <stdatomic.h>
 
+#include "process/clues.h"
+
 enum {
     PROGRESS_ARGV_BYTES = 1024,
     PROGRESS_WORD_BYTES = 256,
@@ -23,6 +25,7 @@ struct progress_stage {
     pid_t pid;       /* of a shell that exec'ed it in its own place */
     uint32_t grants; /* set by the keeper */
     uint16_t argv_length;
+    uint16_t directory; /* its place in `directories`, or 0 for the job's own */
     uint8_t status, signal;
     bool piped;
     bool coarse; /* timed by the kernel's tick */
@@ -41,6 +44,7 @@ struct progress {
     char words[EXECD_MAX_STAGES][PROGRESS_ARGV_BYTES]; /* each with its NUL */
     struct execd_error failure;
     char cwd[PATH_MAX];
+    struct clues directories, clues;
 };
 
 /* NULL on failure. Forks share it. */
@@ -50,7 +54,8 @@ struct progress *progress_create(void);
 void progress_reset(struct progress *progress);
 
 /* Returns the stage's id. */
-int progress_begin(struct progress *progress, const char *const *argv, bool piped, bool builtin);
+int progress_begin(struct progress *progress, const char *const *argv, uint16_t directory,
+                   bool piped, bool builtin);
 
 /* NULL for a negative id, or once a later stage has taken its place. */
 struct progress_stage *progress_stage(struct progress *progress, int id);

@@ -2,6 +2,7 @@
 #include "shell/run.h"
 
 #include <execd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -56,6 +57,19 @@ static bool is_tidy(const char *path)
     return true;
 }
 
+/* As in bash, a PWD from the environment keeps its links if it names the current directory. */
+static const char *spelling_of(struct shell *sh, const char *directory)
+{
+    const char *given = variable_get(sh, "PWD");
+    struct stat named, here;
+
+    return given && *given == '/' && strcmp(given, directory) != 0 && is_tidy(given) &&
+                   stat(given, &named) == 0 && stat(".", &here) == 0 &&
+                   named.st_dev == here.st_dev && named.st_ino == here.st_ino
+               ? given
+               : directory;
+}
+
 static void begin(struct shell *sh, const char *directory)
 {
     const char *inherited = variable_get(sh, "SHLVL");
@@ -65,6 +79,7 @@ static void begin(struct shell *sh, const char *directory)
     if (!inherited || !number_parse(inherited, &level) || level < 0 || level >= MAX_LEVEL)
         level = 0;
     export(sh, "SHLVL", number_format(digits, level + 1).data);
+    directory = spelling_of(sh, directory);
     sh->directory = is_tidy(directory) ? NULL : getcwd(NULL, 0);
     if (!sh->directory)
         sh->directory = memory_duplicate(slice_of(directory));

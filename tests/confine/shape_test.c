@@ -7,6 +7,7 @@ static const struct scenario scenarios[] = {
      "repo; mkdir s; echo a >f; echo s >../secret; top=${PWD%/*}\n"
      "ln -s $top/work ../one; ln -s ../one ~/two; cd ~/two/s\n"
      "run 'cat ~/two/f ~/../one/f'; try 'cat ~/two/../secret'\n"
+     "[ \"$(run pwd)\" = ~/two/s ]; [ \"$(run --cwd .. pwd)\" = $top/work ]\n"
      "cd /; run --workdir ~/two 'cat ~/two/f'; PWD=~/two try 'test -L ~/two'\n",
      "a\na\nno\na\nno\n"},
 

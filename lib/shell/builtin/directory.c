@@ -84,8 +84,7 @@ static int enter(struct shell *sh, const char *path, bool physical, bool *unname
     }
     free(sh->directory);
     sh->directory = directory;
-    if (!sh->forked)
-        link_set_cwd(sh->link, directory);
+    link_set_cwd(sh->link, directory, !sh->forked);
     return 0;
 }
 

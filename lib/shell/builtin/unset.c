@@ -70,6 +70,7 @@ static bool unset(struct shell *sh, const struct call *call, const struct switch
                             : unset_function(sh, call, name);
     size_t length = syntax_name_length(name);
     struct variable *variable = symbol_intern(sh, (struct slice){name, length})->variable;
+    variable->symbol->missed = true;
     if (!(variable->flags & VARIABLE_DECLARED))
         return switches->on || unset_function(sh, call, name);
     if (switch_on(switches, 'n'))

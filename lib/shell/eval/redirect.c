@@ -149,6 +149,8 @@ static bool open_path(struct shell *sh, const char *path, enum redirect_kind kin
         fd = open_patiently(sh, path, O_WRONLY);
     if (fd == -EEXIST)
         return shell_error(sh, "%.1000s: cannot overwrite existing file", path);
+    if (fd < 0)
+        link_missed_file(sh->link, sh->directory, path, flags != O_RDONLY);
     origin->fd = fd;
     origin->opened = fd >= 0;
     return fd >= 0 || fail(sh, path, fd);

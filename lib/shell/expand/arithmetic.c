@@ -120,6 +120,8 @@ static int64_t load(struct evaluation *e, const struct place *place)
         return shell_error(sh, "%s[%c]: bad array subscript", place->variable->symbol->name,
                            place->all);
     struct slice text = place_get(sh, place);
+    if (!text.data)
+        environment_miss(sh, place->variable);
     if (!text.data && shell_option(sh, OPTION_NOUNSET) && !variable_has_value(place->variable)) {
         shell_fatal(sh, "%s: unbound variable", place->variable->symbol->name);
         return fail(e, NULL);

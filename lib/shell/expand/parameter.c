@@ -422,6 +422,8 @@ bool expansion_add_parameter(struct expansion *e, const struct parameter *parame
     }
     if (!(parameter->indirect ? locate_indirect : locate)(sh, parameter, &value))
         return false;
+    if (!value.text.data && value.place.variable)
+        environment_miss(sh, value.place.variable);
     if (parameter_tests(parameter->operation))
         return add_tested(e, parameter, &value, context);
     if ((shell_option(sh, OPTION_NOUNSET) && !check_bound(sh, parameter, &value)) ||

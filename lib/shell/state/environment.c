@@ -1,4 +1,5 @@
 /* Exported variables and functions, as programs get them. */
+#include "process/link.h"
 #include "shell/eval/eval.h"
 
 #define FUNCTION_PREFIX "BASH_FUNC_"
@@ -39,6 +40,14 @@ void environment_import(struct shell *sh, const char *const *envp)
 {
     for (; envp && *envp; envp++)
         import(sh, *envp);
+}
+
+void environment_miss(struct shell *sh, const struct variable *variable)
+{
+    if (variable->flags & VARIABLE_DECLARED || variable->symbol->missed)
+        return;
+    variable->symbol->missed = true;
+    link_missed_variable(sh->link, variable->symbol->name);
 }
 
 static char *variable_entry(struct shell *sh, const struct symbol *symbol)

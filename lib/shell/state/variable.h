@@ -90,6 +90,7 @@ struct symbol {
     struct variable *variable;
     enum special special;
     bool builtin_known;
+    bool missed;                   /* the keeper has heard that it is unset, or need not */
     const struct builtin *builtin; /* NULL also after `enable -n` */
     struct function *function;
     char *alias;
@@ -292,6 +293,9 @@ size_t separator_length(const struct separators *separators, struct slice text);
 
 /* The strings outlive the shell. */
 void environment_import(struct shell *sh, const char *const *envp);
+
+/* Call when a variable with no value is expanded: the sandbox may have withheld it. */
+void environment_miss(struct shell *sh, const struct variable *variable);
 
 /* For the program at `path`. Valid until a variable changes. */
 char **environment_build(struct shell *sh, const char *path);
