@@ -12,7 +12,7 @@ const char cli_sandbox_help[] =
     "  --workdir DIR        the directory to work in (default: the git checkout, else this one)\n"
     "  --allow DIR          also read and write DIR\n"
     "  --read DIR           also read DIR\n"
-    "  --env NAME[=VALUE]   pass a variable in, or set one\n"
+    "  --env NAME[=VALUE]   pass a variable in (NAME may have *), or set one\n"
     "  --allow-domain HOST  reach HOST through the proxy; *.HOST for its subdomains\n"
     "  --open-port N        let the host reach this port inside\n"
     "  --connect-port N     let jobs reach this port on the host's loopback\n"
