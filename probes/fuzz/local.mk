@@ -10,7 +10,8 @@ probes_fuzz_libreplay_a_SOURCES = probes/fuzz/fuzz.h probes/fuzz/replay.c
 FUZZ_LIBS = probes/fuzz/libreplay.a $(HELPER_LIBS)
 
 probes_fuzz_frame_LDADD = $(FUZZ_LIBS)
-probes_fuzz_mcp_SOURCES = probes/fuzz/mcp.c src/mcp/catalog.c src/cli/payload.c src/mcp/rpc.c
+probes_fuzz_mcp_SOURCES = probes/fuzz/mcp.c src/mcp/catalog.c src/cli/payload.c src/mcp/rpc.c \
+	src/mcp/outline.c
 probes_fuzz_mcp_LDADD = $(FUZZ_LIBS)
 probes_fuzz_profile_LDADD = $(FUZZ_LIBS)
 probes_fuzz_proxy_LDADD = $(FUZZ_LIBS)

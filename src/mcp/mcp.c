@@ -33,7 +33,8 @@ struct server {
     struct evbuffer *unsent;
     struct buffer unread;
     size_t searched; /* how much of `unread` has no newline */
-    bool skipping;   /* the rest of a message that is too long */
+    bool skipping;   /* through a message that is too long */
+    struct outline skipped;
     bool input_ended, stopping;
     int status;
     struct event *readable, *writable, *timer, *signals[COUNT_OF(ending_signals)];
@@ -113,20 +114,23 @@ static void send_line(struct rpc_server *rpc, const char *line, size_t length)
         flush(server);
 }
 
-static void take_line(struct server *server, const char *line, size_t length)
+/* Only a line that is too long comes in parts, of which the last has `ended`. */
+static void take_line(struct server *server, const char *line, size_t length, bool ended)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-    if (length >= 3 && memcmp(line, byte_order_mark, 3) == 0) {
+    if (!server->skipping && length >= 3 && memcmp(line, byte_order_mark, 3) == 0) {
         line += 3;
         length -= 3;
     }
-    if (server->skipping)
-        server->skipping = false;
-    else if (length > RPC_MAX_MESSAGE_BYTES)
-        rpc_refuse_long_message(&server->rpc);
-    else if (strspn(line, " \t\r") < length)
+    if (server->skipping || !ended || length > RPC_MAX_MESSAGE_BYTES) {
+        outline_add(&server->skipped, line, length);
+        server->skipping = !ended;
+        if (ended)
+            rpc_refuse_long_message(&server->rpc, &server->skipped);
+    } else if (strspn(line, " \t\r") < length) {
         rpc_receive(&server->rpc, line, length);
+    }
 }
 
 /* Serves each whole line, and goes on reading unless the client has stopped doing so. */
@@ -141,13 +145,12 @@ static void take_lines(struct server *server)
 
         server->searched = end ? (size_t)(end - unread->data) + 1 : unread->length;
         if (end) {
-            take_line(server, unread->data + start, server->searched - start - 1);
+            take_line(server, unread->data + start, server->searched - start - 1, true);
             start = server->searched;
         }
     }
     if (server->searched - start > RPC_MAX_MESSAGE_BYTES) {
-        take_line(server, unread->data + start, server->searched - start);
-        server->skipping = true;
+        take_line(server, unread->data + start, server->searched - start, false);
         start = server->searched;
     }
     if (start)
@@ -249,6 +252,7 @@ static void close_events(struct server *server)
     if (server->unsent)
         evbuffer_free(server->unsent);
     buffer_free(&server->unread);
+    buffer_free(&server->skipped.text);
 }
 
 /* A client that writes requests without reading must not stall the jobs that it has started. */

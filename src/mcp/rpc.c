@@ -1,6 +1,7 @@
 #include "rpc.h"
 
 #include <execd.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/json_parse.h"
@@ -405,8 +406,14 @@ static bool has(struct json_object *object, const char *key)
     return json_object_object_get_ex(object, key, NULL);
 }
 
+/* Why only the outline of a message could be read. */
+struct refusal {
+    int code;
+    char text[128];
+};
+
 static void receive_one(struct rpc_server *server, struct json_object *message,
-                        struct rpc_batch *batch)
+                        struct rpc_batch *batch, const struct refusal *refusal)
 {
     const char *method = payload_string(message, "method");
     const char *version = payload_string(message, "jsonrpc");
@@ -422,7 +429,9 @@ static void receive_one(struct rpc_server *server, struct json_object *message,
     struct rpc_call *call = new_call(server, message, batch);
     if (!call)
         return;
-    if (!method || !call->id || !version || strcmp(version, "2.0") != 0)
+    if (refusal)
+        reject(call, refusal->code, "%s", refusal->text);
+    else if (!method || !call->id || !version || strcmp(version, "2.0") != 0)
         reject(call, INVALID_REQUEST, "a request needs jsonrpc \"2.0\", a method and an id");
     else if (find_call(server, call->id))
         reject(call, INVALID_REQUEST, "a request with this id is still running");
@@ -432,7 +441,8 @@ static void receive_one(struct rpc_server *server, struct json_object *message,
         dispatch(call, method, params);
 }
 
-static void receive_batch(struct rpc_server *server, struct json_object *messages)
+static void receive_batch(struct rpc_server *server, struct json_object *messages,
+                          const struct refusal *refusal)
 {
     struct rpc_batch *batch = malloc(sizeof(*batch));
 
@@ -443,36 +453,62 @@ static void receive_batch(struct rpc_server *server, struct json_object *message
     }
     batch->holders = 1;
     for (size_t i = 0; i < json_object_array_length(messages); i++)
-        receive_one(server, json_object_array_get_idx(messages, i), batch);
+        receive_one(server, json_object_array_get_idx(messages, i), batch, refusal);
     release_batch(server, batch);
+}
+
+/* Takes over `message`. */
+static void receive(struct rpc_server *server, struct json_object *message,
+                    const struct refusal *refusal)
+{
+    size_t count =
+        json_object_is_type(message, json_type_array) ? json_object_array_length(message) : 0;
+    struct rpc_call *call;
+
+    if (count == 0 || is_after(server->revision, last_with_batches))
+        receive_one(server, message, NULL, refusal);
+    else if (count <= MAX_BATCH)
+        receive_batch(server, message, refusal);
+    else if ((call = new_call(server, NULL, NULL)))
+        reject(call, INVALID_REQUEST, "a batch may have at most %d messages", MAX_BATCH);
+    json_object_put(message);
+}
+
+/* An error with no id would leave the client waiting for its answer. */
+static void refuse(struct rpc_server *server, struct outline *outline,
+                   const struct refusal *refusal)
+{
+    const char *text = buffer_string(&outline->text);
+    struct json_object *message = NULL;
+
+    if (!outline->text.failed)
+        json_parse(text, outline->text.length, JSON_TEXT, &message);
+    receive(server, message, refusal);
+    buffer_free(&outline->text);
+    *outline = (struct outline){0};
 }
 
 void rpc_receive(struct rpc_server *server, const char *line, size_t length)
 {
     struct json_object *message;
     const char *problem = json_parse(line, length, JSON_TEXT, &message);
-    size_t count =
-        json_object_is_type(message, json_type_array) ? json_object_array_length(message) : 0;
-    struct rpc_call *call;
 
-    if (problem) {
-        if ((call = new_call(server, NULL, NULL)))
-            reject(call, PARSE_ERROR, "cannot read the message: %s", problem);
-    } else if (count == 0 || is_after(server->revision, last_with_batches)) {
-        receive_one(server, message, NULL);
-    } else if (count <= MAX_BATCH) {
-        receive_batch(server, message);
-    } else if ((call = new_call(server, NULL, NULL))) {
-        reject(call, INVALID_REQUEST, "a batch may have at most %d messages", MAX_BATCH);
+    if (!problem) {
+        receive(server, message, NULL);
+        return;
     }
-    json_object_put(message);
+    struct refusal refusal = {.code = PARSE_ERROR};
+    struct outline outline = {0};
+    snprintf(refusal.text, sizeof(refusal.text), "cannot read the message: %s", problem);
+    outline_add(&outline, line, length);
+    refuse(server, &outline, &refusal);
 }
 
-void rpc_refuse_long_message(struct rpc_server *server)
+void rpc_refuse_long_message(struct rpc_server *server, struct outline *outline)
 {
-    struct rpc_call *call = new_call(server, NULL, NULL);
+    struct refusal refusal = {.code = INVALID_REQUEST};
 
-    if (call)
-        reject(call, INVALID_REQUEST, "a message may have at most %zu MiB",
-               RPC_MAX_MESSAGE_BYTES >> 20);
+    snprintf(refusal.text, sizeof(refusal.text), "a message may have at most %zu MiB",
+             RPC_MAX_MESSAGE_BYTES >> 20);
+    refuse(server, outline, &refusal);
 }

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "catalog.h"
+#include "outline.h"
 
 #define RPC_MAX_MESSAGE_BYTES ((size_t)8 << 20)
 
@@ -44,8 +45,8 @@ struct rpc_call {
 
 void rpc_receive(struct rpc_server *server, const char *line, size_t length);
 
-/* Answers a message that passed RPC_MAX_MESSAGE_BYTES. */
-void rpc_refuse_long_message(struct rpc_server *server);
+/* Answers a message that passed RPC_MAX_MESSAGE_BYTES, and empties its outline. */
+void rpc_refuse_long_message(struct rpc_server *server, struct outline *outline);
 
 /* Cancels every call. */
 void rpc_abandon(struct rpc_server *server);

@@ -139,7 +139,7 @@ int client_teardown(void **state)
     return scratch_teardown(state);
 }
 
-void client_send(const char *line)
+void client_say(const char *line)
 {
     const char *text = json_spelled(format("%s\n", line));
 
@@ -164,15 +164,15 @@ struct json_object *client_receive(void)
 
 struct json_object *client_ask(const char *line)
 {
-    client_send(line);
+    client_say(line);
     return client_receive();
 }
 
 void client_send_call(int id, const char *tool, const char *arguments)
 {
-    client_send(format("{`jsonrpc`:`2.0`,`id`:%d,`method`:`tools/call`,"
-                       "`params`:{`name`:`%s`,`arguments`:{%s}}}",
-                       id, tool, arguments));
+    client_say(format("{`jsonrpc`:`2.0`,`id`:%d,`method`:`tools/call`,"
+                      "`params`:{`name`:`%s`,`arguments`:{%s}}}",
+                      id, tool, arguments));
 }
 
 struct json_object *client_call(const char *tool, const char *arguments)

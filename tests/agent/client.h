@@ -25,7 +25,7 @@ pid_t client_start(const char *const *options);
 /* Ends its input, and returns its status. */
 int client_finish(void);
 
-void client_send(const char *line);
+void client_say(const char *line);
 struct json_object *client_receive(void);
 struct json_object *client_ask(const char *line);
 

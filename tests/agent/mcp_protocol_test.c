@@ -26,7 +26,7 @@ static void the_handshake_settles_on_a_revision(void **state)
         assert_string_equal(negotiate(known[i]), known[i]);
     assert_string_equal(negotiate("2026-07-28"), "2025-11-25");
     assert_string_equal(negotiate("1999-01-01"), "2025-11-25");
-    client_send("{`jsonrpc`:`2.0`,`method`:`notifications/initialized`}");
+    client_say("{`jsonrpc`:`2.0`,`method`:`notifications/initialized`}");
     struct json_object *list = at(client_ask(REQUEST("2", "tools/list", "")), "/result");
     assert_false(has_member(list, "/resultType"));
     assert_string_equal(text_at(list, "/tools/0/name"), "run_command");
@@ -102,6 +102,30 @@ static void bad_messages_get_an_error_and_the_next_is_served(void **state)
     assert_string_equal(text_at(client_ask("\xef\xbb\xbf\r\n\n" PING "\r"), "/id"), "p");
 }
 
+static void a_request_past_a_limit_gets_an_error_with_its_id(void **state)
+{
+    const char *huge = format("`a`:`}\\`,\\`id\\`:9%0*d\\\\`,`id`:8", 17 << 20, 0);
+    const char *deep =
+        format("`a`:%s", RUN("bash", "-c", "printf %.s[ {1..99}; printf %.s] {1..99}").out);
+
+    (void)state;
+    CLIENT_START(NULL);
+    struct json_object *reply = client_ask(format(REQUEST("1", "ping", "%s"), huge));
+    assert_int_equal(number_at(reply, "/id"), 1);
+    assert_contains(text_at(reply, "/error/message"), "8 MiB");
+    client_say(format("{`jsonrpc`:`2.0`,`method`:`notifications/x`,`params`:{%s}}", huge));
+    reply =
+        client_ask(format("{`method`:`ping`, `params`:{%s}, `x`:`%09999d`, `id`:`\\`z`}", huge, 0));
+    assert_string_equal(text_at(reply, "/id"), "\"z");
+    reply = client_ask(format(REQUEST("3", "ping", "%s"), deep));
+    assert_int_equal(number_at(reply, "/id"), 3);
+    assert_int_equal(number_at(reply, "/error/code"), -32700);
+    negotiate("2025-03-26");
+    reply = client_ask(format("[" PING "," REQUEST("4", "ping", "%s") "]", huge));
+    assert_int_equal(number_at(reply, "/1/id"), 4);
+    assert_contains(text_at(reply, "/0/error/message"), "8 MiB");
+}
+
 static void bad_arguments_are_for_the_model_to_read(void **state)
 {
     static const char *const cases[][3] = {
@@ -151,10 +175,10 @@ static void calls_overlap_report_progress_and_can_be_cancelled(void **state)
 
     (void)state;
     CLIENT_START(NULL);
-    client_send(format(REQUEST("5", "tools/call",
-                               "`name`:`run_command`,`_meta`:{`progressToken`:`t`},"
-                               "`arguments`:{`command`:`echo one; echo two; %s`}"),
-                       sleeper));
+    client_say(format(REQUEST("5", "tools/call",
+                              "`name`:`run_command`,`_meta`:{`progressToken`:`t`},"
+                              "`arguments`:{`command`:`echo one; echo two; %s`}"),
+                      sleeper));
     await_process(sleeper, true);
     struct json_object *first = client_receive();
     for (int left = 100; left && strcmp(text_at(first, "/params/message"), "two") != 0; left--)
@@ -167,7 +191,7 @@ static void calls_overlap_report_progress_and_can_be_cancelled(void **state)
     while (!has_member(first = client_receive(), "/id"))
         continue;
     assert_int_equal(number_at(first, "/id"), 6);
-    client_send("{`jsonrpc`:`2.0`,`method`:`notifications/cancelled`,`params`:{`requestId`:5}}");
+    client_say("{`jsonrpc`:`2.0`,`method`:`notifications/cancelled`,`params`:{`requestId`:5}}");
     await_process(sleeper, false);
     for (first = client_ask(PING); !has_member(first, "/id");)
         first = client_receive();
@@ -179,7 +203,7 @@ static void a_client_may_write_before_it_reads(void **state)
     (void)state;
     CLIENT_START(NULL);
     for (int i = 0; i < 5000; i++)
-        client_send(PING);
+        client_say(PING);
     for (int i = 0; i < 5000; i++)
         assert_true(has_member(client_receive(), "/result"));
     write_file("requests", json_spelled(PING));
@@ -193,6 +217,7 @@ int main(void)
         CLIENT_TEST(the_handshake_settles_on_a_revision),
         CLIENT_TEST(stateless_requests_need_no_handshake),
         CLIENT_TEST(bad_messages_get_an_error_and_the_next_is_served),
+        CLIENT_TEST(a_request_past_a_limit_gets_an_error_with_its_id),
         CLIENT_TEST(bad_arguments_are_for_the_model_to_read),
         CLIENT_TEST(batches_belong_to_the_early_revisions),
         CLIENT_TEST(calls_overlap_report_progress_and_can_be_cancelled),

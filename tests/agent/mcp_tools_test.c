@@ -223,9 +223,9 @@ static void a_slow_call_becomes_a_job(void **state)
     use_leaping_clock();
     pid_t server = start("1m");
     /* The server looks at its clock when it reports progress. */
-    client_send("{`jsonrpc`:`2.0`,`id`:0,`method`:`tools/call`,`params`:{`name`:`run_command`,"
-                "`_meta`:{`progressToken`:0},`arguments`:{`command`:`echo early; >ready; "
-                "until [ -e go ]; do sleep .05; done; echo late; exit 4`}}}");
+    client_say("{`jsonrpc`:`2.0`,`id`:0,`method`:`tools/call`,`params`:{`name`:`run_command`,"
+               "`_meta`:{`progressToken`:0},`arguments`:{`command`:`echo early; >ready; "
+               "until [ -e go ]; do sleep .05; done; echo late; exit 4`}}}");
     await_file("ready");
     await_rest();
     kill(server, LEAP_SIGNAL);
