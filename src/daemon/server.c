@@ -153,26 +153,39 @@ static bool watch(struct server *server, struct event *event, int fd, short even
                       event_add(event, NULL) == 0);
 }
 
-/* Comes each second. Logging out removes the sockets of `up`, and nobody could then stop us. */
-static void on_continue(evutil_socket_t fd, short events, void *context)
+static bool is_gone(const char *path)
+{
+    return path && access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+/* Nobody would think to stop a daemon whose workdir has been removed. Logging out removes the
+ * sockets of `up`, and nobody could then stop one. */
+static void on_check(evutil_socket_t fd, short events, void *context)
 {
     struct server *server = context;
+    const struct description *ours = &server->description;
+    const char *workdir = ours->options.workdir;
 
     (void)fd, (void)events;
-    if (server->detached && !server->description.closing && server->jobs.running_count == 0 &&
-        server->busy_count == 0 && !listener_is_reachable(&server->listener))
+    if (ours->closing || server->jobs.running_count || server->busy_count > server->watcher_count)
+        return;
+    if (is_gone(workdir || !server->detached ? workdir : ours->info.directory) ||
+        (server->detached && server->busy_count == 0 && !listener_is_reachable(&server->listener)))
         server_shut_down(server);
 }
 
-/* Clients would wait for a stopped daemon for ever. On a terminal, though, Ctrl-Z is meant. */
-static bool stay_awake(struct server *server)
+/* Has on_check come each second. Clients would wait for a stopped daemon for ever, so that is by a
+ * SIGCONT, except on a terminal, where Ctrl-Z is meant. */
+static bool check_each_second(struct server *server)
 {
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-    if (terminal >= 0)
-        return close(terminal) == 0;
-    return watch(server, &server->continued, SIGCONT, EV_SIGNAL | EV_PERSIST, on_continue) &&
-           spawn_keep_awake() == 0;
+    if (terminal < 0)
+        return watch(server, &server->check, SIGCONT, EV_SIGNAL | EV_PERSIST, on_check) &&
+               spawn_keep_awake() == 0;
+    close(terminal);
+    event_assign(&server->check, server->base, -1, EV_PERSIST, on_check, server);
+    return event_add(&server->check, &(struct timeval){.tv_sec = 1}) == 0;
 }
 
 static int open_loop(struct server *server, int parent_fd, struct execd_error *error)
@@ -183,7 +196,7 @@ static int open_loop(struct server *server, int parent_fd, struct execd_error *e
     sigaction(SIGHUP, NULL, &hangup);
     server->base = event_base_new();
     bool ok = server->base && watch(server, &server->parent_gone, parent_fd, EV_READ, on_stop) &&
-              stay_awake(server);
+              check_each_second(server);
     /* Under nohup, a hangup stays ignored. */
     for (size_t i = 0; ok && i < COUNT_OF(stop_signals) - (hangup.sa_handler == SIG_IGN); i++)
         ok = watch(server, &server->stop_signals[i], stop_signals[i], EV_SIGNAL | EV_PERSIST,

@@ -38,7 +38,7 @@ struct server {
     struct jobs_table jobs;
 
     struct arena scratch; /* for one request */
-    struct event stop_signals[3], continued, parent_gone;
+    struct event stop_signals[3], check, parent_gone;
     bool detached; /* another subcommand forked it */
 };
 

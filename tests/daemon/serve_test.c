@@ -237,6 +237,20 @@ static void test_a_daemon_whose_socket_is_gone_ends_after_its_jobs(void **state)
     assert_run(SANDBOX("wait", BACKGROUND("exit 3")), 3, "");
 }
 
+static void test_a_daemon_whose_workdir_is_gone_ends_after_its_jobs(void **state)
+{
+    (void)state;
+    int daemon = open_process(serve());
+    const char *id = BACKGROUND(sleeper(1));
+    assert_int_equal(chdir(".."), 0);
+    assert_run(RUN("rm", "-r", "work"), 0, "");
+    assert_int_equal(io_wait(daemon, POLLIN, clock_after_ms(1500)), 0);
+    assert_run(SANDBOX("stop", id), 0, "");
+    await_end(daemon);
+    assert_int_equal(end_daemon(0), 0);
+    assert_false(file_exists(socket_path()));
+}
+
 static void test_jobs_run_again_after_the_supervisor_is_killed(void **state)
 {
     (void)state;
@@ -387,6 +401,7 @@ int main(void)
         DAEMON_TEST(test_up_does_not_reuse_a_daemon_that_is_going_down),
         DAEMON_TEST(test_a_stopped_daemon_goes_on),
         DAEMON_TEST(test_a_daemon_whose_socket_is_gone_ends_after_its_jobs),
+        DAEMON_TEST(test_a_daemon_whose_workdir_is_gone_ends_after_its_jobs),
         DAEMON_TEST(test_jobs_run_again_after_the_supervisor_is_killed),
         DAEMON_TEST(test_a_cgroup_that_jobs_cannot_enter_is_refused),
         DAEMON_TEST(test_each_job_gets_a_cgroup),
