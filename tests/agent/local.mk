@@ -1,7 +1,9 @@
-agent_tests = tests/agent/hook_test tests/agent/mcp_protocol_test tests/agent/mcp_tools_test
+agent_tests = tests/agent/hook_test tests/agent/mcp_protocol_test tests/agent/mcp_tools_test \
+	tests/agent/routes_test
 agent_client = tests/agent/client.c tests/agent/client.h
 check_PROGRAMS += $(agent_tests)
 TESTS += $(agent_tests)
 tests_agent_hook_test_SOURCES = tests/agent/hook_test.c $(agent_client)
 tests_agent_mcp_protocol_test_SOURCES = tests/agent/mcp_protocol_test.c $(agent_client)
+tests_agent_routes_test_SOURCES = tests/agent/routes_test.c $(agent_client)
 tests_agent_mcp_tools_test_SOURCES = tests/agent/mcp_tools_test.c $(agent_client)

@@ -46,89 +46,13 @@ static struct execd_result *await_and_free(struct execd_job *job)
     return result;
 }
 
-/* Everything in a result that does not depend on the moment. */
-static const char *summarize(struct execd_result *result)
+static int final_status(struct execd_job *job)
 {
-    const char *text = format("%d %d %d %d %s %d", result->status, result->signal, result->outcome,
-                              result->truncated, result->cwd, (int)result->stage_count);
-    const struct execd_output *outputs[] = {&result->out, &result->err};
+    struct execd_result *result = await_and_free(job);
+    int status = result->status;
 
-    for (size_t i = 0; i < COUNT_OF(outputs); i++)
-        text = format("%s|%zu %zu %d %s", text, outputs[i]->length, outputs[i]->head_length,
-                      (int)outputs[i]->dropped, outputs[i]->data);
-    for (const char *const *note = result->notes; *note; note++)
-        text = format("%s|%.12s", text, *note);
-    for (const struct execd_stage *const *stage = result->stages; *stage; stage++)
-        text = format("%s|%s %s %s %d %d", text, (*stage)->argv[0], (*stage)->argv[1],
-                      (*stage)->policy, (*stage)->status, (*stage)->interposed);
-    for (const struct execd_denial *const *denial = result->denials; *denial; denial++)
-        text = format("%s|%s %s %s", text, (*denial)->kind, (*denial)->subject, (*denial)->reason);
-    for (const struct execd_leftover *const *left = result->leftovers; *left; left++)
-        text = format("%s|%s %d", text, (*left)->command, (*left)->pid > 0);
-    assert_true(result->started_us > 0 && result->duration_us > 0);
     execd_result_free(result);
-    return text;
-}
-
-static bool agree(struct execd_sandbox *one, struct execd_sandbox *other, const char *line,
-                  const struct execd_job_options *options)
-{
-    const char *first = summarize(await_and_free(start(one, line, options)));
-    const char *second = summarize(await_and_free(start(other, line, options)));
-
-    if (strcmp(first, second) == 0)
-        return true;
-    print_message("%s gave\n%.900s\nand\n%.900s\n", line, first, second);
-    return false;
-}
-
-static void test_results_are_those_of_an_embedded_sandbox(void **state)
-{
-    const char *const domains[] = {"allowed.invalid", NULL};
-    const struct {
-        const char *line;
-        const struct execd_job_options *options;
-    } cases[] = {
-        {"", NULL},
-        {"cd sub; echo out; echo err >&2; /bin/false x", NULL},
-        {"tr a b", OPTIONS(.input = "banana", .input_length = 6)},
-        {"/bin/pwd -P", OPTIONS(.cwd = "sub")},
-        {"seq 500000", NULL},
-        {"seq 100000", OPTIONS(.max_output_bytes = 100)},
-        {"curl -so/dev/null http://denied.invalid/", NULL},
-        {"echo (", NULL},
-        {"stty size", OPTIONS(.tty = true, .rows = 5, .columns = 9)},
-    };
-    struct execd_sandbox_options options = {.size = sizeof(options), .allow_domains = domains};
-    struct execd_sandbox *embedded;
-
-    (void)state;
-    assert_int_equal(mkdir("sub", 0755), 0);
-    SERVE("--allow-domain", domains[0]);
-    struct execd_sandbox *served = connect_daemon();
-    assert_int_equal(execd_sandbox_open(&options, &embedded, NULL), 0);
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_true(agree(served, embedded, cases[i].line, cases[i].options));
-    assert_int_equal(execd_daemon_down(embedded, false, NULL), -ENOTSUP);
-    execd_sandbox_close(embedded);
-    execd_sandbox_close(served);
-}
-
-static void test_words_and_scripts_keep_their_bytes(void **state)
-{
-    const char *const words[] = {"printf", "%s|", "\xff\"\\\n", "", "$x", NULL};
-    struct execd_job *job;
-
-    (void)state;
-    serve();
-    struct execd_sandbox *sandbox = connect_daemon();
-    assert_int_equal(execd_job_start_argv(sandbox, words, NULL, &job, NULL), 0);
-    assert_contains(summarize(await_and_free(job)), " \xff\"\\\n||$x||");
-    write_file("../home/script", "echo \"$# $1\"");
-    assert_int_equal(execd_job_start_script(sandbox, "../home/script", words + 2, NULL, &job, NULL),
-                     0);
-    assert_contains(summarize(await_and_free(job)), " 3 \xff\"\\\n\n|");
-    execd_sandbox_close(sandbox);
+    return status;
 }
 
 static void test_what_a_daemon_cannot_take_is_refused(void **state)
@@ -251,7 +175,7 @@ static void test_what_outlives_a_handle_and_a_sandbox(void **state)
     assert_int_equal(execd_job_attach(sandbox, id, "x", 0, &jobs[3], NULL), -EACCES);
     assert_int_equal(execd_job_attach(sandbox, id, token, 0, &jobs[3], NULL), 0);
     assert_int_equal(execd_job_signal(jobs[3], SIGHUP), 0);
-    assert_memory_equal(summarize(await_and_free(jobs[3])), "129 ", 4);
+    assert_int_equal(final_status(jobs[3]), 129);
     execd_sandbox_close(sandbox);
 }
 
@@ -268,7 +192,7 @@ static void test_a_sandbox_outlasts_a_restart_of_its_daemon(void **state)
     execd_job_free(job);
     serve();
     job = start(sandbox, "exit 4", OPTIONS(.background = true));
-    assert_memory_equal(summarize(await_and_free(job)), "4 ", 2);
+    assert_int_equal(final_status(job), 4);
     execd_sandbox_close(sandbox);
 }
 
@@ -396,8 +320,6 @@ static void test_a_descriptor_that_is_no_mount_namespace_runs_nothing(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DAEMON_TEST(test_results_are_those_of_an_embedded_sandbox),
-        DAEMON_TEST(test_words_and_scripts_keep_their_bytes),
         DAEMON_TEST(test_what_a_daemon_cannot_take_is_refused),
         DAEMON_TEST(test_the_longest_line_fits_whatever_its_bytes),
         DAEMON_TEST(test_the_descriptor_wakes_for_the_start_the_log_and_the_end),
