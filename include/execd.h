@@ -252,9 +252,9 @@ struct execd_job_options {
     bool background;        /* with a daemon: the job is listed as a background job */
     bool announce;          /* learn the pid: see execd_job_started */
 
-    uint32_t umask; /* EXECD_UMASK(022), say; 0 is the caller's, as it is when the job starts */
-    uint32_t
-        reserved; /* 0. An older caller's padding is not zeroed, so this struct ends with none */
+    uint32_t umask;    /* EXECD_UMASK(022), say; 0 is the caller's, as it is when the job starts */
+    uint32_t reserved; /* 0. An older caller's padding is not zeroed, so this ends with none */
+    const char *note;  /* the job's first note, from its caller */
 };
 
 /* Runs `line` to its end. The caller frees the result. `options` may be NULL. */

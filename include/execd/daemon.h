@@ -33,6 +33,10 @@ const char *execd_job_token(const struct execd_job *job);
 /* Makes an orphaned job this caller's. A job that is being cancelled gives -ECANCELED. */
 #define EXECD_ATTACH_RECLAIM 1U
 
+/* Takes a lost job too, unless the daemon cannot tell whether it still runs. Such a job can only be
+ * stopped, and execd_job_wait gives -EOWNERDEAD once nothing of it is left. */
+#define EXECD_ATTACH_LOST 2U
+
 /* Gives a handle on a job that runs or has finished; freeing it leaves the job alone. Fails with
  * -ENOENT for an unknown id, -EACCES for a wrong token, and -EOWNERDEAD for a lost job. */
 int execd_job_attach(struct execd_sandbox *sandbox, const char *id, const char *token,
@@ -67,6 +71,8 @@ struct execd_snapshot {
     int status, signal;
     enum execd_outcome outcome;
     const char *failure; /* the executor's fault, or NULL */
+
+    const uint16_t *ports; /* the TCP ports that it listens on, in order and then 0; or NULL */
 };
 
 /* One job, and every job that the daemon knows, oldest first. The list may be empty (NULL). */

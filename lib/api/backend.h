@@ -63,6 +63,10 @@ struct backend {
 int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
                    struct execd_job **job, struct execd_error *error);
 
+/* The pid of the job's keeper, once execd_job_wait has had work to do. 0 before that, with a
+ * daemon, and with `single_job`. */
+pid_t job_keeper_pid(const struct execd_job *job);
+
 /* Copies a caller's options, of whatever size it was built with, over a zeroed struct of ours.
  * `given` may be NULL. Fields that we do not know must be zero. */
 int options_import(void *ours, size_t our_size, const void *given, struct execd_error *error);

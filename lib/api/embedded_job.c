@@ -71,8 +71,6 @@ static int send_to_keeper(struct embedded_job *job, const struct job_spec *spec,
 
         if (lane < 0)
             return lane;
-        if (spec->options.announce)
-            setsockopt(lane, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         rc = job_spec_send(lane, spec, fds);
         fault = rc < 0 ? embedded_read_parting_fault(lane, error) : 0;
         if (rc == 0)
@@ -171,6 +169,15 @@ static int take_result(struct embedded_job *job, struct message *message,
     return 0;
 }
 
+/* A lane keeps that as its owner, which lasts from job to job and reads as 0 once the keeper has
+ * died. No signal comes of it, since the lane is not O_ASYNC and has no urgent data. */
+pid_t job_keeper_pid(const struct execd_job *job)
+{
+    int pid = fcntl(job->fd, F_GETOWN);
+
+    return MAX(pid, 0);
+}
+
 static int take_message(struct embedded_job *job, struct message *message,
                         struct result_storage *storage, struct execd_error *error)
 {
@@ -178,6 +185,8 @@ static int take_message(struct embedded_job *job, struct message *message,
         return take_result(job, message, storage, error);
     if (message->type == WIRE_LOG_GREW) {
         job->watching_log = false;
+    } else if (message->type == WIRE_KEEPER) {
+        fcntl(job->base.fd, F_SETOWN, message->pid);
     } else if (message->type == WIRE_STARTED && message->body.left == sizeof(job->started)) {
         memcpy(&job->started, message->body.next, sizeof(job->started));
         if (job->sandbox->policy->isolation == POLICY_NAMESPACES)

@@ -72,6 +72,7 @@ int embedded_new_lane(struct embedded *sandbox)
 
     if (rc < 0)
         return rc;
+    setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     rc = message_send(sandbox->channel, WIRE_NEW_KEEPER, NULL, &ends[1], 1);
     io_close(&ends[1]);
     if (rc < 0) {

@@ -1,10 +1,14 @@
 /* One job's life in the table: its start, its states, its end, and who hears of them. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/io.h"
 #include "jobs/output.h"
+#include "process/tree.h"
 
 /* ---- States ---- */
 
@@ -66,12 +70,22 @@ static void on_window_closed(evutil_socket_t fd, short events, void *context)
     advance(context, WINDOW_CLOSED);
 }
 
+static void stop_lost(const struct jobs_entry *job, int64_t grace_ms)
+{
+    siginfo_t info = {.si_signo = WIRE_STOP_SIGNAL, .si_code = SI_QUEUE};
+
+    info.si_int = grace_ms < 0 ? 0 : (int)MIN(grace_ms, INT32_MAX - 1) + 1;
+    pidfd_send_signal(event_get_fd(&job->progress), WIRE_STOP_SIGNAL, &info, 0);
+}
+
 void jobs_stop(struct jobs_entry *job, int64_t grace_ms)
 {
     if (!job->running)
         return;
     advance(job, STOP);
-    if (grace_ms < 0)
+    if (job->lost_keeper)
+        stop_lost(job, grace_ms);
+    else if (grace_ms < 0)
         cancel(job);
     else
         execd_job_stop(job->handle, (uint64_t)grace_ms);
@@ -97,6 +111,11 @@ const struct execd_snapshot *jobs_snapshot(struct jobs_entry *job)
     if (job->running)
         job->snapshot.log_bytes = jobs_log_bytes(job);
     return &job->snapshot;
+}
+
+pid_t jobs_keeper(const struct jobs_entry *job)
+{
+    return job->running && job->handle ? job_keeper_pid(job->handle) : job->lost_keeper;
 }
 
 /* ---- Watchers ---- */
@@ -217,7 +236,42 @@ static void on_progress(evutil_socket_t fd, short events, void *context)
         finish(job, rc == 0 ? result : NULL, &error);
 }
 
+static void on_lost_ended(evutil_socket_t pidfd, short events, void *context)
+{
+    struct jobs_entry *job = context;
+
+    (void)events;
+    close(pidfd);
+    job->lost_keeper = 0;
+    job->running = false;
+    job->table->running_count--;
+    jobs_tell(job, JOBS_ENDED);
+    jobs_retire(job);
+}
+
 /* ---- The start ---- */
+
+/* A keeper whose host has gone takes no other job, so it lives just as long as this one. */
+int jobs_follow_lost(struct jobs_entry *job, pid_t keeper, uint64_t start_ticks)
+{
+    int pidfd = io_own(pidfd_open(keeper, 0));
+    struct tree_process now;
+
+    if (pidfd < 0)
+        return pidfd == -EINVAL || pidfd == -ENOENT ? -ESRCH : pidfd; /* now a thread's id */
+    int rc = tree_describe(keeper, &now) < 0 || now.start_ticks != start_ticks ? -ESRCH : 0;
+    event_assign(&job->progress, job->table->base, pidfd, EV_READ, on_lost_ended, job);
+    if (rc == 0 && event_add(&job->progress, NULL) < 0)
+        rc = -ENOMEM;
+    if (rc < 0) {
+        close(pidfd);
+        return rc;
+    }
+    job->lost_keeper = keeper;
+    job->running = true;
+    job->table->running_count++;
+    return 0;
+}
 
 static int follow(struct jobs_entry *job, struct execd_error *error)
 {
@@ -241,6 +295,7 @@ int jobs_start(struct jobs_entry *job, const struct job_spec *given, bool open_i
 {
     struct job_spec spec = *given;
     int input[2] = {-1, -1};
+    char note[256];
     int rc = job->table->overflow ? jobs_output_open(job, &spec.options) : 0;
 
     if (rc == 0 && open_input) {
@@ -251,6 +306,8 @@ int jobs_start(struct jobs_entry *job, const struct job_spec *given, bool open_i
     if (rc < 0)
         return error_system(error, rc, "cannot make a pipe for the job");
     spec.options.name = job->id;
+    if (!spec.options.note)
+        spec.options.note = jobs_port_note(job->table, &spec, note, sizeof(note));
     rc = job_start_spec(job->table->sandbox, &spec, &job->handle, error);
     io_close(&input[0]);
     return rc < 0 ? rc : follow(job, error);

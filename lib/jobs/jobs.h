@@ -43,6 +43,8 @@ struct jobs_table {
     size_t max_finished;
     /* With this, the table reads each job's stdout and stderr itself: see output.h. */
     struct overflow *overflow;
+    /* How a caller lists jobs, and stops one given its port. NULL if jobs can see each other. */
+    const char *list_call, *stop_port_call;
     /* Gets each piece of news ahead of the job's watchers. */
     void (*hear)(struct jobs_entry *job, enum jobs_news news);
 
@@ -77,6 +79,8 @@ struct jobs_entry {
     struct execd_result *line, *leftovers;
     struct execd_error *failure; /* what the executor said instead, or NULL */
     struct jobs_output *output;
+    struct buffer ports; /* holds the snapshot's */
+    pid_t lost_keeper;   /* of a lost job that runs; `progress` then has a pidfd of it */
 
     int input_fd; /* the job reads what is written here; or -1 */
     struct jobs_input *input;
@@ -93,7 +97,8 @@ void jobs_random_name(char *text, size_t size);
 struct jobs_entry *jobs_add(struct jobs_table *table, const struct job_spec *spec);
 void jobs_discard(struct jobs_entry *job);
 
-/* Adds one that was running when an earlier owner died. Call jobs_retire once it is set up. */
+/* Adds one that was running when an earlier owner died. Once it is set up, call
+ * jobs_follow_lost or jobs_retire. */
 struct jobs_entry *jobs_add_lost(struct jobs_table *table, const struct execd_snapshot *snapshot);
 
 struct jobs_entry *jobs_find(const struct jobs_table *table, const char *id);
@@ -111,6 +116,13 @@ void jobs_free_all(struct jobs_table *table);
 int jobs_start(struct jobs_entry *job, const struct job_spec *spec, bool open_input,
                struct execd_error *error);
 
+/* The process that tends a running job, or 0 if that is not known, as in a daemon's sandbox. */
+pid_t jobs_keeper(const struct jobs_entry *job);
+
+/* If that keeper still lives, the lost job counts as running until it ends, and can be stopped.
+ * Returns 0, -ESRCH if it has ended, or another -errno. */
+int jobs_follow_lost(struct jobs_entry *job, pid_t keeper, uint64_t start_ticks);
+
 void jobs_watch(struct jobs_entry *job, struct jobs_watcher *watcher);
 void jobs_unwatch(struct jobs_watcher *watcher);
 
@@ -120,7 +132,7 @@ void jobs_stop(struct jobs_entry *job, int64_t grace_ms); /* negative: the job's
 void jobs_client_gone(struct jobs_entry *job);
 void jobs_client_back(struct jobs_entry *job);
 
-/* Brings `snapshot` up to date. */
+/* Brings `snapshot` up to date, but for its ports. */
 const struct execd_snapshot *jobs_snapshot(struct jobs_entry *job);
 
 /* As execd_job_read_log. What the table has read itself comes first, and the leftovers' follows. */
@@ -132,6 +144,17 @@ uint64_t jobs_log_bytes(struct jobs_entry *job);
  * -ENOBUFS past JOBS_MAX_INPUT_BYTES. */
 int jobs_write(struct jobs_entry *job, const char *data, size_t length, bool last);
 void jobs_close_input(struct jobs_entry *job);
+
+/* ---- Ports ---- */
+
+/* Sets `ports` in the snapshot of each job, or of `only` that one. */
+void jobs_find_ports(struct jobs_table *table, const struct jobs_entry *only);
+bool jobs_listens_on(const struct execd_snapshot *job, uint64_t port);
+
+/* Returns `note`, filled in, if the job runs a program that would look in vain for another job's
+ * port. Else NULL. */
+const char *jobs_port_note(struct jobs_table *table, const struct job_spec *spec, char *note,
+                           size_t size);
 
 /* For the files of this folder: passes the news to the table's owner and then to the watchers. */
 void jobs_tell(struct jobs_entry *job, enum jobs_news news);

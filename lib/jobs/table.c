@@ -110,6 +110,7 @@ struct jobs_entry *jobs_add_lost(struct jobs_table *table, const struct execd_sn
         return NULL;
     set_command(job, snapshot->command, NULL);
     job->snapshot.state = EXECD_JOB_LOST;
+    job->snapshot.ports = NULL;
     job->keeping = JOBS_KEEP_DURABLY;
     return job;
 }
@@ -125,6 +126,7 @@ void jobs_discard(struct jobs_entry *job)
     TAILQ_REMOVE(&job->table->all, job, in_all);
     execd_result_free(job->line);
     execd_result_free(job->leftovers);
+    buffer_free(&job->ports);
     free(job->failure);
     free(job);
 }
@@ -179,6 +181,7 @@ void jobs_retire(struct jobs_entry *job)
         jobs_discard(job);
         return;
     }
+    job->snapshot.ports = NULL;
     job->snapshot.log_bytes = jobs_log_bytes(job);
     if (!job->has_log || job->snapshot.log_bytes == 0) {
         execd_job_free(job->handle);

@@ -118,6 +118,8 @@ void job_start(struct keeper *keeper, struct message *message)
 
     if (rc == 0)
         rc = streams_open(keeper);
+    if (rc == 0 && options->note)
+        report_note(job, "%s", options->note);
     for (const char *const *note = keeper->setup->policy->notes; rc == 0 && *note; note++)
         report_note(job, "%s", *note);
     if (rc == -EISDIR) {

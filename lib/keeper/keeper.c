@@ -45,6 +45,12 @@ static void cancel_orphan(struct keeper *keeper)
 
 /* ---- From the host ---- */
 
+/* The grace is as WIRE_STOP gives it. */
+static void stop(struct keeper *keeper, uint64_t grace)
+{
+    job_cancel(keeper, grace ? grace - 1 : keeper->job.terminate_grace_ms);
+}
+
 static void lane_closed(struct keeper *keeper)
 {
     io_close(&keeper->lane);
@@ -59,6 +65,8 @@ static void on_lane(struct keeper *keeper, struct message *message)
 
     if (wire_type(message->type) == WIRE_START && !has_job(keeper)) {
         job_start(keeper, message);
+        if (!keeper->introduced && !keeper->setup->policy->single_job)
+            keeper->introduced = message_send(keeper->lane, WIRE_KEEPER, NULL, NULL, 0) == 0;
         return;
     }
     /* What was meant for a job that has ended comes before the next one's start. */
@@ -68,7 +76,7 @@ static void on_lane(struct keeper *keeper, struct message *message)
     if (message->type == WIRE_SIGNAL)
         job_relay_signal(keeper, (int)first);
     else if (message->type == WIRE_STOP)
-        job_cancel(keeper, first ? first - 1 : job->terminate_grace_ms);
+        stop(keeper, first);
     else if (message->type == WIRE_RESIZE)
         terminal_resize(&job->streams, (uint16_t)first, (uint16_t)second);
     else if (message->type == WIRE_WATCH_LOG)
@@ -208,6 +216,8 @@ static void handle_events(struct keeper *keeper)
     bool was_alive = keeper->job.alive;
 
     if (keeper->signal_events && read(keeper->signals, &info, sizeof(info)) > 0) {
+        if ((int)info.ssi_signo == WIRE_STOP_SIGNAL && info.ssi_code == SI_QUEUE)
+            stop(keeper, (uint32_t)info.ssi_int);
         /* The kernel translates a pid for the host only until it is reaped. */
         if (keeper->job.announces)
             read_link(keeper);
@@ -244,16 +254,17 @@ static int prepare(struct keeper *keeper)
     int kept[SANDBOX_MAX_KEPT_FDS + 7] = {
         setup->lane,           setup->supervisor,   setup->policy_fd,       setup->audit_fd,
         setup->floor.mount_fd, setup->floor.net_fd, setup->floor.ruleset_fd};
-    sigset_t child;
+    sigset_t taken;
 
     io_close_others(kept, 7 + sandbox_kept_fds(setup->sandbox, kept + 7));
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGCHLD);
+    sigaddset(&taken, WIRE_STOP_SIGNAL);
     sink_prepare();
     prctl(PR_SET_NAME, "execd-keeper");
     if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         madvise(setup->commons, sizeof(*setup->commons), MADV_DONTFORK) < 0 ||
-        (keeper->signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
+        (keeper->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
         !(keeper->progress = progress_create()))
         return -errno;
     int rc = sandbox_filter(setup->sandbox);

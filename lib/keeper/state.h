@@ -101,7 +101,8 @@ struct keeper {
     int supervisor;
     int signals;
     short lane_events, supervisor_events, signal_events;
-    bool retiring; /* exit after this job */
+    bool introduced; /* by WIRE_KEEPER */
+    bool retiring;   /* exit after this job */
     timer_t watchdog;
     bool has_watchdog;
     time_t watchdog_s; /* when it fires, or 0 */

@@ -106,17 +106,16 @@ static size_t list_descriptors(const struct job_spec *spec, int *fds)
 }
 
 /* The daemon has a current directory of its own, so it is given an absolute path. */
-static int resolve_cwd(const char *given, struct buffer *cwd, struct execd_error *error)
+static int resolve_cwd(const char **cwd, char path[PATH_MAX], struct execd_error *error)
 {
-    char here[PATH_MAX];
-
-    if (!given || given[0] != '/') {
-        if (!getcwd(here, sizeof(here)))
-            return error_system(error, errno, "cannot name the current directory");
-        buffer_printf(cwd, "%s%s", here, given ? "/" : "");
-    }
-    buffer_append_string(cwd, given ? given : "");
-    return cwd->failed ? error_no_memory(error) : 0;
+    if (*cwd && **cwd == '/')
+        return 0;
+    if (!*cwd && !getcwd(path, PATH_MAX))
+        return error_system(error, errno, "cannot name the current directory");
+    if (*cwd && !realpath(*cwd, path))
+        return error_system(error, errno, "cannot enter %s", *cwd);
+    *cwd = path;
+    return 0;
 }
 
 static int start_job(struct execd_sandbox *sandbox, const struct job_spec *spec,
@@ -125,7 +124,7 @@ static int start_job(struct execd_sandbox *sandbox, const struct job_spec *spec,
     const struct execd_job_options *options = &spec->options;
     struct client *client = CONTAINER_OF(sandbox, struct client, sandbox);
     struct call call = {.request = {.job = *spec, .store_token = client->store_tokens}};
-    struct buffer cwd = {0};
+    char cwd[PATH_MAX];
     bool kept = options->on_disconnect == EXECD_DISCONNECT_KEEP;
     bool leased = !kept && (options->background || options->on_disconnect);
 
@@ -134,13 +133,11 @@ static int start_job(struct execd_sandbox *sandbox, const struct job_spec *spec,
             return error_set(error, EINVAL, "a request to a daemon cannot carry %s", field->name);
     }
     call.fd_count = list_descriptors(spec, call.fds);
-    int rc = resolve_cwd(options->cwd, &cwd, error);
-    call.request.job.options.cwd = buffer_string(&cwd);
+    int rc = resolve_cwd(&call.request.job.options.cwd, cwd, error);
     if (rc == 0)
         rc = open_job(client, &call, leased, job, error);
     if (rc == 0)
         job_of(*job)->bound = !kept && !options->background;
-    buffer_free(&cwd);
     return rc;
 }
 
@@ -148,10 +145,14 @@ int execd_job_attach(struct execd_sandbox *sandbox, const char *id, const char *
                      unsigned flags, struct execd_job **job, struct execd_error *error)
 {
     bool reclaim = flags & EXECD_ATTACH_RECLAIM;
-    struct call call = {.request = {.op = OP_ATTACH, .id = id, .token = token, .reclaim = reclaim}};
+    struct call call = {.request = {.op = OP_ATTACH,
+                                    .id = id,
+                                    .token = token,
+                                    .reclaim = reclaim,
+                                    .even_lost = flags & EXECD_ATTACH_LOST}};
     struct client *client;
 
-    if (!id || !token || !job || flags & ~EXECD_ATTACH_RECLAIM)
+    if (!id || !token || !job || flags & ~(EXECD_ATTACH_RECLAIM | EXECD_ATTACH_LOST))
         return error_set(error, EINVAL, "execd_job_attach needs an id, a token and known flags");
     *job = NULL;
     int rc = client_of(sandbox, &client, error);

@@ -63,6 +63,7 @@ const struct field snapshot_fields[] = {
     {"pgid", FIELD_INT, SNAPSHOT(started.pgid), NULL},
     {"started_us", FIELD_U64, SNAPSHOT(started.started_us), NULL},
     {"log_bytes", FIELD_U64, SNAPSHOT(log_bytes), NULL},
+    {"ports", FIELD_PORTS, SNAPSHOT(ports), NULL},
     {0},
 };
 

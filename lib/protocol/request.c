@@ -38,6 +38,7 @@ static const struct field run_fields[] = {
 static const struct field attach_fields[] = {
     JOB_FIELDS,
     {"reclaim", FIELD_BOOL, AT(reclaim), NULL},
+    {"even_lost", FIELD_BOOL, AT(even_lost), NULL},
     {"lease", FIELD_TEXT, AT(lease), NULL},
     {0},
 };

@@ -32,7 +32,7 @@ struct request {
     bool in_file; /* the real request is in the last descriptor */
 
     const char *id, *token;
-    bool reclaim;
+    bool reclaim, even_lost;
     uint64_t offset, size;
     bool force;
 };

@@ -38,6 +38,7 @@ const struct field job_fields[] = {
     {"wiring", FIELD_CHOICE, OPTION(wiring), job_wiring_names},
     {"leftovers", FIELD_CHOICE, OPTION(leftovers), leftovers},
     {"kept_hint", FIELD_TEXT, OPTION(kept_hint), NULL},
+    {"note", FIELD_TEXT, OPTION(note), NULL},
     {"on_disconnect", FIELD_CHOICE, OPTION(on_disconnect), job_disconnect_names},
     {"background", FIELD_BOOL, OPTION(background), NULL},
     {"announce", FIELD_BOOL, OPTION(announce), NULL},

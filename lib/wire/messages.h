@@ -3,11 +3,15 @@
 #define WIRE_MESSAGES_H
 
 #include <execd.h>
+#include <signal.h>
 
 #include "base/message.h"
 
 /* Guards against a library that finds the helpers of another release. */
 #define WIRE_VERSION PACKAGE_VERSION
+
+/* WIRE_STOP for a keeper whose host has died, and so has no lane: queued, with the same number. */
+#define WIRE_STOP_SIGNAL SIGRTMIN
 
 /* Each comment gives the body, and then the descriptors. */
 enum wire_type {
@@ -29,6 +33,7 @@ enum wire_type {
     WIRE_FAULT,   /* a struct execd_error */
     WIRE_STARTED, /* a struct execd_started; also shell to keeper, with nothing */
     WIRE_LOG_GREW,
+    WIRE_KEEPER, /* nothing: at a keeper's first job, so that the kernel tells the host its pid */
     WIRE_RESULT, /* an enum lane_state, a struct execd_result, the captures, whether a log is new;
                     the captures' files, that log */
 

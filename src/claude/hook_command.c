@@ -10,7 +10,7 @@ static const char *const requests[] = {"jobs", "status", "logs", "wait", "stop",
 
 /* No other option reaches the host: some name files. */
 static const char *const request_options[] = {
-    "--json", "--follow", "-f", "--grace", "--timeout", "--from", "--help", NULL,
+    "--json", "--follow", "-f", "--grace", "--timeout", "--from", "--port", "--help", NULL,
 };
 
 /* Builtins that change the directory, or run something that might. */

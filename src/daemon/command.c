@@ -144,16 +144,17 @@ void daemon_store_tokens(struct execd_sandbox *sandbox)
 }
 
 /* Without a file the daemon is asked anyway, since it knows whether there is such a job. */
-static int recall_token(struct command *command)
+int command_select(struct command *command, const char *id)
 {
     struct execd_daemon_info *info;
     struct json_object *object = NULL;
     struct execd_error error;
 
+    command->id = id;
     if (execd_daemon_describe(command->sandbox, &info, &error) < 0)
         return cli_fail("%s", error.message);
-    int rc = store_read(info->state_directory, command->operands[0], STORE_TOKEN_SUFFIX,
-                        &command->arena, &command->token, &object, &error);
+    int rc = store_read(info->state_directory, id, STORE_TOKEN_SUFFIX, &command->arena,
+                        &command->token, &object, &error);
     json_object_put(object);
     execd_daemon_info_free(info);
     if (rc == -ENOENT)
@@ -167,8 +168,8 @@ int command_attach(struct command *command, unsigned flags)
 {
     struct execd_error error;
 
-    if (execd_job_attach(command->sandbox, command->operands[0], command->token, flags,
-                         &command->job, &error) < 0)
+    if (execd_job_attach(command->sandbox, command->id, command->token, flags, &command->job,
+                         &error) < 0)
         return cli_fail("%s", error.message);
     return 0;
 }
@@ -194,6 +195,7 @@ static int parse(struct command *command, int argc, char **argv, const char **so
         {"grace", required_argument, NULL, OPTION_GRACE},
         {"timeout", required_argument, NULL, OPTION_TIMEOUT},
         {"input-only", no_argument, NULL, OPTION_INPUT_ONLY},
+        {"port", required_argument, NULL, OPTION_PORT},
     };
     struct option options[COUNT_OF(known) + 3] = {
         {"socket", required_argument, NULL, OPTION_SOCKET},
@@ -220,7 +222,10 @@ static int parse(struct command *command, int argc, char **argv, const char **so
             !cli_duration(code == OPTION_GRACE ? "--grace" : "--timeout", optarg,
                           &command->duration_ms))
             return EXECD_STATUS_FAULT;
+        if (code == OPTION_PORT && !cli_number("--port", optarg, 1, UINT16_MAX, &command->port))
+            return EXECD_STATUS_FAULT;
     }
+    command->operand_count -= command->port != 0;
     command->operands = argv + optind;
     if (argc - optind != command->operand_count)
         return cli_fail("usage: agent-sandbox %.*s", (int)strcspn(command->usage, "\n"),
@@ -238,7 +243,7 @@ int command_main(struct command *command, int argc, char **argv)
     if (status == 0)
         status = command_connect(socket_path, &(struct cli_sandbox){0}, &command->sandbox);
     if (status == 0 && command->operand_count)
-        status = recall_token(command);
+        status = command_select(command, command->operands[0]);
     if (status == 0)
         status = command->run(command);
     execd_result_free(command->result);

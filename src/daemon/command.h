@@ -13,6 +13,7 @@ enum {
     OPTION_GRACE = 1 << 2,
     OPTION_TIMEOUT = 1 << 3,
     OPTION_INPUT_ONLY = 1 << 4,
+    OPTION_PORT = 1 << 5, /* in place of the id */
 };
 
 struct command {
@@ -25,9 +26,10 @@ struct command {
     /* What `run` is given. */
     unsigned given;
     uint64_t duration_ms; /* of --grace or --timeout */
+    uint64_t port;
     char **operands;
     struct execd_sandbox *sandbox;
-    const char *token;
+    const char *id, *token;
     struct arena arena;
 
     /* What command_attach and command_await leave here, for command_main to release. */
@@ -37,6 +39,9 @@ struct command {
 
 /* Parses the arguments, connects, finds the job's token, and calls `run`. */
 int command_main(struct command *command, int argc, char **argv);
+
+/* Makes this the command's job, and finds its token. */
+int command_select(struct command *command, const char *id);
 
 /* Attaches to the command's job. */
 int command_attach(struct command *command, unsigned flags);

@@ -118,6 +118,7 @@ static int attach(struct connection *connection, struct request *request, struct
         rc = reclaim(connection, request, job, error);
     if (rc < 0)
         return rc;
+    job->entry.snapshot.ports = NULL; /* not worth a search here */
     append_snapshot(connection, CHANNEL_REPLY, job);
     job_watch(job, connection, ROLE_WATCHER);
     return 0;
@@ -127,6 +128,7 @@ static int status(struct connection *connection, struct request *request, struct
                   struct execd_error *error)
 {
     (void)request, (void)error;
+    jobs_find_ports(job->entry.table, &job->entry);
     append_snapshot(connection, CHANNEL_REPLY, job);
     return 0;
 }
@@ -173,6 +175,7 @@ static int list_jobs(struct connection *connection, struct request *request, str
     struct jobs_entry *entry;
 
     (void)request, (void)error;
+    jobs_find_ports(&connection->server->jobs, NULL);
     TAILQ_FOREACH (entry, &connection->server->jobs.all, in_all) {
         job = job_of(entry);
         if (job->unlisted)
@@ -244,9 +247,9 @@ static int authorize(struct server *server, const struct request *request, struc
     if (!secret_matches(job->token, request->token))
         return error_set(error, EACCES, "job %s needs the token that its starter was given",
                          job->entry.id);
-    if (job->entry.snapshot.state == EXECD_JOB_LOST && request->op != OP_STATUS)
-        return error_set(error, EOWNERDEAD, "job %s is lost: the daemon that ran it died",
-                         job->entry.id);
+    if (job->entry.snapshot.state == EXECD_JOB_LOST && request->op != OP_STATUS &&
+        !(request->even_lost && job->traced))
+        return job_explain_lost(job, error);
     return 0;
 }
 
@@ -282,7 +285,8 @@ static int take_signal(struct connection *connection, struct execd_error *error)
         return error_set(error, EINVAL, "a signal is one byte: INT, TERM, HUP, QUIT or KILL");
     if (number < 1 || number >= NSIG)
         return error_set(error, EINVAL, "a signal is one byte, from 1 to %d", NSIG - 1);
-    execd_job_signal(connection->watcher.job->handle, number);
+    if (connection->watcher.job->handle)
+        execd_job_signal(connection->watcher.job->handle, number);
     return 0;
 }
 
@@ -301,7 +305,7 @@ static int take_resize(struct connection *connection, struct execd_error *error)
     struct window window = {0};
     int rc = fields_read(window_fields, &connection->frame.payload, &window, NULL, error);
 
-    if (rc == 0)
+    if (rc == 0 && connection->watcher.job->handle)
         execd_job_resize(connection->watcher.job->handle, window.rows, window.columns);
     return rc;
 }

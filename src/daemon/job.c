@@ -15,13 +15,24 @@ void job_set_owner(struct job *job, struct connection *owner)
         TAILQ_INSERT_TAIL(&owner->owned, job, in_owner);
 }
 
+int job_explain_lost(const struct job *job, struct execd_error *error)
+{
+    return error_set(error, EOWNERDEAD, "job %s is lost: the daemon that ran it died%s",
+                     job->entry.id,
+                     job->entry.running ? "; it still runs, and `stop` ends it" : "");
+}
+
 /* ---- Watchers ---- */
 
 static void append_end(const struct job *job, struct connection *connection)
 {
     struct buffer *out = &connection->out;
+    struct execd_error error;
 
-    if (job->entry.failure) {
+    if (job->entry.snapshot.state == EXECD_JOB_LOST) {
+        job_explain_lost(job, &error);
+        connection_append_failure(connection, &error);
+    } else if (job->entry.failure) {
         connection_append_failure(connection, job->entry.failure);
     } else if (connection->plain) {
         size_t start = frame_begin(out, CHANNEL_EXIT);
@@ -142,7 +153,8 @@ void job_hear(struct jobs_entry *entry, enum jobs_news news)
     } else if (news == JOBS_ENDED) {
         job_set_owner(job, NULL);
         leave_cgroup(job);
-        record_remove(job);
+        if (entry->snapshot.state != EXECD_JOB_LOST)
+            record_remove(job);
         /* `exec` gives out no id for a job that could not start, but has still to read why. */
         job->unlisted = entry->has_log && !entry->snapshot.started.pid && job->token_file;
         if (job->unlisted)

@@ -8,9 +8,12 @@
 #include <time.h>
 
 #include "command.h"
+#include "jobs/jobs.h"
 #include "wire/job.h"
 
 #define JOB_ROW "%-9s %-11s %-7s %-11s "
+#define PORTS_HEADING "PORTS       "
+#define PORTS_WIDTH ((int)sizeof(PORTS_HEADING) - 1)
 
 /* A command is its starter's text, and must not drive the reader's terminal or add a row. */
 static void print_command(const char *text)
@@ -33,33 +36,51 @@ static const char *mode_name(const struct execd_snapshot *job)
     return job->background ? "background" : "foreground";
 }
 
-static void print_row(const struct execd_snapshot *job)
+/* Returns how many characters that took. */
+static int print_ports(const struct execd_snapshot *job)
+{
+    int width = 0;
+
+    for (const uint16_t *port = job->ports; port && *port; port++)
+        width += printf(width ? ",%u" : "%u", *port);
+    return width ? width : printf("-");
+}
+
+static void print_row(const struct execd_snapshot *job, bool with_ports)
 {
     char status[16] = "-";
 
     if (job->state == EXECD_JOB_FINISHED)
         snprintf(status, sizeof(status), "%d", job->status);
     printf(JOB_ROW, job->id, execd_job_state_name(job->state), status, mode_name(job));
+    if (with_ports) {
+        int width = print_ports(job);
+
+        printf("%*s", MAX(PORTS_WIDTH - width, 1), "");
+    }
     print_command(job->command);
 }
 
 static int list(struct command *command)
 {
-    bool json = command->given & OPTION_JSON;
+    bool json = command->given & OPTION_JSON, with_ports = false;
     struct execd_snapshot *jobs;
     struct execd_error error;
 
     if (execd_daemon_jobs(command->sandbox, &jobs, &error) < 0)
         return cli_fail("%s", error.message);
+    for (const struct execd_snapshot *job = jobs; job; job = job->next)
+        with_ports |= job->ports != NULL;
     if (json)
         putchar('[');
     else if (jobs)
-        printf(JOB_ROW "COMMAND\n", "ID", "STATE", "STATUS", "MODE");
+        printf(JOB_ROW "%sCOMMAND\n", "ID", "STATE", "STATUS", "MODE",
+               with_ports ? PORTS_HEADING : "");
     for (const struct execd_snapshot *job = jobs; job; job = job->next) {
         if (json)
             printf("%s%s", job->json, job->next ? "," : "");
         else
-            print_row(job);
+            print_row(job, with_ports);
     }
     if (json)
         puts("]");
@@ -69,8 +90,9 @@ static int list(struct command *command)
 
 int cli_jobs(int argc, char **argv)
 {
-    static const char usage[] = "jobs [--json] [--socket PATH]\n"
-                                "Lists the daemon's jobs, oldest first.\n";
+    static const char usage[] =
+        "jobs [--json] [--socket PATH]\n"
+        "Lists the daemon's jobs, oldest first, with the ports on which they listen.\n";
 
     return command_main(&(struct command){.usage = usage, .options = OPTION_JSON, .run = list},
                         argc, argv);
@@ -92,6 +114,11 @@ static void print_details(const struct execd_snapshot *job)
            job_disconnect_names[job->on_disconnect]);
     if (job->started.pid)
         printf("pid: %d\n", job->started.pid);
+    if (job->ports) {
+        fputs("ports: ", stdout);
+        print_ports(job);
+        putchar('\n');
+    }
     printf("started: %s\nlog: %" PRIu64 " bytes\ncommand: ", when, job->log_bytes);
     print_command(job->command);
 }
@@ -101,8 +128,7 @@ static int show(struct command *command)
     struct execd_snapshot *job;
     struct execd_error error;
 
-    if (execd_daemon_status(command->sandbox, command->operands[0], command->token, &job, &error) <
-        0)
+    if (execd_daemon_status(command->sandbox, command->id, command->token, &job, &error) < 0)
         return cli_fail("%s", error.message);
     if (command->given & OPTION_JSON)
         puts(job->json);
@@ -141,7 +167,7 @@ static int wait_for(struct command *command)
     if (status || (status = command_await(command, timeout_ms)))
         return status;
     if (!command->result) {
-        cli_fail("job %s is still running", command->operands[0]);
+        cli_fail("job %s is still running", command->id);
         return EXECD_STATUS_TIMEOUT;
     }
     status = command->given & OPTION_JSON ? print_result(command->result) : 0;
@@ -186,7 +212,7 @@ static int send_signal(struct command *command)
     if (status || (status = command_await(command, 0)))
         return status;
     if (command->result || execd_job_signal(command->job, number) < 0)
-        return cli_fail("job %s has finished", command->operands[0]);
+        return cli_fail("job %s has finished", command->id);
     return 0;
 }
 
@@ -199,28 +225,64 @@ int cli_signal(int argc, char **argv)
                         argc, argv);
 }
 
-static int stop(struct command *command)
+static int stop_one(struct command *command)
 {
-    int status = command_attach(command, 0);
+    struct execd_error error;
+    int status = command_attach(command, EXECD_ATTACH_LOST);
 
     if (status)
         return status;
     int rc = command->given & OPTION_GRACE ? execd_job_stop(command->job, command->duration_ms)
                                            : execd_job_cancel(command->job);
     if (rc < 0 && rc != -ESRCH)
-        return cli_fail("cannot stop job %s: %s", command->operands[0], strerror(-rc));
-    return command_await(command, -1);
+        return cli_fail("cannot stop job %s: %s", command->id, strerror(-rc));
+    do {
+        execd_result_free(command->result);
+        rc = execd_job_wait(command->job, -1, &command->result, &error);
+    } while (rc == 0 && command->result->kept_job);
+    return rc < 0 && rc != -EOWNERDEAD ? cli_fail("%s", error.message) : 0;
+}
+
+/* Several jobs can share a port, by their addresses or by SO_REUSEPORT. */
+static int stop_by_port(struct command *command)
+{
+    struct execd_snapshot *jobs;
+    struct execd_error error;
+    int status = 0;
+
+    if (execd_daemon_jobs(command->sandbox, &jobs, &error) < 0)
+        return cli_fail("%s", error.message);
+    for (const struct execd_snapshot *job = jobs; job && status == 0; job = job->next) {
+        if (!jobs_listens_on(job, command->port))
+            continue;
+        execd_job_free(command->job);
+        command->job = NULL;
+        status = command_select(command, job->id);
+        if (status == 0)
+            status = stop_one(command);
+    }
+    execd_snapshot_free(jobs);
+    if (status == 0 && !command->job)
+        return cli_fail("no job listens on port %" PRIu64, command->port);
+    return status;
+}
+
+static int stop(struct command *command)
+{
+    return command->port ? stop_by_port(command) : stop_one(command);
 }
 
 int cli_stop(int argc, char **argv)
 {
     static const char usage[] =
-        "stop ID [--grace D] [--socket PATH]\n"
+        "stop ID | --port N [--grace D] [--socket PATH]\n"
         "Sends a job SIGTERM, and SIGKILL after the grace, and returns when it has ended.\n"
         "\n"
+        "  --port N    stop each job that listens on this TCP port\n"
         "  --grace D   by default, the job's --terminate-grace\n";
 
     return command_main(
-        &(struct command){.usage = usage, .options = OPTION_GRACE, .operand_count = 1, .run = stop},
+        &(struct command){
+            .usage = usage, .options = OPTION_GRACE | OPTION_PORT, .operand_count = 1, .run = stop},
         argc, argv);
 }

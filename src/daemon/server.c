@@ -225,6 +225,8 @@ static int open_server(struct server *server, const struct server_options *optio
         return rc;
     server->jobs.base = server->base;
     server->jobs.sandbox = server->sandbox;
+    server->jobs.list_call = options->sandbox.unconfined ? NULL : "agent-sandbox jobs";
+    server->jobs.stop_port_call = "agent-sandbox stop --port";
     share_out_descriptors(server);
     record_load_lost(server);
     /* A working directory would keep its mount busy. */

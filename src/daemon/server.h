@@ -129,6 +129,7 @@ struct job {
     enum token_file token_file;
     bool in_cgroup;
     bool unlisted;
+    bool traced;       /* it is lost, but we know whether it still runs */
     struct buffer end; /* the CHANNEL_EXITED frame of a finished job */
 };
 
@@ -147,6 +148,9 @@ int job_start(struct server *server, struct request *request, struct job **start
 
 /* For jobs_table.hear. */
 void job_hear(struct jobs_entry *entry, enum jobs_news news);
+
+/* Returns -EOWNERDEAD. */
+int job_explain_lost(const struct job *job, struct execd_error *error);
 
 /* `owner` may be NULL. */
 void job_set_owner(struct job *job, struct connection *owner);

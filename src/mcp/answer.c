@@ -108,6 +108,18 @@ static void add_remarks(struct answer *answer, const struct execd_result *result
     }
 }
 
+/* The notes say the same in words. */
+static void put_held(struct answer *answer, const struct jobs_entry *job)
+{
+    const struct execd_result *results[] = {job->line, job->leftovers};
+
+    for (size_t i = 0; i < COUNT_OF(results) && results[i]; i++) {
+        for (const char *const *name = results[i]->held; *name; name++)
+            answer->whole &= json_push(
+                payload_section(answer->fields, "held", json_object_new_array()), json_text(*name));
+    }
+}
+
 static void put_remarks(struct answer *answer, struct jobs_entry *job)
 {
     struct json_object *notes = json_object_new_array(), *denials = json_object_new_array();
@@ -120,6 +132,7 @@ static void put_remarks(struct answer *answer, struct jobs_entry *job)
         add_note(answer, notes, job->failure->message);
     put(answer, "notes", notes);
     put(answer, "denials", denials);
+    put_held(answer, job);
 }
 
 static void put_path(struct answer *answer, const char *key, struct jobs_entry *job, int64_t file,
@@ -210,6 +223,16 @@ static void put_summary(struct answer *answer, struct jobs_entry *job)
     buffer_printf(&answer->text, "%s\n", job->command);
 }
 
+static void put_ports(struct answer *answer, const struct jobs_entry *job)
+{
+    for (const uint16_t *port = job->snapshot.ports; port && *port; port++) {
+        answer->whole &=
+            json_push(payload_section(answer->fields, "ports", json_object_new_array()),
+                      json_object_new_int(*port));
+        say(answer, "job %s listens on port %u", job->id, *port);
+    }
+}
+
 void answer_list(struct rpc_call *call, const struct jobs_table *jobs)
 {
     struct answer answer = begin();
@@ -221,6 +244,7 @@ void answer_list(struct rpc_call *call, const struct jobs_table *jobs)
             continue;
         answer.fields = json_object_new_object();
         put_summary(&answer, job);
+        put_ports(&answer, job);
         answer.whole &= json_push(list, answer.fields);
     }
     answer.fields = top;

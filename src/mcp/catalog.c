@@ -9,6 +9,7 @@ enum kind {
     KIND_SECONDS,
     KIND_COUNT,
     KIND_TEXTS,
+    KIND_COUNTS,
     KIND_RECORDS,
 };
 
@@ -21,6 +22,7 @@ static const struct {
     [KIND_SECONDS] = {"number", "a number from 0 to 1000000000"},
     [KIND_COUNT] = {"integer", "a whole number, 0 or more"},
     [KIND_TEXTS] = {"array", NULL},
+    [KIND_COUNTS] = {"array", NULL},
     [KIND_RECORDS] = {"array", NULL},
 };
 
@@ -51,7 +53,8 @@ struct field {
 
 #define REMARK_FIELDS                                                                              \
     FIELD("notes", KIND_TEXTS, REQUIRED, "What the sandbox has to say."),                          \
-    {"denials", KIND_RECORDS, REQUIRED, "Commands and hosts that were refused.", denial}
+    {"denials", KIND_RECORDS, REQUIRED, "Commands and hosts that were refused.", denial},             \
+    FIELD("held", KIND_TEXTS, OPTIONAL, "Changes that reach the host only if the user accepts them.")
 
 #define PATH_FIELDS                                                                                \
     FIELD("stdout_path", KIND_TEXT, OPTIONAL, "A file with long stdout, for later commands."),     \
@@ -102,6 +105,7 @@ static const struct field run_output[] = {
 
 static const struct field job_summary[] = {
     SUMMARY_FIELDS,
+    FIELD("ports", KIND_COUNTS, OPTIONAL, "The TCP ports on which it listens."),
     {0},
 };
 
@@ -154,7 +158,8 @@ static const struct field write_output[] = {
 };
 
 static const struct field stop_input[] = {
-    JOB_ID_FIELD,
+    FIELD("job_id", KIND_TEXT, OPTIONAL, "The id that run_command gave."),
+    FIELD("port", KIND_COUNT, OPTIONAL, "In place of job_id: the job that listens on this port."),
     FIELD("grace_seconds", KIND_SECONDS, OPTIONAL, "Between SIGTERM and SIGKILL; 2 by default."),
     {0},
 };
@@ -172,7 +177,7 @@ static const struct tool {
         "the call returns its job_id and the output so far.",
         run_input, run_output, false},
     [CATALOG_LIST_JOBS] = {
-        "list_jobs", "Lists the jobs that run, and those that finished lately.",
+        "list_jobs", "Lists the jobs that run, with their ports, and those that finished lately.",
         nothing, list_output, true},
     [CATALOG_READ_JOB] = {
         "read_job", "Reads a job's output from an offset, and tells how the job stands.",
@@ -181,7 +186,8 @@ static const struct tool {
         "write_job", "Writes to the input of a background job.",
         write_input, write_output, false},
     [CATALOG_STOP_JOB] = {
-        "stop_job", "Stops every process of a job, and waits for that.",
+        "stop_job", "Stops every process of a job, and waits for that. This is the way to free a "
+        "port, since `lsof` and `fuser` cannot see into another job.",
         stop_input, stop_output, false},
 };
 /* clang-format on */
@@ -210,6 +216,8 @@ static struct json_object *field_schema(const struct field *field)
         ok &= json_put(schema, "minimum", json_object_new_int(0));
     if (field->kind == KIND_TEXTS)
         ok &= json_put(schema, "items", field_schema(&(struct field){.kind = KIND_TEXT}));
+    if (field->kind == KIND_COUNTS)
+        ok &= json_put(schema, "items", field_schema(&(struct field){.kind = KIND_COUNT}));
     if (field->kind == KIND_RECORDS)
         ok &= json_put(schema, "items", record_schema(field->members, false));
     return payload_if(ok, schema);

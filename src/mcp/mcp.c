@@ -285,6 +285,8 @@ static int serve(struct server *server, const struct execd_policy *policy)
                                       .invoke = tools_invoke,
                                       .context = &server->tools};
     server->tools.directory = here && workdir && agent_path_below(here, workdir) ? here : workdir;
+    jobs->list_call = workdir ? "list_jobs" : NULL; /* an unconfined sandbox has none */
+    jobs->stop_port_call = "stop_job port";
     jobs_init(jobs);
     jobs->overflow = overflow_create(execd_policy_tmp(policy), execd_policy_tmp_inside(policy));
     jobs->base = open_base();

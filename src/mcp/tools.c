@@ -306,6 +306,33 @@ static void stop_job(struct tools *tools, struct rpc_call *call, struct jobs_ent
     settle_by(call, job, clock_after_ms(tools->patience_ms), settle_stop);
 }
 
+/* An answer is about one job, so the model chooses among several that share the port. */
+static void stop_by_port(struct tools *tools, struct rpc_call *call)
+{
+    uint64_t port = json_object_get_uint64(argument(call, "port"));
+    struct jobs_entry *job, *found = NULL;
+    size_t count = 0;
+
+    jobs_find_ports(&tools->jobs, NULL);
+    TAILQ_FOREACH (job, &tools->jobs.all, in_all) {
+        if (jobs_listens_on(&job->snapshot, port) && count++ == 0)
+            found = job;
+    }
+    if (count == 1)
+        stop_job(tools, call, found);
+    else if (count)
+        rpc_fail(call, "%zu jobs listen on port %ju; list_jobs gives their ids", count,
+                 (uintmax_t)port);
+    else
+        rpc_fail(call, "no job listens on port %ju", (uintmax_t)port);
+}
+
+static void list_jobs(struct tools *tools, struct rpc_call *call)
+{
+    jobs_find_ports(&tools->jobs, NULL);
+    answer_list(call, &tools->jobs);
+}
+
 void tools_invoke(struct rpc_call *call)
 {
     struct tools *tools = call->server->context;
@@ -317,10 +344,14 @@ void tools_invoke(struct rpc_call *call)
     else if (call->tool == CATALOG_RUN_COMMAND)
         run_command(tools, call);
     else if (call->tool == CATALOG_LIST_JOBS)
-        answer_list(call, &tools->jobs);
+        list_jobs(tools, call);
+    else if (call->tool == CATALOG_STOP_JOB && !id == !argument(call, "port"))
+        rpc_fail(call, "stop_job takes either `job_id` or `port`");
+    else if (!id)
+        stop_by_port(tools, call);
     else if (!job || job->keeping == JOBS_KEEP_NOT)
         rpc_fail(call, "there is no job %.64s; of those that have finished, the last %d are kept",
-                 id ? id : "", TOOLS_MAX_FINISHED);
+                 id, TOOLS_MAX_FINISHED);
     else if (call->tool == CATALOG_READ_JOB)
         read_job(tools, call, job);
     else if (call->tool == CATALOG_WRITE_JOB)

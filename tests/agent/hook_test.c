@@ -154,6 +154,7 @@ static void the_agent_reads_and_stops_its_own_server(void **state)
     assert_int_equal(through_hook(format("agent-sandbox stop --grace 1s %s", id)).status, 0);
     assert_false(process_exists(sleeper));
     assert_run(through_hook(format("agent-sandbox logs '%s'", id)), 0, "serving\n");
+    assert_contains(through_hook("agent-sandbox stop --port 3000").err, "no job listens");
     assert_int_equal(through_hook("agent-sandbox why packages.example.com").status, 0);
     for (size_t i = 0; i < COUNT_OF(confined); i++)
         assert_contains(rewritten(confined[i]), " exec --daemon ");

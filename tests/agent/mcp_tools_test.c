@@ -198,6 +198,25 @@ static void leftovers_run_on_as_a_job(void **state)
     assert_string_equal(text_at(use_job("read_job", job, ""), "/output"), "started\ngot this\n");
 }
 
+static void a_job_is_found_and_stopped_by_its_port(void **state)
+{
+    (void)state;
+    start(PATIENT);
+    struct json_object *job = client_run("python3 -um http.server 8765 -b 127.0.0.1 &");
+    await_output(job, 0, "Serving");
+    assert_int_equal(number_at(client_use("list_jobs", ""), "/jobs/0/ports/0"), 8765);
+    struct json_object *notes = at(client_run("lsof -ti:8765 2>&- | xargs -r kill"), "/notes");
+    assert_contains(text_at(notes, "/0"),
+                    "`list_jobs` lists their ports, and `stop_job port 8765`");
+    assert_false(has_member(notes, "/1"));
+    assert_true(number_at(client_call("stop_job", "`port`:8766"), "/isError"));
+    assert_true(number_at(client_call("stop_job", ""), "/isError"));
+    struct json_object *stopped = client_use("stop_job", "`port`:8765");
+    assert_string_equal(text_at(stopped, "/job_id"), text_at(job, "/job_id"));
+    assert_false(number_at(stopped, "/running"));
+    assert_false(has_member(client_use("list_jobs", ""), "/jobs/0/ports"));
+}
+
 static void a_job_hears_of_a_refused_host_while_it_runs(void **state)
 {
     static const char *const calls[] = {
@@ -320,6 +339,7 @@ int main(void)
         CLIENT_TEST(long_output_is_cut_and_saved),
         CLIENT_TEST(endless_output_leaves_the_server_small),
         CLIENT_TEST(leftovers_run_on_as_a_job),
+        CLIENT_TEST(a_job_is_found_and_stopped_by_its_port),
         CLIENT_TEST(a_job_hears_of_a_refused_host_while_it_runs),
         CLIENT_TEST(a_slow_call_becomes_a_job),
         CLIENT_TEST(background_jobs_take_input),

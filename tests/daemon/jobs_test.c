@@ -285,10 +285,112 @@ static void test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost(void **st
     assert_run(run_host("$AS jobs | sed -n 2,3p | cut -c 1-8"), 0,
                format("%s\n%s\n", kept, reclaimable));
     assert_fault(SANDBOX("wait", kept), "is lost");
-    assert_fault(SANDBOX("stop", kept), "is lost");
+    assert_fault(SANDBOX("down"), "still running");
     write_file("go", "");
     await_end(supervisor);
     assert_true(file_exists("done"));
+}
+
+static void test_a_new_daemon_stops_a_job_that_survived(void **state)
+{
+    const char *deaf =
+        format("trap 'touch term' TERM; setsid %s & while :; do sleep .05; done", sleeper(1));
+
+    (void)state;
+    serve();
+    const char *id = BACKGROUND(deaf), *other = BACKGROUND(sleeper(2));
+    const char *brief = BACKGROUND(gated(":", ":"));
+    EVENTUALLY(process_exists(sleeper(1)) && process_exists(sleeper(2)));
+    int supervisor = open_supervisor();
+    for (int round = 0; round < 2; round++) {
+        end_daemon(SIGKILL);
+        write_file("go", "");
+        serve();
+    }
+    pid_t patient = START("stop", id, "--grace", "10m");
+    await_file("term");
+    assert_fault(SANDBOX("wait", id), "still runs");
+    assert_run(SANDBOX("stop", id, "--grace", "0"), 0, "");
+    assert_int_equal(finish(patient), 0);
+    assert_false(process_exists(sleeper(1)));
+    assert_true(in_state(id, "lost"));
+    assert_run(SANDBOX("stop", id), 0, "");
+    assert_run(SANDBOX("stop", brief), 0, "");
+
+    assert_true(in_state(other, "lost") && process_exists(sleeper(2)));
+    assert_run(SANDBOX("down", "--force"), 0, "");
+    assert_false(process_exists(sleeper(2)));
+    await_end(supervisor);
+}
+
+/* The first is as release 0.1.0 wrote it. The second names a pid that is now another process's. */
+static void test_a_record_never_has_a_stranger_stopped(void **state)
+{
+    (void)state;
+    serve();
+    const char *directory = line_of(run_host("ls -d ../run/*/*.state"));
+    const char *boot = line_of(RUN("cat", "/proc/sys/kernel/random/boot_id"));
+    pid_t stranger = start_argv((const char *const[]){"sleep", "600", NULL}, -1, -1, -1);
+    const char *traces[] = {
+        "", format("\"trace\":{\"keeper\":%d,\"keeper_start_ticks\":1,\"boot_id\":\"%s\"},",
+                   stranger, boot)};
+    end_daemon(SIGKILL);
+    for (int i = 0; i < 2; i++) {
+        write_file(format("%s/0000000%d.job", directory, i),
+                   format("{\"id\":\"0000000%d\",\"command\":\"make\",\"state\":\"running\","
+                          "\"on_disconnect\":\"keep\",\"background\":true,\"tty\":false,\"pid\":%d,"
+                          "\"pgid\":%d,\"started_us\":1798761600000000,\"log_bytes\":0,%s"
+                          "\"format\":1,\"token\":\"ab\"}",
+                          i, stranger, stranger, traces[i]));
+        write_file(format("%s/0000000%d.token", directory, i), "{\"format\":1,\"token\":\"ab\"}");
+    }
+    serve();
+    assert_contains(SANDBOX("jobs").out, "00000000  lost        -       background  make\n");
+    assert_fault(SANDBOX("stop", "00000000"), "is lost");
+    assert_run(SANDBOX("stop", "00000001"), 0, "");
+    kill_client(stranger);
+}
+
+static const char *listening(const char *addresses)
+{
+    return format("python3 -c 'import socket, time\n"
+                  "s = [socket.create_server(a) for a in [%s]]\n"
+                  "c = socket.create_connection(s[0].getsockname()); time.sleep(600)'",
+                  addresses);
+}
+
+static void test_a_job_is_found_and_stopped_by_its_port(void **state)
+{
+    (void)state;
+    serve();
+    const char *quiet = BACKGROUND(sleeper(1));
+    assert_string_equal(SANDBOX("exec", "ss -V >&- 2>&-").err, "");
+    const char *id = BACKGROUND(
+        listening("(\"127.0.0.1\", 8080), (\"127.0.0.1\", 3000), (\"127.0.0.2\", 3000)"));
+    SANDBOX("exec", "--leftovers=keep", format("setsid %s &", listening("(\"127.0.0.2\", 8080)")));
+    pid_t foreground = START("exec", LONG_GRACE, listening("(\"127.0.0.1\", 5000)"));
+    EVENTUALLY(run_host("$AS jobs | grep -cE ' (3000,8080|8080|5000) +[ps]' | grep -x 3").status ==
+               0);
+    assert_contains(SANDBOX("jobs").out,
+                    format("%s  running     -       background  -           sleep", quiet));
+    assert_contains(SANDBOX("jobs", "--json").out, "\"ports\":[3000,8080]");
+    assert_contains(SANDBOX("status", id).out, "ports: 3000,8080\n");
+
+    const char *note = SANDBOX("exec", "kill $(lsof -ti:5000 2>&-) 2>&-").err;
+    assert_contains(note, "`agent-sandbox jobs`");
+    assert_contains(note, "`agent-sandbox stop --port 5000`");
+    assert_contains(SANDBOX("exec", "--", "fuser", "-k", "8080/tcp").err, "stop --port 8080");
+    assert_contains(SANDBOX("exec", "timeout 60 /bin/ss -ltnp").err, format("job %s listens", id));
+    assert_string_equal(SANDBOX("exec", "echo ss lsof").err, "");
+
+    assert_fault(SANDBOX("stop", "--port", "1234"), "no job listens on port 1234");
+    assert_fault(SANDBOX("stop", "--port", "65536"), "--port");
+    assert_fault(SANDBOX("stop", "--port", "8080", id), "usage");
+    assert_run(SANDBOX("stop", "--port", "5000"), 0, "");
+    assert_int_equal(finish(foreground), 143);
+    assert_run(SANDBOX("stop", "--port", "8080"), 0, "");
+    assert_int_equal(running_jobs(), 1);
+    assert_null(strstr(SANDBOX("jobs").out, "PORTS"));
 }
 
 static void test_tokens_are_private_versioned_files(void **state)
@@ -426,6 +528,9 @@ int main(void)
         DAEMON_TEST(test_leftovers_become_a_job),
         DAEMON_TEST(test_a_background_job_keeps_the_status_of_its_line),
         DAEMON_TEST(test_a_dead_daemon_leaves_only_kept_jobs_and_they_are_lost),
+        DAEMON_TEST(test_a_new_daemon_stops_a_job_that_survived),
+        DAEMON_TEST(test_a_record_never_has_a_stranger_stopped),
+        DAEMON_TEST(test_a_job_is_found_and_stopped_by_its_port),
         DAEMON_TEST(test_tokens_are_private_versioned_files),
         DAEMON_TEST(test_a_flood_keeps_a_head_and_a_tail),
         DAEMON_TEST(test_a_script_drives_a_prompt),
