@@ -4,6 +4,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/src 
 	-DHELPER_DIR='"$(helperdir)"' \
 	$(CAP_CFLAGS) $(SECCOMP_CFLAGS) $(BSD_CFLAGS) $(JSON_CFLAGS) $(EVENT_CFLAGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden -ffunction-sections -fdata-sections $(WARNING_CFLAGS)
+# Every object is position-independent, so libtool need not compile each again for libexecd.a.
+AM_LIBTOOLFLAGS = --tag=disable-static
+lib_libexecd_la_LIBTOOLFLAGS =
 AM_LDFLAGS = -Wl,--gc-sections
 DEPENDENCY_LIBS = $(CAP_LIBS) $(BSD_LIBS) $(JSON_LIBS)
 
