@@ -56,8 +56,11 @@ const char *const tuning_variables[] = {
 /* These tie a tool to something on the host, such as an editor's debugger or a running make, and
  * it would not start without that. */
 static const char *const host_ties[] = {
-    "*--jobserver*", "NODE_OPTIONS=*--require[ =]*/*", "NODE_OPTIONS=*--import[ =]*/*",
-    "*-javaagent:/*", NULL,
+    "*--jobserver*",
+    "NODE_OPTIONS=*--require[ =]*/*",
+    "NODE_OPTIONS=*--import[ =]*/*",
+    "*-javaagent:/*",
+    NULL,
 };
 
 bool tuning_passes(struct arena *arena, const char *name, const char *entry)
