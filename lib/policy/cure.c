@@ -31,13 +31,14 @@ const char *cure_protection(const struct policy *policy, const char *path, bool 
     return found || !write ? found : find_around(policy->read_only, path);
 }
 
-static bool holds_secrets(const struct policy *policy, const char *path)
+/* Where one credential is kept, others are that no table knows. */
+static bool holds_too_much(const struct policy *policy, const char *path)
 {
     for (const char *const *closed = policy->closed; *closed; closed++) {
-        if (path_within(*closed, path) && path_exists(*closed))
+        if (path_within(*closed, path))
             return true;
     }
-    return false;
+    return cure_is_too_broad(policy->home, path);
 }
 
 /* A grant brings the links on its way, but is refused if a job could have made one of them. */
@@ -81,16 +82,14 @@ const char *cure_for_path(struct arena *arena, const struct policy *policy,
 
     if (protection)
         return text_printf(arena, "%s is protected", protection);
-    while (*existing && existing[1] && !path_exists(existing)) {
+    while (*existing && !path_exists(existing) && !holds_too_much(policy, existing)) {
         first = existing;
         existing = path_parent(arena, existing);
     }
-    bool broad = cure_is_too_broad(policy->home, existing) || holds_secrets(policy, existing);
-    if (broad && (!first || path_within(real, "/proc") || path_within(real, "/sys")))
-        return "it holds too much to grant whole, so grant only the part that is needed";
-    if (broad)
-        return text_printf(arena, "create %s outside the sandbox, and %s", first,
-                           grant_of(arena, grants, first, write));
+    if (holds_too_much(policy, existing))
+        return first ? text_printf(arena, "create %s outside the sandbox, and %s", first,
+                                   grant_of(arena, grants, first, write))
+                     : "it holds too much to grant whole, so grant only the part that is needed";
     if (may_be_spelled(policy, grants, &links)) {
         while (!path_type(path) && path[1])
             path = path_parent(arena, path);

@@ -90,10 +90,12 @@ static const struct scenario scenarios[] = {
      TOLD "mkdir -p ~/.ssh ~/data; touch ~/.ssh/id; ln -s .ssh ~/keys\n"
      "for path in ~ ~/new/f ~/keys/id ~/.aws/new ~/data/new; do\n"
      "  told \"$AS\" why $path | sed -n 's/^read.*grants it; //p'; done\n"
+     "told \"$AS\" why ~/.config/tool/rc | sed -n 's/^read.*; //p'\n"
      "told \"$AS\" why ~/.gitconfig | grep -c -e --allow || :\n",
      "it holds too much to grant whole, so grant only the part that is needed\n"
      "create /home/new outside the sandbox, and allow it with --read '/home/new'\n"
-     "/home/.ssh is protected\n/home/.aws is protected\nallow it with --read '/home/data'\n0\n"},
+     "/home/.ssh is protected\n/home/.aws is protected\nallow it with --read '/home/data'\n"
+     "create /home/.config/tool outside the sandbox, and allow it with --read '/home/.config/tool'\n0\n"},
 };
 /* clang-format on */
 
