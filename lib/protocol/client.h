@@ -36,7 +36,7 @@ void client_close(struct execd_sandbox *sandbox);
 
 /* One request and its reply. Start it with all but the first three fields zeroed. */
 struct call {
-    struct request request;
+    struct daemon_request request;
     int fds[FRAME_MAX_FDS];
     size_t fd_count;
     struct client *client;

@@ -10,7 +10,7 @@ static const char *const operations[] = {"run",  "attach", "status", "log",  "in
                                          "jobs", "lease",  "info",   "down", NULL};
 
 /* clang-format off */
-#define AT(member) offsetof(struct request, member)
+#define AT(member) offsetof(struct daemon_request, member)
 #define HEAD_FIELDS                                      \
     {"version", FIELD_INT, AT(version), NULL},           \
     {"op", FIELD_CHOICE, AT(op), operations}
@@ -79,11 +79,12 @@ static int append_in_file(struct buffer *out, const struct buffer *text, int *fi
         return error_system(error, fd, "cannot store a long request");
     *file_fd = fd;
     message_append(out, CHANNEL_REQUEST, envelope_fields,
-                   &(struct request){.version = PROTOCOL_VERSION, .in_file = true}, FIELDS_SPARSE);
+                   &(struct daemon_request){.version = PROTOCOL_VERSION, .in_file = true},
+                   FIELDS_SPARSE);
     return 0;
 }
 
-int request_append(struct buffer *out, const struct request *request, int *file_fd,
+int request_append(struct buffer *out, const struct daemon_request *request, int *file_fd,
                    struct execd_error *error)
 {
     struct buffer text = {0};
@@ -101,7 +102,7 @@ int request_append(struct buffer *out, const struct request *request, int *file_
     return out->failed ? error_no_memory(error) : rc;
 }
 
-static int check_job(const struct request *request, struct execd_error *error)
+static int check_job(const struct daemon_request *request, struct execd_error *error)
 {
     const struct execd_job_options *options = &request->job.options;
     const char *command = request->job.command;
@@ -124,7 +125,7 @@ static int check_job(const struct request *request, struct execd_error *error)
     return 0;
 }
 
-static int take_descriptors(const struct frame *frame, struct request *request,
+static int take_descriptors(const struct frame *frame, struct daemon_request *request,
                             struct execd_error *error)
 {
     struct job_spec *job = &request->job;
@@ -143,7 +144,7 @@ static int take_descriptors(const struct frame *frame, struct request *request,
 
 /* Replaces `object` with the request that it stands for. */
 static int open_envelope(const struct frame *frame, struct json_object **object,
-                         struct request *request, struct execd_error *error)
+                         struct daemon_request *request, struct execd_error *error)
 {
     int fd = frame->fd_count ? frame->fds[frame->fd_count - 1] : -1;
     struct buffer text = {0};
@@ -165,15 +166,15 @@ static int open_envelope(const struct frame *frame, struct json_object **object,
     return rc < 0 ? rc : fields_from_json(head_fields, *object, request, 0, NULL, error);
 }
 
-int request_read(const struct frame *frame, struct arena *arena, struct request *request,
+int request_read(const struct frame *frame, struct arena *arena, struct daemon_request *request,
                  struct execd_error *error)
 {
     struct json_object *object;
 
-    *request = (struct request){.job.options = {.size = sizeof(request->job.options),
-                                                .in.kind = EXECD_STREAM_FD,
-                                                .out.kind = EXECD_STREAM_FD,
-                                                .err.kind = EXECD_STREAM_FD}};
+    *request = (struct daemon_request){.job.options = {.size = sizeof(request->job.options),
+                                                       .in.kind = EXECD_STREAM_FD,
+                                                       .out.kind = EXECD_STREAM_FD,
+                                                       .err.kind = EXECD_STREAM_FD}};
     int rc = fields_parse(&frame->payload, &object, error);
     if (rc == 0)
         rc = fields_from_json(envelope_fields, object, request, 0, arena, error);

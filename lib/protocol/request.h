@@ -22,7 +22,7 @@ enum operation {
     OP_DOWN,
 };
 
-struct request {
+struct daemon_request {
     struct job_spec job; /* first, so that job_fields describe this struct too */
     bool store_token;
 
@@ -40,13 +40,13 @@ struct request {
 /* Appends the request as a frame. One that is too long for that goes into a memory file, for the
  * caller to send as the last descriptor and to close; otherwise `file_fd` is -1. Returns 0, or
  * -E2BIG past the limit. */
-int request_append(struct buffer *out, const struct request *request, int *file_fd,
+int request_append(struct buffer *out, const struct daemon_request *request, int *file_fd,
                    struct execd_error *error);
 
 /* Checks the request, and gives its job the descriptors, which stay the frame's: one for each
  * stream that is EXECD_STREAM_FD, then a script's. Strings come from `arena`. `version` is set even
  * on failure, if it was given. */
-int request_read(const struct frame *frame, struct arena *arena, struct request *request,
+int request_read(const struct frame *frame, struct arena *arena, struct daemon_request *request,
                  struct execd_error *error);
 
 #endif

@@ -12,10 +12,11 @@ enum {
     MAX_INPUT_BYTES = 64 * 1024 /* a socket takes this much without a reader */
 };
 
-static void check_round_trip(struct frame frame, const struct request *request, struct arena *arena)
+static void check_round_trip(struct frame frame, const struct daemon_request *request,
+                             struct arena *arena)
 {
     struct buffer first = {0}, second = {0};
-    struct request again;
+    struct daemon_request again;
     int file_fd; /* stays -1, since the input is short */
 
     if (request_append(&first, request, &file_fd, NULL) < 0)
@@ -33,7 +34,7 @@ static void check_round_trip(struct frame frame, const struct request *request, 
 static void parse_request(struct frame frame, struct arena *arena)
 {
     struct execd_error error;
-    struct request request;
+    struct daemon_request request;
 
     /* Of the descriptors, the parser reads only a long request's, and counts the rest. */
     memset(frame.fds, -1, sizeof(frame.fds));

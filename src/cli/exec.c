@@ -13,10 +13,10 @@
 static const char help[] =
     "Usage: agent-sandbox exec [OPTIONS] [--] LINE        run a shell line\n"
     "       agent-sandbox exec [OPTIONS] -- PROG ARG...   run a program with literal words\n"
-    "       agent-sandbox exec [OPTIONS] --argv PROG [ARG...]   the same, even for one word\n"
     "       agent-sandbox exec [OPTIONS] -f SCRIPT [ARG...]\n"
     "\n"
     "Options (D is a duration such as 1500ms, 2s, 1m30s or 0.5):\n"
+    "  --argv                   take even one operand as a program, and not as a line\n"
     "  --timeout D              stop the job after D, with status 124\n"
     "  --cwd DIR                start in DIR\n"
     "  --drain-grace D          how long a leftover may hold output or run on (default 2s)\n"

@@ -3,8 +3,8 @@
 
 #include "server.h"
 
-typedef int operation_fn(struct connection *connection, struct request *request, struct job *job,
-                         struct execd_error *error);
+typedef int operation_fn(struct connection *connection, struct daemon_request *request,
+                         struct job *job, struct execd_error *error);
 
 static int reply(struct connection *connection, const struct field *fields, const void *record)
 {
@@ -73,7 +73,7 @@ static int check_room_to_run(const struct server *server, struct execd_error *er
     return 0;
 }
 
-static int run(struct connection *connection, struct request *request, struct job *job,
+static int run(struct connection *connection, struct daemon_request *request, struct job *job,
                struct execd_error *error)
 {
     struct connection *owner = NULL;
@@ -92,8 +92,8 @@ static int run(struct connection *connection, struct request *request, struct jo
     return 0;
 }
 
-static int reclaim(struct connection *connection, const struct request *request, struct job *job,
-                   struct execd_error *error)
+static int reclaim(struct connection *connection, const struct daemon_request *request,
+                   struct job *job, struct execd_error *error)
 {
     struct connection *owner;
     int rc = find_owner(connection, request->lease, &owner, error);
@@ -109,7 +109,7 @@ static int reclaim(struct connection *connection, const struct request *request,
 }
 
 /* The snapshot and the subscription are one step of the loop, so no event falls between them. */
-static int attach(struct connection *connection, struct request *request, struct job *job,
+static int attach(struct connection *connection, struct daemon_request *request, struct job *job,
                   struct execd_error *error)
 {
     int rc = check_room_to_watch(connection->server, error);
@@ -124,7 +124,7 @@ static int attach(struct connection *connection, struct request *request, struct
     return 0;
 }
 
-static int status(struct connection *connection, struct request *request, struct job *job,
+static int status(struct connection *connection, struct daemon_request *request, struct job *job,
                   struct execd_error *error)
 {
     (void)request, (void)error;
@@ -133,7 +133,7 @@ static int status(struct connection *connection, struct request *request, struct
     return 0;
 }
 
-static int read_log(struct connection *connection, struct request *request, struct job *job,
+static int read_log(struct connection *connection, struct daemon_request *request, struct job *job,
                     struct execd_error *error)
 {
     size_t size = MIN(request->size, FRAME_MAX_DATA_BYTES);
@@ -148,8 +148,8 @@ static int read_log(struct connection *connection, struct request *request, stru
 }
 
 /* The client gets the pipe itself, so a job that does not read slows that client and not us. */
-static int open_input(struct connection *connection, struct request *request, struct job *job,
-                      struct execd_error *error)
+static int open_input(struct connection *connection, struct daemon_request *request,
+                      struct job *job, struct execd_error *error)
 {
     struct buffer *out = &connection->out;
 
@@ -169,7 +169,7 @@ static int open_input(struct connection *connection, struct request *request, st
     return 0;
 }
 
-static int list_jobs(struct connection *connection, struct request *request, struct job *job,
+static int list_jobs(struct connection *connection, struct daemon_request *request, struct job *job,
                      struct execd_error *error)
 {
     struct jobs_entry *entry;
@@ -187,8 +187,8 @@ static int list_jobs(struct connection *connection, struct request *request, str
     return reply(connection, empty_fields, NULL);
 }
 
-static int grant_lease(struct connection *connection, struct request *request, struct job *job,
-                       struct execd_error *error)
+static int grant_lease(struct connection *connection, struct daemon_request *request,
+                       struct job *job, struct execd_error *error)
 {
     int rc = check_room_to_watch(connection->server, error);
 
@@ -200,7 +200,7 @@ static int grant_lease(struct connection *connection, struct request *request, s
     return reply(connection, ticket_fields, &(struct ticket){.token = connection->lease});
 }
 
-static int describe(struct connection *connection, struct request *request, struct job *job,
+static int describe(struct connection *connection, struct daemon_request *request, struct job *job,
                     struct execd_error *error)
 {
     (void)request, (void)job;
@@ -210,7 +210,7 @@ static int describe(struct connection *connection, struct request *request, stru
     return error_set(error, E2BIG, "the daemon's options do not fit in a frame");
 }
 
-static int go_down(struct connection *connection, struct request *request, struct job *job,
+static int go_down(struct connection *connection, struct daemon_request *request, struct job *job,
                    struct execd_error *error)
 {
     struct server *server = connection->server;
@@ -236,8 +236,8 @@ static const struct {
     [OP_DOWN] = {go_down, false},
 };
 
-static int authorize(struct server *server, const struct request *request, struct job **found,
-                     struct execd_error *error)
+static int authorize(struct server *server, const struct daemon_request *request,
+                     struct job **found, struct execd_error *error)
 {
     if (!request->id || !request->token)
         return error_set(error, EINVAL, "this request needs \"id\" and \"token\"");
@@ -257,7 +257,7 @@ static int take_request(struct connection *connection, struct execd_error *error
 {
     struct server *server = connection->server;
     struct arena_mark mark = arena_mark(&server->scratch);
-    struct request request;
+    struct daemon_request request;
     struct job *job = NULL;
     int rc = request_read(&connection->frame, &server->scratch, &request, error);
 

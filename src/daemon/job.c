@@ -221,7 +221,7 @@ static int launch(struct job *job, struct job_spec spec, struct execd_error *err
     return jobs_start(&job->entry, &spec, typed_on, error);
 }
 
-int job_start(struct server *server, struct request *request, struct job **started,
+int job_start(struct server *server, struct daemon_request *request, struct job **started,
               struct execd_error *error)
 {
     struct job_spec spec = request->job;

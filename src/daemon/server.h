@@ -143,7 +143,7 @@ static inline struct server *server_of(const struct job *job)
     return CONTAINER_OF(job->entry.table, struct server, jobs);
 }
 
-int job_start(struct server *server, struct request *request, struct job **started,
+int job_start(struct server *server, struct daemon_request *request, struct job **started,
               struct execd_error *error);
 
 /* For jobs_table.hear. */

@@ -8,7 +8,7 @@ struct stack {
     size_t count;
 };
 
-struct request {
+struct stack_operands {
     const char *position, *path; /* NULL if not given */
     bool stay;                   /* -n */
 };
@@ -108,7 +108,7 @@ int builtin_dirs(struct shell *sh, const struct call *call)
 }
 
 /* Returns the status. */
-static int read_request(struct shell *sh, const struct call *call, struct request *request)
+static int read_request(struct shell *sh, const struct call *call, struct stack_operands *request)
 {
     char **word = call->argv + 1;
 
@@ -141,7 +141,7 @@ static int commit(struct shell *sh, const struct call *call, struct stack stack,
     return 0;
 }
 
-static int rotate(struct shell *sh, const struct call *call, const struct request *request)
+static int rotate(struct shell *sh, const struct call *call, const struct stack_operands *request)
 {
     struct stack stack = load(sh), rotated = load(sh);
     size_t index;
@@ -158,7 +158,7 @@ static int rotate(struct shell *sh, const struct call *call, const struct reques
 
 int builtin_pushd(struct shell *sh, const struct call *call)
 {
-    struct request request = {0};
+    struct stack_operands request = {0};
     int status = read_request(sh, call, &request);
 
     if (status || (request.stay && !request.position && !request.path))
@@ -183,7 +183,7 @@ int builtin_pushd(struct shell *sh, const struct call *call)
 
 int builtin_popd(struct shell *sh, const struct call *call)
 {
-    struct request request = {0};
+    struct stack_operands request = {0};
     int status = read_request(sh, call, &request);
     struct stack stack = load(sh);
     size_t index = 0;

@@ -40,7 +40,7 @@ struct query {
     const char *value; /* NULL to print it */
 };
 
-struct request {
+struct limit_queries {
     struct query *queries;
     size_t count;
     bool all, soft, hard;
@@ -69,7 +69,8 @@ static struct rlimit current(const struct limit *limit)
     return values;
 }
 
-static void print_limit(struct shell *sh, const struct request *request, const struct limit *limit)
+static void print_limit(struct shell *sh, const struct limit_queries *request,
+                        const struct limit *limit)
 {
     struct rlimit values = current(limit);
     rlim_t value = request->hard && !request->soft ? values.rlim_max : values.rlim_cur;
@@ -98,8 +99,8 @@ static bool parse_value(const char *text, struct rlimit values, rlim_t unit, rli
     return !__builtin_mul_overflow(strtoull(text, &end, 10), unit, value) && !errno && !*end;
 }
 
-static bool change_limit(struct shell *sh, const struct call *call, const struct request *request,
-                         struct query query)
+static bool change_limit(struct shell *sh, const struct call *call,
+                         const struct limit_queries *request, struct query query)
 {
     struct rlimit values = current(query.limit);
     rlim_t value;
@@ -118,7 +119,7 @@ static bool change_limit(struct shell *sh, const struct call *call, const struct
 }
 
 /* Each limit's letter may have a value: the rest of its word, or the next word. */
-static bool read_request(struct shell *sh, const struct call *call, struct request *request)
+static bool read_request(struct shell *sh, const struct call *call, struct limit_queries *request)
 {
     char **word = call->argv + 1;
 
@@ -147,8 +148,8 @@ static bool read_request(struct shell *sh, const struct call *call, struct reque
 
 int builtin_ulimit(struct shell *sh, const struct call *call)
 {
-    struct request request = {.queries =
-                                  memory_take(&sh->scratch, call->count * sizeof(struct query))};
+    struct limit_queries request = {
+        .queries = memory_take(&sh->scratch, call->count * sizeof(struct query))};
 
     if (!read_request(sh, call, &request))
         return BUILTIN_USAGE;
