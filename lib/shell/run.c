@@ -178,6 +178,7 @@ _Noreturn void shell_become(struct shell *sh, int script_fd, const char *path, c
     struct shell *fresh = memory_checked(shell_create(sh->link, (const char *const *)envp));
 
     fresh->forked = true;
+    fresh->errors_diverted = descriptors_divert_errors(sh);
     fresh->name = path;
     fresh->stack_top = sh->stack_top;
     fresh->stack_floor = sh->stack_floor;

@@ -21,28 +21,35 @@ _Noreturn void memory_exhausted(void)
     _exit(1);
 }
 
-PRINTF_LIKE(2, 0) static void report(struct shell *sh, const char *format, va_list args)
+PRINTF_LIKE(3, 0) static void report(struct shell *sh, bool noted, const char *format, va_list args)
 {
     struct buffer line = {0};
 
     buffer_append_string(&line, "agent-sandbox: ");
+    size_t start = line.length;
     if (sh->source)
         buffer_printf(&line, "%s: ", sh->source);
     if (sh->state.line > 1 || sh->source)
         buffer_printf(&line, "line %u: ", sh->state.line);
     buffer_vprintf(&line, format, args);
+    const char *note = noted ? arena_printf(&sh->scratch, "the shell refused: %s",
+                                            memory_contents(&line).data + start)
+                             : NULL;
     buffer_append_byte(&line, '\n');
     shell_flush(sh);
-    if (sh->flow != FLOW_HANDED_OFF && !sh->giving_up)
+    if (sh->flow != FLOW_HANDED_OFF && !sh->giving_up) {
         shell_write(sh, STDERR_FILENO, memory_contents(&line));
+        if (note)
+            link_note(sh->link, note);
+    }
     buffer_free(&line);
 }
 
-#define REPORT(sh, format)                                                                         \
+#define REPORT(sh, noted, format)                                                                  \
     do {                                                                                           \
         va_list args;                                                                              \
         va_start(args, format);                                                                    \
-        report(sh, format, args);                                                                  \
+        report(sh, noted, format, args);                                                           \
         va_end(args);                                                                              \
     } while (0)
 
@@ -57,19 +64,19 @@ bool shell_unwind(struct shell *sh, enum flow flow, int status)
 
 bool shell_error(struct shell *sh, const char *format, ...)
 {
-    REPORT(sh, format);
+    REPORT(sh, false, format);
     return false;
 }
 
 bool shell_abandon(struct shell *sh, const char *format, ...)
 {
-    REPORT(sh, format);
+    REPORT(sh, false, format);
     return shell_unwind(sh, shell_abandonment(sh), 1);
 }
 
 bool shell_fatal(struct shell *sh, const char *format, ...)
 {
-    REPORT(sh, format);
+    REPORT(sh, false, format);
     if (!sh->flow && !shell_option(sh, OPTION_ERREXIT))
         sh->state.ending = ENDING_ERROR;
     return shell_unwind(sh, FLOW_EXIT, 1);
@@ -82,19 +89,19 @@ bool shell_allows(struct shell *sh, const char *subject)
 
 bool shell_lacks(struct shell *sh, const char *format, ...)
 {
-    REPORT(sh, format);
+    REPORT(sh, true, format);
     return false;
 }
 
 bool shell_refuse(struct shell *sh, const char *format, ...)
 {
-    REPORT(sh, format);
+    REPORT(sh, true, format);
     return !(sh->state.eval_flags & EVAL_TESTED) && shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
 }
 
 bool shell_give_up(struct shell *sh, int status, const char *format, ...)
 {
-    REPORT(sh, format);
+    REPORT(sh, descriptors_divert_errors(sh), format);
     sh->giving_up |= !sh->flow;
     return shell_unwind(sh, FLOW_EXIT, status);
 }

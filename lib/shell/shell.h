@@ -36,7 +36,8 @@ enum flow {
 enum ending {
     ENDING_PLAIN,
     ENDING_ERREXIT,
-    ENDING_ERROR, /* a fatal one, without `set -e` */
+    ENDING_ERROR,  /* a fatal one, without `set -e` */
+    ENDING_PREFIX, /* an assignment before a name, which even in POSIX mode only abandons */
 };
 
 /* Traps are numbered as signals are, with these on either side. */
@@ -98,7 +99,7 @@ struct shell_state {
     unsigned trace_depth;  /* how often PS4's first character is repeated */
     bool piped;            /* standard output is an interposed pipe */
     bool stdin_redirected; /* so that an `&` command keeps it */
-    enum ending ending;    /* what has started FLOW_EXIT */
+    enum ending ending;    /* what has started FLOW_EXIT or FLOW_ABANDON */
     bool tested_text;      /* in an `eval` or a sourced file whose status is tested */
     bool monitoring;       /* `set -m` was given here, and not in a shell around this subshell */
     bool staged;           /* in a stage, whose parent does not tell of a program's crash */
@@ -140,7 +141,9 @@ struct shell {
     struct buffer *capture;             /* stands in for standard output, or NULL */
     bool substituted;                   /* a command substitution has set the status */
     bool keep_redirections;             /* `exec` has asked for it */
-    bool unreadable; /* `eval` or `source` has failed before it could run a command */
+    bool errors_diverted;               /* for good */
+    int status_before_return;           /* $? for the RETURN trap */
+    bool grave; /* a special builtin could not read its commands, or could not assign */
     bool utf8, locale_valid;
     uint8_t plain_aspects; /* a bit for each enum locale_aspect that is known to be as in C */
 
@@ -242,7 +245,15 @@ static inline enum flow shell_abandonment(const struct shell *sh)
     return shell_option(sh, OPTION_ERREXIT) && !sh->state.tested_text ? FLOW_EXIT : FLOW_ABANDON;
 }
 
-/* A fatal error that no subshell without a process contains: a limit, or a failed fork or pipe. */
+/* After a bad subscript or integer, or too many operands. bash then drops all that it has read,
+ * which for a line is everything. Returns false. */
+static inline bool shell_discard(struct shell *sh)
+{
+    return shell_unwind(sh, sh->script ? FLOW_ABANDON : FLOW_EXIT, 1);
+}
+
+/* A fatal error that no subshell without a process contains: a limit, or a failed fork or pipe. If
+ * standard error has been redirected, the message is a note too. */
 bool shell_give_up(struct shell *sh, int status, const char *format, ...) PRINTF_LIKE(3, 4);
 bool shell_cannot(struct shell *sh, const char *action, int code);
 

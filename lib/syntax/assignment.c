@@ -138,7 +138,7 @@ struct assignment *parser_assignment(struct parser *p)
 struct word *parser_declaration(struct parser *p)
 {
     size_t start = p->in.at;
-    struct word *word = parser_word(p);
+    struct word *word = parser_word_with(p, (struct word_rules){.declaration = true});
 
     if (!word)
         return NULL;

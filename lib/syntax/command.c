@@ -5,6 +5,7 @@ enum operands {
     OPERANDS_PLAIN,
     OPERANDS_DECLARED,  /* NAME=VALUE is an assignment */
     OPERANDS_EVALUATED, /* NAME=(...) is one word */
+    OPERANDS_COMMAND,   /* the next word decides */
 };
 
 struct node *parser_node(struct parser *p, enum node_kind kind)
@@ -29,7 +30,7 @@ static struct node *wrap(struct parser *p, enum node_kind kind, struct node *bod
     return node;
 }
 
-static enum operands operands_of(const struct word *name)
+static enum operands operands_of(const struct parser *p, const struct word *name)
 {
     static const char *const declaring[] = {"declare", "typeset",  "local",
                                             "export",  "readonly", "alias"};
@@ -38,6 +39,8 @@ static enum operands operands_of(const struct word *name)
         if (name->source[0] == declaring[i][0] && strcmp(name->source, declaring[i]) == 0)
             return OPERANDS_DECLARED;
     }
+    if (p->posix && strcmp(name->source, "command") == 0)
+        return OPERANDS_COMMAND;
     bool evaluates = strcmp(name->source, "eval") == 0 || strcmp(name->source, "let") == 0;
     return evaluates ? OPERANDS_EVALUATED : OPERANDS_PLAIN;
 }
@@ -79,7 +82,7 @@ static bool read_simple_parts(struct parser *p, struct node *node)
             if ((*assignment = parser_assignment(p)))
                 assignment = &(*assignment)->next;
         } else if ((*word = named ? read_operand(p, operands) : read_name(p))) {
-            operands = named ? operands : operands_of(*word);
+            operands = named && operands != OPERANDS_COMMAND ? operands : operands_of(p, *word);
             word = &(*word)->next;
         }
         /* bash's line for a command is where it has seen that this is no function definition. */
@@ -181,6 +184,19 @@ static bool take_option(struct parser *p, const char *option)
     return parser_ends_word(parser_look(p, strlen(option))) && parser_take(p, option);
 }
 
+/* In POSIX mode, `time` with an option is the program. */
+static bool take_time(struct parser *p)
+{
+    size_t start = p->in.at;
+
+    if (!parser_take_keyword(p, KEYWORD_TIME))
+        return false;
+    if (!p->posix || parser_skip_blanks(p) != '-')
+        return true;
+    p->in.at = start;
+    return false;
+}
+
 static struct node *read_pipeline(struct parser *p)
 {
     bool negated = false, prefixed = false;
@@ -190,7 +206,7 @@ static struct node *read_pipeline(struct parser *p)
         parser_expand_aliases(p, true);
         if (parser_take_keyword(p, KEYWORD_BANG)) {
             negated = !negated;
-        } else if (parser_take_keyword(p, KEYWORD_TIME)) {
+        } else if (take_time(p)) {
             timing = take_option(p, "-p") ? TIMING_POSIX : TIMING_DEFAULT;
             take_option(p, "--");
         } else {

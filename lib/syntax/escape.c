@@ -33,6 +33,9 @@ static const char *decode_number(const char *text, struct escapes escapes, struc
         end = read_digits(text + 1, 8, 3, &value);
     } else if (escape_digit(*text) < 8 && escapes.dialect != ESCAPE_ECHO) {
         end = read_digits(text, 8, 3, &value);
+    } else if (text[0] == 'x' && text[1] == '{' && escapes.dialect == ESCAPE_QUOTES) {
+        end = read_digits(text + 2, 16, UINT32_MAX, &value);
+        end += *end == '}';
     } else if (*text && strchr("xuU", *text) && escape_digit(text[1]) < 16) {
         end = read_digits(text + 1, 16, *text == 'x' ? 2 : *text == 'u' ? 4 : 8, &value);
         if (*text != 'x') {

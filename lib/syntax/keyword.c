@@ -163,7 +163,7 @@ static bool expand_one(struct parser *p, bool eligible)
     /* A quoted word leaves that to the next. */
     p->after_blank = p->after_blank && !end && at_quoted_word(p);
     const char *value = end ? p->hooks->alias(p->context, name, strlen(name)) : NULL;
-    if (!value)
+    if (!value || (p->posix && syntax_is_keyword(name)))
         return false;
     const struct symbol *symbol = parser_intern(p, name, strlen(name));
     for (size_t i = 0; i < p->active_count; i++) {

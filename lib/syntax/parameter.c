@@ -70,7 +70,12 @@ struct arithmetic *parser_subscript(struct parser *p)
         return NULL;
     struct word *word = parser_word_by(p, &rules);
     parser_ascend(p);
-    return word && parser_take(p, "]") ? parser_compile(p, word) : parser_unclosed(p, start, "[");
+    if (!word || !parser_take(p, "]"))
+        return parser_unclosed(p, start, "[");
+    struct arithmetic *subscript = parser_compile(p, word);
+    if (subscript)
+        subscript->quoted = p->in.text[start + 1] == '\'';
+    return subscript;
 }
 
 static bool read_reference(struct parser *p, struct parameter *parameter)
@@ -98,7 +103,8 @@ static void read_prefix(struct parser *p, struct parameter *parameter)
 
     if (c == '#' && (syntax_continues_name(next) || (is_special(next) && parser_look(p, 2) == '}')))
         parameter->operation = PARAMETER_LENGTH;
-    else if (c == '!' && (syntax_continues_name(next) || (next && strchr("#?@*", next))))
+    else if (c == '!' &&
+             (syntax_continues_name(next) || (next && strchr(p->posix ? "@*" : "#?@*", next))))
         parameter->indirect = true;
     else
         return;
@@ -160,7 +166,7 @@ static bool read_operation(struct parser *p, struct parameter *parameter, enum q
     p->in.at++;
     if (parameter->operation == PARAMETER_TRANSFORM) {
         parameter->letter = parser_peek(p);
-        if (!parameter->letter || !strchr("QEPAKakULu", parameter->letter))
+        if (!syntax_continues_name(parameter->letter))
             return false;
         p->in.at++;
         return true;

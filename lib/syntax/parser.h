@@ -115,11 +115,12 @@ struct word_rules {
     const char *stops; /* NULL for blanks and operators; "" for the end of the input alone */
     char open, close;  /* between these two, nothing stops the word */
     bool tilde;
-    bool requoted;   /* the inner quotes of "${x-"word"}", where a backslash quotes any character */
-    bool extglob;    /* whatever the option says */
-    bool element;    /* of an array literal, where NAME= is plain text */
-    bool regex;      /* parentheses and bars are text */
-    bool assignment; /* NAME=( opens a group of text, as after `let` and `eval` */
+    bool requoted; /* the inner quotes of "${x-"word"}", where a backslash quotes any character */
+    bool extglob;  /* whatever the option says */
+    bool element;  /* of an array literal, where NAME= is plain text */
+    bool declaration; /* NAME=VALUE after `declare` or its kin */
+    bool regex;       /* parentheses and bars are text */
+    bool assignment;  /* NAME=( opens a group of text, as after `let` and `eval` */
 };
 
 struct word *parser_word_by(struct parser *p, const struct word_rules *rules);

@@ -199,6 +199,7 @@ struct arithmetic {
     struct symbol **hole_arrays;
     size_t hole_count;
     bool subtracts_hole; /* so that a negative one would make a `--` */
+    bool quoted;         /* a subscript that starts with a single quote, as only a key may */
 };
 
 /* ---- Commands ---- */

@@ -281,7 +281,7 @@ static void read_plain(struct builder *b, char c)
     case '=':
         if (command && b->rules->tilde && !b->rules->element && !b->assignment && !p->assigning &&
             follows_name(b)) {
-            b->assignment = b->tilde = true;
+            b->assignment = b->tilde = !p->posix || b->rules->declaration;
             group = b->rules->assignment && parser_look(p, 1) == '(';
         }
         break;
@@ -328,7 +328,7 @@ static void read_quote(struct builder *b, char c)
     if (c == '\'' && quoting == QUOTING_NONE) {
         read_single(b);
     } else if (c == '\'' || quoting == QUOTING_DOCUMENT) {
-        b->in_single ^= quoting == QUOTING_OPERAND;
+        b->in_single ^= quoting == QUOTING_OPERAND && !b->p->posix;
         take_text(b, PART_QUOTED, 1);
     } else if (quoting == QUOTING_ARITHMETIC || b->in_single) {
         b->p->in.at++;

@@ -2,12 +2,15 @@
 
 The programs end, touch only their working directory, and do not depend on timing: a function calls
 only earlier ones, loops count, and the reader of a pipe reads all of it. The grammar steers clear
-of bash's own faults, such as two list expansions within one pair of quotes.
+of bash's own faults, such as two list expansions within one pair of quotes. Odd seeds take
+their turn among the grammars in topics.py.
 """
 
 import random
 import re
 import sys
+
+from topics import TOPICS
 
 # In a rule, «name» stands for one of that name's rules. The rules before None nest no further.
 GRAMMAR = {
@@ -77,9 +80,10 @@ GRAMMAR = {
                       "local «var»; «test» && return «digit»; «command»"],
 }
 
-PROLOGUE = """exec 2>/dev/null
-shopt -s extglob
+OPENING = """exec 2>/dev/null
 show() { printf '<%s>' "$@"; echo; }
+"""
+PROLOGUE = """shopt -s extglob
 declare -A m=([k]=kv)
 a='ab cab' b=:x:é c= i=1 j=5 v=(p 'q r' '')
 set -- one 't wo'
@@ -89,7 +93,8 @@ EPILOGUE = 'show "$?" "${a-}" "${b-}" "${c-}" "${u-}" "$i" "$j" "${v[@]}" "$@"\n
 
 def generate(seed):
     chooser = random.Random(seed)
-    grammar = dict(GRAMMAR, call=[":"])
+    topic = TOPICS[seed // 2 % len(TOPICS)] if seed % 2 else {}
+    grammar = dict(GRAMMAR, call=[":"]) | topic
 
     def expand(name, depth):
         rules = grammar[name]
@@ -99,12 +104,15 @@ def generate(seed):
             depth -= 1
         return re.sub("«(.*?)»", lambda found: expand(found[1], depth), chooser.choice(rules))
 
+    if topic:
+        lines = [expand("line", 1) + "\necho $?" for _ in range(4)]
+        return OPENING + "\n".join([expand("prologue", 1), *lines, expand("epilogue", 1), ""])
     lines = []
     for name in ("f", "g"):
         lines.append(f"{name}() {{ {expand('function body', 1)}; }}\n")
         grammar["call"] = grammar["call"] + [f"{name} «words»"]
     lines += [expand("command", 3) + "\n" for _ in range(8)]
-    return PROLOGUE + "".join(lines) + EPILOGUE
+    return OPENING + PROLOGUE + "".join(lines) + EPILOGUE
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ static void missing_features_are_named(void **state)
     static const char *const cases[][2] = {
         {"unset IFS; x=a:b; echo $x${IFS=:}", "IFS"},
         {"history -s a", "history"},
-        {"help cd", "help"},
+        {"fc -s", "fc"},
         {"bind -p", "bind"},
         {"enable -f ./x.so x", "enable -f"},
     };
@@ -29,7 +29,27 @@ static void nothing_runs_on_after_a_refusal_that_is_not_tested(void **state)
     (void)state;
     assert_run(SANDBOX("exec", "enable -f ./x.so x\necho ran"), 2, "");
     assert_run(SANDBOX("exec", "enable -f ./x.so x || echo handled"), 0, "handled\n");
-    assert_run(SANDBOX("exec", "help; echo ran"), 0, "ran\n");
+    assert_run(SANDBOX("exec", "history -s a; echo ran"), 0, "ran\n");
+}
+
+static void no_redirection_hides_why_the_shell_ended(void **state)
+{
+    static const char *const cases[][2] = {
+        {"enable -f ./x.so x 2>/dev/null", "enable -f"},
+        {"exec 2>&-; v=$(cd /; enable -f ./x.so x)", "enable -f"},
+        {"{ unset IFS; x=a:b; echo $x${IFS=:}; } &>/dev/null", "IFS"},
+        {"f() { f; }; f 2>/dev/null", "recursion"},
+        {"exec 2>/dev/null; f() { f; }; (cd /; f)", "recursion"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct run run = SANDBOX("exec", "--report", "report", cases[i][0]);
+
+        assert_int_not_equal(run.status, 0);
+        assert_contains(run.err, cases[i][1]);
+        assert_contains(read_file("report"), "the shell refused");
+    }
 }
 
 static void a_saved_form_is_named(void **state)
@@ -78,6 +98,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(missing_features_are_named),
         SCRATCH_TEST(nothing_runs_on_after_a_refusal_that_is_not_tested),
+        SCRATCH_TEST(no_redirection_hides_why_the_shell_ended),
         SCRATCH_TEST(a_saved_form_is_named),
         SCRATCH_TEST(a_quoted_carriage_return_is_text),
         SCRATCH_TEST(a_line_is_checked_whole_and_a_script_is_not),

@@ -67,6 +67,9 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
         refuse(d, symbol->name, "readonly variable");
         return NULL;
     }
+    /* What was assigned before `eval` becomes the local, and ends with the `eval`. */
+    if (scope && scope->sealed && scope->depth > d->scope->depth)
+        return outer;
     if (!may_change(d->sh, d->scope))
         return NULL;
     struct variable *local = scope_bind(d->sh, d->scope, symbol);
@@ -76,6 +79,10 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
         copy_value(d->sh, local, outer);
         local->flags |= outer->flags & (VARIABLE_DECLARED - 1) & ~(unsigned)VARIABLE_NAMEREF;
     }
+    /* What was assigned before the function's name is not left beneath. */
+    if (scope && scope == d->scope->outer && scope->temporary && !scope->sealed &&
+        !variable_unset(d->sh, outer))
+        return NULL;
     if (symbol->special == SPECIAL_OPTIND)
         d->sh->state.getopts_offset = 0;
     return local;
@@ -109,6 +116,7 @@ static bool find_target(const struct declaration *d, const struct operand *opera
         return variable != NULL;
     if (!place_follow(d->sh, variable, place))
         return false;
+
     if (makes_local(d) && place->variable->symbol != symbol)
         place->variable = make_local(d, place->variable->symbol);
     return place->variable != NULL;
@@ -120,7 +128,7 @@ static bool check_reference(const struct declaration *d, const struct operand *o
     const char *name = operand->symbol->name;
     const char *target = operand->value ? operand->value : variable->text;
 
-    if (operand->subscript || operand->literal || (variable->flags | d->on) & VARIABLE_ARRAY)
+    if (operand->subscript || operand->literal || variable->flags & VARIABLE_ARRAY)
         return refuse(d, name, "reference variable cannot be an array");
     if (target && operand->append && variable->text)
         target = memory_checked(arena_printf(&d->sh->scratch, "%s%s", variable->text, target));
@@ -132,6 +140,12 @@ static bool check_reference(const struct declaration *d, const struct operand *o
     return variable->scope ||
            !slice_equal(slice_of(name), (struct slice){target, syntax_name_length(target)}) ||
            refuse(d, name, "nameref variable self references not allowed");
+}
+
+/* `export` and `readonly` make an array only of what they assign to. */
+static unsigned kind_of(const struct declaration *d, const struct operand *operand)
+{
+    return d->declarer == DECLARER_MARK && !operand->value ? 0 : d->on & VARIABLE_ARRAY;
 }
 
 static bool check_change(const struct declaration *d, const struct operand *operand,
@@ -147,7 +161,7 @@ static bool check_change(const struct declaration *d, const struct operand *oper
         return refuse(d, name, "readonly variable");
     if (d->off & flags & VARIABLE_ARRAY)
         return refuse(d, name, "cannot destroy array variables in this way");
-    if (d->on & VARIABLE_ARRAY && flags & VARIABLE_ARRAY & ~d->on)
+    if (flags & VARIABLE_ARRAY && kind_of(d, operand) & ~flags)
         return refuse(d, name,
                       flags & VARIABLE_INDEXED ? "cannot convert indexed to associative array"
                                                : "cannot convert associative to indexed array");
@@ -161,9 +175,12 @@ static void set_attributes(const struct declaration *d, const struct operand *op
                            struct variable *variable)
 {
     unsigned on = d->on & ~(unsigned)(VARIABLE_ARRAY | VARIABLE_READONLY);
-    unsigned kind = d->declarer == DECLARER_MARK && !operand->value ? 0 : d->on & VARIABLE_ARRAY;
+    unsigned kind = kind_of(d, operand);
 
     variable_touch(d->sh, variable);
+    if (d->declarer != DECLARER_MARK && !(variable->flags & VARIABLE_DECLARED) && !kind &&
+        shell_option(d->sh, OPTION_ALLEXPORT))
+        on |= VARIABLE_EXPORTED;
     if ((kind || operand->subscript) && !(variable->flags & VARIABLE_ARRAY)) {
         variable->flags &= ~(unsigned)VARIABLE_NAMEREF;
         variable->flags |= kind & VARIABLE_ASSOCIATIVE ? VARIABLE_ASSOCIATIVE : VARIABLE_INDEXED;
@@ -225,12 +242,17 @@ static bool declare_operand(const struct declaration *d, const struct operand *o
 
     if (!find_target(d, operand, &place))
         return false;
+    if (place.subscripted && d->declarer == DECLARER_MARK && !operand->value)
+        return !refuse(d, operand->symbol->name, "an element cannot have that attribute");
     if (!check_change(d, operand, place.variable)) {
         if (operand->literal && !makes_local(d))
             return shell_unwind(d->sh, FLOW_ABANDON, 1);
-        /* `export` marks a variable that it cannot assign to. */
-        if (d->declarer == DECLARER_MARK)
+        /* `export` and `readonly` mark a variable that they cannot assign to. */
+        if (d->declarer == DECLARER_MARK) {
             set_attributes(d, &(struct operand){0}, place.variable);
+            place.variable->flags |= d->on & VARIABLE_READONLY;
+            d->sh->grave = true;
+        }
         return false;
     }
     if (d->declarer == DECLARER_MARK && operand->value && !operand->literal &&
@@ -239,13 +261,12 @@ static bool declare_operand(const struct declaration *d, const struct operand *o
             d->sh, &(struct assignment){.source = operand->symbol->name, .append = operand->append},
             operand->value);
     set_attributes(d, operand, place.variable);
-    if (operand->value && !assign(d, operand, &place))
-        return false;
+    bool ok = !operand->value || assign(d, operand, &place);
     place.variable->flags |= d->on & ~d->off & VARIABLE_READONLY;
     /* `set -a` has exported it again. */
     if (d->declarer == DECLARER_MARK)
         place.variable->flags &= ~d->off;
-    return true;
+    return ok;
 }
 
 /* `local -` */
@@ -291,10 +312,23 @@ int attributes_apply(const struct declaration *d)
     size_t first = call->count - d->switches.count;
     bool ok = true;
 
-    /* Literals come first, since bash assigns them while it expands the words. */
-    for (size_t i = first; call->arrays && i < call->count && !d->sh->flow; i++)
-        ok &= !call->arrays[i] || declare_word(d, call->argv[i], call->arrays[i]);
-    for (size_t i = first; i < call->count && !d->sh->flow; i++)
-        ok &= (call->arrays && call->arrays[i]) || declare_word(d, call->argv[i], NULL);
+    /* bash assigns literals while it expands the words, with the attributes that shape a value. The
+     * builtin then gets only their names. */
+    for (size_t i = first; call->arrays && i < call->count && !d->sh->flow; i++) {
+        struct declaration early = *d;
+
+        early.on &= VARIABLE_INTEGER | VARIABLE_CASED |
+                    (d->on & VARIABLE_ASSOCIATIVE ? VARIABLE_ASSOCIATIVE : VARIABLE_INDEXED);
+        early.off &= VARIABLE_INTEGER | VARIABLE_CASED;
+        ok &= !call->arrays[i] || declare_word(&early, call->argv[i], call->arrays[i]);
+    }
+    for (size_t i = first, assigned = ok; i < call->count && !d->sh->flow; i++) {
+        struct slice name = {call->argv[i], syntax_name_length(call->argv[i])};
+
+        if (!call->arrays || !call->arrays[i])
+            ok &= declare_word(d, call->argv[i], NULL);
+        else if (assigned)
+            ok &= declare_word(d, memory_copy(&d->sh->scratch, name), NULL);
+    }
     return !ok || d->sh->flow;
 }

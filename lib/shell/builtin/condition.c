@@ -1,4 +1,6 @@
 /* [[ ]]. Each function gives a status: 0 for true, 1 for false, 2 for a bad regular expression. */
+#include <regex.h>
+
 #include "shell/builtin/primary.h"
 #include "shell/eval/eval.h"
 
@@ -13,6 +15,32 @@ static void trace(struct shell *sh, const struct condition *condition, const cha
                    left ? " " : "", condition->spelling, *right ? right : "''");
 }
 
+/* No automaton can follow a back-reference, so such an expression is the C library's to match. */
+static bool search_backtracking(struct nfa *nfa, struct slice subject, const char *text,
+                                int32_t *captures)
+{
+    locale_t unicode = nfa->flags & MATCH_UTF8 ? newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) : NULL;
+    locale_t own = uselocale(unicode);
+    regmatch_t groups[NFA_MAX_GROUPS + 1];
+    regex_t regex;
+    bool found = false;
+
+    if (regcomp(&regex, text, REG_EXTENDED | (nfa->flags & MATCH_NOCASE ? REG_ICASE : 0)) == 0) {
+        found = regexec(&regex, subject.data, nfa->groups + 1, groups, 0) == 0;
+        regfree(&regex);
+    } else {
+        nfa->problem = "a back-reference is not valid";
+    }
+    for (size_t i = 0; found && i <= nfa->groups; i++) {
+        captures[2 * i] = groups[i].rm_so;
+        captures[2 * i + 1] = groups[i].rm_eo;
+    }
+    uselocale(own);
+    if (unicode)
+        freelocale(unicode);
+    return found;
+}
+
 static int match_regex(struct shell *sh, struct slice subject, struct slice text)
 {
     unsigned flags = (expand_match_flags(sh, NULL) & ~(unsigned)MATCH_EXTENDED) | MATCH_REGEX;
@@ -20,12 +48,14 @@ static int match_regex(struct shell *sh, struct slice subject, struct slice text
     struct nfa *nfa = pattern->nfa;
     int32_t captures[2 * (NFA_MAX_GROUPS + 1)];
 
+    pattern_begin(pattern, subject.length);
+    bool found = nfa->refers_back && !nfa->problem
+                     ? search_backtracking(nfa, subject, text.data, captures)
+                     : nfa_run(nfa, subject, NFA_SEARCH, captures);
     if (nfa->problem) {
         shell_error(sh, "[[: invalid regular expression `%.200s': %s", text.data, nfa->problem);
         return 2;
     }
-    pattern_begin(pattern, subject.length);
-    bool found = nfa_run(nfa, subject, NFA_SEARCH, captures);
     if (!expand_check_pattern(sh, pattern))
         return 1;
     struct array *groups =

@@ -70,6 +70,8 @@ static int declare(struct shell *sh, const struct call *call, enum declarer decl
     d.switches.on |= d.switches.off & switch_bit('p');
     d.on = attributes_of(d.switches.on);
     d.off = attributes_of(d.switches.off);
+    if (d.on & VARIABLE_ARRAY && d.switches.count)
+        d.on &= ~(unsigned)VARIABLE_NAMEREF;
     /* Each of -c, -l and -u turns the others off. */
     for (unsigned flag = VARIABLE_CAPITAL; flag <= VARIABLE_UPPER; flag <<= 1)
         d.off |= d.on & flag ? VARIABLE_CASED & ~flag : 0;

@@ -15,6 +15,7 @@ struct directive {
     int width;
     int precision; /* negative if there is none */
     char conversion;
+    bool is_long; /* it has an L */
 };
 
 enum {
@@ -116,7 +117,7 @@ static const char *read_directive(struct formatter *f, const char *at, struct di
         d->precision = read_size(f, &at);
     }
     while (*at != 's' && *at && strchr("hjlLtz", *at))
-        at++;
+        d->is_long |= *at++ == 'L';
     d->conversion = *at;
     return at;
 }
@@ -179,7 +180,9 @@ static void put_localized(struct formatter *f, const struct directive *d)
     if (strchr(INTEGER_LETTERS, d->conversion))
         put_integer(f, d);
     else
-        put_number(f, d, 'L', d->width, d->precision, next_real(f));
+        put_number(f, d, 'L', d->width, d->precision,
+                   shell_option(f->sh, OPTION_POSIX) && !d->is_long ? (double)next_real(f)
+                                                                    : next_real(f));
     uselocale(own);
 }
 

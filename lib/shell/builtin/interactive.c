@@ -43,9 +43,24 @@ int builtin_fc(struct shell *sh, const struct call *call)
                : refuse(sh, call, "a history of commands");
 }
 
+/* It only says which builtins there are. */
 int builtin_help(struct shell *sh, const struct call *call)
 {
-    return refuse(sh, call, "bash's manual");
+    const struct builtin *builtin;
+    struct switches switches;
+    int status = 0;
+
+    if (!builtin_options(sh, call, "dms", &switches))
+        return BUILTIN_USAGE;
+    for (size_t i = 0; !switches.count && (builtin = builtin_at(i)); i++)
+        buffer_printf(&sh->out, "%s\n", builtin->name);
+    for (char **name = switches.operands; *name; name++) {
+        if (builtin_find(*name) || syntax_is_keyword(*name))
+            buffer_printf(&sh->out, "%s: as in bash 5.2; see bash(1)\n", *name);
+        else
+            status = builtin_fail(sh, call, 1, "no help topics match `%s'", *name);
+    }
+    return status;
 }
 
 int builtin_logout(struct shell *sh, const struct call *call)

@@ -94,7 +94,7 @@ static void show_function(const struct declaration *d, const struct symbol *symb
     bool names_only = switch_on(&d->switches, 'F');
 
     if (!names_only)
-        print_function(out, symbol);
+        print_function(d->sh, out, symbol);
     if (d->switches.count && !switch_on(&d->switches, 'p')) {
         if (names_only && shell_option(d->sh, OPTION_EXTDEBUG))
             buffer_printf(out, "%s %u %s\n", symbol->name, symbol->function->line,
@@ -148,7 +148,7 @@ int listing_everything(struct shell *sh, const struct call *call)
     }
     for (struct symbol **each = symbols; *each && !shell_option(sh, OPTION_POSIX); each++) {
         if ((*each)->function)
-            print_function(&sh->out, *each);
+            print_function(sh, &sh->out, *each);
     }
     return 0;
 }

@@ -65,6 +65,9 @@ static bool is_set(struct shell *sh, const char *name)
     if (!place_is_valid(name) || !place_parse(sh, name, &place))
         return false;
     const struct variable *variable = place.variable;
+    /* bash does not look past a nameref to an element. */
+    if (place.subscripted && !strchr(name, '['))
+        return false;
     if (place.all && !(variable->flags & VARIABLE_ASSOCIATIVE))
         return variable->array ? variable->array->count > 0 : variable->text != NULL;
     return place_get(sh, &place).data != NULL;

@@ -128,7 +128,7 @@ int builtin_shift(struct shell *sh, const struct call *call)
     if (operands[0] && !number_parse(operands[0], &count))
         return builtin_fail(sh, call, 1, "%s: numeric argument required", operands[0]);
     if (operands[0] && operands[1]) {
-        shell_unwind(sh, sh->script ? FLOW_ABANDON : FLOW_EXIT, 1);
+        shell_discard(sh);
         return builtin_fail(sh, call, 1, "too many arguments");
     }
     if ((uint64_t)count > arguments->count) {

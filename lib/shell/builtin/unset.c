@@ -76,6 +76,10 @@ static bool unset(struct shell *sh, const struct call *call, const struct switch
     if (switch_on(switches, 'n'))
         return !(variable->flags & (VARIABLE_NAMEREF | VARIABLE_READONLY)) ||
                place_unset(sh, &(struct place){.variable = variable});
+    /* A nameref to an element stands for that, whatever subscript follows. */
+    if (variable->flags & VARIABLE_NAMEREF && name[length] &&
+        place_find(sh, variable->symbol, &place) && place.subscripted)
+        return place_unset(sh, &place);
     return place_parse(sh, name, &place) && place_unset(sh, &place);
 }
 

@@ -17,7 +17,7 @@ static bool read_number(struct shell *sh, const struct call *call, int64_t *numb
     if (!operands[1])
         return true;
     builtin_fail(sh, call, 0, "too many arguments");
-    return shell_unwind(sh, sh->script ? FLOW_ABANDON : FLOW_EXIT, 1);
+    return shell_discard(sh);
 }
 
 static int leave_loops(struct shell *sh, const struct call *call, enum flow flow)
@@ -66,6 +66,7 @@ int builtin_return(struct shell *sh, const struct call *call)
     if (!shell_can_return(sh))
         return builtin_fail(sh, call, BUILTIN_USAGE,
                             "can only `return' from a function or sourced script");
+    sh->status_before_return = sh->state.status;
     return shell_unwind(sh, FLOW_RETURN, status);
 }
 

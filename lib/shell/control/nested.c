@@ -66,7 +66,7 @@ static void run_file(struct shell *sh, const char *path, struct slice text,
     sh->state.trace_depth++;
     source_run(sh, text, SOURCE_FILE, sh->state.eval_flags & ~(unsigned)EVAL_LAST);
     sh->state.trace_depth--;
-    sh->state.hooks |= debugging;
+    sh->state.hooks |= trap_command(sh, TRAP_DEBUG) ? debugging : 0;
     sh->state.line = frame.call_line;
     sh->source = source;
     sh->frame = frame.outer;
@@ -77,9 +77,7 @@ static void run_file(struct shell *sh, const char *path, struct slice text,
         free(stays ? arguments.memory : sh->state.arguments.memory);
         sh->state.arguments = stays ? sh->state.arguments : arguments;
     }
-    if (sh->flow == FLOW_RETURN)
-        sh->flow = FLOW_NONE;
-    trap_hook(sh, TRAP_RETURN);
+    trap_return(sh);
 }
 
 int builtin_source(struct shell *sh, const struct call *call)
@@ -103,7 +101,7 @@ int builtin_source(struct shell *sh, const struct call *call)
 
     if (fd < 0 && !sh->flow) {
         shell_error(sh, "%s: %s", name, strerror(-fd));
-        sh->unreadable = true;
+        sh->grave = true;
         return 1;
     }
     if (fd >= 0 && source_read(sh, fd, path, &text))

@@ -32,7 +32,8 @@ static bool is_signal(int number)
 /* The number, below `end`, for a name or a number; or -1 after a message. */
 static int signal_parse(struct shell *sh, const struct call *call, const char *text, int end)
 {
-    bool prefixed = strncasecmp(text, "SIG", 3) == 0;
+    bool prefixed = strncasecmp(text, "SIG", 3) == 0 &&
+                    !(shell_option(sh, OPTION_POSIX) && strcmp(call->argv[0], "kill") == 0);
     char storage[SIGNAL_NAME_BYTES];
     int64_t given;
 
@@ -108,6 +109,8 @@ int builtin_trap(struct shell *sh, const struct call *call)
     const char *first = switches.operands[0];
     bool resetting = switches.count == 1 ||
                      (syntax_is_digit(*first) && number_parse(first, &given) && given < NSIG);
+    if (resetting && !showing && !syntax_is_digit(*first) && shell_option(sh, OPTION_POSIX))
+        return builtin_fail(sh, call, BUILTIN_USAGE, "usage: trap [-lp] [[COMMAND] SIGNAL...]");
     const char *command = resetting || strcmp(first, "-") == 0 ? NULL : first;
     if (!showing && !subshell_fork(sh))
         return 0;

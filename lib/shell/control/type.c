@@ -79,7 +79,7 @@ static bool describe_internal(struct shell *sh, const struct inquiry *inquiry, c
         !(inquiry->lookup & LOOKUP_NO_FUNCTIONS)) {
         show(sh, inquiry, name, "function", "function");
         if (inquiry->style == STYLE_SENTENCE)
-            print_function(&sh->out, symbol);
+            print_function(sh, &sh->out, symbol);
         found = true;
     }
     if ((!found || inquiry->all) && builtin) {
@@ -180,6 +180,7 @@ static bool hash_name(struct shell *sh, const struct switches *switches, const c
     const char *path = lookup_remembered(sh, symbol), *search = lookup_path(sh, 0);
 
     if (switch_on(switches, 't')) {
+        symbol->hits += path != NULL;
         if (path && switch_on(switches, 'l'))
             buffer_printf(&sh->out, REUSABLE_HASH, path, name);
         else if (path && switches->count > 1)

@@ -161,7 +161,7 @@ static int loop_each(struct shell *sh, const struct node *node, unsigned flags)
     sh->state.line = node->line;
     sh->state.eval_flags = flags;
     if (!symbol)
-        return !shell_error(sh, "`%s': not a valid identifier", node->each.name->source);
+        return eval_bad_name(sh, node->each.name);
     size_t base = sh->fields.length;
     for (size_t i = 0; !node->each.has_words && i < arguments->count; i++)
         MEMORY_PUSH(&sh->fields, char *) =

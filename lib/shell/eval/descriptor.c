@@ -151,8 +151,18 @@ void descriptors_abandon(struct shell *sh)
         undo(sh, entry);
 }
 
+bool descriptors_divert_errors(const struct shell *sh)
+{
+    const struct redirection *entry = sh->redirections;
+
+    while (entry && entry->fd != STDERR_FILENO)
+        entry = entry->outer;
+    return entry || sh->errors_diverted;
+}
+
 void descriptors_keep(struct shell *sh, const struct redirection *mark)
 {
+    sh->errors_diverted = descriptors_divert_errors(sh);
     for (; sh->redirections != mark; sh->redirections = sh->redirections->outer)
         descriptor_close(sh, &sh->redirections->saved);
 }

@@ -7,6 +7,14 @@ bool eval_is_last(const struct shell *sh, unsigned flags)
            (sh->subshell || !(sh->traps.caught || trap_command(sh, TRAP_EXIT)));
 }
 
+int eval_bad_name(struct shell *sh, const struct word *name)
+{
+    shell_error(sh, "`%s': not a valid identifier", name->source);
+    if (shell_option(sh, OPTION_POSIX))
+        shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
+    return 1;
+}
+
 void eval_check_status(struct shell *sh, unsigned flags)
 {
     if (!sh->state.status || flags & (EVAL_TESTED | EVAL_NEGATED) || sh->flow)

@@ -41,6 +41,9 @@ static inline unsigned eval_negation(const struct shell *sh)
     return shell_option(sh, OPTION_ERREXIT) ? EVAL_TESTED : EVAL_NEGATED;
 }
 
+/* For the name in a `for` or a definition. Returns the status, after a message. */
+int eval_bad_name(struct shell *sh, const struct word *name);
+
 /* Applies the ERR trap and `set -e` to the current status. */
 void eval_check_status(struct shell *sh, unsigned flags);
 
@@ -173,7 +176,7 @@ const char *print_label(const struct node *node); /* a word for it, in a note */
 void print_function_body(struct buffer *out, const struct node *body);
 
 /* As `declare -f` prints it, with the newline. */
-void print_function(struct buffer *out, const struct symbol *symbol);
+void print_function(struct shell *sh, struct buffer *out, const struct symbol *symbol);
 
 /* ---- trap.c ---- */
 
@@ -205,6 +208,26 @@ static inline bool trap_hook(struct shell *sh, int number)
 {
     return sh->state.hooks & trap_hook_bit(number) ? trap_run_hook(sh, number) : !sh->flow;
 }
+
+/* Ends a function or a sourced file: takes its `return`, and runs the RETURN trap. */
+static inline void trap_return(struct shell *sh)
+{
+    bool returned = sh->flow == FLOW_RETURN;
+    int status = sh->state.status;
+
+    if (returned)
+        sh->flow = FLOW_NONE;
+    if (sh->flow || !(sh->state.hooks & trap_hook_bit(TRAP_RETURN)))
+        return;
+    sh->state.status = returned ? sh->status_before_return : status;
+    if (trap_run_hook(sh, TRAP_RETURN))
+        sh->state.status = status;
+    else if (sh->flow == FLOW_RETURN)
+        sh->flow = FLOW_NONE;
+}
+
+/* Puts back a hook that a function has not seen. It needs no process of its own. */
+void trap_restore_hook(struct shell *sh, int number, const char *command);
 
 /* The hooks that reach into a function or a subshell. */
 unsigned traps_inherited_hooks(const struct shell *sh);

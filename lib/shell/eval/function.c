@@ -34,8 +34,10 @@ int function_define(struct shell *sh, const struct node *definition)
 {
     const struct word *name = definition->name;
 
-    if ((name->flags & (WORD_STATIC | WORD_QUOTED)) != WORD_STATIC || strchr(name->text.data, '$'))
-        return !shell_error(sh, "`%s': not a valid identifier", name->source);
+    if ((name->flags & (WORD_STATIC | WORD_QUOTED)) != WORD_STATIC ||
+        strchr(name->text.data, '$') ||
+        (shell_option(sh, OPTION_POSIX) && !syntax_is_name(name->text.data)))
+        return eval_bad_name(sh, name);
     struct symbol *symbol = symbol_intern(sh, name->text);
     const struct builtin *builtin =
         shell_option(sh, OPTION_POSIX) ? builtin_find(symbol->name) : NULL;
@@ -75,29 +77,37 @@ bool function_import(struct shell *sh, struct slice name, const char *value)
     return valid;
 }
 
-static void run_body(struct shell *sh, const struct function *function, unsigned flags)
+static inline void run_body(struct shell *sh, const struct node *body, unsigned flags)
 {
-    const struct node *body = function->body;
-    unsigned hooks = sh->state.hooks;
-
-    flags = eval_inner_flags(sh, flags) & ~(unsigned)EVAL_OWN;
-    if (hooks) {
-        sh->state.hooks =
-            traps_inherited_hooks(sh) | (function->traced ? hooks & ~trap_hook_bit(TRAP_ERR) : 0);
-        flags &= ~(unsigned)EVAL_LAST;
-        sh->state.line = body->line;
-        trap_hook(sh, TRAP_DEBUG);
-    }
     if (body->kind == NODE_GROUP && !body->redirects)
         eval_list(sh, body->body, flags);
     else if (!sh->flow)
         eval_node(sh, body, flags);
-    if (sh->flow == FLOW_RETURN)
-        sh->flow = FLOW_NONE;
-    if (!sh->flow)
-        trap_hook(sh, TRAP_RETURN);
-    sh->state.hooks |= hooks;
-    sh->state.lone_status = sh->state.status;
+    trap_return(sh);
+}
+
+/* The hooks that do not reach into the function come back afterwards, unless it has left its own.
+ */
+static void run_hooked(struct shell *sh, const struct function *function, unsigned flags)
+{
+    const struct node *body = function->body;
+    unsigned hooks = sh->state.hooks;
+    const char *hidden[TRAP_COUNT - TRAP_DEBUG] = {0};
+
+    sh->state.hooks =
+        traps_inherited_hooks(sh) | (function->traced ? hooks & ~trap_hook_bit(TRAP_ERR) : 0);
+    for (int number = TRAP_DEBUG; number < TRAP_COUNT; number++) {
+        if (hooks & ~sh->state.hooks & trap_hook_bit(number))
+            hidden[number - TRAP_DEBUG] =
+                memory_copy(&sh->scratch, slice_of(sh->traps.commands[number]));
+    }
+    sh->state.line = body->line;
+    trap_hook(sh, TRAP_DEBUG);
+    run_body(sh, body, flags & ~(unsigned)EVAL_LAST);
+    for (int number = TRAP_DEBUG; number < TRAP_COUNT; number++) {
+        if (hidden[number - TRAP_DEBUG] && !(sh->state.hooks & trap_hook_bit(number)))
+            trap_restore_hook(sh, number, hidden[number - TRAP_DEBUG]);
+    }
 }
 
 static bool within_call_limit(struct shell *sh, const struct symbol *symbol)
@@ -140,8 +150,12 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
     sh->state.loops = shell_is_older(sh, 44) ? loops : 0;
     scope_push(sh, &scope, false);
 
-    run_body(sh, function, flags);
-
+    flags = eval_inner_flags(sh, flags) & ~(unsigned)EVAL_OWN;
+    if (sh->state.hooks)
+        run_hooked(sh, function, flags);
+    else
+        run_body(sh, function->body, flags);
+    sh->state.lone_status = sh->state.status;
     scope_pop(sh);
     sh->state.loops = loops;
     free(sh->state.arguments.memory);

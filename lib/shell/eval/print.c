@@ -10,6 +10,7 @@ struct printer {
     struct buffer documents; /* that follow the current line */
     int depth;
     bool in_function; /* each command has a line of its own */
+    bool posix;
 };
 
 static void print_node(struct printer *p, const struct node *node);
@@ -283,7 +284,7 @@ static void print_bare(struct printer *p, const struct node *node)
         print_arms(p, node->choice.arms);
         break;
     case NODE_FUNCTION:
-        buffer_printf(p->out, "function %s () ", node->name->source);
+        buffer_printf(p->out, "%s%s () ", p->posix ? "" : "function ", node->name->source);
         new_line(p, "");
         print_body(p, node->body);
         break;
@@ -339,9 +340,12 @@ void print_function_body(struct buffer *out, const struct node *body)
     put_documents(&printer);
 }
 
-void print_function(struct buffer *out, const struct symbol *symbol)
+void print_function(struct shell *sh, struct buffer *out, const struct symbol *symbol)
 {
+    struct printer printer = {.out = out, .posix = shell_option(sh, OPTION_POSIX)};
+
     buffer_printf(out, "%s () \n", symbol->name);
-    print_function_body(out, symbol->function->body);
+    print_body(&printer, symbol->function->body);
+    put_documents(&printer);
     buffer_append_byte(out, '\n');
 }

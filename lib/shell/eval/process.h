@@ -34,6 +34,9 @@ int descriptor_replace(struct shell *sh, int fd, int from, bool move); /* for go
 void descriptors_restore(struct shell *sh, const struct redirection *mark);
 void descriptors_keep(struct shell *sh, const struct redirection *mark);
 
+/* Whether standard error may be other than the job's. */
+bool descriptors_divert_errors(const struct shell *sh);
+
 /* Undoes at once all that this process could undo, and leaves nothing for descriptors_restore to
  * do. */
 void descriptors_abandon(struct shell *sh);

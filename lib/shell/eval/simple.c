@@ -23,7 +23,9 @@ static inline void resolve(struct shell *sh, struct command *command, struct sym
         symbol->builtin = builtin_find(name);
         symbol->builtin_known = true;
     }
-    if (symbol->function && !(command->lookup & LOOKUP_NO_FUNCTIONS))
+    if (symbol->function && !(command->lookup & LOOKUP_NO_FUNCTIONS) &&
+        !(symbol->builtin && symbol->builtin->flags & BUILTIN_SPECIAL &&
+          shell_option(sh, OPTION_POSIX)))
         command->function = symbol;
     else
         command->builtin = symbol->builtin;
@@ -37,11 +39,12 @@ static bool is_strict(const struct shell *sh, const struct command *command)
 }
 
 /* Whether a special builtin's status, which is not 0, is an error of its own. */
-static bool is_misuse(const struct shell *sh, builtin_function *run, int status)
+static bool is_misuse(const struct shell *sh, builtin_function *run, int status, unsigned flags)
 {
-    if (run == builtin_eval || run == builtin_source)
-        return sh->unreadable;
-    return status == BUILTIN_USAGE || (run != builtin_shift && run != builtin_trap);
+    if (sh->grave || run == builtin_eval || run == builtin_source)
+        return sh->grave;
+    return !(flags & (EVAL_TESTED | EVAL_NEGATED)) &&
+           (status == BUILTIN_USAGE || run == builtin_unset);
 }
 
 static void run_builtin(struct shell *sh, const struct command *command, unsigned flags)
@@ -58,9 +61,9 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
         assignments_outlast(sh, sh->scope);
     if (rc < 0 && !sh->flow)
         status = builtin_fail(sh, &command->call, 1, "write error: %s", strerror(-rc));
-    if (status && command->node && is_strict(sh, command) && is_misuse(sh, run, status))
+    if (status && command->node && is_strict(sh, command) && is_misuse(sh, run, status, flags))
         shell_unwind(sh, FLOW_EXIT, status);
-    sh->unreadable = false;
+    sh->grave = false;
     if (!sh->flow)
         shell_set_status(sh, status);
     if (stage >= 0 && sh->flow != FLOW_HANDED_OFF)
@@ -163,8 +166,10 @@ static void run_assigned(struct shell *sh, struct command *command, unsigned fla
         scope_push(sh, &scope, true);
     for (; each && !sh->flow; each = each->next) {
         if (!assignment_run(sh, each, command->assigned ? &scope : NULL) &&
-            shell_option(sh, OPTION_POSIX))
+            shell_option(sh, OPTION_POSIX)) {
+            sh->state.ending = command->assigned ? ENDING_PREFIX : ENDING_PLAIN;
             shell_unwind(sh, command->assigned ? FLOW_ABANDON : FLOW_EXIT, 1);
+        }
         if (!command->assigned) {
             variable_touch(sh, each->symbol->variable);
             each->symbol->variable->flags |= VARIABLE_EXPORTED;

@@ -89,7 +89,7 @@ static void report_syntax(struct shell *sh, const struct parser *parser, enum so
     buffer_free(&message);
     sh->syntax_error = kind >= SOURCE_SCRIPT;
     shell_set_status(sh, EXECD_STATUS_SYNTAX);
-    sh->unreadable = true;
+    sh->grave = true;
 }
 
 static void warn_of_document(struct shell *sh, struct parser *parser)
@@ -120,10 +120,11 @@ static void echo_input(struct shell *sh, struct slice text, size_t *shown,
 /* An abandoned line ends a subshell. Elsewhere the next line runs. */
 static void recover(struct shell *sh)
 {
-    if (shell_option(sh, OPTION_POSIX))
+    if (shell_option(sh, OPTION_POSIX) && sh->state.ending != ENDING_PREFIX)
         sh->flow = FLOW_EXIT;
     else if (!sh->state.subshells)
         sh->flow = FLOW_NONE;
+    sh->state.ending = ENDING_PLAIN;
 }
 
 int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsigned flags)

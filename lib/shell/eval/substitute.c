@@ -90,6 +90,12 @@ bool substitute_command(struct shell *sh, const struct part *part, struct buffer
     sh->field_bytes = field_bytes;
     if (sh->flow)
         return false;
+    /* As in bash, the shell shares the fate of a substitution that was interrupted. */
+    if (subshell.child.signal == SIGINT && !sh->traps.arrived[SIGINT]) {
+        if (!subshell_fork(sh))
+            return false;
+        raise(SIGINT);
+    }
     sh->state.status = status;
     sh->substituted = true;
     if (text_drop_nuls(output))

@@ -105,6 +105,17 @@ void trap_set(struct shell *sh, int number, const char *command)
     }
 }
 
+void trap_restore_hook(struct shell *sh, int number, const char *command)
+{
+    char **slot = &sh->traps.commands[number];
+
+    if (!*slot || strcmp(*slot, command) != 0) {
+        free(*slot);
+        *slot = memory_duplicate(slice_of(command));
+    }
+    sh->state.hooks |= trap_hook_bit(number);
+}
+
 void trap_ignore_keyboard(struct shell *sh)
 {
     sh->traps.ignored |= bit_of(SIGINT) | bit_of(SIGQUIT);
@@ -122,15 +133,17 @@ void traps_watch_children(struct shell *sh)
 
 unsigned traps_inherited_hooks(const struct shell *sh)
 {
-    unsigned errors = trap_hook_bit(TRAP_ERR);
+    unsigned errors = trap_hook_bit(TRAP_ERR), ignored = 0;
 
-    return sh->state.hooks & ((shell_option(sh, OPTION_ERRTRACE) ? errors : 0) |
+    for (int number = TRAP_DEBUG; number < TRAP_COUNT; number++)
+        ignored |= trap_command(sh, number) ? 0 : trap_hook_bit(number);
+    return sh->state.hooks & (ignored | (shell_option(sh, OPTION_ERRTRACE) ? errors : 0) |
                               (shell_option(sh, OPTION_FUNCTRACE) ? ~errors : 0));
 }
 
 /* Returns the command's status. Leaves the shell's and PIPESTATUS as they were, unless the command
  * starts a flow. */
-static int run_command(struct shell *sh, const char *command, bool keeps_line)
+static int run_command(struct shell *sh, const char *command, bool hook)
 {
     struct arena_mark mark = arena_mark(&sh->scratch);
     struct slice text = {memory_copy(&sh->scratch, slice_of(command)), strlen(command)};
@@ -147,13 +160,14 @@ static int run_command(struct shell *sh, const char *command, bool keeps_line)
     sh->traps.subshells = before.subshells;
     sh->traps.running++;
     sh->state.trace_depth++;
-    sh->state.line = keeps_line ? before.line : 1;
+    sh->state.line = hook ? before.line : 1;
     int status = source_run(sh, text, SOURCE_TEXT, 0);
     sh->state.trace_depth--;
     sh->traps.running--;
     sh->traps.status = outer_status;
     sh->traps.subshells = outer_subshells;
-    variable_store(sh, sh->last_argument->variable, underscore, false);
+    if (!hook)
+        variable_store(sh, sh->last_argument->variable, underscore, false);
     if (!sh->flow) {
         sh->state.status = before.status;
         sh->state.lone_status = before.lone_status;
@@ -182,7 +196,7 @@ bool trap_run_hook(struct shell *sh, int number)
     if (!status || number != TRAP_DEBUG || !shell_option(sh, OPTION_EXTDEBUG) || sh->flow)
         return !sh->flow;
     if (status == 2 && shell_can_return(sh))
-        return shell_unwind(sh, FLOW_RETURN, status);
+        return shell_unwind(sh, FLOW_RETURN, sh->status_before_return = status);
     sh->state.status = 0;
     return false;
 }

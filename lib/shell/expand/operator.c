@@ -147,8 +147,10 @@ static struct slice transform(struct shell *sh, const struct operands *operands,
         return expand_prompt(sh, text.data, &text) ? text : slice_of("");
     if (letter == 'E')
         escape_decode_all(text.data, locale_escapes(sh, ESCAPE_QUOTES), &out);
-    else
+    else if (strchr("QKk", letter))
         quote_text(sh, &out, text.data, QUOTE_ALWAYS);
+    else
+        shell_fatal(sh, "${%s@%c}: bad substitution", operands->parameter->name, letter);
     return slice_of(memory_keep(&sh->scratch, &out).data);
 }
 

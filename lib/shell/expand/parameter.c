@@ -47,6 +47,13 @@ static void read_place(struct shell *sh, struct value *value)
         value->text = place_get(sh, &value->place);
 }
 
+/* Through a nameref to an element, these find nothing. */
+static bool asks_for_variable(const struct parameter *parameter)
+{
+    return parameter->subscript || parameter->all || parameter->operation == PARAMETER_LENGTH ||
+           parameter->letter == 'a';
+}
+
 static bool locate(struct shell *sh, const struct parameter *parameter, struct value *value)
 {
     *value = (struct value){.all = parameter->all};
@@ -57,8 +64,13 @@ static bool locate(struct shell *sh, const struct parameter *parameter, struct v
             value->text = parameter_scalar(sh, parameter);
         return true;
     }
-    if (!place_find(sh, parameter->symbol, &value->place) ||
-        (parameter->subscript && !place_subscript(sh, &value->place, parameter->subscript)))
+    if (!place_find(sh, parameter->symbol, &value->place))
+        return false;
+    if (value->place.subscripted && asks_for_variable(parameter)) {
+        *value = (struct value){.all = parameter->all};
+        return true;
+    }
+    if (parameter->subscript && !place_subscript(sh, &value->place, parameter->subscript))
         return false;
     if (value->place.all)
         value->all = value->place.all;

@@ -21,7 +21,8 @@ struct charset {
     uint64_t ascii[2]; /* the answers for those characters */
     struct charset_range *ranges;
     unsigned classes;
-    bool negated, nocase;
+    uint32_t (*fold)(uint32_t code); /* what has been done to the ranges' ends, or NULL */
+    bool negated;
 };
 
 /* Reads what follows a `[`. Returns NULL if that is no bracket expression; otherwise `*text` is

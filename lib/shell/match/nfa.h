@@ -44,6 +44,7 @@ struct nfa {
     size_t count, groups;
     unsigned flags;
     bool negates;
+    bool refers_back;    /* as with \1, which the steps do not: they are not to be run */
     const char *problem; /* why it could not be compiled */
     int64_t work;        /* what is left; negative once a match has been given up */
 };

@@ -27,9 +27,9 @@ static void read_escape(struct nfa_builder *b)
         enum nfa_operation operation;
         const char *set;
     } escapes[] = {
-        {'w', NFA_SET, "[:word:]]"},   {'W', NFA_SET, "^[:word:]]"}, {'s', NFA_SET, "[:space:]]"},
-        {'S', NFA_SET, "^[:space:]]"}, {'b', NFA_AT_WORD_EDGE, ""},  {'B', NFA_OFF_WORD_EDGE, ""},
-        {'<', NFA_AT_WORD_START, ""},  {'>', NFA_AT_WORD_END, ""},   {'`', NFA_AT_START, ""},
+        {'w', NFA_SET, "[:alnum:]_]"}, {'W', NFA_SET, "^[:alnum:]_]"}, {'s', NFA_SET, "[:space:]]"},
+        {'S', NFA_SET, "^[:space:]]"}, {'b', NFA_AT_WORD_EDGE, ""},    {'B', NFA_OFF_WORD_EDGE, ""},
+        {'<', NFA_AT_WORD_START, ""},  {'>', NFA_AT_WORD_END, ""},     {'`', NFA_AT_START, ""},
         {'\'', NFA_AT_END, ""},
     };
 
@@ -44,10 +44,9 @@ static void read_escape(struct nfa_builder *b)
             nfa_emit(b, escapes[i].operation);
         return;
     }
+    b->nfa->refers_back |= b->text.length && b->text.data[0] >= '1' && b->text.data[0] <= '9';
     if (!b->text.length)
         b->nfa->problem = "it ends with a backslash";
-    else if (b->text.data[0] >= '1' && b->text.data[0] <= '9')
-        b->nfa->problem = "back-references are not supported";
     else
         nfa_emit_character(b);
 }

@@ -67,7 +67,7 @@ static bool assign_indexed(struct shell *sh, struct variable *variable,
         struct place place = {.variable = variable, .key.index = next, .subscripted = true};
 
         if (item->subscript && !arithmetic_evaluate(sh, item->subscript, &place.key.index))
-            return shell_unwind(sh, FLOW_ABANDON, 1);
+            return shell_discard(sh);
         if (place.key.index < 0)
             place.key.index += array_last_index(variable->array) + 1;
         for (; at < item->end && !sh->flow; at++, place.key.index = next) {

@@ -41,8 +41,11 @@ bool place_subscript(struct shell *sh, struct place *place, const struct arithme
         return bad_subscript(sh, place);
     place->subscripted = true;
     if (!(place->variable->flags & VARIABLE_ASSOCIATIVE))
-        return arithmetic_expand(sh, subscript, &place->key.index) ||
-               shell_unwind(sh, FLOW_ABANDON, 1);
+        return (subscript->quoted
+                    ? shell_error(sh, "%s: a subscript in single quotes is not a number",
+                                  place->variable->symbol->name)
+                    : arithmetic_expand(sh, subscript, &place->key.index)) ||
+               shell_discard(sh);
     if (!expand_text(sh, subscript->word, &key))
         return false;
     place->key.key = key.data;
@@ -62,8 +65,7 @@ bool place_subscript_text(struct shell *sh, struct place *place, const char *sub
         return false;
     place->key.key = text.data;
     return place->all || place->variable->flags & VARIABLE_ASSOCIATIVE ||
-           arithmetic_evaluate(sh, text.data, &place->key.index) ||
-           shell_unwind(sh, FLOW_ABANDON, 1);
+           arithmetic_evaluate(sh, text.data, &place->key.index) || shell_discard(sh);
 }
 
 size_t place_length(const char *text)
@@ -144,7 +146,7 @@ static bool convert(struct shell *sh, const struct place *place, struct slice *v
 
         if ((old.data && !arithmetic_evaluate(sh, memory_copy(&sh->scratch, old), &base)) ||
             !arithmetic_evaluate(sh, memory_copy(&sh->scratch, *value), &number))
-            return shell_unwind(sh, FLOW_ABANDON, 1);
+            return shell_discard(sh);
         *value = number_format(memory_take(&sh->scratch, NUMBER_BYTES),
                                (int64_t)((uint64_t)base + (uint64_t)number));
         *append = false;
@@ -247,6 +249,8 @@ bool place_unset(struct shell *sh, const struct place *place)
 
     if (variable->flags & VARIABLE_READONLY)
         return shell_error(sh, "%s: cannot unset: readonly variable", variable->symbol->name);
+    if (variable->flags & VARIABLE_DYNAMIC && special_is_lasting(variable->symbol))
+        return shell_error(sh, "%s: cannot unset", variable->symbol->name);
     if (!variable_prepare_array(sh, variable))
         return false;
     if (!place->subscripted)

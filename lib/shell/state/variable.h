@@ -277,6 +277,13 @@ bool special_set_element(struct shell *sh, const struct variable *variable, stru
 /* Notes the arguments that BASH_ARGV ends with, unless that has been done. */
 void special_keep_arguments(struct shell *sh);
 
+/* Whether it describes the calls in progress, and so cannot be unset. */
+static inline bool special_is_lasting(const struct symbol *symbol)
+{
+    return symbol->special == SPECIAL_ARGC || symbol->special == SPECIAL_ARGV ||
+           symbol->special == SPECIAL_CALL_LINES || symbol->special == SPECIAL_SOURCES;
+}
+
 void special_read_separators(struct shell *sh);
 
 static inline const struct separators *shell_separators(struct shell *sh)
