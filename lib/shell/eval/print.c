@@ -247,7 +247,10 @@ static void print_bare(struct printer *p, const struct node *node)
         put(p, " &");
         break;
     case NODE_COPROCESS:
-        buffer_printf(p->out, "coproc %s ", node->name ? node->name->source : "COPROC");
+        put(p, "coproc ");
+        /* Before a simple command, a name would be read back as the command. */
+        if (!p->in_function || node->body->kind != NODE_SIMPLE)
+            buffer_printf(p->out, "%s ", node->name ? node->name->source : "COPROC");
         print_node(p, node->body);
         break;
     case NODE_GROUP:
