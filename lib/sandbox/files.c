@@ -44,6 +44,21 @@ const struct dirent *files_next(DIR *directory)
     return entry;
 }
 
+bool files_has_entries(int directory_fd, const char *name)
+{
+    /* Room for `.`, `..` and the longest name. */
+    _Alignas(struct dirent64) char entries[2 * sizeof(struct dirent64)];
+    int fd = path_open(directory_fd, name, O_RDONLY | O_DIRECTORY);
+    ssize_t got = fd < 0 ? 0 : getdents64(fd, entries, sizeof(entries));
+    bool found = false;
+
+    for (const struct dirent64 *entry = (void *)entries; (char *)entry < entries + MAX(got, 0);
+         entry = (void *)((char *)entry + entry->d_reclen))
+        found |= !texts_have(WORDS(".", ".."), entry->d_name);
+    io_close(&fd);
+    return found;
+}
+
 static bool is_link_to(int directory_fd, const char *name, const char *text)
 {
     char found[PATH_MAX];

@@ -13,6 +13,8 @@ DIR *files_open(int directory_fd, const char *name);
 /* The next entry but `.` and `..`, with its d_type known; NULL at the end. */
 const struct dirent *files_next(DIR *directory);
 
+bool files_has_entries(int directory_fd, const char *name);
+
 /* Makes the directory `path`, or with `link_text` that link, and the directories on the way. What
  * a job has left in the way gets another name. */
 int files_make(int directory_fd, const char *path, const char *link_text);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -23,6 +24,11 @@ enum {
 static const char *work_of(struct arena *arena, const char *layer)
 {
     return text_printf(arena, "%s.work", layer);
+}
+
+static const char *litter_of(struct arena *arena, const struct overlay *overlay)
+{
+    return path_join(arena, work_of(arena, overlay->top), "litter");
 }
 
 static long number_of(const char *layer)
@@ -51,11 +57,8 @@ static bool remove_if_empty(struct arena *arena, const struct overlay *overlay, 
 /* An empty layer is never put beneath another, so it can be removed at any time. */
 static bool is_worth_stacking(struct arena *arena, const struct overlay *overlay, const char *layer)
 {
-    DIR *directory = files_open(overlay->directory_fd, layer);
-    bool filled = directory && files_next(directory);
+    bool filled = files_has_entries(overlay->directory_fd, layer);
 
-    if (directory)
-        closedir(directory);
     if (!filled && take(overlay, layer)) {
         remove_if_empty(arena, overlay, layer);
         release(overlay, number_of(layer));
@@ -140,7 +143,13 @@ int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_f
 
     if (fchdir(overlay->directory_fd) < 0 || (mkdir(work, 0700) < 0 && errno != EEXIST))
         return -errno;
-    unlink(text_printf(arena, "%s/work/incompat/volatile/dirty", work));
-    rmdir(text_printf(arena, "%s/work/incompat/volatile", work));
+    const char *used = text_printf(arena, "%s/work", work), *litter = litter_of(arena, overlay);
+    if (rename(used, litter) < 0 && errno != ENOENT && files_remove(AT_FDCWD, litter) == 0)
+        rename(used, litter);
     return mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0 ? -errno : 0;
+}
+
+void overlay_tidy(struct arena *arena, const struct overlay *overlay)
+{
+    files_remove(overlay->directory_fd, litter_of(arena, overlay));
 }

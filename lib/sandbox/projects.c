@@ -71,14 +71,10 @@ static unsigned add_used_stores(const struct policy_grants *floor, unsigned proj
 {
     for (size_t i = 0; i < floor->rule_count; i++) {
         const struct policy_rule *rule = &floor->rules[i];
-        DIR *own = rule->kind == POLICY_STORE && !(rule->detail & projects)
-                       ? files_open(AT_FDCWD, rule->source)
-                       : NULL;
 
-        if (own && files_next(own))
+        if (rule->kind == POLICY_STORE && !(rule->detail & projects) &&
+            files_has_entries(AT_FDCWD, rule->source))
             projects |= rule->detail;
-        if (own)
-            closedir(own);
     }
     return projects;
 }

@@ -30,6 +30,9 @@ struct stores {
     struct arena arena;
     struct base *bases;
     size_t base_count;
+    struct overlay *untidy;
+    size_t untidy_count;
+    unsigned projects;
     const char **sources; /* by the number of the floor's rule */
 };
 
@@ -45,19 +48,14 @@ static void absorb(struct sandbox *sandbox, const struct overlay *overlay, const
 
     for (const struct policy_rule *rule = floor->rules; rule < floor->rules + floor->rule_count;
          rule++) {
-        DIR *own =
-            rule->kind == POLICY_STORE && path_within(rule->path, base) && path_exists(rule->path)
-                ? files_open(AT_FDCWD, rule->source)
-                : NULL;
-
-        if (!own)
+        if (rule->kind != POLICY_STORE || !(rule->detail & sandbox->stores->projects) ||
+            !path_within(rule->path, base) || !files_has_entries(AT_FDCWD, rule->source) ||
+            !path_exists(rule->path) || lasting_is_shared(sandbox->lasting_fd))
             continue;
         const char *place =
             text_printf(&sandbox->stores->arena, "%s%s", overlay->top, rule->path + strlen(base));
-        if (files_next(own) && !lasting_is_shared(sandbox->lasting_fd) &&
-            files_make(overlay->directory_fd, place, NULL) == 0)
-            files_merge(dirfd(own), ".", overlay->directory_fd, place);
-        closedir(own);
+        if (files_make(overlay->directory_fd, place, NULL) == 0)
+            files_merge(AT_FDCWD, rule->source, overlay->directory_fd, place);
     }
 }
 
@@ -77,9 +75,10 @@ static int mount_layers(struct sandbox *sandbox, const char *directory, const ch
     /* Nothing has been looked up in the overlay yet, so its layer can still be changed. */
     if (rc == 0 && !path_within(directory, STAGE_PATH))
         absorb(sandbox, &overlay, base);
-    if (rc < 0)
-        io_close(&overlay.lock_fd);
-    io_close(&overlay.directory_fd);
+    if (rc == 0)
+        LIST_PUSH(arena, sandbox->stores->untidy, sandbox->stores->untidy_count, overlay);
+    else
+        io_close_all((int[]){overlay.lock_fd, overlay.directory_fd}, 2);
     io_close(&base_fd);
     return chdir("/") < 0 ? -errno : rc;
 }
@@ -136,10 +135,10 @@ int stores_prepare(struct sandbox *sandbox)
 {
     const struct policy_grants *floor = floor_of(sandbox);
     struct stores *stores = sandbox->stores;
-    unsigned projects = projects_recall(sandbox->policy);
 
     if (!stores && !(stores = sandbox->stores = calloc(1, sizeof(*stores))))
         return -ENOMEM;
+    stores->projects |= projects_recall(sandbox->policy);
     if (!stores->sources)
         stores->sources = arena_array(&stores->arena, floor->rule_count, sizeof(*stores->sources));
     for (size_t i = 0; stores->sources && i < floor->rule_count; i++) {
@@ -147,10 +146,24 @@ int stores_prepare(struct sandbox *sandbox)
 
         if (rule->kind != POLICY_STORE || stores->sources[i])
             continue;
-        if (rule->detail & projects)
+        if (rule->detail & stores->projects)
             stores->sources[i] = mount_store(sandbox, rule->path);
     }
     return stores->arena.failed ? -ENOMEM : 0;
+}
+
+void stores_tidy(struct sandbox *sandbox)
+{
+    struct stores *stores = sandbox->stores;
+
+    for (size_t i = 0; stores && i < stores->untidy_count; i++) {
+        overlay_tidy(&stores->arena, &stores->untidy[i]);
+        io_close(&stores->untidy[i].directory_fd);
+    }
+    if (stores) {
+        stores->untidy = NULL;
+        stores->untidy_count = 0;
+    }
 }
 
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)

@@ -153,6 +153,7 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
 
     if (view->outcome_fd < 0)
         return 0;
+    stores_tidy(sandbox);
     int rc = await_builder(sandbox, view, error);
     struct space *made = rc < 0 ? NULL : malloc(sizeof(*made));
     watch_accept_mount_points(sandbox->watch);
