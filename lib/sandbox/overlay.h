@@ -27,7 +27,8 @@ int overlay_mirror(struct arena *arena, int base_fd, const char *target);
 int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_fd,
                   const char *target);
 
-/* Removes what the last mount left behind. That can wait for the disk, so it is a step of its own. */
+/* Removes what the last mount left behind. That can wait for the disk, so it is a step of its own.
+ */
 void overlay_tidy(struct arena *arena, const struct overlay *overlay);
 
 #endif

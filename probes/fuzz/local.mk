@@ -2,7 +2,7 @@
 # again under libFuzzer, whose main() takes the place of the archive's.
 fuzz_targets = probes/fuzz/frame probes/fuzz/mcp probes/fuzz/proxy probes/fuzz/shim \
 	probes/fuzz/arithmetic probes/fuzz/pattern probes/fuzz/printf probes/fuzz/profile \
-	probes/fuzz/shell
+	probes/fuzz/settings probes/fuzz/shell
 
 check_PROGRAMS += $(fuzz_targets)
 check_LIBRARIES = probes/fuzz/libreplay.a
@@ -16,6 +16,7 @@ probes_fuzz_mcp_LDADD = $(FUZZ_LIBS)
 probes_fuzz_profile_LDADD = $(FUZZ_LIBS)
 probes_fuzz_proxy_LDADD = $(FUZZ_LIBS)
 probes_fuzz_shim_LDADD = $(FUZZ_LIBS)
+probes_fuzz_settings_LDADD = $(FUZZ_LIBS)
 probes_fuzz_arithmetic_LDADD = $(FUZZ_LIBS)
 probes_fuzz_pattern_LDADD = $(FUZZ_LIBS)
 probes_fuzz_printf_LDADD = $(FUZZ_LIBS)
