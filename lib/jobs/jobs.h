@@ -113,7 +113,7 @@ void jobs_free_all(struct jobs_table *table);
 
 /* `open_input` gives it a pipe for stdin, at `input_fd`. A daemon's sandbox replaces the id with
  * its own. After a failure, discard the entry. */
-int jobs_start(struct jobs_entry *job, const struct job_spec *spec, bool open_input,
+int jobs_start(struct jobs_entry *job, const struct job_spec *given, bool open_input,
                struct execd_error *error);
 
 /* The process that tends a running job, or 0 if that is not known, as in a daemon's sandbox. */

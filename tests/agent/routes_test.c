@@ -115,7 +115,7 @@ static struct json_object *by_program(const struct job *job)
                             "--wiring=interpose",
                             format("--cwd=%s", job->cwd ? job->cwd : "."),
                             format("--timeout=%ums", job->timeout_ms)};
-    const char *const *words = job->line ? WORDS(job->line) : job->argv ? job->argv : job->script;
+    const char *const *words = job->script ? job->script : job->argv ? job->argv : WORDS(job->line);
     size_t count = 11;
 
     if (!getenv("AGENT_SANDBOX_EXECD_SOCKET"))
