@@ -19,7 +19,7 @@ AC_CHECK_DECLS([pidfd_open, MADV_COLLAPSE], [],
 
 PKG_CHECK_MODULES([CAP], [libcap])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp])
-PKG_CHECK_MODULES([BSD], [libbsd])
+PKG_CHECK_MODULES([BSD], [libbsd libmd])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.15])
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([EVENT_EXTRA], [libevent >= 2.1])
@@ -38,7 +38,7 @@ AC_ARG_ENABLE([static-programs],
                     [link the programs dynamically: slower, but what sanitizers need])])
 AS_IF([test "$enable_static_programs" != no], [
     AC_MSG_CHECKING([for static libraries])
-    BSD_LIBS=`$PKG_CONFIG --static --libs libbsd`
+    BSD_LIBS=`$PKG_CONFIG --static --libs libbsd libmd`
     saved_LDFLAGS=$LDFLAGS saved_LIBS=$LIBS
     LDFLAGS="$LDFLAGS -static-pie" LIBS="$CAP_LIBS $BSD_LIBS $JSON_LIBS $EVENT_LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],

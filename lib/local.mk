@@ -5,6 +5,7 @@ include lib/process/local.mk
 include lib/shell/local.mk
 include lib/policy/local.mk
 include lib/sandbox/local.mk
+include lib/workdir/local.mk
 include lib/net/local.mk
 include lib/keeper/local.mk
 include lib/supervisor/local.mk

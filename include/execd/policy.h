@@ -56,8 +56,8 @@ enum execd_access {
 /* One allocation, released with free(). */
 struct execd_verdict {
     bool allowed;
-    /* A job may write here, but what would make the host run code is set aside when it ends. A
-     * writer that is not a job has no such guard, and should be refused. */
+    /* A job may write here, but what would make the host run code is held. A writer that is not
+     * a job is not vetted, and should be refused. */
     bool guarded;
     bool partial;        /* it is allowed, but something that lies beneath it is not */
     const char *kind;    /* "read", "write", "domain" or "command" */

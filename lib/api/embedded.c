@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "sandbox/sandbox.h"
+#include "workdir/workdir.h"
 
 int embedded_take_lane(struct embedded *sandbox, struct execd_error *error)
 {
@@ -64,7 +64,8 @@ int embedded_read_parting_fault(int socket, struct execd_error *error)
 
 int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
 {
-    struct buffer notes = {0};
+    struct workdir_report report = {0};
+    struct arena arena = {0};
 
     pthread_mutex_lock(&sandbox->lock);
     int rc = embedded_read_parting_fault(sandbox->channel, error);
@@ -73,12 +74,13 @@ int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
                 io_wait(sandbox->channel, 0, clock_after_ms(EMBEDDED_NUDGE_MS)) != 0;
     if (lost) {
         embedded_stop(sandbox);
-        sandbox_recover(sandbox->policy, sandbox_append_note, &notes);
+        workdir_recover(sandbox->policy, &arena, &report);
     }
     pthread_mutex_unlock(&sandbox->lock);
     if (rc == 0)
-        rc = error_set(error, ECHILD, "the job was lost with its %s%s",
-                       lost ? "supervisor" : "keeper", buffer_string(&notes));
-    buffer_free(&notes);
+        rc = error_set(error, ECHILD, "the job was lost with its %s%s%s",
+                       lost ? "supervisor" : "keeper", report.notes.count ? "; " : "",
+                       texts_join(&arena, list_texts(&report.notes), "; "));
+    arena_free(&arena);
     return rc;
 }

@@ -47,7 +47,7 @@ void embedded_return_lane(struct embedded *sandbox, int lane);
 int embedded_read_parting_fault(int socket, struct execd_error *error);
 
 /* After a lane has ended with no word: if the supervisor has died, waits until all its processes
- * have, and does the guard's work. Returns -ECHILD, or what the supervisor failed with. */
+ * have, and vets what they wrote. Returns -ECHILD, or what the supervisor failed with. */
 int embedded_report_loss(struct embedded *sandbox, struct execd_error *error);
 
 /* ---- embedded_result.c ---- */

@@ -12,10 +12,12 @@
 #include "policy/path.h"
 #include "sandbox/files.h"
 #include "sandbox/lasting.h"
-#include "sandbox/stock.h"
+#include "workdir/checkout.h"
 
 /* A directory gets this before its name at once, so that no sandbox opens on half of it. */
 #define DOOMED ".removing-"
+
+#define HOLDS_SOMETHING "holds something for you"
 
 struct collector {
     struct arena arena;
@@ -29,25 +31,9 @@ struct collector {
 
 static bool is_lasting_name(const char *name)
 {
-    const char *dash = strrchr(name, '-');
+    const char *dash = strrchr(name, '-'), *digits = dash ? dash + 1 : name;
 
-    return dash && strlen(dash + 1) == 16 && strspn(dash + 1, "0123456789abcdef") == 16;
-}
-
-/* A job that was lost has left a record, which the workdir's next sandbox acts on. */
-static bool holds_something(struct arena *arena, const char *path)
-{
-    struct list records = {0};
-    bool found = false;
-
-    path_glob(arena, path, STOCK_PREFIX "*", &records);
-    for (size_t i = 0; i < records.count; i++) {
-        int fd = path_open(AT_FDCWD, records.items[i], O_RDONLY);
-
-        found |= fd < 0 || stock_is_unsettled(fd);
-        io_close(&fd);
-    }
-    return found || arena->failed;
+    return strlen(digits) == 16 && strspn(digits, "0123456789abcdef") == 16;
 }
 
 /* Format 1 has no record of its last use, but each job changed one of its files. */
@@ -77,8 +63,22 @@ static const char *judge(struct collector *collector, int fd, struct execd_lasti
         found->workdir = arena_strdup(&collector->arena, text + strlen(LASTING_FORMAT));
     if (fd >= 0 && lasting_lock(fd, 0, F_WRLCK, false) < 0)
         return "in use";
-    if (holds_something(&collector->arena, found->path))
-        return "holds something for you";
+    if (workdir_holds_something(found->path, found->workdir))
+        return HOLDS_SOMETHING;
+    return found->idle_ms < collector->older_than_ms ? "used lately" : NULL;
+}
+
+/* The same, for the storage of a workdir's private copies. `fd` is its lock file. */
+static const char *judge_storage(struct collector *collector, int fd, struct execd_lasting *found)
+{
+    struct content link;
+
+    disk_read(&collector->arena, path_join(&collector->arena, found->path, "workdir"), 0, &link);
+    found->workdir = link.length ? link.data : NULL;
+    if (fd >= 0 && storage_lock(fd, STORAGE_OPEN, F_WRLCK, 0) < 0)
+        return "in use";
+    if (storage_holds_something(found->path))
+        return HOLDS_SOMETHING;
     return found->idle_ms < collector->older_than_ms ? "used lately" : NULL;
 }
 
@@ -92,11 +92,12 @@ static void collect(struct collector *collector, const char *base, const char *n
 {
     struct arena *arena = &collector->arena;
     const char *path = path_join(arena, base, name), *now_at = path;
-    const char *format = path_join(arena, path, LASTING_FORMAT_NAME);
+    bool storage = strcmp(path_name(base), STORAGE_CHECKOUTS) == 0;
+    const char *format = path_join(arena, path, storage ? "lock" : LASTING_FORMAT_NAME);
     struct execd_lasting found = {.path = path, .idle_ms = idle_ms(arena, path)};
     int fd = path_open(AT_FDCWD, format, O_RDWR), rc = fd == -ENOENT ? 0 : MIN(fd, 0);
 
-    found.kept = judge(collector, fd, &found);
+    found.kept = (storage ? judge_storage : judge)(collector, fd, &found);
     bool remove = rc == 0 && !found.kept && !collector->dry_run && !arena->failed;
     /* If it has gained a format file meanwhile, a sandbox is opening it. */
     if (remove && fd < 0 &&
@@ -108,7 +109,7 @@ static void collect(struct collector *collector, const char *base, const char *n
         rename(path, now_at = text_printf(arena, "%s/" DOOMED "%d-%s", base, getpid(), name)) < 0)
         rc = -errno;
     if (fd >= 0) /* a child that another thread has forked would keep the lock past our close */
-        lasting_lock(fd, 0, F_UNLCK, false);
+        lasting_lock(fd, storage ? STORAGE_OPEN : 0, F_UNLCK, false);
     io_close(&fd);
     found.bytes = files_measure(AT_FDCWD, now_at);
     if (rc == 0 && now_at != path)
@@ -146,8 +147,10 @@ int execd_gc(uint64_t older_than_ms, bool dry_run, execd_gc_fn *report, void *co
 {
     struct collector collector = {{0}, older_than_ms, dry_run, report, context, error, 0};
 
-    for (const char *const *base = policy_lasting_bases(&collector.arena); *base; base++)
+    for (const char *const *base = policy_lasting_bases(&collector.arena); *base; base++) {
         collect_all(&collector, *base);
+        collect_all(&collector, path_join(&collector.arena, *base, STORAGE_CHECKOUTS));
+    }
     int rc = collector.arena.failed ? error_no_memory(error) : collector.rc;
     arena_free(&collector.arena);
     return rc;

@@ -2,3 +2,4 @@ host_sources += lib/api/backend.h lib/api/embedded.c lib/api/embedded.h lib/api/
 	lib/api/embedded_result.c lib/api/helpers.c lib/api/job.c lib/api/job_streams.c \
 	lib/api/job_streams.h lib/api/options.c lib/api/policy.c
 host_sources += lib/api/gc.c
+host_sources += lib/api/held.c

@@ -71,14 +71,15 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
 {
     struct job *job = &keeper->job;
     int *fds = job->fds;
-    int rc = views_refresh(keeper, error);
+    int rc = views_begin_job(keeper, error);
 
+    if (rc == 0)
+        rc = views_refresh(keeper, error);
     sandbox_refresh_stores(keeper->setup->sandbox);
     /* A controlling terminal is passed on only by a fork. */
     if (rc > 0 || job->spec.options.tty)
         shell_process_discard(keeper);
     if (rc < 0 || (rc = shell_process_prepare(keeper, error)) < 0 ||
-        (rc = sandbox_guard_begin(keeper->setup->guard, error)) < 0 ||
         (rc = place_shell(keeper, error)) < 0)
         return rc;
 

@@ -251,12 +251,18 @@ static void handle_events(struct keeper *keeper)
 static int prepare(struct keeper *keeper)
 {
     const struct keeper_setup *setup = keeper->setup;
-    int kept[SANDBOX_MAX_KEPT_FDS + 7] = {
-        setup->lane,           setup->supervisor,   setup->policy_fd,       setup->audit_fd,
-        setup->floor.mount_fd, setup->floor.net_fd, setup->floor.ruleset_fd};
+    int kept[] = {setup->lane,
+                  setup->supervisor,
+                  setup->policy_fd,
+                  setup->audit_fd,
+                  setup->floor.mount_fd,
+                  setup->floor.net_fd,
+                  setup->floor.ruleset_fd,
+                  sandbox_watch_fd(setup->sandbox),
+                  workdir_kept_fd(setup->workdir)};
     sigset_t taken;
 
-    io_close_others(kept, 7 + sandbox_kept_fds(setup->sandbox, kept + 7));
+    io_close_others(kept, COUNT_OF(kept));
     sigemptyset(&taken);
     sigaddset(&taken, SIGCHLD);
     sigaddset(&taken, WIRE_STOP_SIGNAL);

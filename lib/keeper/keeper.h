@@ -9,6 +9,7 @@
 
 #include "sandbox/sandbox.h"
 #include "wire/messages.h"
+#include "workdir/workdir.h"
 
 /* Shared by all the keepers of a sandbox. */
 struct keeper_commons {
@@ -21,13 +22,13 @@ struct keeper_setup {
     int policy_fd;               /* the packed policy, with them; -1 if it has no commands */
     int audit_fd;
     struct sandbox *sandbox;
+    struct workdir *workdir;
     struct sandbox_view floor;
     uint64_t generation; /* of `floor` */
     struct keeper_commons *commons;
     struct stat shim;
     struct rlimit limits[RLIM_NLIMITS]; /* the host's, for the jobs */
 
-    struct sandbox_guard *guard;
     bool permanent; /* it does not leave when idle */
     int lane, supervisor;
 };

@@ -12,6 +12,7 @@
 #include "keeper/result.h"
 #include "keeper/stage_pipes.h"
 #include "keeper/streams.h"
+#include "keeper/views.h"
 
 enum {
     KILL_ROUND_MS = 2,
@@ -189,7 +190,7 @@ static void flush(struct keeper *keeper)
     broker_close(keeper);
     stage_pipes_close(keeper);
     explain_job(keeper);
-    sandbox_guard_end(keeper->setup->guard, report_guard_note, job);
+    views_end_job(keeper, false);
     streams_cut(&job->streams);
     /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
     if (job->ending_signal && job->result.signal == job->ending_signal)
@@ -271,7 +272,7 @@ static void note_leftovers(struct keeper *keeper)
     const char *names;
 
     explain_job(keeper);
-    sandbox_guard_check(keeper->setup->guard, report_guard_note, job);
+    views_end_job(keeper, true);
     report_leftovers(job, &names);
     report_note(job, "left running as job %s: %s%s%s", job->spec.options.name, names,
                 hint ? "; " : "", hint ? hint : "");

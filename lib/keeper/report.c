@@ -88,14 +88,9 @@ void report_note_once(struct job *job, const char *text)
         report_note(job, "%s", text);
 }
 
-void report_guard_note(void *job, const char *text)
+void report_held(struct job *job, const char *name)
 {
-    report_note(job, "%s", text);
-}
-
-void report_held(void *job, const char *name)
-{
-    struct buffer *held = &((struct job *)job)->report.held;
+    struct buffer *held = &job->report.held;
 
     if (count_items(held) < MAX_HELD && !has_text(held, name))
         add_item(job, held, name, strlen(name));

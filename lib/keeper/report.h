@@ -10,11 +10,8 @@ void report_note(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same, unless the result already has it. */
 void report_note_once(struct job *job, const char *text);
 
-/* A sandbox_note_fn, for a struct job. */
-void report_guard_note(void *job, const char *text);
-
-/* Adds a name to the result's `held`, unless it is there. `job` is a struct job. */
-void report_held(void *job, const char *name);
+/* Adds a name to the result's `held`, unless it is there. */
+void report_held(struct job *job, const char *name);
 
 /* Returns false if the result already has this denial. `kind` is a constant. */
 bool report_denial(struct job *job, const char *kind, const char *subject, const char *reason);

@@ -114,6 +114,7 @@ struct keeper {
 
     struct sandbox_view *views; /* by grants; all -1 until fetched */
     bool *has_view;
+    struct workdir_job workdir_job;
     uint64_t generation;
     const struct policy *full_policy; /* with its secrets; unpacked for the first launch */
 

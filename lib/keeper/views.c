@@ -4,8 +4,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "keeper/report.h"
+
+enum {
+    LOCK_PATIENCE_MS = 10000
+};
 
 int views_init(struct keeper *keeper)
 {
@@ -18,42 +24,102 @@ int views_init(struct keeper *keeper)
     keeper->views[POLICY_FLOOR] = keeper->setup->floor;
     keeper->has_view[POLICY_FLOOR] = true;
     keeper->generation = keeper->setup->generation;
+    keeper->workdir_job.lock_fd = -1;
     return 0;
 }
 
-/* The reply comes on a socket of its own, apart from what the supervisor sends unasked. */
-static int ask(struct keeper *keeper, enum wire_type type, size_t grants, int fds[3],
+/* The reply comes on a socket of its own, apart from what the supervisor sends unasked. It is in
+ * the keeper's scratch. */
+static int ask(struct keeper *keeper, enum wire_type type, uint64_t number, struct message *reply,
                struct execd_error *error)
 {
-    struct arena_mark mark = arena_mark(&keeper->scratch);
     struct buffer body = {0};
-    struct message reply;
     int ends[2];
     int rc = io_socket_pair(SOCK_SEQPACKET, ends);
 
-    pack_number(&body, grants);
+    pack_number(&body, number);
     if (rc == 0)
         rc = message_send(keeper->supervisor, type, &body, &ends[1], 1);
     buffer_free(&body);
     io_close(&ends[1]);
     if (rc == 0)
-        rc = message_receive(ends[0], &keeper->scratch, &reply, 0);
+        rc = message_receive(ends[0], &keeper->scratch, reply, 0);
     io_close(&ends[0]);
     if (rc != 0)
-        rc = error_system(error, rc, "cannot reach the supervisor");
-    else if (wire_type(reply.type) != WIRE_OK)
-        rc = wire_read_fault(&reply, error);
-    else
+        return error_system(error, rc, "cannot reach the supervisor");
+    return wire_type(reply->type) == WIRE_OK ? 0 : wire_read_fault(reply, error);
+}
+
+static int ask_for_slots(struct keeper *keeper, enum wire_type type, uint64_t number, int fds[3],
+                         struct execd_error *error)
+{
+    struct arena_mark mark = arena_mark(&keeper->scratch);
+    struct message reply;
+    int rc = ask(keeper, type, number, &reply, error);
+
+    if (rc == 0)
         wire_take_slots(&reply, fds, 3);
     arena_release(&keeper->scratch, mark);
     return rc;
+}
+
+static uint64_t lock_deadline_us(const struct keeper *keeper)
+{
+    return MIN(keeper->job.deadline_us, clock_after_ms(LOCK_PATIENCE_MS));
+}
+
+int views_begin_job(struct keeper *keeper, struct execd_error *error)
+{
+    const struct workdir *workdir = keeper->setup->workdir;
+    uint64_t deadline_us = lock_deadline_us(keeper);
+    struct execd_error fault = {0};
+    int none[3];
+    int rc = workdir_job_begin(workdir, &keeper->workdir_job, false, deadline_us, &fault);
+
+    /* Even a job whose time is up gets one try, so that its status is that of a timeout. */
+    for (bool late = false; !late && (rc == 1 || rc == -ETIMEDOUT);
+         late = clock_now_us() >= deadline_us) {
+        if ((rc = ask_for_slots(keeper, WIRE_REFRESH, true, none, &fault)) == 0)
+            rc = workdir_job_begin(workdir, &keeper->workdir_job, true, deadline_us, &fault);
+    }
+    if (rc == 1)
+        return error_set(error, ETIMEDOUT,
+                         "other sandboxes in this workdir kept the job from starting");
+    if (rc < 0 && error)
+        *error = fault;
+    return rc;
+}
+
+void views_end_job(struct keeper *keeper, bool lingers)
+{
+    if (!workdir_job_end(keeper->setup->workdir, &keeper->workdir_job, lingers))
+        return;
+    struct arena_mark mark = arena_mark(&keeper->scratch);
+    uint64_t deadline_us = lock_deadline_us(keeper);
+    struct message reply;
+    int rc;
+
+    while ((rc = ask(keeper, WIRE_AFTER_JOB, keeper->workdir_job.since_us, &reply, NULL)) == 0 &&
+           unpack_number(&reply.body) && clock_now_us() < deadline_us)
+        continue;
+    if (rc < 0)
+        report_note(&keeper->job,
+                    "cannot vet what the job wrote (%s); run `agent-sandbox held` "
+                    "before you run git here",
+                    strerrordesc_np(-rc));
+    for (size_t left = rc < 0 ? 0 : unpack_count(&reply.body); left; left--)
+        report_note(&keeper->job, "%s", unpack_string(&reply.body));
+    for (size_t left = rc < 0 ? 0 : unpack_count(&reply.body); left; left--)
+        report_held(&keeper->job, unpack_string(&reply.body));
+    arena_release(&keeper->scratch, mark);
 }
 
 int views_refresh(struct keeper *keeper, struct execd_error *error)
 {
     const struct sandbox *sandbox = keeper->setup->sandbox;
     int none[3];
-    int rc = sandbox_is_stale(sandbox) ? ask(keeper, WIRE_REFRESH, 0, none, error) : 0;
+    int rc =
+        sandbox_is_stale(sandbox) ? ask_for_slots(keeper, WIRE_REFRESH, false, none, error) : 0;
     uint64_t generation = sandbox_generation(sandbox);
 
     if (rc < 0 || generation == keeper->generation)
@@ -74,7 +140,7 @@ int views_get(struct keeper *keeper, size_t grants, const struct sandbox_view **
 {
     if (!keeper->has_view[grants]) {
         int fds[3];
-        int rc = ask(keeper, WIRE_GET_VIEW, grants, fds, error);
+        int rc = ask_for_slots(keeper, WIRE_GET_VIEW, grants, fds, error);
 
         if (rc < 0)
             return rc;

@@ -1,4 +1,4 @@
-/* A keeper's copies of the sandbox's views. */
+/* A keeper's copies of the sandbox's views, and what it has the supervisor do for them. */
 #ifndef KEEPER_VIEWS_H
 #define KEEPER_VIEWS_H
 
@@ -9,6 +9,12 @@ int views_init(struct keeper *keeper);
 /* Has the protection of replaced files restored, and forgets views that are out of date. Returns 1
  * if it forgot them, 0, or -errno. */
 int views_refresh(struct keeper *keeper, struct execd_error *error);
+
+/* Call before a job may write, and when its processes are dead or, with `lingers`, left running.
+ * The second adds to the job's result. Neither waits for another sandbox past the job's deadline.
+ */
+int views_begin_job(struct keeper *keeper, struct execd_error *error);
+void views_end_job(struct keeper *keeper, bool lingers);
 
 /* Asks the supervisor on first use. The view stays the keeper's. */
 int views_get(struct keeper *keeper, size_t grants, const struct sandbox_view **view,

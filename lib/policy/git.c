@@ -4,8 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-const char *git_read_pointer(struct arena *arena, const char *file, const char *prefix,
-                             struct list *links)
+const char *git_pointer_text(struct arena *arena, const char *file, const char *prefix)
 {
     enum {
         MAX_BYTES = 1 << 20 /* git's own limit for a .git file */
@@ -19,12 +18,25 @@ const char *git_read_pointer(struct arena *arena, const char *file, const char *
         line.length--;
     const char *text = rc == 0 ? text_after(buffer_string(&line), prefix) : NULL;
     if (text && *text)
-        path = path_resolve(
-            arena, path_join(arena, path_parent(arena, file), text_copy(arena, text, strlen(text))),
-            links);
+        path = path_join(arena, path_parent(arena, file), text_copy(arena, text, strlen(text)));
     arena->failed |= rc == -ENOMEM;
     buffer_free(&line);
     return path;
+}
+
+const char *git_read_pointer(struct arena *arena, const char *file, const char *prefix,
+                             struct list *links)
+{
+    const char *path = git_pointer_text(arena, file, prefix);
+
+    return path ? path_resolve(arena, path, links) : NULL;
+}
+
+const char *git_common_directory(struct arena *arena, const char *gitdir)
+{
+    const char *common = git_read_pointer(arena, path_join(arena, gitdir, "commondir"), "", NULL);
+
+    return common ? common : gitdir;
 }
 
 const char *git_alternate(struct arena *arena, const char *repository)

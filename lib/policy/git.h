@@ -12,6 +12,7 @@ struct git_setting {
     const char *key;   /* section.subsection.name, in lower case but for the subsection */
     const char *value; /* NULL for a name alone */
     size_t start, end; /* its bytes, from the name up to the last line's end */
+    size_t header;     /* where its section begins */
 };
 
 struct git_config {
@@ -31,15 +32,23 @@ const char *git_config_get(const struct git_config *config, const char *key);
 
 bool git_is_include(const char *key);
 
+/* Whether the value is the path of a file that git reads, but does not obey. */
+bool git_names_file(const char *key);
+
 /* A path-valued setting: `~/` is `home`, and a relative path starts at `base`. NULL if it is empty,
  * or needs a `home` that is NULL. */
 const char *git_config_path(struct arena *arena, const char *value, const char *home,
                             const char *base);
 
-/* The canonical path that a one-line file holds after `prefix`, or NULL. `links` is as for
- * path_resolve. */
+/* The absolute path that a one-line file holds after `prefix`, as it is written, or NULL. */
+const char *git_pointer_text(struct arena *arena, const char *file, const char *prefix);
+
+/* The same, canonical. `links` is as for path_resolve. */
 const char *git_read_pointer(struct arena *arena, const char *file, const char *prefix,
                              struct list *links);
+
+/* The directory that a git directory takes its objects, refs and configuration from. */
+const char *git_common_directory(struct arena *arena, const char *gitdir);
 
 /* The first directory that the repository borrows objects from, or NULL. */
 const char *git_alternate(struct arena *arena, const char *repository);

@@ -6,6 +6,7 @@ struct scanner {
     const char *text;
     size_t at, length;
     char *out; /* never gets more bytes than the text has */
+    size_t header;
 };
 
 /* The end of the text reads as the end of a line. */
@@ -107,7 +108,7 @@ static const char *finish(struct scanner *scanner, const char *start)
 static bool read_setting(struct arena *arena, struct scanner *scanner, const char *section,
                          char byte, struct git_config *config)
 {
-    struct git_setting setting = {.start = scanner->at - 1};
+    struct git_setting setting = {.start = scanner->at - 1, .header = scanner->header};
     const char *start = scanner->out;
 
     byte = read_name(scanner, byte, false);
@@ -131,7 +132,7 @@ int git_config_parse(struct arena *arena, const char *text, size_t length,
     enum {
         MAX_SECTION_BYTES = 4096 /* each key repeats its section */
     };
-    struct scanner scanner = {text, 0, length, arena_alloc(arena, length + 2)};
+    struct scanner scanner = {text, 0, length, arena_alloc(arena, length + 2), 0};
     const char *section = "";
 
     *config = (struct git_config){.text = text, .length = length};
@@ -148,6 +149,7 @@ int git_config_parse(struct arena *arena, const char *text, size_t length,
             skip_line(&scanner);
         } else if (byte == '[') {
             section = scanner.out;
+            scanner.header = scanner.at - 1;
             if (!read_section(&scanner) || strlen(finish(&scanner, section)) > MAX_SECTION_BYTES)
                 return -EINVAL;
         } else if (byte != '\n' && !is_blank(byte)) {
@@ -188,6 +190,13 @@ const char *git_config_get(const struct git_config *config, const char *key)
 bool git_is_include(const char *key)
 {
     return texts_match(WORDS("include.path", "includeif.*.path"), key, 0);
+}
+
+bool git_names_file(const char *key)
+{
+    return texts_have(WORDS("core.excludesfile", "core.attributesfile", "commit.template",
+                            "blame.ignorerevsfile", "diff.orderfile", "mailmap.file"),
+                      key);
 }
 
 const char *git_config_path(struct arena *arena, const char *value, const char *home,

@@ -12,11 +12,9 @@ static void add_config(struct loader *loader, struct wish wish, int depth);
 static void follow_setting(struct loader *loader, const struct git_setting *setting,
                            const char *file, struct wish wish, int depth)
 {
-    static const char *const file_keys[] = {"core.excludesfile", "core.attributesfile",
-                                            "commit.template", NULL};
     bool include = git_is_include(setting->key);
     bool hooks = strcmp(setting->key, "core.hookspath") == 0;
-    bool wanted = hooks || texts_have(file_keys, setting->key);
+    bool wanted = hooks || git_names_file(setting->key);
 
     /* Other relative paths start in the repository. */
     if (!setting->value || !(include || (wanted && strchr("/~", *setting->value))))

@@ -138,3 +138,12 @@ void list_set(struct arena *arena, struct list *entries, const char *entry)
     if (!found)
         list_add(arena, entries, entry);
 }
+
+const char *text_hex(struct arena *arena, const void *bytes, size_t count)
+{
+    char *text = arena_array(arena, count + 1, 2);
+
+    for (size_t i = 0; text && i < 2 * count; i++)
+        text[i] = "0123456789abcdef"[((const unsigned char *)bytes)[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return text_or_empty(text);
+}

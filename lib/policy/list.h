@@ -45,6 +45,7 @@ const char *text_or_empty(const char *text);
 #define text_printf(arena, ...) text_or_empty(arena_printf(arena, __VA_ARGS__))
 #define text_copy(arena, text, length) text_or_empty(arena_copy(arena, text, length))
 const char *texts_join(struct arena *arena, const char *const *texts, const char *separator);
+const char *text_hex(struct arena *arena, const void *bytes, size_t count);
 
 /* The parts of a list such as PATH, less the empty ones. `text` may be NULL. */
 const char *const *text_split(struct arena *arena, const char *text, const char *separators);

@@ -130,6 +130,7 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
         .single_job = options->single_job,
         .checkouts = none,
         .guarded = none,
+        .git_configs = none,
         .name_links = none,
         .markers = none,
     };

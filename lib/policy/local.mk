@@ -20,3 +20,4 @@ host_sources += lib/policy/secrets.c lib/policy/secrets.h lib/policy/settings.c 
 	lib/policy/sieve_xml.c
 host_sources += lib/policy/homes.c lib/policy/java.c lib/policy/java.h lib/policy/toolfiles.c \
 	lib/policy/tools.c lib/policy/tools.h
+host_sources += lib/policy/obeyed.c lib/policy/obeyed.h lib/policy/stamp.h

@@ -172,6 +172,7 @@ static void whole(struct codec *codec, struct policy *policy)
     strings(codec, &policy->markers);
     strings(codec, &policy->checkouts);
     strings(codec, &policy->guarded);
+    strings(codec, &policy->git_configs);
     strings(codec, &policy->name_links);
     strings(codec, &policy->closed);
     strings(codec, &policy->read_only);

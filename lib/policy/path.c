@@ -171,10 +171,27 @@ const char *path_resolve_untrusted(struct arena *arena, const char *path, struct
     return resolve(arena, path, links, true);
 }
 
+const char *path_simplify(struct arena *arena, const char *path)
+{
+    const char *done = "/";
+
+    for (const char *const *name = text_split(arena, path, "/"); *name; name++) {
+        if (strcmp(*name, ".") != 0)
+            done =
+                strcmp(*name, "..") == 0 ? path_parent(arena, done) : path_join(arena, done, *name);
+    }
+    return done;
+}
+
 int path_list(struct arena *arena, const char *directory, struct list *names)
 {
+    return path_list_at(arena, AT_FDCWD, directory, names);
+}
+
+int path_list_at(struct arena *arena, int directory_fd, const char *path, struct list *names)
+{
     _Alignas(struct dirent64) char entries[4096];
-    int fd = io_own(open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    int fd = io_own(openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     ssize_t got;
 
     if (fd < 0)

@@ -45,6 +45,10 @@ const char *path_resolve_untrusted(struct arena *arena, const char *path, struct
 
 /* The names in a directory, sorted. Returns 0 or -errno. */
 int path_list(struct arena *arena, const char *directory, struct list *names);
+int path_list_at(struct arena *arena, int directory_fd, const char *path, struct list *names);
+
+/* An absolute path without its `.` and `..`, by its text alone. */
+const char *path_simplify(struct arena *arena, const char *path);
 
 /* Adds what matches `pattern` beneath `directory`: `*` within a name, `**` for any depth. */
 void path_glob(struct arena *arena, const char *directory, const char *pattern, struct list *found);

@@ -127,8 +127,27 @@ struct policy_grants {
     struct policy_launch *launch; /* in `secrets`; NULL for the floor */
 };
 
+/* In each view, and not on the host. */
+#define POLICY_OWN_PATH "/dev/.agent-sandbox"
+
+/* A mount that is not a rule, since it comes and goes with the files in a writable grant. */
+struct policy_cover {
+    const char *path, *source;
+    bool writable; /* if the view can write there */
+    /* Unless this is NULL, `path` is outside the grants, and only for views that reach this one. */
+    const char *along_with;
+    const char *or_else; /* made read-only where `path` cannot be shown, or NULL */
+    uint64_t identity;   /* changes with either inode */
+};
+
+struct policy_covers {
+    const struct policy_cover *items;
+    size_t count;
+    bool known;
+};
+
 /* First on the PATH of jobs if it is needed: links for the commands that PATH would not find. */
-#define POLICY_NAMES_PATH "/dev/.agent-sandbox/bin"
+#define POLICY_NAMES_PATH POLICY_OWN_PATH "/bin"
 
 struct policy_command {
     const char *name;
@@ -164,13 +183,14 @@ struct policy {
     struct policy_pacing pacing;
     bool single_job;
     const char *profile;   /* its file, or the built-in one's name */
-    const char *state_dir; /* holds the lasting directories and the guard's records */
+    const char *state_dir; /* the workdir's lasting directory */
     const char *tmp_dir;   /* the host's directory that jobs use for temporary files */
     const char *cache_dir; /* or NULL; not packed */
     const char *const
         *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */
-    const char *const *checkouts; /* where the guard looks for git repositories */
-    const char *const *guarded;   /* files and directories whose contents the host runs or trusts */
+    const char *const *checkouts;   /* the writable directories, which may be projects */
+    const char *const *guarded;     /* further paths in those that the host runs or trusts */
+    const char *const *git_configs; /* the files of the user's own git configuration */
     /* For explaining a failure. */
     const char *const *closed;      /* paths that are denied, whether or not a grant leads there */
     const char *const *read_only;   /* paths that no grant would make writable */

@@ -8,53 +8,18 @@ static void protect(struct loader *loader, const char *path, const char *origin)
     loader_add(loader, &loader->protected, (struct wish){.path = path, .origin = origin});
 }
 
-static void protect_hooks(struct loader *loader, const char *directory)
-{
-    static const char origin[] = "default: git hooks are read-only";
-    struct list names = {0};
-    struct stat status;
-
-    if (!directory)
-        return;
-    protect(loader, directory, origin);
-    path_list(loader->arena, directory, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *hook = path_join(loader->arena, directory, names.items[i]);
-
-        if (!strchr(names.items[i], '.') && lstat(hook, &status) == 0 && S_ISLNK(status.st_mode))
-            protect(loader, hook, origin);
-    }
-}
-
-static void protect_repository(struct loader *loader, const char *top, const char *common)
-{
-    struct arena *arena = loader->arena;
-    struct git_config config;
-
-    protect_hooks(loader, path_join(arena, common, "hooks"));
-    git_config_read(arena, path_join(arena, common, "config"), &config);
-    const char *hooks =
-        git_config_path(arena, git_config_get(&config, "core.hookspath"), loader->home, top);
-    const char *resolved = hooks ? path_resolve(arena, hooks, NULL) : NULL;
-    if (resolved && !path_within(top, resolved))
-        protect_hooks(loader, hooks);
-}
-
+/* The git directory must stay where it is, and so must the files that lead to it. The rest that the
+ * host obeys there is lib/workdir's. */
 static void protect_root(struct loader *loader, const char *root)
 {
-    static const char agent[] = "default: agent settings are read-only";
     static const char link[] = "default: git's links between directories are read-only";
     struct arena *arena = loader->arena;
     struct git_checkout checkout = git_checkout_at(arena, root);
     const char *entry = path_join(arena, root, ".git");
 
-    if (!checkout.top && git_is_repository(arena, root)) {
-        protect_repository(loader, root, root);
-        return;
-    }
-    protect(loader, path_join(arena, root, ".claude"), agent);
-    protect(loader, path_join(arena, root, ".mcp.json"), agent);
-    protect_repository(loader, root, checkout.common ? checkout.common : entry);
+    if (!checkout.top && git_is_repository(arena, root))
+        entry = root;
+    protect(loader, path_join(arena, checkout.common ? checkout.common : entry, "commondir"), link);
     if (checkout.top && path_type(entry) == S_IFREG)
         protect(loader, entry, link);
     if (checkout.dir != checkout.common) {
@@ -94,6 +59,7 @@ void loader_add_protections(struct loader *loader)
         protect(loader, loader->profile.files.items[i], "default: the profile is read-only");
     loader_add_git_files(loader, &loader->protected, user_files, false);
     loader_add_git_files(loader, &loader->protected, user_files, true);
+    loader->policy->git_configs = list_texts(&loader->git_configs);
 
     for (size_t i = 0; i < loader->protected.count; i++) {
         struct wish *wish = &loader->protected.items[i];

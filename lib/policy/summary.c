@@ -81,9 +81,10 @@ static void summarize(struct execd_policy *handle)
                     text_or_empty(readable)));
     if (denied)
         list_add(arena, &sentences, text_printf(arena, "Denied: %s.", denied));
-    list_add(arena, &sentences,
-             "Git hooks and agent settings cannot be changed, and git settings that would run code "
-             "are set aside.");
+    list_add(
+        arena, &sentences,
+        "Changes to git hooks, agent settings and git settings that would run code are held for "
+        "the user to review.");
     list_add(arena, &sentences,
              text_printf(arena, "Network%s: %s.", weak ? "" : " beyond the sandbox's own localhost",
                          network));

@@ -9,6 +9,7 @@
 #include "policy/git.h"
 #include "policy/handle.h"
 #include "policy/host.h"
+#include "policy/obeyed.h"
 #include "policy/outline.h"
 #include "policy/rules.h"
 
@@ -57,10 +58,10 @@ static bool is_nested(struct arena *arena, const char *root, const char *path)
 
     for (const char *at = path; !found && path_within(at, root) && at[1];
          at = path_parent(arena, at))
-        found =
-            git_is_repository(arena, at) ||
-            (strcmp(at, root) != 0 && texts_have(WORDS(".claude", ".mcp.json"), path_name(at)) &&
-             path_exists(at) && !path_within(path, path_join(arena, at, "worktrees")));
+        found = git_is_repository(arena, at) ||
+                (strcmp(at, root) != 0 && obeyed_find(path_name(at)) &&
+                 (path_exists(at) || strcmp(path_parent(arena, at), root) == 0) &&
+                 !path_within(path, path_join(arena, at, "worktrees")));
     return found;
 }
 
@@ -308,7 +309,7 @@ char *execd_verdict_format(const struct execd_verdict *verdict, enum execd_forma
                       : verdict->allowed ? "allowed"
                                          : "denied",
                       verdict->reason,
-                      verdict->guarded ? "; what would make the host run code is set aside" : "");
+                      verdict->guarded ? "; what would make the host run code is held" : "");
         for (size_t i = 0; i < text.length; i++)
             text.data[i] = (char)((unsigned char)text.data[i] < ' ' ? '?' : text.data[i]);
         return buffer_take(&text);

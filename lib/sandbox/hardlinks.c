@@ -12,9 +12,9 @@
 #include "base/io.h"
 #include "policy/path.h"
 #include "policy/rules.h"
+#include "policy/stamp.h"
 #include "policy/tools.h"
 #include "sandbox/files.h"
-#include "sandbox/stamp.h"
 
 enum {
     MAX_DEPTH = 64,

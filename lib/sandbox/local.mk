@@ -1,10 +1,6 @@
-host_sources += lib/sandbox/doctor.c lib/sandbox/gitlinks.c lib/sandbox/guard.c \
-	lib/sandbox/host.h lib/sandbox/landlock.c lib/sandbox/landlock.h lib/sandbox/nested.c \
-	lib/sandbox/stock.c lib/sandbox/stock.h lib/sandbox/recovery.c lib/sandbox/remedy.c \
-	lib/sandbox/sandbox.h lib/sandbox/stamp.h lib/sandbox/start.c lib/sandbox/state.h \
-	lib/sandbox/survey.c lib/sandbox/survey.h lib/sandbox/walk.c lib/sandbox/walk.h \
-	lib/sandbox/walk_config.c lib/sandbox/walk_repository.c lib/sandbox/watch.c \
-	lib/sandbox/watch.h
+host_sources += lib/sandbox/doctor.c lib/sandbox/host.h lib/sandbox/landlock.c \
+	lib/sandbox/landlock.h lib/sandbox/sandbox.h lib/sandbox/start.c lib/sandbox/state.h
+helper_sources += lib/sandbox/covers.c lib/sandbox/covers.h lib/sandbox/watch.c lib/sandbox/watch.h
 helper_sources += lib/sandbox/confine.c lib/sandbox/filter.h lib/sandbox/layout.c \
 	lib/sandbox/layout.h lib/sandbox/mounts.c lib/sandbox/mounts.h lib/sandbox/network.c \
 	lib/sandbox/sandbox.c lib/sandbox/view.c

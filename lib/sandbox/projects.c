@@ -15,7 +15,7 @@
 #include "policy/tools.h"
 #include "sandbox/files.h"
 #include "sandbox/hardlinks.h"
-#include "sandbox/stamp.h"
+#include "policy/stamp.h"
 
 #define RECORD "stores/projects"
 

@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "base/message.h"
 #include "policy/rules.h"
+#include "sandbox/covers.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/lasting.h"
@@ -142,11 +143,7 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
 
     if (!sandbox)
         return error_no_memory(error);
-    *sandbox = (struct sandbox){.own_mount_fd = -1,
-                                .stage_fd = -1,
-                                .lasting_fd = -1,
-                                .stock_fd = -1,
-                                .latest_guard_fd = -1};
+    *sandbox = (struct sandbox){.own_mount_fd = -1, .stage_fd = -1, .lasting_fd = -1};
     if (isolation != POLICY_NAMESPACES)
         return 0;
     /* To grow a descriptor table while the network's maker shares it takes milliseconds. */
@@ -176,11 +173,6 @@ static int confine(struct sandbox *sandbox, struct execd_error *error)
         rc = error_system(error, errno, "this kernel offers no seccomp, which the sandbox needs");
     if (rc == 0 && (sandbox->lasting_fd = lasting_hold(sandbox->policy, error)) < 0)
         rc = sandbox->lasting_fd;
-    /* Before the mounts, which would take a lost job's additions for the user's. */
-    if (rc == 0 &&
-        (rc = recovery_run(sandbox->policy, false, guard_hold_note, &sandbox->held_notes)) < 0)
-        rc =
-            error_system(error, rc, "cannot check for lost jobs in %s", sandbox->policy->state_dir);
     if (rc == 0 && sandbox->policy->isolation == POLICY_NAMESPACES)
         rc = begin_floor(sandbox, error);
     return rc < 0 ? rc : limit_capabilities(sandbox, error);
@@ -233,7 +225,7 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
 /* Whoever drops the last reference to a mount namespace, or to inotify, waits for it to be taken
  * down. A socket that only its own queue refers to is freed by a kernel worker, along with what
  * else is queued there. */
-void sandbox_close(const struct sandbox *sandbox)
+void sandbox_close(const struct sandbox *sandbox, int slow_fd)
 {
     int ends[2];
 
@@ -242,8 +234,8 @@ void sandbox_close(const struct sandbox *sandbox)
     if (sandbox->views[POLICY_FLOOR].fds.mount_fd < 0 || io_socket_pair(SOCK_SEQPACKET, ends) < 0)
         return;
     int slow[] = {ends[1], sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd,
-                  watch_fd(sandbox->watch)};
-    message_send(ends[0], 0, NULL, slow, COUNT_OF(slow));
+                  watch_fd(sandbox->watch), slow_fd};
+    message_send(ends[0], 0, NULL, slow, COUNT_OF(slow) - (slow_fd < 0));
     /* The last close of all starts the worker. */
     close_range(STDERR_FILENO + 1, ~0U, 0);
 }
@@ -258,16 +250,17 @@ bool sandbox_watch_closely(struct sandbox *sandbox)
     return watch_closely(sandbox->watch);
 }
 
-int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error)
+int sandbox_refresh(struct sandbox *sandbox, sandbox_owner_fn *is_users, void *context,
+                    struct execd_error *error)
 {
     struct watch_news news;
 
     if (!sandbox->watch)
         return 0;
-    int rc = watch_look(sandbox->watch, sandbox, &news);
+    int rc = watch_look(sandbox->watch, is_users, context, &news);
     if (rc < 0)
         return error_system(error, rc, "cannot look at the protected paths");
-    if (news.changed && (rc = view_mend_all(sandbox, error)) < 0)
+    if (news.changed && (rc = view_mend_all(sandbox, true, error)) < 0)
         return rc;
     if (news.rebuild)
         view_retire_all(sandbox);
@@ -275,15 +268,23 @@ int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error)
     return 0;
 }
 
-size_t sandbox_kept_fds(const struct sandbox *sandbox, int fds[SANDBOX_MAX_KEPT_FDS])
+int sandbox_cover(struct sandbox *sandbox, struct policy_covers covers, struct execd_error *error)
 {
-    size_t count = 0;
+    bool applied = sandbox->covers.known;
 
-    if (watch_fd(sandbox->watch) >= 0)
-        fds[count++] = watch_fd(sandbox->watch);
-    if (sandbox->latest_guard_fd >= 0)
-        fds[count++] = sandbox->latest_guard_fd;
-    return count;
+    if (!sandbox->watch || !covers.known)
+        return 0;
+    int change = covers_replace(sandbox, covers), rc = 0;
+    if (change < 0)
+        return error_no_memory(error);
+    if (change || !applied || covers_hide_rules(sandbox))
+        rc = view_mend_all(sandbox, false, error);
+    sandbox->covers.known = rc == 0;
+    if (change == COVERS_REMOVED && sandbox->ready) {
+        view_retire_all(sandbox);
+        watch_announce_views(sandbox->watch);
+    }
+    return rc;
 }
 
 bool sandbox_is_stale(const struct sandbox *sandbox)

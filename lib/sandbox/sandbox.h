@@ -9,10 +9,10 @@
 
 /* In each view of a policy with commands: a SOCK_SEQPACKET socket that is that view's alone, so the
  * listener tells the broker whose grants a caller has. */
-#define SANDBOX_BROKER_PATH "/dev/.agent-sandbox/broker"
+#define SANDBOX_BROKER_PATH POLICY_OWN_PATH "/broker"
 
 /* In each view: an empty directory, for a command whose grants do not reach its caller's. */
-#define SANDBOX_NOWHERE_PATH "/dev/.agent-sandbox/nowhere"
+#define SANDBOX_NOWHERE_PATH POLICY_OWN_PATH "/nowhere"
 
 /* ---- The host ---- */
 
@@ -25,18 +25,6 @@ int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_f
 /* Call before the supervisor gets the policy. Checks that this kernel can enforce it, and creates
  * the lasting directories. */
 int sandbox_prepare(const struct policy *policy, struct execd_error *error);
-
-typedef void sandbox_note_fn(void *context, const char *text);
-
-/* One that adds a clause to the message in a buffer. */
-static inline void sandbox_append_note(void *buffer, const char *text)
-{
-    buffer_printf(buffer, "; %s", text);
-}
-
-/* Call when the supervisor has died, and its jobs with it: does what the guard would have done at
- * their end. `note` is told of each thing that is set aside. */
-void sandbox_recover(const struct policy *policy, sandbox_note_fn *note, void *context);
 
 /* ---- The supervisor, which keeps the host's network and an unmasked view of the files ---- */
 
@@ -74,19 +62,23 @@ int sandbox_watch_fd(const struct sandbox *sandbox);
  * old one is the caller's to close. */
 bool sandbox_watch_closely(struct sandbox *sandbox);
 
-/* Restores the protection. After a failure no job may start until a later call succeeds. */
-int sandbox_refresh(struct sandbox *sandbox, struct execd_error *error);
+/* Restores the protection. After a failure no job may start until a later call succeeds. `is_users`
+ * is asked of what has appeared at a path that jobs could write while it was missing. */
+typedef bool sandbox_owner_fn(void *context, const char *path);
+int sandbox_refresh(struct sandbox *sandbox, sandbox_owner_fn *is_users, void *context,
+                    struct execd_error *error);
 
-/* Call just before exiting, to make that quicker. Closes every descriptor. */
-void sandbox_close(const struct sandbox *sandbox);
+/* Gives all views, now and later, these mounts in place of those of the last call. The list is
+ * copied. After a failure no job may start until a later call succeeds. */
+int sandbox_cover(struct sandbox *sandbox, struct policy_covers covers, struct execd_error *error);
+
+/* Call just before exiting, to make that quicker. Closes every descriptor. `slow_fd` may be another
+ * whose close need not be waited for, or -1. */
+void sandbox_close(const struct sandbox *sandbox, int slow_fd);
 
 /* ---- Keepers: forks of the supervisor, with its capabilities ---- */
 
-/* Call first. Lists the sandbox's descriptors that a keeper must leave open; it closes the rest. */
-enum {
-    SANDBOX_MAX_KEPT_FDS = 8
-};
-size_t sandbox_kept_fds(const struct sandbox *sandbox, int fds[SANDBOX_MAX_KEPT_FDS]);
+/* A keeper must leave sandbox_watch_fd open. */
 
 /* Installs the seccomp filter that the keeper's children inherit. Returns 0 or -errno. */
 int sandbox_filter(const struct sandbox *sandbox);
@@ -104,17 +96,6 @@ uint64_t sandbox_generation(const struct sandbox *sandbox);
 
 /* Opens a pseudo-terminal that has a name in every view. Returns the master, or -errno. */
 int sandbox_open_terminal(const struct sandbox *sandbox);
-
-/* Watches the guarded files for one keeper's jobs. The supervisor creates it before it forks that
- * keeper, and calls sandbox_guard_end itself if the keeper dies; that does nothing between jobs.
- * The keeper ends it when the job's processes are dead, and checks it when a line leaves some
- * running. */
-struct sandbox_guard;
-int sandbox_guard_create(struct sandbox *sandbox, struct sandbox_guard **made);
-int sandbox_guard_begin(struct sandbox_guard *guard, struct execd_error *error);
-void sandbox_guard_check(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);
-void sandbox_guard_end(struct sandbox_guard *guard, sandbox_note_fn *note, void *context);
-void sandbox_guard_destroy(struct sandbox_guard *guard);
 
 /* The same filter, for the proxy, which reads what jobs send. Returns 0 or -errno. */
 int sandbox_filter_helper(void);

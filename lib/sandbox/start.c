@@ -93,7 +93,7 @@ static int make_capabilities_ambient(void)
         CAP_SYS_ADMIN,    CAP_SYS_CHROOT, CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, /* to make views */
         CAP_SETPCAP,      CAP_SETFCAP,    /* to drop the rest, and to map root for a wrapper */
         CAP_KILL,         CAP_SYS_PTRACE, /* to find and end processes */
-        CAP_DAC_OVERRIDE, CAP_FOWNER,     CAP_CHOWN, /* for the guard, and for root's jobs */
+        CAP_DAC_OVERRIDE, CAP_FOWNER,     CAP_CHOWN, /* for the private copies, and root's jobs */
     };
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct data[2] = {{0}};

@@ -13,7 +13,7 @@
 #define BROKER_NAME_FORMAT "broker-%zu"
 
 /* In each view of a policy with commands. */
-#define SHIM_PATH "/dev/.agent-sandbox/shim"
+#define SHIM_PATH POLICY_OWN_PATH "/shim"
 
 struct space;
 struct network_maker;
@@ -43,9 +43,8 @@ struct sandbox {
     struct stores *stores;
     int lasting_fd; /* from lasting_hold */
     uint32_t kept_capabilities;
-    int stock_fd;             /* the supervisor's own descriptor of the guard's stock file */
-    int latest_guard_fd;      /* the guard's; it is not ours to close */
-    struct buffer held_notes; /* for the first job */
+    struct policy_covers covers; /* sorted; `known` while all views have them */
+    struct arena covers_arena;
 };
 
 /* ---- start.c ---- */
@@ -71,24 +70,11 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
 /* Returns to the supervisor's own mount namespace. */
 void view_leave(const struct sandbox *sandbox);
 
-/* Puts back the mounts that the host has detached, in every view that was ever handed out. */
-int view_mend_all(struct sandbox *sandbox, struct execd_error *error);
+/* Adds the covers that are missing in every view that was ever handed out; and, with `rules`, puts
+ * back the mounts of rules that the host has detached. */
+int view_mend_all(struct sandbox *sandbox, bool rules, struct execd_error *error);
 
 /* Has every view built anew on its next use. Running jobs keep the old one. */
 void view_retire_all(struct sandbox *sandbox);
-
-/* ---- guard.c ---- */
-
-/* Whether, in every sandbox of this workdir, no job runs or was lost. */
-bool guard_is_idle(struct sandbox *sandbox);
-
-/* A sandbox_note_fn that keeps the note in a buffer, for a job that is yet to end. */
-void guard_hold_note(void *buffer, const char *text);
-
-/* ---- recovery.c ---- */
-
-/* Does the guard's work for jobs of this workdir that died with their supervisor. Unless some are
- * known to be `lost`, it is left to any job that still runs. Returns 0 or -errno. */
-int recovery_run(const struct policy *policy, bool lost, sandbox_note_fn *note, void *context);
 
 #endif

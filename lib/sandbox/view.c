@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "policy/path.h"
+#include "sandbox/covers.h"
 #include "sandbox/landlock.h"
 #include "sandbox/lasting.h"
 #include "sandbox/layout.h"
@@ -147,6 +148,23 @@ static int await_builder(struct sandbox *sandbox, struct view *view, struct exec
     return outcome.rc;
 }
 
+static int mend(struct sandbox *sandbox, const struct space *space, bool rules,
+                struct execd_error *error)
+{
+    if (!rules && !sandbox->covers.count)
+        return 0;
+    int root_fd =
+        setns(space->mount_fd, CLONE_NEWNS) < 0 ? -errno : path_open(AT_FDCWD, "/", O_PATH);
+
+    view_leave(sandbox);
+    int rc = root_fd < 0 ? error_system(error, root_fd, "cannot enter a view")
+                         : covers_apply(sandbox, space->grants, space->mount_fd, root_fd, error);
+    if (rc == 0 && (rules || covers_hide_rules(sandbox)))
+        rc = layout_mend(sandbox, space->grants, space->mount_fd, root_fd, error);
+    io_close(&root_fd);
+    return rc;
+}
+
 int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
     struct view *view = &sandbox->views[grants];
@@ -155,6 +173,9 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
         return 0;
     stores_tidy(sandbox);
     int rc = await_builder(sandbox, view, error);
+    struct space space = {grants, view->fds.mount_fd, false, sandbox->spaces};
+    if (rc == 0)
+        rc = mend(sandbox, &space, false, error);
     struct space *made = rc < 0 ? NULL : malloc(sizeof(*made));
     watch_accept_mount_points(sandbox->watch);
     if (!made) {
@@ -162,29 +183,17 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
         return rc < 0 ? rc : error_no_memory(error);
     }
     io_close(&view->outcome_fd);
-    *made = (struct space){grants, view->fds.mount_fd, false, sandbox->spaces};
+    *made = space;
     sandbox->spaces = made;
     return 0;
 }
 
-static int mend(struct sandbox *sandbox, const struct space *space, struct execd_error *error)
-{
-    int root_fd =
-        setns(space->mount_fd, CLONE_NEWNS) < 0 ? -errno : path_open(AT_FDCWD, "/", O_PATH);
-
-    view_leave(sandbox);
-    int rc = root_fd < 0 ? error_system(error, root_fd, "cannot enter a view")
-                         : layout_mend(sandbox, space->grants, space->mount_fd, root_fd, error);
-    io_close(&root_fd);
-    return rc;
-}
-
-int view_mend_all(struct sandbox *sandbox, struct execd_error *error)
+int view_mend_all(struct sandbox *sandbox, bool rules, struct execd_error *error)
 {
     int rc = 0;
 
     for (struct space *each = sandbox->spaces; each && rc == 0; each = each->next)
-        rc = mend(sandbox, each, error);
+        rc = mend(sandbox, each, rules, error);
     return rc;
 }
 

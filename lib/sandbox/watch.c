@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/board.h"
 #include "base/io.h"
 #include "policy/path.h"
-#include "sandbox/stamp.h"
+#include "policy/stamp.h"
 
 enum {
     POLL_INTERVAL_NS = 20 * 1000 * 1000,
@@ -32,7 +32,7 @@ struct slot {
 };
 
 struct board {
-    _Atomic uint64_t generation, coverage, looks;
+    _Atomic uint64_t generation;
     _Atomic uint32_t ready; /* a futex */
     _Atomic bool quiet;     /* with no event waiting, nothing has changed */
     struct {
@@ -113,25 +113,6 @@ static void collect_slots(struct watch *watch, const struct policy *policy)
     watch->count = count;
 }
 
-static int map_board(struct watch *watch)
-{
-    size_t size = sizeof(struct board) + watch->count * sizeof(watch->board->slots[0]);
-    int fd = io_memfd("watch", NULL, 0), rc = 0;
-
-    if (fd < 0)
-        return fd;
-    /* A mapping that is made after the seal can never become writable. */
-    if (ftruncate(fd, (off_t)size) < 0 ||
-        (watch->board = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
-            MAP_FAILED ||
-        madvise(watch->board, size, MADV_DONTFORK) < 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK) < 0 ||
-        (watch->published = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED)
-        rc = -errno;
-    io_close(&fd);
-    return rc;
-}
-
 /* Disposing of an inotify descriptor takes the kernel longer than a short job does, so a sandbox
  * for one job starts with a timer. So does one whose user has no inotify instance left. */
 static int open_events(struct watch *watch, bool single_job)
@@ -148,7 +129,9 @@ static int open_events(struct watch *watch, bool single_job)
                                                                 : 0;
 }
 
-bool watch_way_to(const struct watch *watch, const char *path, const char *previous)
+/* Watches the directories on the way to `path`, less those on the way to `previous`. Returns
+ * whether all that exist are watched. */
+static bool watch_way_to(const struct watch *watch, const char *path, const char *previous)
 {
     char directory[PATH_MAX];
     bool complete = true;
@@ -223,7 +206,10 @@ int watch_create(const struct policy *policy, struct watch **made)
     if (!watch)
         return -ENOMEM;
     collect_slots(watch, policy);
-    int rc = watch->arena.failed ? -ENOMEM : map_board(watch);
+    int rc = watch->arena.failed
+                 ? -ENOMEM
+                 : board_map(sizeof(struct board) + watch->count * sizeof(watch->board->slots[0]),
+                             (void **)&watch->board, (const void **)&watch->published);
     if (rc < 0 || (rc = open_events(watch, policy->single_job)) < 0)
         return rc;
     watch_directories(watch);
@@ -261,7 +247,7 @@ static bool drain_events(struct watch *watch)
     return found;
 }
 
-static int look_at(struct watch *watch, size_t index, struct sandbox *sandbox)
+static int look_at(struct watch *watch, size_t index, sandbox_owner_fn *is_users, void *context)
 {
     struct slot *slot = &watch->slots[index];
     _Atomic bool *adopted = &watch->board->slots[index].adopted;
@@ -269,27 +255,27 @@ static int look_at(struct watch *watch, size_t index, struct sandbox *sandbox)
 
     if (stamp_now(slot) != slot->stamp && (rc = hold(slot)) == 0)
         slot->changed |= *adopted || !slot->when_idle;
-    /* What appears during a job is that job's: the guard judges it, and no mount blesses it. */
+    /* What appears during a job is that job's: it is vetted, and no mount blesses it. */
     if (slot->stamp == STAMP_ABSENT) {
         *adopted = false;
-    } else if (!*adopted && (!slot->when_idle || guard_is_idle(sandbox))) {
+    } else if (!*adopted && (!slot->when_idle || is_users(context, slot->path))) {
         *adopted = true;
         slot->changed = true;
     }
     return rc;
 }
 
-int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *news)
+int watch_look(struct watch *watch, sandbox_owner_fn *is_users, void *context,
+               struct watch_news *news)
 {
     int rc = 0;
 
     watch->board->quiet = false;
-    watch->board->looks++;
     if (drain_events(watch))
         watch_directories(watch);
     *news = (struct watch_news){0};
     for (size_t i = 0; rc == 0 && i < watch->count; i++) {
-        rc = look_at(watch, i, sandbox);
+        rc = look_at(watch, i, is_users, context);
         news->changed |= watch->slots[i].changed;
         news->rebuild |= watch->slots[i].changed && watch->slots[i].rebuild;
     }
@@ -298,19 +284,19 @@ int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *
 
 void watch_commit(struct watch *watch, bool rebuilt)
 {
-    uint64_t coverage = HASH_START;
-
     watch->board->generation += rebuilt;
     for (size_t i = 0; i < watch->count; i++) {
         struct slot *slot = &watch->slots[i];
 
         slot->changed = false;
         watch->board->slots[i].stamp = slot->stamp;
-        if (slot->when_idle && watch->board->slots[i].adopted)
-            coverage = hash_number(hash_text(coverage, slot->path), slot->stamp);
     }
-    watch->board->coverage = coverage;
     watch->board->quiet = watch->complete;
+}
+
+void watch_announce_views(struct watch *watch)
+{
+    watch->board->generation++;
 }
 
 void watch_accept_mount_points(struct watch *watch)
@@ -366,32 +352,23 @@ bool watch_is_adopted(const struct watch *watch, const char *path)
     return slot && watch->published->slots[slot - watch->slots].adopted;
 }
 
-bool watch_is_denied(const struct watch *watch, const char *path)
-{
-    const struct slot *slot = find(watch, path);
-
-    return slot && slot->denied;
-}
-
 int watch_fd(const struct watch *watch)
 {
     return watch ? watch->fd : -1;
 }
 
-uint64_t watch_lull(const struct watch *watch)
+static bool is_quiet(const struct watch *watch)
 {
     int waiting = 1;
 
     /* In this order: the supervisor stops being quiet before it takes the events away. */
-    if (!watch || !watch->notified || ioctl(watch->fd, FIONREAD, &waiting) < 0 || waiting ||
-        !watch->published->quiet)
-        return 0;
-    return watch->published->looks + 1;
+    return watch->notified && ioctl(watch->fd, FIONREAD, &waiting) == 0 && !waiting &&
+           watch->published->quiet;
 }
 
 bool watch_is_stale(const struct watch *watch)
 {
-    if (!watch || watch_lull(watch))
+    if (!watch || is_quiet(watch))
         return false;
     for (size_t i = 0; i < watch->count; i++) {
         if (stamp_now(&watch->slots[i]) != watch->published->slots[i].stamp)
@@ -403,9 +380,4 @@ bool watch_is_stale(const struct watch *watch)
 uint64_t watch_generation(const struct watch *watch)
 {
     return watch ? watch->published->generation : 0;
-}
-
-uint64_t watch_coverage(const struct watch *watch)
-{
-    return watch ? watch->published->coverage : 0;
 }

@@ -18,10 +18,14 @@ int watch_create(const struct policy *policy, struct watch **made);
 bool watch_closely(struct watch *watch);
 
 /* Takes in what has changed. Keepers find the sandbox stale until watch_commit. */
-int watch_look(struct watch *watch, struct sandbox *sandbox, struct watch_news *news);
+int watch_look(struct watch *watch, sandbox_owner_fn *is_users, void *context,
+               struct watch_news *news);
 bool watch_has_changed(const struct watch *watch, const char *path);
 bool watch_is_outdated(const struct watch *watch, const char *path); /* since the last look */
 void watch_commit(struct watch *watch, bool rebuilt);
+
+/* Has keepers fetch their views again. */
+void watch_announce_views(struct watch *watch);
 
 /* Call after a view is built, since that makes mount points in the lasting /tmp. */
 void watch_accept_mount_points(struct watch *watch);
@@ -36,20 +40,7 @@ int watch_fd(const struct watch *watch);
 bool watch_is_stale(const struct watch *watch);
 uint64_t watch_generation(const struct watch *watch);
 
-/* A number that stays the same only while no name comes or goes in a watched directory, or 0 if
- * that cannot be told. */
-uint64_t watch_lull(const struct watch *watch);
-
-/* Watches the directories on the way to `path`, less those on the way to `previous`. Returns
- * whether all that exist are watched. Only for a watch that has had a lull. */
-bool watch_way_to(const struct watch *watch, const char *path, const char *previous);
-
 /* Whether the rules on `path` that wait for an idle sandbox apply now. */
 bool watch_is_adopted(const struct watch *watch, const char *path);
-
-bool watch_is_denied(const struct watch *watch, const char *path);
-
-/* Changes when the files that those rules cover do. */
-uint64_t watch_coverage(const struct watch *watch);
 
 #endif

@@ -35,7 +35,6 @@ struct keeper_entry {
     int lane;
     bool permanent;
     int replacements;
-    struct sandbox_guard *guard;
     TAILQ_HEAD(, letter) outbox;
 };
 
@@ -139,16 +138,36 @@ void keepers_tell_above(struct supervisor *supervisor, pid_t pid, enum wire_type
     post(supervisor, find_above(supervisor, pid), type, body, fd);
 }
 
+static void report_after_job(struct supervisor *supervisor, uint64_t since_us, int reply)
+{
+    struct workdir_report report = {0};
+    struct buffer body = {0};
+
+    pack_number(&body, files_after_job(supervisor, since_us, &report) == -ETIMEDOUT);
+    pack_strings(&body, report.notes.items);
+    pack_strings(&body, report.held.items);
+    message_send(reply, WIRE_OK, &body, NULL, 0);
+    buffer_free(&body);
+}
+
 static void serve(struct supervisor *supervisor, struct message *request)
 {
     struct sandbox_view view = {-1, -1, -1};
     struct execd_error error;
-    uint64_t grants = unpack_number(&request->body);
+    uint64_t number = unpack_number(&request->body);
+    int rc = 0;
 
-    if (request->fd_count != 1 || grants >= supervisor->setup.policy->grants_count)
+    if (request->fd_count != 1 ||
+        (request->type == WIRE_GET_VIEW && number >= supervisor->setup.policy->grants_count))
         return;
-    int rc = request->type == WIRE_REFRESH ? sandbox_refresh(supervisor->setup.sandbox, &error)
-                                           : grants_view(supervisor, (size_t)grants, &view, &error);
+    if (request->type == WIRE_AFTER_JOB) {
+        report_after_job(supervisor, number, request->fds[0]);
+        return;
+    }
+    if (request->type == WIRE_REFRESH)
+        rc = files_refresh(supervisor, number, &error);
+    else
+        rc = grants_view(supervisor, (size_t)number, &view, &error);
     if (rc < 0)
         wire_send_fault(request->fds[0], &error);
     else
@@ -191,16 +210,13 @@ static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keepe
     int rc = grants_view(supervisor, POLICY_FLOOR, &setup.floor, error);
     if (rc < 0)
         return rc;
-    rc = sandbox_guard_create(setup.sandbox, &keeper->guard);
-    if (rc == 0)
-        rc = io_socket_pair(SOCK_SEQPACKET, ends);
+    rc = io_socket_pair(SOCK_SEQPACKET, ends);
     if (rc == 0)
         rc = supervisor_watch(supervisor, &keeper->watch, ends[0]);
     if (rc < 0)
         io_close(&ends[0]);
     pid_t pid = rc < 0 ? -1 : fork();
     if (pid == 0) {
-        setup.guard = keeper->guard;
         setup.permanent = keeper->permanent;
         setup.lane = keeper->lane;
         setup.supervisor = ends[1];
@@ -216,8 +232,6 @@ static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keepe
 static void release(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
     hang_up(supervisor, keeper);
-    if (keeper->guard)
-        sandbox_guard_destroy(keeper->guard);
     io_close(&keeper->lane);
     if (keeper->permanent)
         supervisor->has_permanent_keeper = false;
@@ -257,6 +271,7 @@ void keepers_add(struct supervisor *supervisor, int lane)
 /* A keeper that died before it read its request has run nothing, so another can take its place. */
 static void bury(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
+    struct workdir_report report = {0};
     struct buffer text = {0};
     struct execd_error error;
     uint32_t type = 0;
@@ -273,7 +288,9 @@ static void bury(struct supervisor *supervisor, struct keeper_entry *keeper)
         else
             buffer_append_string(&text, "the job's keeper failed");
         buffer_append_string(&text, ", so its processes were killed");
-        sandbox_guard_end(keeper->guard, sandbox_append_note, &text);
+        files_after_job(supervisor, CLOCK_NEVER, &report);
+        for (size_t i = 0; i < report.notes.count; i++)
+            buffer_printf(&text, "; %s", report.notes.items[i]);
         error_set(&error, ECHILD, "%s", buffer_string(&text));
         wire_send_fault(keeper->lane, &error);
         buffer_free(&text);
@@ -297,6 +314,7 @@ static void reap(struct supervisor *supervisor)
         } else {
             keeper->pid = 0;
             keeper->wait_status = wait_status;
+            workdir_count_orphans(supervisor->setup.workdir, true);
             supervisor->sweep_ends_us = clock_after_ms(SWEEP_PATIENCE_MS);
         }
     }
@@ -329,6 +347,7 @@ void keepers_tend(struct supervisor *supervisor)
         (kill_strays(supervisor) && clock_now_us() < supervisor->sweep_ends_us))
         return;
     supervisor->sweep_ends_us = 0;
+    workdir_count_orphans(supervisor->setup.workdir, false);
     TAILQ_FOREACH_SAFE (keeper, &supervisor->keepers, entry, next) {
         if (!keeper->pid)
             bury(supervisor, keeper);

@@ -53,22 +53,6 @@ static void signals_ready(struct supervisor *supervisor, struct watch *watch, ui
         keepers_tend(supervisor);
 }
 
-/* A failure is met again by the next job, which it stops. */
-static void files_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
-{
-    struct sandbox *sandbox = supervisor->setup.sandbox;
-    int old_fd = watch->fd;
-
-    (void)events;
-    if (sandbox_watch_closely(sandbox)) {
-        supervisor_unwatch(supervisor, watch);
-        close(old_fd);
-        if (supervisor_watch(supervisor, watch, sandbox_watch_fd(sandbox)) < 0)
-            _exit(EXECD_STATUS_FAULT);
-    }
-    sandbox_refresh(sandbox, NULL);
-}
-
 int loop_open(struct supervisor *supervisor, int host_fd)
 {
     sigset_t wanted;
@@ -77,7 +61,6 @@ int loop_open(struct supervisor *supervisor, int host_fd)
     supervisor->channel = (struct watch){channel_ready, -1};
     supervisor->host = (struct watch){host_ready, -1};
     supervisor->signals = (struct watch){signals_ready, -1};
-    supervisor->files = (struct watch){files_ready, -1};
     supervisor->proxy = (struct watch){grants_proxy_ready, -1};
     if ((supervisor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return -errno;

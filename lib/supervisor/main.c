@@ -96,10 +96,8 @@ static int set_up_sandbox(struct supervisor *supervisor, const char *helper_dir,
     if (rc < 0 || (rc = tree_check(error)) < 0 ||
         (rc = grants_view(supervisor, POLICY_FLOOR, &setup->floor, error)) < 0)
         return rc;
-    rc = chdir("/") < 0
-             ? -errno
-             : supervisor_watch(supervisor, &supervisor->files, sandbox_watch_fd(setup->sandbox));
-    return rc < 0 ? error_system(error, rc, "cannot watch the protected files") : 0;
+    return chdir("/") < 0 ? error_system(error, errno, "cannot leave the host's directory")
+                          : files_start(supervisor, error);
 }
 
 static int start(struct supervisor *supervisor, struct execd_error *error)
@@ -146,10 +144,11 @@ int main(void)
     if (start(&supervisor, &error) < 0) {
         wire_send_fault(SPAWN_CHANNEL_FD, &error);
         keepers_kill_all(&supervisor); /* or a keeper would report our exit as the cause */
+        workdir_close(supervisor.setup.workdir);
         _exit(EXECD_STATUS_FAULT);
     }
     loop_run(&supervisor);
     net_destroy(supervisor.net);
-    sandbox_close(supervisor.setup.sandbox);
+    sandbox_close(supervisor.setup.sandbox, workdir_close(supervisor.setup.workdir));
     _exit(0);
 }

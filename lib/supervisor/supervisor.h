@@ -33,7 +33,7 @@ struct supervisor {
     struct net *net;
     int epoll;
     int spare_fd; /* given up to refuse a connection when descriptors have run out */
-    struct watch channel, host, signals, files, proxy;
+    struct watch channel, host, signals, protected, workdir, proxy;
     struct listener *listeners; /* by grants */
     struct keeper_list keepers;
     bool has_permanent_keeper;
@@ -72,6 +72,15 @@ void loop_run(struct supervisor *supervisor);
 int grants_view(struct supervisor *supervisor, size_t grants, struct sandbox_view *view,
                 struct execd_error *error);
 void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events);
+
+/* ---- files.c: the host's files beneath the views ---- */
+
+int files_start(struct supervisor *supervisor, struct execd_error *error);
+int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error);
+
+/* The report is in the supervisor's scratch. Returns as workdir_after_job does. */
+int files_after_job(struct supervisor *supervisor, uint64_t since_us,
+                    struct workdir_report *report);
 
 /* ---- keepers.c: what it knows of each keeper ---- */
 

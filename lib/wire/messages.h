@@ -37,9 +37,10 @@ enum wire_type {
     WIRE_RESULT, /* an enum lane_state, a struct execd_result, the captures, whether a log is new;
                     the captures' files, that log */
 
-    /* keeper to supervisor; both carry a socket for the reply */
-    WIRE_GET_VIEW, /* grants */
-    WIRE_REFRESH,
+    /* keeper to supervisor; each carries a socket for the reply */
+    WIRE_GET_VIEW,  /* grants */
+    WIRE_REFRESH,   /* whether a job is about to start */
+    WIRE_AFTER_JOB, /* when it started. The reply: whether to ask again, notes, held names */
 
     /* supervisor to keeper */
     WIRE_CALLER, /* grants; a connection that will bring WIRE_LAUNCH. Also shell to keeper */

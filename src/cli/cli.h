@@ -102,5 +102,6 @@ void cli_follower_finish(const struct cli_follower *follower);
 
 int cli_exec(int argc, char **argv);
 int cli_gc(int argc, char **argv);
+int cli_held(int argc, char **argv);
 
 #endif

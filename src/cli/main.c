@@ -19,6 +19,7 @@ static const struct subcommand {
     {"why", cli_why, "say which rule allows or denies a path, a host or a command"},
     {"profile", cli_profile, "check a profile, or show what it comes to"},
     {"doctor", cli_doctor, "say what this host enforces, and how to get the rest"},
+    {"held", cli_held, "list, accept or drop what jobs wrote that the host would obey"},
     {"gc", cli_gc, "list and remove the workdirs' lasting directories"},
     {"serve", cli_serve, "run a daemon in the foreground"},
     {"up", cli_up, "start or reuse a daemon for this directory"},

@@ -1,4 +1,4 @@
-confine_tests = tests/confine/workspace_test tests/confine/guard_test tests/confine/profile_test \
+confine_tests = tests/confine/workspace_test tests/confine/profile_test \
 	tests/confine/commands_test tests/confine/hosts_test tests/confine/lasting_test
 check_PROGRAMS += $(confine_tests)
 TESTS += $(confine_tests)
@@ -13,7 +13,6 @@ tests_confine_environment_test_SOURCES = tests/confine/environment_test.c $(scen
 
 scenario_sources = tests/confine/scenario.c tests/confine/scenario.h
 tests_confine_workspace_test_SOURCES = tests/confine/workspace_test.c $(scenario_sources)
-tests_confine_guard_test_SOURCES = tests/confine/guard_test.c $(scenario_sources)
 tests_confine_profile_test_SOURCES = tests/confine/profile_test.c $(scenario_sources)
 tests_confine_commands_test_SOURCES = tests/confine/commands_test.c $(scenario_sources)
 tests_confine_hosts_test_SOURCES = tests/confine/hosts_test.c $(scenario_sources)

@@ -1,6 +1,6 @@
 /* A number that changes when what is at a path does. */
-#ifndef SANDBOX_STAMP_H
-#define SANDBOX_STAMP_H
+#ifndef POLICY_STAMP_H
+#define POLICY_STAMP_H
 
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -31,13 +31,19 @@ static inline uint64_t stamp_clock_us(void)
 }
 
 /* Whether another change could fall in the same tick of the file system's clock, and so leave no
- * trace. `now_us` is stamp_clock_us from before the status was read. */
+ * trace. `now_us` is stamp_clock_us from before the file's content is read. */
 static inline bool stamp_is_fresh(const struct stat *status, uint64_t now_us)
 {
     uint64_t within_us =
         status->st_ctim.tv_nsec ? (uint64_t)status->st_ctim.tv_nsec / 1000 : 2000000;
 
     return (uint64_t)status->st_ctim.tv_sec * 1000000 + within_us >= now_us;
+}
+
+/* With content, or STAMP_UNSURE while it is fresh. */
+static inline uint64_t stamp_settled(const struct stat *status)
+{
+    return stamp_is_fresh(status, stamp_clock_us()) ? STAMP_UNSURE : stamp_of(status, true);
 }
 
 static inline uint64_t stamp_path(const char *path, bool content)

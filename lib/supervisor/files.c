@@ -1,0 +1,84 @@
+/* Keeps the views in step with the host's files, and with the workdir's private copies. */
+#include <unistd.h>
+
+#include "base/error.h"
+#include "supervisor/supervisor.h"
+
+static bool is_users(void *workdir, const char *path)
+{
+    return workdir_is_users(workdir, path);
+}
+
+static int refresh(struct supervisor *supervisor, struct execd_error *error)
+{
+    return sandbox_refresh(supervisor->setup.sandbox, is_users, supervisor->setup.workdir, error);
+}
+
+/* Call after each scan. A failure is met again by the next job, which it stops. */
+static int cover(struct supervisor *supervisor, struct execd_error *error)
+{
+    struct keeper_setup *setup = &supervisor->setup;
+    int rc = sandbox_cover(setup->sandbox, workdir_covers(setup->workdir), error);
+
+    if (rc == 0)
+        workdir_commit(setup->workdir);
+    return rc;
+}
+
+static void protected_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
+{
+    struct sandbox *sandbox = supervisor->setup.sandbox;
+    int old_fd = watch->fd;
+
+    (void)events;
+    if (sandbox_watch_closely(sandbox)) {
+        supervisor_unwatch(supervisor, watch);
+        close(old_fd);
+        if (supervisor_watch(supervisor, watch, sandbox_watch_fd(sandbox)) < 0)
+            _exit(EXECD_STATUS_FAULT);
+    }
+    refresh(supervisor, NULL);
+}
+
+static void workdir_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
+{
+    (void)watch;
+    (void)events;
+    if (workdir_react(supervisor->setup.workdir))
+        cover(supervisor, NULL);
+}
+
+int files_start(struct supervisor *supervisor, struct execd_error *error)
+{
+    struct keeper_setup *setup = &supervisor->setup;
+    int rc = workdir_open(setup->policy, &setup->workdir, error);
+
+    if (rc < 0 || (rc = cover(supervisor, error)) < 0)
+        return rc;
+    supervisor->protected = (struct watch){protected_ready, -1};
+    supervisor->workdir = (struct watch){workdir_ready, -1};
+    if ((rc = supervisor_watch(supervisor, &supervisor->protected,
+                               sandbox_watch_fd(setup->sandbox))) < 0 ||
+        (rc = supervisor_watch(supervisor, &supervisor->workdir, workdir_fd(setup->workdir))) < 0)
+        return error_system(error, rc, "cannot watch the protected files");
+    return 0;
+}
+
+int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error)
+{
+    int rc = before_job ? workdir_before_job(supervisor->setup.workdir, error) : 0;
+
+    if (rc == 0)
+        rc = refresh(supervisor, error);
+    return rc < 0 || !before_job ? rc : cover(supervisor, error);
+}
+
+int files_after_job(struct supervisor *supervisor, uint64_t since_us, struct workdir_report *report)
+{
+    int rc = workdir_after_job(supervisor->setup.workdir, since_us, &supervisor->scratch, report);
+
+    /* No job will need the views of a sandbox that was opened for one. */
+    if (!supervisor->setup.policy->single_job)
+        cover(supervisor, NULL);
+    return rc;
+}
