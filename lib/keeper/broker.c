@@ -217,7 +217,7 @@ static void record_stage(struct keeper *keeper, struct command *command)
     int32_t *stage = &command->request.facts.stage;
 
     if (*stage < 0)
-        *stage = progress_begin(keeper->progress, command->request.argv, CLUES_FULL, false, false);
+        *stage = progress_begin(keeper->progress, command->request.argv, CLUES_FULL, false);
     struct progress_stage *record = progress_stage(keeper->progress, *stage);
     if (record && command->decision.allowed)
         record->grants = (uint32_t)command->decision.grants;

@@ -122,8 +122,9 @@ static void complete(struct keeper *keeper, enum lane_state lane)
     result->cwd = keeper->progress->moved ? arena_copy(job->arena, cwd, strnlen(cwd, PATH_MAX))
                                           : job->spec.options.cwd;
     result->duration_us = clock_now_us() - job->started_us;
-    result->stage_count = job->was_kept ? 0 : keeper->progress->stage_count;
-    result->stages = list_stages(keeper, result->stage_count);
+    uint64_t recorded = job->was_kept ? 0 : keeper->progress->stage_count;
+    result->stage_count = job->was_kept ? 0 : recorded + keeper->progress->skipped_count;
+    result->stages = list_stages(keeper, recorded);
 }
 
 void result_send(struct keeper *keeper, enum lane_state lane)

@@ -17,6 +17,7 @@
 enum {
     LABEL_BYTES = 120,
     NOTE_BYTES = 2000,
+    UNSKIPPED_STAGES = 1024,
 };
 
 int *link_descriptor(struct link *link)
@@ -170,12 +171,22 @@ int link_launch_wait(int fd)
 
 int link_stage_begin(struct link *link, char *const *argv, bool piped)
 {
-    return progress_begin(link->progress, (const char *const *)argv, link->directory, piped, false);
+    return progress_begin(link->progress, (const char *const *)argv, link->directory, piped);
 }
 
-int link_stage_begin_builtin(struct link *link, char *const *argv)
+bool link_stage_skip(struct link *link)
 {
-    return progress_begin(link->progress, (const char *const *)argv, link->directory, false, true);
+    bool skipped = link->progress->stage_count >= UNSKIPPED_STAGES;
+
+    if (skipped)
+        link->progress->skipped_count++;
+    return skipped;
+}
+
+int link_stage_unskip(struct link *link, char *const *argv)
+{
+    link->progress->skipped_count--;
+    return link_stage_begin(link, argv, false);
 }
 
 void link_stage_end(struct link *link, int stage, int status, int signal)

@@ -74,26 +74,18 @@ int progress_kept_id(uint64_t count, size_t index)
     return id_of(index + (moved_on ? count - EXECD_MAX_STAGES : 0));
 }
 
-static uint64_t now_us(bool coarse)
-{
-    return clock_read_us(coarse ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
-}
-
 int progress_begin(struct progress *progress, const char *const *argv, uint16_t directory,
-                   bool piped, bool builtin)
+                   bool piped)
 {
     int id = id_of(atomic_fetch_add_explicit(&progress->stage_count, 1, memory_order_relaxed));
     size_t place = place_of(id);
-    /* In a loop, the exact clock would take longer than most builtins do. */
-    bool coarse = builtin && id >= EXECD_MAX_STAGES;
 
     progress->stages[place] =
-        (struct progress_stage){.started_us = now_us(coarse),
+        (struct progress_stage){.started_us = clock_now_us(),
                                 .id = id,
                                 .argv_length = (uint16_t)copy_words(progress->words[place], argv),
                                 .directory = directory,
-                                .piped = piped,
-                                .coarse = coarse};
+                                .piped = piped};
     return id;
 }
 
@@ -111,7 +103,7 @@ void progress_end(struct progress *progress, int id, int wait_status)
     if (stage && !stage->ended_us) {
         stage->status = (uint8_t)progress_status(wait_status);
         stage->signal = WIFSIGNALED(wait_status) ? (uint8_t)WTERMSIG(wait_status) : 0;
-        stage->ended_us = now_us(stage->coarse);
+        stage->ended_us = clock_now_us();
     }
 }
 

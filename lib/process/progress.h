@@ -28,12 +28,11 @@ struct progress_stage {
     uint16_t directory; /* its place in `directories`, or 0 for the job's own */
     uint8_t status, signal;
     bool piped;
-    bool coarse; /* timed by the kernel's tick */
 };
 
 /* What a small job touches comes first. */
 struct progress {
-    _Atomic uint64_t stage_count;
+    _Atomic uint64_t stage_count, skipped_count; /* recorded, and only counted */
     int32_t signal; /* with `syntax_error`: set by the shell at its end */
     pid_t gave_up;  /* the last subshell that ended at a limit */
     bool syntax_error;
@@ -55,7 +54,7 @@ void progress_reset(struct progress *progress);
 
 /* Returns the stage's id. */
 int progress_begin(struct progress *progress, const char *const *argv, uint16_t directory,
-                   bool piped, bool builtin);
+                   bool piped);
 
 /* NULL for a negative id, or once a later stage has taken its place. */
 struct progress_stage *progress_stage(struct progress *progress, int id);

@@ -351,8 +351,8 @@ static void free_job(struct execd_job *handle, bool inherited)
     struct client_job *job = job_of(handle);
 
     if (inherited)
-        job->bound = job->finished = false;
-    if (job->bound && !job->broken && stop_job(handle, -1) == 0) {
+        job->finished = false; /* the connection is not for this process to use again */
+    else if (job->bound && !job->broken && stop_job(handle, -1) == 0) {
         struct execd_result *result = NULL;
 
         while (step(handle, true, &result, NULL) == -EAGAIN)

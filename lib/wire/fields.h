@@ -52,7 +52,7 @@ static inline const struct field *field_at(const struct field *at)
 }
 
 #define FIELDS_EACH(field, fields)                                                                 \
-    for (const struct field *field = field_at(fields); (field); (field) = field_at((field) + 1))
+    for (const struct field *(field) = field_at(fields); (field); (field) = field_at((field) + 1))
 
 static inline enum field_type field_type(const struct field *field)
 {

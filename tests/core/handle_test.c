@@ -148,6 +148,13 @@ static void stages_keep_a_head_and_a_tail(void **state)
     assert_null(stages[EXECD_MAX_STAGES]);
     execd_result_free(result);
 
+    result = run_line(sandbox, "set -e; for i in {1..5000}; do [ $i = x ] || [ $i != 4000 ]; done",
+                      NULL);
+    assert_int_equal(result->stage_count, 8001);
+    assert_string_equal(result->stages[127]->argv[1], "4000");
+    assert_int_equal(result->stages[127]->status, 1);
+    execd_result_free(result);
+
     result = run_line(sandbox, "/bin/sh -c 'kill -KILL $$'", NULL); /* in the shell's place */
     assert_int_equal(result->stages[0]->signal, SIGKILL);
     execd_result_free(result);

@@ -4,28 +4,29 @@
 #include "../support/support.h"
 #include "release_0_1.h"
 
-/* What follows the last member is padding, and then not the struct at all. */
-#define POISONED(type, last, name)                                                                 \
-    struct {                                                                                       \
-        type options;                                                                              \
-        char beyond[64];                                                                           \
-    } name;                                                                                        \
-    memset(&(name), 0xff, sizeof(name));                                                           \
-    memset(&(name), 0, offsetof(type, last) + sizeof((name).options.last));                        \
-    (name).options.size = sizeof(type)
+#define END_OF(object, last) (offsetof(__typeof__(object), last) + sizeof((object).last))
+
+/* Clears the members alone: what follows them is padding, and then not the struct at all. */
+static void clear(void *options, size_t members_size, size_t size)
+{
+    memset(options, 0xff, 2 * size);
+    memset(options, 0, members_size);
+    memcpy(options, &size, sizeof(size));
+}
 
 static void options_and_results_keep_their_layout(void **state)
 {
-    POISONED(struct execd_sandbox_options, single_job, opening);
-    POISONED(struct execd_job_options, announce, running);
-    struct execd_job_options *options = &running.options;
+    struct execd_sandbox_options opening[2];
+    struct execd_job_options options[2];
     struct execd_sandbox *sandbox;
     struct execd_result *result;
     struct execd_started started;
     struct execd_job *job;
 
     (void)state;
-    opening.options.env = (const char *const[]){"A=a", NULL};
+    clear(opening, END_OF(*opening, single_job), sizeof(*opening));
+    clear(options, END_OF(*options, announce), sizeof(*options));
+    opening->env = (const char *const[]){"A=a", NULL};
     options->cwd = "/usr";
     options->env = (const char *const[]){"B=b", NULL};
     options->drain_grace_ms = EXECD_NO_GRACE;
@@ -34,7 +35,7 @@ static void options_and_results_keep_their_layout(void **state)
     options->notes = EXECD_NOTES_REPORT;
     options->name = "old";
     options->announce = true;
-    assert_int_equal(execd_sandbox_open(&opening.options, &sandbox, NULL), 0);
+    assert_int_equal(execd_sandbox_open(opening, &sandbox, NULL), 0);
     assert_int_equal(execd_job_start(sandbox, "cat; sleep 99 & echo $A$B >&2; cd lib; exit 3",
                                      options, &job, NULL),
                      0);

@@ -52,7 +52,9 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     builtin_function *run = command->builtin->run;
     /* These leave the record to the commands that they run. */
     bool recorded = run != builtin_eval && run != builtin_command && run != builtin_exec;
-    int stage = recorded ? link_stage_begin_builtin(sh->link, command->call.argv) : -1;
+    bool repeated = sh->state.loops || shell_can_return(sh);
+    bool skipped = recorded && repeated && link_stage_skip(sh->link);
+    int stage = recorded && !skipped ? link_stage_begin(sh->link, command->call.argv, false) : -1;
 
     sh->state.eval_flags = flags;
     int status = run(sh, &command->call);
@@ -66,6 +68,8 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     sh->grave = false;
     if (!sh->flow)
         shell_set_status(sh, status);
+    if (skipped && sh->state.status && !(flags & EVAL_TESTED))
+        stage = link_stage_unskip(sh->link, command->call.argv);
     if (stage >= 0 && sh->flow != FLOW_HANDED_OFF)
         link_stage_end(sh->link, stage, sh->state.status, 0);
 }
