@@ -281,8 +281,12 @@ static void add_row(struct homes *homes, const struct tool_place *row)
                                  .toolchain = true});
     if (row->role <= TOOL_STORE)
         inside = add_directory(homes, row, named, moved);
-    if (row->variable &&
-        (row->announced || inside != named || (moved && !row->key) || getenv(row->variable)))
+    const char *given = row->variable ? getenv(row->variable) : NULL;
+    /* Such as "0", "off" or a path in the project. */
+    if (given && *given && (*given != '/' || strcmp(given, "/dev/null") == 0) &&
+        row->role > TOOL_CACHE)
+        inside = given;
+    if (row->variable && (row->announced || inside != named || (moved && !row->key) || given))
         list_add(arena, &loader->set_vars, texts_join(arena, WORDS(row->variable, inside), "="));
 }
 
@@ -317,6 +321,9 @@ void loader_add_tools(struct loader *loader)
     loader_show_git_files(loader);
     for (const struct tool_place *row = tool_places; row->path; row++)
         add_row(&homes, row);
+    /* No hard link leads from a store to the workdir, and uv would warn of that at each install. */
+    if (loader->profile.workspace)
+        list_add(loader->arena, &loader->set_vars, "UV_LINK_MODE=copy");
     if (loader->policy->workdir && !loader->policy->single_job)
         watch_markers(loader);
 }

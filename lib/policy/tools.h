@@ -27,6 +27,7 @@ enum {
     TOOL_C = 1 << 9,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that rows are read */
 struct tool_place {
     enum tool_role role;
     const char *path;     /* from `~`, `/`, or the `$variable` of an earlier row */

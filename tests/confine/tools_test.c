@@ -31,8 +31,9 @@ static const struct scenario scenarios[] = {
      "echo n >../disk/npm/_cacache/f; echo c >../disk/cargo/registry/f; touch package.json Cargo.toml\n"
      "echo \"cache=${PWD%/*}/disk/npm\" >~/.npmrc; export CARGO_HOME=${PWD%/*}/disk/cargo GOPATH=~\n"
      "run 'cat $npm_config_cache/_cacache/f $CARGO_HOME/registry/f; touch ~/.config/f $CARGO_HOME/f $GOPATH/f'\n"
-     "find ../disk ~/f -name f 2>/dev/null | wc -l\n",
-     "n\nc\n2\n"},
+     "find ../disk ~/f -name f 2>/dev/null | wc -l\n"
+     "PLAYWRIGHT_BROWSERS_PATH=0 run 'echo $PLAYWRIGHT_BROWSERS_PATH'\n",
+     "n\nc\n2\n0\n"},
 
     {"a_project_may_lie_in_a_home",
      "mkdir -p ~/.config/nvim ~/go/src/a/b ~/go/src/a/other\n"
