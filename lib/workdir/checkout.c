@@ -287,11 +287,12 @@ int checkout_scan(struct checkout *checkout, enum scan_moment moment, bool impat
         if (moment != SCAN_BEFORE_JOB)
             return rc;
     }
-    if (rc == 0 && moment == SCAN_BEFORE_JOB)
-        sign(checkout);
-    return rc < 0 ? rc
-                  : run_pass(checkout, moment == SCAN_DURING_JOB ? SCAN_AFTER_JOB : moment,
-                             scan->busy_us);
+    if (rc == 0)
+        rc = run_pass(checkout, moment == SCAN_DURING_JOB ? SCAN_AFTER_JOB : moment, scan->busy_us);
+    if (rc < 0 || moment != SCAN_BEFORE_JOB)
+        return rc;
+    sign(checkout);
+    return scan->tracks_bulk ? run_pass(checkout, moment, scan->busy_us) : 0;
 }
 
 static void note_names(struct arena *arena, struct workdir_report *report, struct list names,

@@ -296,13 +296,14 @@ static int record_outcome(struct pass *pass, bool owed)
                1;
     if (!same(&pass->host, &pass->mine) && (!pass->host.parsed || !pass->mine.parsed))
         held = hash_text(HASH_START, pass->mine.version) | 1;
-    if (held && held != entry->judged)
+    if (held && held != entry->judged && scan->busy)
         entry->held_us = clock_read_us(CLOCK_REALTIME);
     entry->host = pass->host.version;
     entry->held = held ? pass->mine.version : NULL;
     entry->shown = pass->place->covered ? pass->mine.version : "";
     entry->copy_stamp = pass->place->covered; /* the copy has been made */
-    entry->judged = owed ? 0 : held;
+    entry->judged = held;
+    entry->pending = owed;
     int rc = storage_put(&scan->storage, entry->host, &pass->host.content);
     return rc == 0 && held ? storage_put(&scan->storage, entry->held, &pass->mine.content) : rc;
 }
@@ -327,6 +328,30 @@ static void load(struct pass *pass, struct file *copy)
         pass->mine = entry->held ? stored_file(scan, entry->held) : pass->host;
 }
 
+static bool is_contention(int rc)
+{
+    return rc == -EAGAIN || rc == -EBUSY;
+}
+
+static int reject(struct pass *pass, const struct file *copy)
+{
+    struct scan *scan = pass->scan;
+
+    if (pass->real.content.type ? scan_must_wait(scan, pass->real_path)
+                                : scan->moment == SCAN_DURING_JOB)
+        return 0;
+    if (!pass->last && disk_has_changed(AT_FDCWD, pass->real_path, &pass->real.content.status))
+        return -EAGAIN;
+    int rc = pass->place->covered ? show(pass, copy) : 0;
+    if (is_contention(rc) && !pass->last)
+        return -EAGAIN;
+    if (is_contention(rc))
+        rc = disk_put(scan->arena, config_copy_path(scan, pass->place), &pass->mine.content, NULL);
+    if (rc == 0)
+        rc = record_outcome(pass, true);
+    return restore(pass, rc < 0 ? rc : scan_save(scan));
+}
+
 /* Returns -EAGAIN if a file changed meanwhile. */
 static int settle_round(struct pass *pass)
 {
@@ -335,44 +360,32 @@ static int settle_round(struct pass *pass)
     struct file copy = {.version = ""};
 
     load(pass, &copy);
-    if (scan->rc < 0)
+    bool changed = !same(&pass->real, &pass->host), unknown = changed && is_writer_unknown(pass);
+    bool midway = scan->moment == SCAN_DURING_JOB;
+    /* Our lock on the copy could make a running job's git fail, and only the next job is owed it.
+     */
+    if (scan->rc < 0 || (midway && !unknown && (!changed || pass->linked)))
         return 0;
-    bool changed = !same(&pass->real, &pass->host);
-    if (changed && is_writer_unknown(pass))
+    if (unknown)
         vet(pass);
     else if (changed)
         take_as_users(pass);
-    bool rejected = !same(&pass->real, &pass->host);
-    if (scan->arena->failed ||
-        (rejected && (pass->real.content.type ? scan_must_wait(scan, pass->real_path)
-                                              : scan->moment == SCAN_DURING_JOB)))
+    if (scan->arena->failed)
         return 0;
-    /* The record moves on only with the copy, or the user's change would look like a job's undoing.
-     */
+    if (!same(&pass->real, &pass->host))
+        return reject(pass, &copy);
+    /* The record moves on only with the copy, or the user's change would seem undone by a job. */
     int rc = place->covered ? show(pass, &copy) : 0;
-    if (rc < 0 && !rejected) {
-        place->failed = rc != -EAGAIN && rc != -EBUSY;
+    if (rc < 0) {
+        place->failed = !is_contention(rc);
         scan->unfinished = true;
         return rc;
     }
-    if (rejected) {
-        int kept = rc < 0 && rc != -EAGAIN && rc != -EBUSY ? rc
-                   : rc < 0                                ? 0
-                                                           : record_outcome(pass, false);
-
-        return restore(pass, kept < 0 ? kept : scan_save(scan));
-    }
-    bool owed = strcmp(pass->mine.version, pass->entry->shown) != 0 ||
-                (pass->entry->held && !pass->entry->judged) || changed;
-    if (place->covered && owed && !place->gutted && !same(&pass->host, &pass->mine)) {
-        if (scan->moment == SCAN_DURING_JOB && !changed)
-            return 0;
-        rc = scan->moment == SCAN_DURING_JOB ? -EBUSY : publish(pass);
-    }
-    if (rc == -EAGAIN && changed)
-        record_outcome(pass, true);
-    else if (rc != -EAGAIN || pass->last)
-        record_outcome(pass, rc < 0);
+    bool owed = changed || strcmp(pass->mine.version, pass->entry->shown) != 0 ||
+                (pass->entry->held && pass->entry->pending);
+    if (place->covered && owed && !place->gutted && !same(&pass->host, &pass->mine))
+        rc = midway ? -EBUSY : publish(pass);
+    record_outcome(pass, rc < 0);
     return rc;
 }
 

@@ -107,30 +107,49 @@ static void hand_over_worktrees(struct scan *scan, const struct place *place)
     }
 }
 
+/* No job can remove or rename a mount point. So if its parent is still there, the user has. */
+static void notice_replacement(struct scan *scan, struct place *place)
+{
+    uint64_t identity = identity_at(scan->arena, place->path, place->kind);
+    uint64_t parent = disk_identity(AT_FDCWD, path_parent(scan->arena, place->path));
+    bool had_files = false;
+
+    if (identity != place->identity && parent == place->parent && place->kind == PLACE_TREE &&
+        place->covered && !scan_is_exposed(scan, place)) {
+        for (size_t i = 0; i < place->count; i++)
+            had_files |= content_has_data((enum content_type)place->entries[i].host[0]);
+        for (size_t i = 0; i < place->count; i++) {
+            place->entries[i].host = "";
+            place->entries[i].real_stamp = 0;
+            place->entries[i].outdated |= had_files && place->entries[i].held;
+        }
+    }
+    place->exposed = scan->busy && (place->exposed || identity != place->identity);
+    place->identity = identity;
+    place->parent = parent;
+}
+
 static void settle(struct scan *scan, struct place *place, enum coverage coverage)
 {
     struct arena *arena = scan->arena;
     bool choosing = scan->moment == SCAN_BEFORE_JOB && scan->mounts;
+    bool wanted = coverage == COVER_ALWAYS || (coverage == COVER_USERS && !place->made);
     mode_t type = scan_look(scan, place->path, NULL);
 
     place->seen = true;
     place->failed &= !choosing;
+    notice_replacement(scan, place);
     /* An empty mount point is nothing to the user, who may have cleaned it away. */
-    if (!type && choosing && place->covered && place->kind == PLACE_TREE &&
-        shows_held_files(place) && path_exists(place->anchor) &&
-        path_exists(path_parent(arena, place->path)) &&
-        disk_put(arena, place->path, &(struct content){.type = CONTENT_DIRECTORY}, NULL) == 0)
+    if (!type && choosing && wanted && place->kind == PLACE_TREE && shows_held_files(place) &&
+        path_exists(place->anchor) && path_exists(path_parent(arena, place->path)) &&
+        disk_put(arena, place->path, &(struct content){.type = CONTENT_DIRECTORY}, NULL) == 0) {
+        place->identity = identity_at(arena, place->path, place->kind);
         type = S_IFDIR;
-    uint64_t identity = identity_at(arena, place->path, place->kind);
-    place->exposed = scan->busy && (place->exposed || identity != place->identity);
-    place->identity = identity;
-    bool coverable =
-        place->kind == PLACE_TREE
-            ? type == S_IFDIR
-            : place->kind == PLACE_CONFIG &&
-                  (type == S_IFREG || (type == S_IFLNK && divert_is_linked(arena, place->path)));
-    bool wanted =
-        coverable && (coverage == COVER_ALWAYS || (coverage == COVER_USERS && !place->made));
+    }
+    if (place->kind == PLACE_CONFIG)
+        wanted &= type == S_IFREG || (type == S_IFLNK && divert_is_linked(arena, place->path));
+    else
+        wanted &= place->kind == PLACE_TREE && type == S_IFDIR;
     /* A job that runs may have work in the copy. */
     set_cover(scan, place, !choosing ? place->covered : wanted || (place->covered && scan->busy));
     if (place->covered && listing_shares_worktrees(place) && scan->busy &&

@@ -79,6 +79,7 @@ static void code_entry(struct codec *codec, struct place_entry *entry)
     entry->copy_stamp = number(codec, entry->copy_stamp);
     entry->held_us = number(codec, entry->held_us);
     entry->judged = number(codec, entry->judged);
+    entry->pending = number(codec, entry->pending);
     entry->outdated = number(codec, entry->outdated);
     entry->tracked = number(codec, entry->tracked);
     entry->assumed = number(codec, entry->assumed);
@@ -92,6 +93,7 @@ static void code_place(struct codec *codec, struct place *place)
     place->top = path(codec, place->top);
     place->gitdir = path(codec, place->gitdir);
     place->identity = number(codec, place->identity);
+    place->parent = number(codec, place->parent);
     place->copy = number(codec, place->copy);
     place->covered = number(codec, place->covered);
     place->exposed = number(codec, place->exposed);

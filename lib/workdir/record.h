@@ -16,6 +16,7 @@ struct place_entry {
     uint64_t real_stamp, copy_stamp;
     uint64_t held_us; /* on CLOCK_REALTIME */
     uint64_t judged;  /* what the verdict on `held` depends on; 0 if one is owed */
+    bool pending;     /* settings in `held` may be harmless, but could not be written yet */
     bool outdated;    /* the user has changed the file since, and jobs see the user's */
     bool tracked;     /* git's index has it, or something beneath it */
     bool assumed;     /* we have set its assume-unchanged bit there */
@@ -35,6 +36,7 @@ struct place {
     const char *anchor;       /* once this is gone, so is the project that the place belonged to */
     const char *top, *gitdir; /* of the checkout whose history may hold its versions, or NULL */
     uint64_t identity;        /* of the directory, or of the one that holds the file */
+    uint64_t parent;          /* the identity of the directory above it */
     uint64_t copy;            /* names the private copy; 0 is none */
     bool covered;             /* jobs that start now get the copy */
     bool exposed;             /* a job that runs may reach the real one all the same */

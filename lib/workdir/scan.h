@@ -58,7 +58,8 @@ struct scan {
     struct policy_cover *covers;
     size_t cover_count;
     struct list notes;
-    bool unfinished; /* another pass is needed soon */
+    bool tracks_bulk; /* so that folder must be copied after all */
+    bool unfinished;  /* another pass is needed soon */
     int rc;
 };
 

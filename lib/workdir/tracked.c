@@ -112,8 +112,11 @@ static void mark(struct query *query, const char *path)
 
         if (entry && entry->tracked)
             break;
-        if (entry)
+        if (entry) {
             entry->tracked = true;
+            query->scan->tracks_bulk |=
+                entry->host[0] == CONTENT_BULK && entry->host[1] == CONTENT_DIRECTORY;
+        }
         if (!length)
             break;
         while (--length && name[length] != '/')

@@ -138,8 +138,14 @@ static bool vet(struct pass *pass, struct place_entry *entry, const struct conte
     if ((!content->type && !path_exists(pass->place->anchor)) ||
         may_cross(pass, entry, content, version))
         return true;
-    if (scan_must_wait(scan, entry_path(scan->arena, pass->place->path, entry)))
+    const char *path = entry_path(scan->arena, pass->place->path, entry);
+    if (scan_must_wait(scan, path))
         return false;
+    /* What was read may have been half of a file. */
+    if (!pass->last && disk_has_changed(AT_FDCWD, path, &content->status)) {
+        pass->again = true;
+        return false;
+    }
     int rc = content->type == CONTENT_ODD ? -EFBIG : storage_put(&scan->storage, version, content);
     if (rc == 0) {
         hold(entry, version);
@@ -274,7 +280,9 @@ static void settle_round(struct pass *pass)
     for (size_t i = place->count; sightings && i--;) {
         if (pass->copy)
             take_copy(pass, &place->entries[i], &sightings[i]);
-        take_real(pass, &place->entries[i], &sightings[i]);
+        /* The user's change must not be taken before the job's that it outdates. */
+        if (pass->copy || !place->covered || pass->exposed || sightings[i].aliased)
+            take_real(pass, &place->entries[i], &sightings[i]);
     }
     /* The record must name what is held before it is taken away. */
     int saving = pass->rejection_count ? scan_save(scan) : 0;

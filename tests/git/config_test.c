@@ -83,7 +83,8 @@ static const struct scenario scenarios[] = {
 
     {"writes_on_both_sides_all_arrive", HELPERS
      "project; n=0\n"
-     "(for i in $(seq 30); do quietly \"git config branch.j$i.remote .\"; done; touch ../done) &\n"
+     "(for i in $(seq 30); do until quietly \"git config branch.j$i.remote .\"; do :; done; done\n"
+     "  touch ../done) &\n"
      "until [ -e ../done ]; do if git config alias.h$n '!x' 2>/dev/null; then n=$((n + 1)); fi; done\n"
      "run : 2>&1; [ \"$(git config --get-regexp alias | wc -l)\" = $n ]\n"
      "git config --get-regexp branch | wc -l; \"$AS\" held\n",
@@ -130,7 +131,7 @@ static const struct scenario scenarios[] = {
      "theirs\n1\nB\n"},
 
     {"worktree_settings_and_pointers_are_vetted", HELPERS
-     "project; git worktree add -q ../tree; git worktree add -q .hidden/tree\n"
+     "project; git worktree add -q ../tree; git worktree add -qd .hidden/tree\n"
      "quietly 'mkdir -p a/b/c; cp -rL .git a/b/c/evil; git -C a/b/c/evil config core.pager x\n"
      "  echo ../a/b/c/evil >.git/commondir; echo ../../../a/b/c/evil >.git/worktrees/tree/commondir'\n"
      "quietly 'git config extensions.worktreeConfig true; git config --worktree core.pager x'\n"

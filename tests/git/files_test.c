@@ -1,5 +1,4 @@
-/* Hooks and agents' settings: jobs have copies, and the host gets the harmless and the user's own.
- */
+/* Hooks and agents' settings: jobs have copies, and the host gets the harmless and the user's own. */
 #include "helpers.h"
 
 /* clang-format off */
@@ -69,7 +68,7 @@ static const struct scenario scenarios[] = {
     {"a_second_name_does_not_get_round_it", HELPERS
      "project; echo '{}' >.mcp.json; mkdir .claude; echo '{}' >.claude/settings.json; mkdir -p a/b/c\n"
      "ln .claude/settings.json a/b/c/s; serve; run 'ln .mcp.json a/b/c/m'; run :; run :\n"
-     "quietly 'echo x | tee a/b/c/{m,s}'; cat .mcp.json .claude/settings.json\n",
+     "quietly 'echo x | tee a/b/c/m >a/b/c/s'; cat .mcp.json .claude/settings.json\n",
      "{}\n{}\n"},
 
     {"the_users_edits_stay_and_reach_the_next_job", HELPERS
@@ -79,6 +78,11 @@ static const struct scenario scenarios[] = {
      "echo mine >.mcp.json; rm -r .claude; run 'cat .mcp.json; ls -d .claude' 2>/dev/null || :\n"
      "mkdir .claude; echo again >.claude/a; run 'cat .claude/a; echo x >.claude/a' 2>/dev/null; cat .claude/a\n",
      "new\nnew\nnew\nf\nmodified .claude/b (you have changed it since)\nmine\nagain\nagain\n"},
+
+    {"a_directory_that_the_user_removes_during_a_job_stays_removed", HELPERS
+     "project; mkdir .claude; echo '{\"hooks\":1}' >.claude/settings.json\n"
+     "hold :; rm -r .claude; release; ls -A; \"$AS\" held\n",
+     ".git\ncanary\nfile\n"},
 
     {"branches_differ_in_tracked_settings", HELPERS
      "project; mkdir .claude; echo '{\"hooks\":1}' | tee .mcp.json >.claude/settings.json; commit\n"
@@ -105,7 +109,7 @@ static const struct scenario scenarios[] = {
 
     {"the_host_does_not_commit_over_a_held_file", HELPERS
      "project; mkdir .claude; echo '{}' | tee .mcp.json >.claude/settings.json; commit\n"
-     "quietly 'echo 1 | tee .claude/{settings.json,new}; git add -A; git commit -qm job'\n"
+     "quietly 'echo 1 | tee .claude/new >.claude/settings.json; git add -A; git commit -qm job'\n"
      "echo two >file; git commit -qam host; git show --name-only --format=\n"
      "says 'which git tracks' run :\n"
      "quietly 'echo 2 >.claude/settings.json; git commit -qam again'; git show HEAD:.claude/settings.json\n"
@@ -119,12 +123,13 @@ static const struct scenario scenarios[] = {
      " M file\n?\? .claude/\n0\nsettings.local.json\n"},
 
     {"worktrees_outside_survive_housekeeping", HELPERS
-     "project; tmp=$(mktemp -d); trap 'rm -rf $tmp' EXIT; serve; hold :\n"
+     "project; tmp=$(mktemp -d); serve; hold :\n"
      "for tree in ../other $tmp/other2 ~/.cache/other3; do\n"
      "  git worktree add -q $tree; echo staged >$tree/new; git -C $tree add new; done\n"
      "run 'git worktree prune; git gc -q --prune=now; git worktree list | grep -vc prunable' 2>&1\n"
      "release; try 'cat ../other/new'; git -C $tmp/other2 show :new; cd ../other\n"
-     "unset AGENT_SANDBOX_EXECD_SOCKET; run 'git worktree prune'; git worktree list | wc -l\n",
+     "unset AGENT_SANDBOX_EXECD_SOCKET; run 'git worktree prune'; git worktree list | wc -l\n"
+     "rm -r $tmp\n",
      "4\nno\nstaged\n4\n"},
 
     {"worktrees_under_claude_are_the_hosts_too", HELPERS
@@ -161,7 +166,7 @@ static const struct scenario scenarios[] = {
     {"a_denied_file_is_denied_in_the_copy", HELPERS
      "mkdir .claude; echo secret >.claude/key\n"
      "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['.claude/key']}}\"\n"
-     "try 'cat .claude/key'; serve --profile ../p.json; rm ../p.json; try 'cat .claude/key'\n"
+     "try 'cat .claude/key'; mv ../{p,q}.json; serve --profile ../q.json; try 'cat .claude/key'\n"
      "echo more >>.claude/key; try 'cat .claude/key'; try 'touch .claude/a.md'\n",
      "no\nno\nno\nyes\n"},
 
