@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "policy/git_settings.h"
 #include "process/spool.h"
 
 struct embedded_job {
@@ -86,6 +87,21 @@ static int send_to_keeper(struct embedded_job *job, const struct job_spec *spec,
     return rc < 0 ? error_system(error, rc, "cannot send the job to a keeper") : 0;
 }
 
+/* A job that brings its own settings for git would otherwise lose ours. */
+static const char *const *keep_git_settings(struct arena *arena, const struct policy *policy,
+                                            const char *const *additions)
+{
+    struct list whole = {0};
+
+    if (!texts_value(additions, "GIT_CONFIG_COUNT"))
+        return additions;
+    list_add_all(arena, &whole, policy->environment);
+    for (; *additions; additions++)
+        list_set(arena, &whole, *additions);
+    git_settings_add(arena, &whole);
+    return list_texts(&whole);
+}
+
 static int submit(struct embedded_job *job, struct job_spec spec, struct execd_error *error)
 {
     struct execd_job_options *options = &spec.options;
@@ -111,7 +127,10 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
     if (options->cgroup &&
         (fds[SLOT_CGROUP] = io_own(open(options->cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC))) < 0)
         return error_system(error, fds[SLOT_CGROUP], "cannot open the cgroup %s", options->cgroup);
-    rc = send_to_keeper(job, &spec, fds, error);
+    struct arena arena = {0};
+    options->env = keep_git_settings(&arena, job->sandbox->policy, options->env);
+    rc = arena.failed ? error_no_memory(error) : send_to_keeper(job, &spec, fds, error);
+    arena_free(&arena);
     io_close(&fds[SLOT_CGROUP]);
     return rc;
 }

@@ -12,6 +12,8 @@
 #include "keeper/report.h"
 #include "policy/list.h"
 #include "policy/obstacles.h"
+#include "workdir/pid_files.h"
+#include "workdir/workdir.h"
 
 enum {
     MAX_VARIABLES = 8,
@@ -62,6 +64,23 @@ static size_t kept_stages(const struct progress *progress)
 
 /* ---- The searcher ---- */
 
+/* The server's own message would have the user delete the file. */
+static void search_pid_files(const struct keeper *keeper, const char *const *argv,
+                             struct obstacles *obstacles)
+{
+    const char *live = workdir_live_pid_files(keeper->setup->workdir);
+
+    for (const char *const *path = text_split(obstacles->arena, live, "\n"); *path; path++) {
+        const char *reason = text_printf(obstacles->arena,
+                                         "%s is not stale: its server runs outside this sandbox; "
+                                         "stop it there, or reach it with --connect-port",
+                                         *path);
+
+        if (pid_file_concerns(*path, argv))
+            obstacles_add(obstacles, (struct obstacle){*path, true, reason});
+    }
+}
+
 static void search_stage(const struct keeper *keeper, const char *cwd,
                          const struct progress_stage *shared, struct obstacles *obstacles)
 {
@@ -81,6 +100,7 @@ static void search_stage(const struct keeper *keeper, const char *cwd,
     if (stage.grants >= obstacles->policy->grants_count)
         return;
     obstacles->grants = &obstacles->policy->grants[stage.grants];
+    search_pid_files(keeper, list_texts(&argv), obstacles);
     obstacles_in_command(obstacles, list_texts(&argv));
 }
 

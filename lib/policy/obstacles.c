@@ -69,13 +69,14 @@ static bool works_outside(struct arena *arena, const char *path, enum use use)
     return access(path, use == USE_READ ? R_OK : W_OK) == 0;
 }
 
-static void add(struct obstacles *obstacles, struct obstacle obstacle)
+void obstacles_add(struct obstacles *obstacles, struct obstacle obstacle)
 {
     for (size_t i = 0; i < obstacles->count; i++) {
         if (strcmp(obstacles->found[i].path, obstacle.path) == 0)
             return;
     }
-    obstacles->found[obstacles->count++] = obstacle;
+    if (obstacles->count < OBSTACLES_MAX)
+        obstacles->found[obstacles->count++] = obstacle;
 }
 
 /* Returns whether the host has something there. */
@@ -111,11 +112,11 @@ static bool examine(struct obstacles *obstacles, const char *path, enum use use)
         granted ? text_printf(arena, "lies behind the link %s, which is not granted", link)
         : write ? "is not granted for writing"
                 : "is not granted";
-    add(obstacles,
-        (struct obstacle){subject, write,
-                          text_printf(arena, "%s %s; %s", subject, lack,
-                                      cure_for_path(arena, obstacles->policy, obstacles->grants,
-                                                    path, write && !granted))});
+    obstacles_add(obstacles, (struct obstacle){subject, write,
+                                               text_printf(arena, "%s %s; %s", subject, lack,
+                                                           cure_for_path(arena, obstacles->policy,
+                                                                         obstacles->grants, path,
+                                                                         write && !granted))});
     return true;
 }
 

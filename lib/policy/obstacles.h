@@ -26,6 +26,9 @@ struct obstacles {
     size_t count;
 };
 
+/* Leaves out a repeat, and one too many. */
+void obstacles_add(struct obstacles *obstacles, struct obstacle obstacle);
+
 void obstacles_in_path(struct obstacles *obstacles, const char *path, bool write);
 void obstacles_in_command(struct obstacles *obstacles, const char *const *argv);
 

@@ -32,8 +32,9 @@ static int begin_network(struct sandbox *sandbox, struct execd_error *error)
 
 static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
 {
+    if ((sandbox->host_proc_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return error_system(error, errno, "cannot open /proc");
     int rc = host_mount_proc();
-
     if (rc < 0)
         return namespaces_refused(error, rc, "mount a fresh /proc");
     if (mount("agent-sandbox", STAGE_PATH, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
@@ -143,7 +144,8 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
 
     if (!sandbox)
         return error_no_memory(error);
-    *sandbox = (struct sandbox){.own_mount_fd = -1, .stage_fd = -1, .lasting_fd = -1};
+    *sandbox =
+        (struct sandbox){.own_mount_fd = -1, .host_proc_fd = -1, .stage_fd = -1, .lasting_fd = -1};
     if (isolation != POLICY_NAMESPACES)
         return 0;
     /* To grow a descriptor table while the network's maker shares it takes milliseconds. */
@@ -238,6 +240,11 @@ void sandbox_close(const struct sandbox *sandbox, int slow_fd)
     message_send(ends[0], 0, NULL, slow, COUNT_OF(slow) - (slow_fd < 0));
     /* The last close of all starts the worker. */
     close_range(STDERR_FILENO + 1, ~0U, 0);
+}
+
+int sandbox_host_proc_fd(const struct sandbox *sandbox)
+{
+    return sandbox->host_proc_fd;
 }
 
 int sandbox_watch_fd(const struct sandbox *sandbox)

@@ -55,6 +55,9 @@ int sandbox_finish(struct sandbox *sandbox, struct execd_error *error);
 int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fds, int *broker_fd,
                  struct execd_error *error);
 
+/* The /proc that the sandbox's own has replaced, or -1. */
+int sandbox_host_proc_fd(const struct sandbox *sandbox);
+
 /* Readable when a protected path may have been replaced, or -1. Then call sandbox_refresh. */
 int sandbox_watch_fd(const struct sandbox *sandbox);
 

@@ -34,6 +34,7 @@ struct sandbox {
     bool ready; /* sandbox_finish has succeeded */
     bool has_wrapper;
     int own_mount_fd;
+    int host_proc_fd;
     int stage_fd;
     unsigned staged; /* names in the stage so far */
     struct view *views;

@@ -51,7 +51,8 @@ static void workdir_ready(struct supervisor *supervisor, struct watch *watch, ui
 int files_start(struct supervisor *supervisor, struct execd_error *error)
 {
     struct keeper_setup *setup = &supervisor->setup;
-    int rc = workdir_open(setup->policy, &setup->workdir, error);
+    int rc =
+        workdir_open(setup->policy, sandbox_host_proc_fd(setup->sandbox), &setup->workdir, error);
 
     if (rc < 0 || (rc = cover(supervisor, error)) < 0)
         return rc;

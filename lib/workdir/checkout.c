@@ -130,6 +130,7 @@ static int load_record(struct checkout *checkout)
     *scan = (struct scan){checkout->policy,
                           find_workdir(checkout),
                           .mounts = checkout->mounts,
+                          .host_proc_fd = checkout->host_proc_fd,
                           .arena = arena,
                           .storage = {arena, checkout->path, .facts = NULL},
                           .events = checkout->events,
@@ -216,6 +217,7 @@ static int run_pass(struct checkout *checkout, enum scan_moment moment, bool bus
     scan->busy = busy;
     scan->known_roots = scan->known_guarded = scan->put_off = (struct list){0};
     scan->cover_count = 0;
+    scan->live_pid_files = (struct list){0};
     scan->history = NULL;
     for (size_t i = 0; i < record->place_count; i++)
         record->places[i]->seen = false;

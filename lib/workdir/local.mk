@@ -6,6 +6,7 @@ host_sources += lib/workdir/checkout.c lib/workdir/checkout.h lib/workdir/config
 	lib/workdir/history.c lib/workdir/history.h lib/workdir/index.c lib/workdir/index.h \
 	lib/workdir/keydiff.c lib/workdir/keydiff.h lib/workdir/listing.c lib/workdir/objects.c \
 	lib/workdir/objects.h lib/workdir/old_record.c lib/workdir/outside.c lib/workdir/outside.h \
+	lib/workdir/pid_files.c lib/workdir/pid_files.h \
 	lib/workdir/place.c lib/workdir/places.h lib/workdir/rebase.c lib/workdir/record.c \
 	lib/workdir/record.h lib/workdir/scan.c lib/workdir/scan.h lib/workdir/search.c \
 	lib/workdir/storage.c lib/workdir/storage.h lib/workdir/tracked.c lib/workdir/tree.c \

@@ -33,10 +33,11 @@ struct scan {
     const struct policy *policy;
     const char *workdir; /* where it is now, or NULL */
     enum scan_moment moment;
-    bool busy;      /* jobs may have written since the last pass */
-    bool alone;     /* none runs now */
-    bool mounts;    /* this process has views to cover */
-    bool impatient; /* a file that is open for writing has been waited for long enough */
+    bool busy;        /* jobs may have written since the last pass */
+    bool alone;       /* none runs now */
+    bool mounts;      /* this process has views to cover */
+    bool impatient;   /* a file that is open for writing has been waited for long enough */
+    int host_proc_fd; /* with `mounts`: the /proc that shows the host's processes */
     uint64_t busy_us;
     struct arena *arena;
     struct storage storage;
@@ -57,6 +58,7 @@ struct scan {
     /* What it comes to. */
     struct policy_cover *covers;
     size_t cover_count;
+    struct list live_pid_files;
     struct list notes;
     bool tracks_bulk; /* so that folder must be copied after all */
     bool unfinished;  /* another pass is needed soon */

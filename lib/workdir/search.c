@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "policy/obeyed.h"
+#include "workdir/pid_files.h"
 #include "workdir/places.h"
 
 enum {
@@ -16,7 +17,7 @@ enum {
 
 static bool is_wanted(const char *name)
 {
-    return texts_have(WORDS(".git", "HEAD"), name) || obeyed_find(name);
+    return texts_have(WORDS(".git", "HEAD"), name) || obeyed_find(name) || pid_file_find(name);
 }
 
 static bool is_worth_entering(struct arena *arena, const char *directory,
@@ -24,7 +25,8 @@ static bool is_worth_entering(struct arena *arena, const char *directory,
 {
     struct stat status;
 
-    if (*entry->d_name == '.' || strcmp(entry->d_name, "node_modules") == 0)
+    if ((*entry->d_name == '.' && !pid_files_may_be_in(entry->d_name)) ||
+        strcmp(entry->d_name, "node_modules") == 0)
         return false;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
@@ -77,6 +79,8 @@ struct list search_workdir(struct scan *scan, bool *cut)
     events_expect(scan->events, ".git");
     events_expect(scan->events, "HEAD");
     for (const struct obeyed *row = obeyed_rows; row->name; row++)
+        events_expect(scan->events, row->name);
+    for (const struct pid_file *row = pid_files; row->name; row++)
         events_expect(scan->events, row->name);
     list_add(arena, &directories, scan->workdir);
     *cut = false;

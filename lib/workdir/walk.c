@@ -9,6 +9,7 @@
 #include "workdir/harmless.h"
 #include "workdir/history.h"
 #include "workdir/outside.h"
+#include "workdir/pid_files.h"
 #include "workdir/places.h"
 
 enum {
@@ -479,6 +480,8 @@ static void visit_found(struct walk *walk, const char *path)
         scan->users_before_us = scan->busy_us;
     if (row)
         visit_row(walk, directory, row, project_around(walk, directory));
+    else if (pid_file_find(path_name(path)))
+        pid_file_protect(scan, path);
     else if (strcmp(path_name(path), ".git") == 0)
         visit_checkout(walk, directory, COVER_USERS);
     /* Git takes such a directory for a bare repository when it is run inside. */

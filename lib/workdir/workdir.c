@@ -30,6 +30,7 @@ struct board {
     _Atomic uint64_t quiet_until_us; /* until then, with no event waiting, no scan is needed */
     _Atomic uint64_t latest_held_us;
     _Atomic bool fresh; /* the scan at the open will do for the first job */
+    char live_pid_files[PATH_MAX];
 };
 
 struct workdir {
@@ -113,6 +114,9 @@ void workdir_commit(struct workdir *workdir)
     workdir->board->latest_held_us = latest_held_us;
     workdir->board->shape = record_shape(&workdir->checkout.scan.record);
     workdir->board->fresh = workdir->fresh;
+    snprintf(workdir->board->live_pid_files, PATH_MAX, "%s",
+             texts_join(&workdir->checkout.arena,
+                        list_texts(&workdir->checkout.scan.live_pid_files), "\n"));
     workdir->board->quiet_until_us = rest ? clock_after_ms(QUIET_MS) : 0;
 }
 
@@ -121,7 +125,8 @@ static bool is_needed(const struct policy *policy)
     return policy->isolation != POLICY_UNCONFINED && (*policy->checkouts || *policy->guarded);
 }
 
-int workdir_open(const struct policy *policy, struct workdir **made, struct execd_error *error)
+int workdir_open(const struct policy *policy, int host_proc_fd, struct workdir **made,
+                 struct execd_error *error)
 {
     struct workdir *workdir = *made = is_needed(policy) ? malloc(sizeof(*workdir)) : NULL;
 
@@ -130,6 +135,7 @@ int workdir_open(const struct policy *policy, struct workdir **made, struct exec
     *workdir = (struct workdir){checkout_of(policy), .reported_us = clock_read_us(CLOCK_REALTIME),
                                 .patience_ends_us = CLOCK_NEVER, .orphans_fd = -1};
     workdir->checkout.mounts = policy->isolation == POLICY_NAMESPACES;
+    workdir->checkout.host_proc_fd = host_proc_fd;
     workdir->checkout.events = &workdir->events;
     int rc = board_map(sizeof(struct board), (void **)&workdir->board,
                        (const void **)&workdir->published);
@@ -270,6 +276,11 @@ int workdir_close(struct workdir *workdir)
 int workdir_kept_fd(const struct workdir *workdir)
 {
     return workdir ? workdir->events.notify_fd : -1;
+}
+
+const char *workdir_live_pid_files(const struct workdir *workdir)
+{
+    return workdir ? workdir->published->live_pid_files : "";
 }
 
 static bool is_quiet(const struct workdir *workdir)

@@ -19,8 +19,10 @@ struct workdir_report {
 
 /* ---- The supervisor ---- */
 
-/* For a sandbox with one job, this is workdir_before_job too, if nobody holds that up. */
-int workdir_open(const struct policy *policy, struct workdir **made, struct execd_error *error);
+/* For a sandbox with one job, this is workdir_before_job too, if nobody holds that up.
+ * `host_proc_fd` is from sandbox_host_proc_fd. */
+int workdir_open(const struct policy *policy, int host_proc_fd, struct workdir **made,
+                 struct execd_error *error);
 
 /* Both wait only a moment for another sandbox, and then return -ETIMEDOUT. `since_us` is the job's,
  * and the report names a failure too. */
@@ -58,6 +60,9 @@ struct workdir_job {
 
 /* The descriptor that a keeper must leave open, or -1. */
 int workdir_kept_fd(const struct workdir *workdir);
+
+/* Those that jobs cannot remove, since their servers run outside the sandbox: one on each line. */
+const char *workdir_live_pid_files(const struct workdir *workdir);
 
 /* Returns 0 if the job may start, or 1 if the supervisor must call workdir_before_job first; then
  * call again, with `asked`. Else -errno. */

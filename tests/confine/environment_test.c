@@ -14,7 +14,8 @@ static const struct scenario scenarios[] = {
      "for entry in CFLAGS=-DAPI_TOKEN=mock CMAKE_SIGN_PASSWORD=mock MAVEN_OPTS=-Dhttp.proxyPassword=mock \\\n"
      "  PIP_INDEX_URL=https://me:mock@example.com/ 'MAKEFLAGS=-j2 --jobserver-auth=3,4' \\\n"
      "  'NODE_OPTIONS=--require /opt/debug.js'; do\n"
-     "  (export \"$entry\"; try \"printenv ${entry%%=*}\"; try --env ${entry%%=*} \"printenv ${entry%%=*}\")\n"
+     "  (export \"$entry\"; line=\"printenv ${entry%%=*} | grep -qF -e '${entry#*=}'\"\n"
+     "    try \"$line\"; try --env ${entry%%=*} \"$line\")\n"
      "done | sort | uniq -c | tr -d ' '\n"
      "PIP_INDEX_URL=https://example.com/a@b run 'printenv PIP_INDEX_URL'\n",
      "6no\n6yes\nhttps://example.com/a@b\n"},

@@ -5,8 +5,9 @@ TESTS += $(confine_tests)
 
 check_PROGRAMS += tests/confine/environment_test tests/confine/shape_test
 TESTS += tests/confine/environment_test tests/confine/shape_test
-check_PROGRAMS += tests/confine/explain_test
-TESTS += tests/confine/explain_test
+check_PROGRAMS += tests/confine/explain_test tests/confine/pid_files_test
+TESTS += tests/confine/explain_test tests/confine/pid_files_test
+tests_confine_pid_files_test_SOURCES = tests/confine/pid_files_test.c $(scenario_sources)
 tests_confine_explain_test_SOURCES = tests/confine/explain_test.c $(scenario_sources)
 tests_confine_shape_test_SOURCES = tests/confine/shape_test.c $(scenario_sources)
 tests_confine_environment_test_SOURCES = tests/confine/environment_test.c $(scenario_sources)

@@ -105,6 +105,19 @@ static void a_job_is_a_line_an_argv_or_a_script(void **state)
     expect_job(job, 0, EXECD_EXITED, "sh\n");
 }
 
+static void a_jobs_own_git_settings_come_before_ours(void **state)
+{
+    const char *const env[] = {"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=a.b", "GIT_CONFIG_VALUE_0=c",
+                               NULL};
+    struct execd_job *job;
+
+    (void)state;
+    assert_int_equal(execd_job_start(sandbox, "git config a.b; git config gc.autoDetach",
+                                     OPTIONS(.env = env), &job, NULL),
+                     0);
+    expect_job(job, 0, EXECD_EXITED, "c\nfalse\n");
+}
+
 static void quoting_keeps_text_text(void **state)
 {
     static const char *const texts[] = {"", "it's", "$(touch x) `y` \\ \"\n*", "''", "\xff"};
@@ -437,6 +450,7 @@ int main(void)
         SCRATCH_TEST(capture_is_capped_by_default),
         SCRATCH_TEST(a_captured_job_does_not_wait_for_its_host),
         SCRATCH_TEST(a_job_is_a_line_an_argv_or_a_script),
+        SCRATCH_TEST(a_jobs_own_git_settings_come_before_ours),
         SCRATCH_TEST(quoting_keeps_text_text),
         SCRATCH_TEST(no_state_passes_between_jobs),
         SCRATCH_TEST(output_streams_into_an_event_loop),
