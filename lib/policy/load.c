@@ -37,6 +37,7 @@ static void refuse_contradictions(struct loader *loader)
         {options->open_ports && *options->open_ports, "--open-port"},
         {options->connect_ports && *options->connect_ports, "--connect-port"},
         {options->isolation != EXECD_ISOLATION_DEFAULT, "--isolation"},
+        {any(options->closed), "closed paths"},
     };
 
     for (size_t i = 0; i < COUNT_OF(flags); i++) {

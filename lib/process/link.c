@@ -183,10 +183,10 @@ bool link_stage_skip(struct link *link)
     return skipped;
 }
 
-int link_stage_unskip(struct link *link, char *const *argv)
+void link_stage_unskip(struct link *link, char *const *argv, int status)
 {
     link->progress->skipped_count--;
-    return link_stage_begin(link, argv, false);
+    progress_add_ended(link->progress, (const char *const *)argv, link->directory, status);
 }
 
 void link_stage_end(struct link *link, int stage, int status, int signal)

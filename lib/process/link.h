@@ -84,9 +84,9 @@ void link_stage_end(struct link *link, int stage, int status, int signal);
 
 /* A record takes as long as a small builtin does. So for one that may run many times, ask this
  * first: if the job has run many commands, it only counts this one and returns true. Should that
- * then fail, link_stage_unskip begins its record after all. */
+ * then fail, link_stage_unskip records it after all. */
 bool link_stage_skip(struct link *link);
-int link_stage_unskip(struct link *link, char *const *argv);
+void link_stage_unskip(struct link *link, char *const *argv, int status);
 
 /* For a shell about to exec the stage in its own place: whoever reaps `pid` ends the record, the
  * shell by link_stage_reaped (cheap; call it for every reaped subshell) or else the keeper. */

@@ -74,19 +74,28 @@ int progress_kept_id(uint64_t count, size_t index)
     return id_of(index + (moved_on ? count - EXECD_MAX_STAGES : 0));
 }
 
+static int add(struct progress *progress, const char *const *argv, struct progress_stage stage)
+{
+    stage.id = id_of(atomic_fetch_add_explicit(&progress->stage_count, 1, memory_order_relaxed));
+    stage.argv_length = (uint16_t)copy_words(progress->words[place_of(stage.id)], argv);
+    progress->stages[place_of(stage.id)] = stage;
+    return stage.id;
+}
+
 int progress_begin(struct progress *progress, const char *const *argv, uint16_t directory,
                    bool piped)
 {
-    int id = id_of(atomic_fetch_add_explicit(&progress->stage_count, 1, memory_order_relaxed));
-    size_t place = place_of(id);
+    return add(progress, argv,
+               (struct progress_stage){
+                   .started_us = clock_now_us(), .directory = directory, .piped = piped});
+}
 
-    progress->stages[place] =
-        (struct progress_stage){.started_us = clock_now_us(),
-                                .id = id,
-                                .argv_length = (uint16_t)copy_words(progress->words[place], argv),
-                                .directory = directory,
-                                .piped = piped};
-    return id;
+void progress_add_ended(struct progress *progress, const char *const *argv, uint16_t directory,
+                        int status)
+{
+    add(progress, argv,
+        (struct progress_stage){
+            .started_us = 1, .ended_us = 1, .directory = directory, .status = (uint8_t)status});
 }
 
 struct progress_stage *progress_stage(struct progress *progress, int id)

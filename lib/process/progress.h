@@ -56,6 +56,10 @@ void progress_reset(struct progress *progress);
 int progress_begin(struct progress *progress, const char *const *argv, uint16_t directory,
                    bool piped);
 
+/* For a stage that is over, and was not timed. */
+void progress_add_ended(struct progress *progress, const char *const *argv, uint16_t directory,
+                        int status);
+
 /* NULL for a negative id, or once a later stage has taken its place. */
 struct progress_stage *progress_stage(struct progress *progress, int id);
 

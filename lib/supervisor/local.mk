@@ -8,4 +8,3 @@ libexec_agent_sandbox_execd_supervisor_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS
 libexec_agent_sandbox_execd_shim_SOURCES = lib/supervisor/shim.c
 libexec_agent_sandbox_execd_shim_LDADD = lib/libhelper.la lib/libhost.la
 libexec_agent_sandbox_execd_shim_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS)
-host_sources += lib/api/startup.c

@@ -155,6 +155,18 @@ static void running_out_of_descriptors_is_a_clear_error(void **state)
     execd_sandbox_close(sandbox);
 }
 
+static void an_unconfined_sandbox_cannot_close_a_path(void **state)
+{
+    struct execd_sandbox_options options = {
+        .size = sizeof(options), .unconfined = true, .closed = (const char *const[]){"/usr", NULL}};
+    struct execd_sandbox *opened;
+    struct execd_error error;
+
+    (void)state;
+    assert_int_equal(execd_sandbox_open(&options, &opened, &error), -EINVAL);
+    assert_contains(error.message, "cannot go with closed paths");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +175,7 @@ int main(void)
         SCRATCH_TEST(threads_share_a_sandbox_whose_opener_has_gone),
         SCRATCH_TEST(the_next_job_works_after_any_of_our_processes_dies),
         SCRATCH_TEST(running_out_of_descriptors_is_a_clear_error),
+        SCRATCH_TEST(an_unconfined_sandbox_cannot_close_a_path),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -69,7 +69,7 @@ static void run_builtin(struct shell *sh, const struct command *command, unsigne
     if (!sh->flow)
         shell_set_status(sh, status);
     if (skipped && sh->state.status && !(flags & EVAL_TESTED))
-        stage = link_stage_unskip(sh->link, command->call.argv);
+        link_stage_unskip(sh->link, command->call.argv, sh->state.status);
     if (stage >= 0 && sh->flow != FLOW_HANDED_OFF)
         link_stage_end(sh->link, stage, sh->state.status, 0);
 }
