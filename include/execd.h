@@ -81,7 +81,7 @@ struct execd_sandbox_options {
     const char *workdir; /* NULL is the enclosing git checkout, else the current directory */
     const char *const *allow;
     const char *const *read;
-    const char *const *env; /* NAME passes the host's value through, NAME=VALUE sets one */
+    const char *const *env; /* NAME, or a pattern with *, passes through; NAME=VALUE sets one */
     const char *const *allow_domains;
     const uint16_t *open_ports;
     const uint16_t *connect_ports;
@@ -134,8 +134,8 @@ struct execd_stage {
 };
 
 struct execd_denial {
-    const char *kind;    /* "command" or "domain" */
-    const char *subject; /* the command's name, or the host */
+    const char *kind;    /* "command", "domain", "read", "write" or "variable" */
+    const char *subject; /* the command's or variable's name, the host, or the path */
     const char *reason;
 };
 

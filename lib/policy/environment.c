@@ -7,6 +7,7 @@
 #include "policy/git_settings.h"
 #include "policy/java.h"
 #include "policy/loader.h"
+#include "policy/secrets.h"
 #include "policy/tuning.h"
 #include "policy/variables.h"
 
@@ -55,6 +56,22 @@ static bool is_pattern(const char *given)
     return strcspn(given, "*?[") < strcspn(given, "=");
 }
 
+/* These tie a tool to something on the host, such as an editor's debugger or a running make, and
+ * it would not start without that. */
+static const char *const host_ties[] = {
+    "*--jobserver*",
+    "NODE_OPTIONS=*--require[ =]*/*",
+    "NODE_OPTIONS=*--import[ =]*/*",
+    "*-javaagent:/*",
+    NULL,
+};
+
+static bool only_tunes(struct arena *arena, const char *name, const char *entry)
+{
+    return texts_match(tuning_variables, name, 0) && !texts_match(host_ties, entry, 0) &&
+           !secrets_in_text(entry) && secrets_strip_urls(arena, entry) == entry;
+}
+
 static void pass_through(struct loader *loader, const struct node *environment,
                          struct list *entries)
 {
@@ -76,7 +93,7 @@ static void pass_through(struct loader *loader, const struct node *environment,
 
         if (strchr(*entry, '=') && !variables_is_reserved(name) &&
             (loader->options->unconfined || texts_match(loader->passed_vars.items, name, flags) ||
-             (workspace && tuning_passes(arena, name, *entry))) &&
+             (workspace && only_tunes(arena, name, *entry))) &&
             !texts_match(denied, name, flags))
             list_add(arena, entries, text_copy(arena, *entry, strlen(*entry)));
     }

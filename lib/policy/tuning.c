@@ -1,8 +1,6 @@
 #include "policy/tuning.h"
 
-#include <string.h>
-
-#include "policy/secrets.h"
+#include <stddef.h>
 
 /* A pattern is only for a family in which no tool keeps a credential. */
 /* clang-format off */
@@ -52,19 +50,3 @@ const char *const tuning_variables[] = {
     NULL,
 };
 /* clang-format on */
-
-/* These tie a tool to something on the host, such as an editor's debugger or a running make, and
- * it would not start without that. */
-static const char *const host_ties[] = {
-    "*--jobserver*",
-    "NODE_OPTIONS=*--require[ =]*/*",
-    "NODE_OPTIONS=*--import[ =]*/*",
-    "*-javaagent:/*",
-    NULL,
-};
-
-bool tuning_passes(struct arena *arena, const char *name, const char *entry)
-{
-    return texts_match(tuning_variables, name, 0) && !texts_match(host_ties, entry, 0) &&
-           !secrets_in_text(entry) && secrets_strip_urls(arena, entry) == entry;
-}

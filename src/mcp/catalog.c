@@ -53,7 +53,7 @@ struct field {
 
 #define REMARK_FIELDS                                                                              \
     FIELD("notes", KIND_TEXTS, REQUIRED, "What the sandbox has to say."),                          \
-    {"denials", KIND_RECORDS, REQUIRED, "Commands and hosts that were refused.", denial},             \
+    {"denials", KIND_RECORDS, REQUIRED, "Refused commands, hosts, paths, variables.", denial},             \
     FIELD("held", KIND_TEXTS, OPTIONAL, "Changes that reach the host only if the user accepts them.")
 
 #define PATH_FIELDS                                                                                \
