@@ -86,6 +86,8 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
     rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds, SLOT_CGROUP);
     if (rc < 0)
         return error_system(error, rc, "cannot reach the shell");
+    for (const char *const *note = sandbox_notes(keeper->setup->sandbox, job->arena); *note; note++)
+        report_note(job, "%s", *note);
     job->announces = job->spec.options.announce;
     job->line_ended = false;
     job->alive = true;

@@ -232,6 +232,28 @@ static const char *add_directory(struct homes *homes, const struct tool_place *r
     return named;
 }
 
+static bool is_jobs_to_write(const struct loader *loader, const char *path)
+{
+    bool writable = path_within(path, text_or_empty(loader->policy->workdir));
+
+    for (size_t i = 0; i < loader->policy->grants_count; i++)
+        writable |= (wishes_access(&loader->sets[i], path) & POLICY_WRITE) != 0;
+    return writable;
+}
+
+/* Settings that a job could have written must not choose which directory a store shows. */
+static void add_file(struct homes *homes, const struct tool_place *row, struct wish wish)
+{
+    struct loader *loader = homes->loader;
+    const char *const *entries = loader_add_tool_settings(loader, wish, row->projects);
+    bool trusted = !is_jobs_to_write(loader, wish.path);
+
+    for (size_t i = 0; i < wish.links.count; i += 2)
+        trusted &= !is_jobs_to_write(loader, wish.links.items[i]);
+    if (trusted)
+        list_add_all(loader->arena, &homes->entries[row->format], entries);
+}
+
 static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
 {
     struct loader *loader = homes->loader;
@@ -255,8 +277,7 @@ static void add_settings(struct homes *homes, const struct tool_place *row, cons
         if ((wanted || loader_floor_access(loader, files.items[i])) &&
             (!loader->policy->single_job || path_exists(files.items[i])) &&
             (wish.path = path_resolve(loader->arena, files.items[i], &wish.links)))
-            list_add_all(loader->arena, &homes->entries[row->format],
-                         loader_add_tool_settings(loader, wish, row->projects));
+            add_file(homes, row, wish);
     }
 }
 

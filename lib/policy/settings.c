@@ -1,6 +1,8 @@
 #include <ctype.h>
 #include <errno.h>
+#include <execd.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -175,4 +177,17 @@ bool settings_read(struct arena *arena, const char *path, enum settings_format f
     arena->failed |= rc == -ENOMEM;
     buffer_free(&file);
     return true;
+}
+
+const char *settings_note(struct arena *arena, const char *path, const char *reason)
+{
+    char *quoted = execd_quote(path);
+    const char *note = text_printf(arena,
+                                   "%s is withheld, and none of its settings apply: %s; --read %s "
+                                   "shows it, with any credentials in it",
+                                   path, reason, text_or_empty(quoted));
+
+    arena->failed |= !quoted;
+    free(quoted);
+    return note;
 }

@@ -34,4 +34,7 @@ struct settings settings_filter(struct arena *arena, const char *text, size_t le
 bool settings_read(struct arena *arena, const char *path, enum settings_format format, bool proxied,
                    struct settings *settings);
 
+/* Says that a file is withheld, why, and how to get it. */
+const char *settings_note(struct arena *arena, const char *path, const char *reason);
+
 #endif

@@ -1,5 +1,4 @@
 /* Decides how jobs get one of the user's settings files. */
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "policy/loader.h"
@@ -38,19 +37,6 @@ static bool is_project(struct loader *loader, unsigned projects)
             return true;
     }
     return false;
-}
-
-static void note_withheld(struct loader *loader, const char *path, const char *reason)
-{
-    char *quoted = execd_quote(path);
-
-    list_add_new(loader->arena, &loader->notes,
-                 text_printf(loader->arena,
-                             "%s is withheld, and none of its settings apply: %s; --read %s shows "
-                             "it, with any credentials in it",
-                             path, reason, text_or_empty(quoted)));
-    loader->arena->failed |= !quoted;
-    free(quoted);
 }
 
 /* With no mounts there is no copy, so jobs get all of the file or none. */
@@ -96,12 +82,14 @@ const char *const *loader_add_tool_settings(struct loader *loader, struct wish w
     wish.origin = "default: jobs get a copy of a tool's settings, less the credentials";
     wish.vetted = exists;
     wish.secret = settings.had_secret || settings.fault;
-    if (exists && (settings.fault || (landlock && wish.secret)) &&
-        (!projects || is_project(loader, projects)))
-        note_withheld(loader, wish.path,
-                      settings.fault ? settings.fault
-                                     : "it may hold credentials, and isolation landlock cannot "
-                                       "show a copy without them");
+    if (landlock && wish.secret && !settings.fault)
+        settings.fault =
+            "it may hold credentials, and isolation landlock cannot show a copy without them";
+    /* Where the file can change under an open sandbox, each view has the notes for it. */
+    if (exists && settings.fault &&
+        (projects ? is_project(loader, projects) : landlock || loader->policy->single_job))
+        list_add_new(loader->arena, &loader->notes,
+                     settings_note(loader->arena, wish.path, settings.fault));
     if (landlock && wish.secret) {
         withhold_unmounted(loader, wish);
         return NULL;

@@ -1,7 +1,6 @@
 #include "sandbox/layout.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,186 +11,25 @@
 #include "policy/settings.h"
 #include "sandbox/files.h"
 #include "sandbox/mounts.h"
+#include "sandbox/place.h"
 #include "sandbox/stores.h"
 #include "sandbox/watch.h"
+
+#define NOTES_NAME "notes" /* in the stage */
 
 enum {
     MAX_COPIED_BYTES = 1 << 20
 };
-
-/* A mount on the way to the rule in hand. */
-struct level {
-    const char *path;
-    const char *backing; /* where mount points are made for it; NULL if it shows the host's files */
-    bool shared;         /* jobs can write there */
-    struct level *above;
-};
-
-struct layout {
-    struct sandbox *sandbox;
-    const struct policy_grants *grants;
-    size_t number;
-    struct arena arena;
-    int root_fd;
-    int stage_fd;  /* as this namespace has it; relative names start there */
-    int mended_fd; /* the namespace, if this is not its first layout */
-    struct level *level;
-    const char *path; /* for the error */
-};
-
-static const char *stage_name(struct layout *layout)
-{
-    return text_printf(&layout->arena, "%u", layout->sandbox->staged++);
-}
-
-static int descend(struct layout *layout, const char *path, const char *backing, bool shared)
-{
-    struct level *level = ARENA_NEW(&layout->arena, struct level);
-
-    if (!level)
-        return -ENOMEM;
-    *level = (struct level){path, backing, shared, layout->level};
-    layout->level = level;
-    return 0;
-}
-
-static void move_to(struct layout *layout, const char *path)
-{
-    while (layout->level->above && !path_within(path, layout->level->path))
-        layout->level = layout->level->above;
-    layout->path = path;
-}
-
-/* Where `path` is made, or NULL if the host's own file is there. */
-static const char *backing_of(struct layout *layout, const char *path)
-{
-    const struct level *level = layout->level;
-    const char *rest = path + (level->path[1] ? strlen(level->path) : 0);
-
-    return level->backing ? text_printf(&layout->arena, "%s%s", level->backing, rest) : NULL;
-}
-
-static int create(int stage_fd, const char *path, mode_t type, const char *link_text)
-{
-    int rc = link_text         ? symlinkat(link_text, stage_fd, path)
-             : type == S_IFDIR ? mkdirat(stage_fd, path, 0755)
-                               : mknodat(stage_fd, path, S_IFREG, 0);
-
-    return rc < 0 && errno != EEXIST ? -errno : 0;
-}
-
-static int open_target(const struct layout *layout, const char *path)
-{
-    return path_open(layout->root_fd, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW);
-}
-
-/* What is made in a directory of the jobs' stays there. So a file is mounted on a link that leads
- * nowhere, which a later sandbox without that mount does not take for an empty file. */
-static int make_shared_place(struct layout *layout, const char *path, mode_t type,
-                             const char *link_text)
-{
-    const char *rest = path + strlen(layout->level->path);
-    int fd = link_text ? -ENOENT : open_target(layout, path);
-    struct stat status;
-    bool fits = fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) == (type == S_IFDIR);
-
-    io_close(&fd);
-    if (fits || !*rest)
-        return 0;
-    if (!link_text && type != S_IFDIR)
-        link_text = text_printf(&layout->arena, "%.200s.own", path_name(path));
-    fd = open_target(layout, layout->level->path);
-    int rc = fd < 0 ? fd : files_make(fd, rest + 1, link_text);
-    io_close(&fd);
-    return rc;
-}
-
-/* Makes a mount point of that type, or a link. */
-static int make_place(struct layout *layout, const char *path, mode_t type, const char *link_text)
-{
-    const char *place = backing_of(layout, path);
-    int stage_fd = layout->stage_fd;
-
-    if (!place)
-        return 0;
-    if (layout->level->shared)
-        return make_shared_place(layout, path, type, link_text);
-    int rc = create(stage_fd, place, type, link_text);
-    if (rc == -ENOENT && (rc = path_make(stage_fd, path_parent(&layout->arena, place), 0755)) == 0)
-        rc = create(stage_fd, place, type, link_text);
-    return rc;
-}
-
-/* Takes over `copy`, which may be an error. */
-static int attach(struct layout *layout, int copy, int target)
-{
-    int rc = copy < 0 ? copy : target < 0 ? target : 0;
-
-    /* Copies are made in the supervisor's namespace, which alone has their sources. */
-    if (rc == 0 && layout->mended_fd >= 0 && setns(layout->mended_fd, CLONE_NEWNS) < 0)
-        rc = -errno;
-    if (rc == 0)
-        rc = mounts_attach(copy, target);
-    if (layout->mended_fd >= 0)
-        view_leave(layout->sandbox);
-    io_close(&copy);
-    return rc;
-}
-
-static int place(struct layout *layout, int copy, mode_t type, const char *path)
-{
-    int rc = copy < 0 ? copy : make_place(layout, path, type, NULL);
-    int target = rc < 0 ? rc : open_target(layout, path);
-
-    rc = attach(layout, copy, target);
-    io_close(&target);
-    return rc;
-}
-
-static int show(struct layout *layout, const char *source, const char *path, unsigned flags)
-{
-    mode_t type = 0;
-    int copy = mounts_copy(layout->stage_fd, source, flags, &type);
-
-    return place(layout, copy, type, path);
-}
-
-/* A new directory in the stage, which becomes the current level. */
-static int copy_hollow(struct layout *layout, const char *path, mode_t mode)
-{
-    const char *backing = stage_name(layout);
-    int rc = mkdirat(layout->stage_fd, backing, mode) < 0 ? -errno
-                                                          : descend(layout, path, backing, false);
-
-    return rc < 0 ? rc : mounts_copy(layout->stage_fd, backing, MOUNTS_SHALLOW, &(mode_t){0});
-}
-
-static int write_file(struct layout *layout, const char *name, const char *text, size_t length)
-{
-    int fd = io_own(openat(layout->stage_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
-    int rc = fd < 0 ? fd : io_write_all(fd, text, length);
-
-    io_close(&fd);
-    return rc;
-}
-
-static int copy_text(struct layout *layout, const char *text, size_t length)
-{
-    const char *name = stage_name(layout);
-    int rc = write_file(layout, name, text, length);
-
-    return rc < 0 ? rc : mounts_copy(layout->stage_fd, name, MOUNTS_SHALLOW, &(mode_t){0});
-}
 
 static int copy_file(struct layout *layout, const struct policy_rule *rule)
 {
     struct buffer text = {0};
 
     if (rule->source)
-        return copy_text(layout, rule->source, strlen(rule->source));
+        return place_copy_text(layout, rule->source, strlen(rule->source));
     int rc = path_read(rule->path, MAX_COPIED_BYTES, &text);
     if (rc == 0)
-        rc = copy_text(layout, text.data, text.length);
+        rc = place_copy_text(layout, text.data, text.length);
     buffer_free(&text);
     return rc;
 }
@@ -213,9 +51,9 @@ static bool shows_beneath(const struct layout *layout, const struct policy_rule 
 static int copy_closed_directory(struct layout *layout, const struct policy_rule *rule)
 {
     if (shows_beneath(layout, rule))
-        return copy_hollow(layout, rule->path, 0111);
+        return place_copy_hollow(layout, rule->path, 0111);
     return geteuid() == 0 ? mounts_copy(AT_FDCWD, "/proc/1/fdinfo", MOUNTS_SHALLOW, &(mode_t){0})
-                          : copy_hollow(layout, rule->path, 0);
+                          : place_copy_hollow(layout, rule->path, 0);
 }
 
 /* What goes over `target` for a rule that takes something away. */
@@ -238,12 +76,12 @@ static int copy_cover(struct layout *layout, const struct policy_rule *rule, int
 
 static int cover(struct layout *layout, const struct policy_rule *rule)
 {
-    int target = open_target(layout, rule->path), rc = 0;
+    int target = place_open(layout, rule->path), rc = 0;
 
     if (target < 0)
         return path_is_missing(target) ? 0 : target;
     if (layout->mended_fd < 0 || !mounts_is_root(target))
-        rc = attach(layout, copy_cover(layout, rule, target), target);
+        rc = place_attach(layout, copy_cover(layout, rule, target), target);
     io_close(&target);
     /* If it has just gone, the watch sees to whatever takes its place. */
     return rc == -ENOENT && watch_is_outdated(layout->sandbox->watch, rule->path) ? 0 : rc;
@@ -255,7 +93,7 @@ static int show_settings(struct layout *layout, const struct policy_rule *rule)
 {
     struct arena *arena = &layout->arena;
     const char *path = rule->path,
-               *direct = layout->level->shared ? NULL : backing_of(layout, path);
+               *direct = layout->level->shared ? NULL : place_backing(layout, path);
     bool visible = policy_reach(layout->grants, path_parent(arena, path)).access;
     struct settings settings = {.had_secret = true};
 
@@ -263,13 +101,16 @@ static int show_settings(struct layout *layout, const struct policy_rule *rule)
             ? !visible || !rule->secret || !watch_has_changed(layout->sandbox->watch, path)
             : !settings_read(arena, path, rule->detail, layout->grants->network.proxied, &settings))
         return 0;
+    if (settings.fault && rule->detail != SETTINGS_SCRIPT && !layout->sandbox->policy->single_job)
+        buffer_printf(&layout->notes, "%s%c", settings_note(arena, path, settings.fault), '\0');
     if (visible ? settings.text && !settings.had_secret && !rule->secret : !settings.text)
         return 0;
     const char *text = text_or_empty(settings.text);
-    int rc = direct ? make_place(layout, path_parent(arena, path), S_IFDIR, NULL) : 0;
+    int rc = direct ? place_make(layout, path_parent(arena, path), S_IFDIR, NULL) : 0;
     if (rc == 0)
-        rc = direct ? write_file(layout, direct, text, strlen(text))
-                    : place(layout, copy_text(layout, text, strlen(text)), S_IFREG, path);
+        rc = direct
+                 ? place_write_file(layout, direct, text, strlen(text))
+                 : place_mount(layout, place_copy_text(layout, text, strlen(text)), S_IFREG, path);
     return visible && rc == -ENOENT ? 0 : rc;
 }
 
@@ -296,8 +137,8 @@ static int pin_beneath(struct layout *layout, const struct policy_rule *grant, b
         int target = path_open(layout->root_fd, rule->path + 1, O_PATH | O_DIRECTORY);
         if (path_is_missing(target))
             continue;
-        rc = attach(layout, mounts_copy(layout->stage_fd, "shm", MOUNTS_SHALLOW, &(mode_t){0}),
-                    target);
+        rc = place_attach(
+            layout, mounts_copy(layout->stage_fd, "shm", MOUNTS_SHALLOW, &(mode_t){0}), target);
         io_close(&target);
         *pinned = true;
     }
@@ -314,12 +155,12 @@ static int show_grant(struct layout *layout, const struct policy_rule *rule)
 
     if (path_is_missing(copy))
         return 0;
-    int rc = place(layout, copy, type, rule->path);
+    int rc = place_mount(layout, copy, type, rule->path);
     if (rc == 0)
-        rc = descend(layout, rule->path, NULL, false);
+        rc = place_descend(layout, rule->path, NULL, false);
     if (rc == 0 && rule->writable)
         rc = pin_beneath(layout, rule, &pinned);
-    return rc == 0 && pinned ? show(layout, rule->path, rule->path, flags) : rc;
+    return rc == 0 && pinned ? place_show(layout, rule->path, rule->path, flags) : rc;
 }
 
 /* These files belong to the host's root, and ask for no capability. */
@@ -335,9 +176,9 @@ static int cover_kernel_settings(struct layout *layout)
         int target = path_open(layout->root_fd, paths[i], O_PATH);
 
         if (target != -ENOENT)
-            rc =
-                attach(layout, mounts_copy(layout->root_fd, paths[i], MOUNTS_SHALLOW, &(mode_t){0}),
-                       target);
+            rc = place_attach(layout,
+                              mounts_copy(layout->root_fd, paths[i], MOUNTS_SHALLOW, &(mode_t){0}),
+                              target);
         io_close(&target);
     }
     return rc;
@@ -356,15 +197,17 @@ static int show_lasting(struct layout *layout, const struct policy_rule *rule)
         if ((copy = fd < 0 ? fd : files_make(fd, rule->source + strlen(top) + 1, NULL)) == 0)
             copy = mounts_copy(AT_FDCWD, rule->source, MOUNTS_WRITABLE, &(mode_t){0});
         io_close(&fd);
+        if (copy >= 0 && strcmp(rule->path, "/var/tmp") == 0)
+            fchmodat(copy, ".", 01777, 0);
     }
-    int rc = place(layout, copy, S_IFDIR, rule->path);
-    return rc < 0 ? rc : descend(layout, rule->path, rule->source, true);
+    int rc = place_mount(layout, copy, S_IFDIR, rule->path);
+    return rc < 0 ? rc : place_descend(layout, rule->path, rule->source, true);
 }
 
 static int show_store(struct layout *layout, const struct policy_rule *rule)
 {
     const char *source = stores_source(layout->sandbox, rule);
-    int rc = source ? show(layout, source, rule->path, MOUNTS_WRITABLE | MOUNTS_SHALLOW) : 0;
+    int rc = source ? place_show(layout, source, rule->path, MOUNTS_WRITABLE | MOUNTS_SHALLOW) : 0;
 
     return path_is_missing(rc) ? 0 : rc; /* the user has deleted it */
 }
@@ -377,21 +220,22 @@ static int show_private(struct layout *layout, const struct policy_rule *rule)
      * write its id maps. */
     bool owned = strcmp(rule->path, "/proc") == 0 && geteuid() == 0;
     bool writable = !owned || layout->grants->wrapped;
-    int rc =
-        show(layout, source, rule->path,
-             (writable ? MOUNTS_WRITABLE : 0) | (kernel ? MOUNTS_DEVICES : 0) | MOUNTS_SHALLOW);
+    int rc = place_show(layout, source, rule->path,
+                        (writable ? MOUNTS_WRITABLE : 0) | (kernel ? MOUNTS_DEVICES : 0) |
+                            MOUNTS_SHALLOW);
 
     if (rc == 0 && owned && writable)
         rc = cover_kernel_settings(layout);
-    return rc < 0 ? rc : descend(layout, rule->path, kernel ? NULL : source, true);
+    return rc < 0 ? rc : place_descend(layout, rule->path, kernel ? NULL : source, true);
 }
 
 static int show_hollow(struct layout *layout, const char *path)
 {
-    int rc = make_place(layout, path, S_IFDIR, NULL);
-    int target = rc < 0 ? rc : open_target(layout, path);
+    int rc = place_make(layout, path, S_IFDIR, NULL);
+    int target = rc < 0 ? rc : place_open(layout, path);
 
-    rc = target == -ENOENT ? 0 : attach(layout, copy_hollow(layout, path, 0755), target);
+    rc =
+        target == -ENOENT ? 0 : place_attach(layout, place_copy_hollow(layout, path, 0755), target);
     io_close(&target);
     return rc;
 }
@@ -408,7 +252,7 @@ static int apply_rule(struct layout *layout, const struct policy_rule *rule)
 {
     if (!applies(layout, rule) || !rule->path[1])
         return 0;
-    move_to(layout, rule->path);
+    place_move_to(layout, rule->path);
     if (rule->kind == POLICY_SETTINGS)
         return show_settings(layout, rule);
     if (rule->kind >= POLICY_PIN)
@@ -426,7 +270,7 @@ static int apply_rule(struct layout *layout, const struct policy_rule *rule)
     case POLICY_GRANT:
         return show_grant(layout, rule);
     default:
-        return make_place(layout, rule->path, S_IFDIR, rule->source);
+        return place_make(layout, rule->path, S_IFDIR, rule->source);
     }
 }
 
@@ -437,19 +281,19 @@ static int add_own_files(struct layout *layout)
     char socket_name[32];
     int rc;
 
-    move_to(layout, SANDBOX_NOWHERE_PATH);
-    if ((rc = make_place(layout, SANDBOX_NOWHERE_PATH, S_IFDIR, NULL)) < 0 ||
+    place_move_to(layout, SANDBOX_NOWHERE_PATH);
+    if ((rc = place_make(layout, SANDBOX_NOWHERE_PATH, S_IFDIR, NULL)) < 0 ||
         !layout->sandbox->policy->command_count)
         return rc;
     for (const char *const *link = layout->sandbox->policy->name_links; *link; link += 2) {
-        if ((rc = make_place(layout, link[0], S_IFLNK, link[1])) < 0)
+        if ((rc = place_make(layout, link[0], S_IFLNK, link[1])) < 0)
             return rc;
     }
     snprintf(socket_name, sizeof(socket_name), BROKER_NAME_FORMAT, layout->number);
     if (linkat(layout->stage_fd, socket_name, layout->stage_fd,
-               text_or_empty(backing_of(layout, SANDBOX_BROKER_PATH)), 0) < 0)
+               text_or_empty(place_backing(layout, SANDBOX_BROKER_PATH)), 0) < 0)
         return -errno;
-    return show(layout, layout->sandbox->shim_path, SHIM_PATH, 0);
+    return place_show(layout, layout->sandbox->shim_path, SHIM_PATH, 0);
 }
 
 static int add_shim(struct layout *layout, const char *path)
@@ -461,12 +305,12 @@ static int add_shim(struct layout *layout, const char *path)
         (own && strcmp(path, text_or_empty(policy_command(policy, own)->executable)) == 0))
         return 0;
     layout->path = path;
-    int target = open_target(layout, path), rc = 0;
+    int target = place_open(layout, path), rc = 0;
     if (target < 0)
         return path_is_missing(target) ? 0 : target;
     if (layout->mended_fd < 0 || !mounts_is_root(target))
-        rc = attach(layout, mounts_copy(AT_FDCWD, layout->sandbox->shim_path, 0, &(mode_t){0}),
-                    target);
+        rc = place_attach(
+            layout, mounts_copy(AT_FDCWD, layout->sandbox->shim_path, 0, &(mode_t){0}), target);
     io_close(&target);
     return rc;
 }
@@ -496,13 +340,13 @@ static int add_root(struct layout *layout)
 {
     struct policy_reach reach = policy_reach(layout->grants, "/");
     int old_root = path_open(AT_FDCWD, "/", O_PATH);
-    int rc = reach.access ? descend(layout, "/", NULL, false) : 0;
+    int rc = reach.access ? place_descend(layout, "/", NULL, false) : 0;
 
     if (reach.access)
         layout->root_fd = mounts_copy(
             AT_FDCWD, "/", reach.access & POLICY_WRITE ? MOUNTS_WRITABLE : 0, &(mode_t){0});
     else
-        layout->root_fd = copy_hollow(layout, "/", 0755);
+        layout->root_fd = place_copy_hollow(layout, "/", 0755);
     /* Absolute paths still start beneath this mount, and so reach the host's files. */
     if (rc == 0)
         rc = layout->root_fd < 0 ? layout->root_fd
@@ -512,15 +356,44 @@ static int add_root(struct layout *layout)
     return rc;
 }
 
+static int publish_notes(struct layout *layout)
+{
+    const char *name = place_stage_name(layout);
+
+    if (layout->notes.failed)
+        return -ENOMEM;
+    if (!layout->notes.length)
+        return unlinkat(layout->stage_fd, NOTES_NAME, 0) < 0 && errno != ENOENT ? -errno : 0;
+    int rc = place_write_file(layout, name, layout->notes.data, layout->notes.length);
+    return rc == 0 && renameat(layout->stage_fd, name, layout->stage_fd, NOTES_NAME) < 0 ? -errno
+                                                                                         : rc;
+}
+
+const char *const *sandbox_notes(const struct sandbox *sandbox, struct arena *arena)
+{
+    struct buffer text = {0};
+    struct list notes = {0};
+
+    if (sandbox->watch && !sandbox->policy->single_job)
+        buffer_read_file(&text, AT_FDCWD, STAGE_PATH "/" NOTES_NAME, MAX_COPIED_BYTES);
+    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
+        list_add(arena, &notes, text_printf(arena, "%s", buffer_string(&text) + at));
+    buffer_free(&text);
+    return list_texts(&notes);
+}
+
 static int run(struct layout *layout, struct execd_error *error)
 {
     mode_t mask = umask(0);
     int rc = layout->stage_fd = path_open(AT_FDCWD, STAGE_PATH, O_PATH);
 
     if (rc >= 0)
-        rc = layout->mended_fd < 0 ? add_root(layout) : descend(layout, "/", NULL, false);
+        rc = layout->mended_fd < 0 ? add_root(layout) : place_descend(layout, "/", NULL, false);
     if (rc == 0)
         rc = apply_rules(layout);
+    if (rc == 0 && layout->mended_fd < 0 && layout->number == POLICY_FLOOR)
+        rc = publish_notes(layout);
+    buffer_free(&layout->notes);
     io_close(&layout->stage_fd);
     umask(mask);
     if (layout->arena.failed)

@@ -7,8 +7,8 @@ helper_sources += lib/sandbox/confine.c lib/sandbox/filter.h lib/sandbox/layout.
 host_sources += lib/sandbox/files.c lib/sandbox/files.h lib/sandbox/hardlinks.c \
 	lib/sandbox/hardlinks.h lib/sandbox/lasting.c lib/sandbox/lasting.h lib/sandbox/projects.c \
 	lib/sandbox/projects.h
-helper_sources += lib/sandbox/overlay.c lib/sandbox/overlay.h lib/sandbox/stores.c \
-	lib/sandbox/stores.h
+helper_sources += lib/sandbox/overlay.c lib/sandbox/overlay.h lib/sandbox/place.c \
+	lib/sandbox/place.h lib/sandbox/stores.c lib/sandbox/stores.h
 
 noinst_PROGRAMS += lib/sandbox/make-filters
 lib_sandbox_make_filters_SOURCES = lib/sandbox/make_filters.c

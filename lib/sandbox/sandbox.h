@@ -93,6 +93,9 @@ bool sandbox_is_stale(const struct sandbox *sandbox);
 /* Call before each job, so that it finds what the user has downloaded since the last. */
 void sandbox_refresh_stores(const struct sandbox *sandbox);
 
+/* What a job must be told of the floor's present view: which settings are withheld. */
+const char *const *sandbox_notes(const struct sandbox *sandbox, struct arena *arena);
+
 /* Changes, as every process sees it, when views handed out earlier must be fetched again. A view's
  * network namespace never changes. */
 uint64_t sandbox_generation(const struct sandbox *sandbox);

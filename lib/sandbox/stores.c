@@ -13,6 +13,7 @@
 #include "policy/hash.h"
 #include "policy/path.h"
 #include "policy/rules.h"
+#include "policy/stamp.h"
 #include "sandbox/files.h"
 #include "sandbox/lasting.h"
 #include "sandbox/overlay.h"
@@ -26,6 +27,11 @@ struct base {
     const char *mounted; /* NULL if that failed */
 };
 
+struct shown {
+    const char *source; /* or NULL */
+    uint64_t stamp;     /* of the user's directory */
+};
+
 struct stores {
     struct arena arena;
     struct base *bases;
@@ -33,7 +39,8 @@ struct stores {
     struct overlay *untidy;
     size_t untidy_count;
     unsigned projects;
-    const char **sources; /* by the number of the floor's rule */
+    struct shown *shown; /* by the number of the floor's rule */
+    uint64_t lasting;    /* the stamp of the file that holds the lasting directory */
 };
 
 static const struct policy_grants *floor_of(const struct sandbox *sandbox)
@@ -131,6 +138,26 @@ static const char *mount_store(struct sandbox *sandbox, const char *path)
                  : overlay_of(sandbox, path);
 }
 
+/* An overlay goes on using directories that were deleted, so new ones need a new overlay. */
+static void forget_if_replaced(struct sandbox *sandbox)
+{
+    const struct policy_grants *floor = floor_of(sandbox);
+    struct stores *stores = sandbox->stores;
+    struct stat status = {0};
+
+    fstat(sandbox->lasting_fd, &status);
+    bool replaced = !stores->shown || stores->lasting != stamp_of(&status, false);
+    for (size_t i = 0; !replaced && i < floor->rule_count; i++)
+        replaced = stores->shown[i].source &&
+                   stores->shown[i].stamp != stamp_path(floor->rules[i].path, false);
+    if (!replaced)
+        return;
+    stores->lasting = stamp_of(&status, false);
+    stores->shown = arena_array(&stores->arena, floor->rule_count, sizeof(*stores->shown));
+    for (size_t i = 0; i < stores->base_count; i++)
+        stores->bases[i].path = "";
+}
+
 int stores_prepare(struct sandbox *sandbox)
 {
     const struct policy_grants *floor = floor_of(sandbox);
@@ -139,15 +166,15 @@ int stores_prepare(struct sandbox *sandbox)
     if (!stores && !(stores = sandbox->stores = calloc(1, sizeof(*stores))))
         return -ENOMEM;
     stores->projects |= projects_recall(sandbox->policy);
-    if (!stores->sources)
-        stores->sources = arena_array(&stores->arena, floor->rule_count, sizeof(*stores->sources));
-    for (size_t i = 0; stores->sources && i < floor->rule_count; i++) {
+    forget_if_replaced(sandbox);
+    for (size_t i = 0; stores->shown && i < floor->rule_count; i++) {
         const struct policy_rule *rule = &floor->rules[i];
+        struct shown *shown = &stores->shown[i];
 
-        if (rule->kind != POLICY_STORE || stores->sources[i])
-            continue;
-        if (rule->detail & stores->projects)
-            stores->sources[i] = mount_store(sandbox, rule->path);
+        if (rule->kind == POLICY_STORE && rule->detail & stores->projects && !shown->source) {
+            shown->stamp = stamp_path(rule->path, false);
+            shown->source = mount_store(sandbox, rule->path);
+        }
     }
     return stores->arena.failed ? -ENOMEM : 0;
 }
@@ -168,7 +195,7 @@ void stores_tidy(struct sandbox *sandbox)
 
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)
 {
-    return sandbox->stores->sources[rule - floor_of(sandbox)->rules];
+    return sandbox->stores->shown[rule - floor_of(sandbox)->rules].source;
 }
 
 /* An overlay remembers that a name was missing, until it is configured again. Returns false if

@@ -82,6 +82,17 @@ static const struct scenario scenarios[] = {
      "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$S/d']}}\"; try \"cat $S/d/f\"\n",
      "no\nno\n"},
 
+    {"settings_that_a_job_can_write_choose_no_store",
+     "mkdir ~/dots ~/private; touch package.json ~/private/f ~/dots/npmrc; ln -s dots/npmrc ~/.npmrc\n"
+     "run --allow ~/dots 'echo store-dir=$HOME/private >~/.npmrc'; try --allow ~/dots 'cat ~/private/f'\n",
+     "no\n"},
+
+    {"an_open_sandbox_outlives_the_deletion_of_a_store_or_of_its_layers",
+     MAVEN_USER STATE "touch pom.xml\n" SERVE "run \"cat $S/d/f\"\n"
+     "rm -r $S; mkdir $S; echo again >$S/f; run \"cat $S/f; touch $S/g\"\n"
+     "chmod -R u+rwX $state; rm -rf $state; run \"touch $S/h; ls $S\"\n",
+     "user\nagain\nf\nh\n"},
+
     {"open_sandboxes_never_share_a_layer_and_all_their_changes_last",
      MAVEN_USER HOLD STATE "touch pom.xml; echo gone >$S/d/h; U='grep -o \"upperdir=[^,]*\" /proc/self/mountinfo'\n"
      "hold 1 \"$U >>uppers; mkdir $S/n; echo 1 | tee $S/n/a $S/n/old >/dev/null\"\n"
@@ -105,8 +116,9 @@ static const struct scenario scenarios[] = {
      "try \"cat $S/d/f\"; touch pom.xml; run \"cat $S/d/f\"\n"
      "try \"cat $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"\n"
      "echo a=1 >~/.npmrc; run 'cat ~/.npmrc'; printf 'b=2\\n_auth=x\\n' >>~/.npmrc; run 'cat ~/.npmrc'\n"
-     "git config --global user.name B; run 'git config user.name'\n",
-     "no\nuser\nno\nlater\na=1\na=1\nb=2\nB\n"},
+     "git config --global user.name B; run 'git config user.name'\n"
+     "printf '\\0' >~/.npmrc; says '.npmrc is withheld' run true; rm ~/.npmrc; run true 2>&1\n",
+     "no\nuser\nno\nlater\na=1\na=1\nb=2\nB\n0\n"},
 
     {"a_job_cannot_write_through_a_packages_hard_link",
      "mkdir -p ~/store node_modules/.pnpm/a api/.venv/lib/python3.12/site-packages/b\n"
