@@ -83,8 +83,8 @@ static const struct scenario scenarios[] = {
      "no\nno\n"},
 
     {"settings_that_a_job_can_write_choose_no_store",
-     "mkdir ~/dots ~/private; touch package.json ~/private/f ~/dots/npmrc; ln -s dots/npmrc ~/.npmrc\n"
-     "run --allow ~/dots 'echo store-dir=$HOME/private >~/.npmrc'; try --allow ~/dots 'cat ~/private/f'\n",
+     "mkdir -p ~/.config/pnpm ~/private; touch package.json ~/private/f; set -- --allow ~/.config/pnpm\n"
+     "run \"$@\" 'echo store-dir=$HOME/private >~/.config/pnpm/rc'; try \"$@\" 'cat ~/private/f'\n"
      "no\n"},
 
     {"an_open_sandbox_outlives_the_deletion_of_a_store_or_of_its_layers",
@@ -155,15 +155,15 @@ static const struct scenario scenarios[] = {
     {"gc_removes_what_is_idle",
      MAVEN_USER STATE "touch pom.xml; mkdir ~/victim; touch ~/victim/f\n"
      "run \"touch $S/x; cd ~/go; ln -s ~/victim l; mkdir -p $(printf 'd/%.0s' {1..300}) r/x; chmod 0 r\"\n"
-     "gc() { \"$AS\" gc \"$@\" | sed -E \"s| +[0-9.]+ MB +[0-9.]+ days +$state for $PWD||\"; }\n"
+     "gc() { \"$AS\" gc \"$@\" | sed -En \"s| +[0-9.]+ MB +[0-9.]+ days +$state for $PWD||p\"; }\n"
      "gc --dry-run; gc --older-than 2d; touch -hd '3 days ago' $state/*; gc --older-than 2d\n"
      "ls -A ${state%/*} | grep -c -e '-[0-9a-f]*$' || :; ls ~/victim $S | grep -c '^[df]$'; gc\n"
      "says duration \"$AS\" gc --older-than soon\n",
      "would remove\nkept: used lately\nremoved\n0\n2\n125\n"},
 
     {"gc_keeps_what_is_in_use",
-     HOLD "hold 1 'echo kept >/tmp/f'; \"$AS\" gc | grep -c 'in use$'; release 1\n"
-     SERVE "run true; \"$AS\" gc | grep -c 'in use$'; run 'cat /tmp/f'\n",
+     HOLD "hold 1 'echo kept >/tmp/f'; \"$AS\" gc | grep -c '/work-.*in use$'; release 1\n"
+     SERVE "run true; \"$AS\" gc | grep -c '/work-.*in use$'; run 'cat /tmp/f'\n",
      "1\n1\nkept\n"},
 
     {"gc_never_breaks_a_sandbox_that_is_opening",
