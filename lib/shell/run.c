@@ -195,8 +195,8 @@ _Noreturn void shell_become(struct shell *sh, int script_fd, const char *path, c
 void shell_destroy(struct shell *sh)
 {
     struct buffer *buffers[] = {
-        &sh->text,    &sh->quoted, &sh->fields,           &sh->out,
-        &sh->journal, &sh->hidden, &sh->substitution_fds, &sh->command_text};
+        &sh->text,   &sh->quoted,           &sh->fields,       &sh->out,         &sh->journal,
+        &sh->hidden, &sh->substitution_fds, &sh->command_text, &sh->spare_output};
 
     symbol_free_all(sh);
     unit_release(sh->spare_unit);

@@ -138,6 +138,7 @@ struct shell {
     struct buffer text, quoted, fields; /* stacks for expansions in progress */
     size_t field_bytes;                 /* in the innermost list on `fields` */
     struct buffer out;                  /* what the running builtin has written */
+    struct buffer spare_output;         /* for the next substitution */
     struct buffer *capture;             /* stands in for standard output, or NULL */
     bool substituted;                   /* a command substitution has set the status */
     bool keep_redirections;             /* `exec` has asked for it */

@@ -73,7 +73,7 @@ static int declare(struct shell *sh, const struct call *call, enum declarer decl
     if (d.on & VARIABLE_ARRAY && d.switches.count)
         d.on &= ~(unsigned)VARIABLE_NAMEREF;
     /* Each of -c, -l and -u turns the others off. */
-    for (unsigned flag = VARIABLE_CAPITAL; flag <= VARIABLE_UPPER; flag <<= 1)
+    for (unsigned flag = VARIABLE_CAPITAL; flag <= (d.on & VARIABLE_CASED); flag <<= 1)
         d.off |= d.on & flag ? VARIABLE_CASED & ~flag : 0;
     return dispatch(&d);
 }

@@ -39,11 +39,8 @@ static char **read_letters(struct shell *sh, const struct call *call, const char
     char sign = **argument;
 
     for (const char *at = *argument++ + 1; *at; at++) {
-        const char *known = letters;
+        const char *known = strchrnul(letters, *at);
         size_t slot = 0;
-
-        for (; *known && *known != *at; known++)
-            slot += *known == ':';
         if (*at == '-' && at == argument[-1] + 1) {
             builtin_fail(sh, call, 0, "%.200s: invalid option", argument[-1]);
             return NULL;
@@ -58,6 +55,8 @@ static char **read_letters(struct shell *sh, const struct call *call, const char
             continue;
         const char *value = at[1] ? at + 1 : *argument++;
         const char *problem = value && take ? take(context, sign, *at, value) : NULL;
+        while (known > letters)
+            slot += *--known == ':';
         if (!take)
             switches->values[slot] = value;
         if (problem)

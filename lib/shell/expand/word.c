@@ -1,4 +1,8 @@
 /* Walks a word's parts. */
+#include <limits.h>
+
+#include <limits.h>
+
 #include "shell/eval/eval.h"
 #include "shell/expand/expansion.h"
 
@@ -27,7 +31,6 @@ static void add_tilde(struct expansion *e, const struct part *part)
 static void add_computed(struct expansion *e, const struct part *part, enum context context)
 {
     struct shell *sh = e->sh;
-    struct buffer output = {0};
     char digits[NUMBER_BYTES];
     int64_t number;
 
@@ -38,13 +41,21 @@ static void add_computed(struct expansion *e, const struct part *part, enum cont
             field_add(e, number_format(digits, number), context);
         else
             shell_unwind(sh, FLOW_ABANDON, 1);
-    } else if (part->kind == PART_PROCESS_IN || part->kind == PART_PROCESS_OUT) {
+        return;
+    }
+    struct buffer output = sh->spare_output;
+    sh->spare_output = (struct buffer){0};
+    if (part->kind == PART_PROCESS_IN || part->kind == PART_PROCESS_OUT) {
         if (substitute_process(sh, part, &output))
             field_add_quoted(e, memory_contents(&output));
     } else if (substitute_command(sh, part, &output)) {
         field_add(e, memory_contents(&output), context);
     }
-    buffer_free(&output);
+    output.length = 0;
+    if (sh->spare_output.data || output.capacity > PIPE_BUF)
+        buffer_free(&output);
+    else
+        sh->spare_output = output;
 }
 
 /* The text of a variable that needs nothing but reading, or NULL. */
@@ -54,6 +65,12 @@ static const struct variable *plain_variable(const struct part *part)
         part->kind == PART_VARIABLE ? part->parameter->symbol->variable : NULL;
 
     return variable && variable->text && !(variable->flags & VARIABLE_INDIRECT) ? variable : NULL;
+}
+
+static bool is_plain_argument(const struct shell *sh, const struct parameter *parameter)
+{
+    return parameter->position && parameter->position <= sh->state.arguments.count &&
+           parameter->operation == PARAMETER_VALUE && !parameter->indirect;
 }
 
 bool expansion_add_parts(struct expansion *e, const struct part *part, enum context context)
@@ -84,7 +101,11 @@ bool expansion_add_parts(struct expansion *e, const struct part *part, enum cont
             break;
         case PART_VARIABLE:
         case PART_PARAMETER:
-            if (!shell_has_stack(e->sh) || !expansion_add_parameter(e, part->parameter, context))
+            if (is_plain_argument(e->sh, part->parameter))
+                field_add(e, slice_of(e->sh->state.arguments.values[part->parameter->position - 1]),
+                          context);
+            else if (!shell_has_stack(e->sh) ||
+                     !expansion_add_parameter(e, part->parameter, context))
                 shell_unwind(e->sh, shell_abandonment(e->sh), 1);
             break;
         case PART_INVALID:

@@ -57,7 +57,7 @@ bool array_mark_value(const char *value)
 }
 
 /* Keeps the first `kept` bytes, and adds the text. */
-static void store(char **value, size_t kept, struct slice text)
+static inline void store(char **value, size_t kept, struct slice text)
 {
     struct header *header = header_of(*value);
     size_t size = sizeof(*header) + kept + text.length + 1;
@@ -65,7 +65,7 @@ static void store(char **value, size_t kept, struct slice text)
     bool moves = !header || size > room || size < room / 4;
 
     if (moves)
-        header = memory_checked(realloc(header, size + kept / 2));
+        header = memory_checked(header ? realloc(header, size + kept / 2) : malloc(size));
     *header = (struct header){(kept + text.length) & INT32_MAX, kept && !moves && header->marked};
     *value = (char *)(header + 1);
     memory_fill(*value + kept, text);

@@ -85,20 +85,42 @@ static void resize(struct variable *variable, size_t kept, size_t length)
     variable->flags &= ~(unsigned)VARIABLE_RULED;
 }
 
-void variable_store(struct shell *sh, struct variable *variable, struct slice value, bool append)
+/* What is known about a text, until it is replaced. */
+enum {
+    TEXT_FLAGS = VARIABLE_NUMERIC | VARIABLE_ASCII | VARIABLE_RULED | VARIABLE_PRESET
+};
+
+__attribute__((noinline)) static void store_generally(struct shell *sh, struct variable *variable,
+                                                      struct slice value, bool append)
 {
     variable_touch(sh, variable);
     size_t kept = append ? variable->length : 0, length = kept + value.length;
-    bool ascii = kept && variable->flags & VARIABLE_ASCII && text_is_ascii(value);
+    unsigned lasting =
+        !kept ? 0
+              : VARIABLE_RULED |
+                    (variable->flags & VARIABLE_ASCII && text_is_ascii(value) ? VARIABLE_ASCII : 0);
 
     if (length >= variable->capacity ||
         (variable->capacity > SHRINK_ABOVE_BYTES && length < variable->capacity / 8))
         resize(variable, kept, length);
     memory_fill(variable->text + kept, value);
     variable->length = length;
-    variable->flags &= ~(unsigned)(VARIABLE_NUMERIC | VARIABLE_ASCII | VARIABLE_PRESET |
-                                   (kept ? 0 : VARIABLE_RULED));
-    variable->flags |= VARIABLE_DECLARED | (ascii ? VARIABLE_ASCII : 0);
+    variable->flags = (variable->flags & (lasting | ~(unsigned)TEXT_FLAGS)) | VARIABLE_DECLARED;
+}
+
+/* Nearly every command replaces a short text, if only that of $_. */
+void variable_store(struct shell *sh, struct variable *variable, struct slice value, bool append)
+{
+    if (append || variable->epoch != sh->epoch || value.length >= variable->capacity ||
+        variable->capacity > SHRINK_ABOVE_BYTES) {
+        store_generally(sh, variable, value, append);
+        return;
+    }
+    variable->length = value.length;
+    variable->flags = (variable->flags & ~(unsigned)TEXT_FLAGS) | VARIABLE_DECLARED;
+    variable->text[value.length] = '\0';
+    if (value.length)
+        memcpy(variable->text, value.data, value.length);
 }
 
 void variable_store_number(struct shell *sh, struct variable *variable, int64_t number)
