@@ -55,6 +55,11 @@ expect 0 '' online 'git add large && git commit -qm large &&
     git -c http.sslCAInfo=cert.pem clone -q https://git.example.com:8443/project.git /tmp/copy &&
     cmp large /tmp/copy/large'
 
+echo "git finds the proxy though the user's settings name another"
+git config http.proxy http://127.0.0.1:9
+expect 0 refs/heads/main online 'git ls-remote http://git.example.com:8080/project.git'
+git config --unset http.proxy
+
 echo "a plain request for an https:// URL is encrypted by the proxy, for a server that is trusted"
 cp large "$WORLD/served"
 plainly() { echo "curl -sS --fail-with-body --request-target https://$1 http://packages.example.com"; }
