@@ -26,6 +26,8 @@ SH_LOG_COMPILER = env --default-signal bash
 AM_TESTS_ENVIRONMENT = export top_srcdir=$(abs_top_srcdir) top_builddir=$(abs_top_builddir);
 EXTRA_DIST += tests/support/as-both-users
 
+# The slowest come first, so that they do not run alone at the end.
+include tests/fault/local.mk
 include tests/core/local.mk
 include tests/shell/local.mk
 include tests/confine/local.mk
@@ -34,4 +36,3 @@ include tests/net/local.mk
 include tests/daemon/local.mk
 include tests/agent/local.mk
 include tests/ship/local.mk
-include tests/fault/local.mk

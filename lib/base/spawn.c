@@ -75,15 +75,14 @@ void spawn_reset_signals(void)
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, NSIG / 8);
 }
 
-int spawn_keep_awake(void)
+int spawn_keep_awake(timer_t *timer)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
     struct itimerspec each_second = {{1, 0}, {1, 0}};
-    timer_t timer;
 
-    return timer_create(CLOCK_MONOTONIC, &event, &timer) < 0
+    return timer_create(CLOCK_MONOTONIC, &event, timer) < 0
                ? -1
-               : timer_settime(timer, 0, &each_second, NULL);
+               : timer_settime(*timer, 0, &each_second, NULL);
 }
 
 int spawn_exec_helper(int program_fd, const char *name, int channel_fd, const char *const *envp)

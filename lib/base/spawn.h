@@ -2,6 +2,7 @@
 #define BASE_SPAWN_H
 
 #include <sys/types.h>
+#include <time.h>
 
 /* Starts a child that shares the caller's memory, so that the cost does not depend on its size, and
  * returns when the child has exec'ed or failed. `body` runs with every signal blocked and may make
@@ -14,7 +15,7 @@ void spawn_reset_signals(void);
 
 /* Has the kernel send this process SIGCONT each second, so that it cannot stay stopped. The caller
  * must take the signal, since the timer is set again only then. Returns 0, or -1 with errno set. */
-int spawn_keep_awake(void);
+int spawn_keep_awake(timer_t *timer);
 
 /* For a `body`: execs one of our helper programs from `program_fd`, in a session of its own, with
  * `channel_fd` as SPAWN_CHANNEL_FD, /dev/null for the standard streams and nothing else open.

@@ -51,7 +51,7 @@ static int set_up_process(struct supervisor *supervisor, int host_fd, struct exe
     setup->commons = mmap(NULL, sizeof(*setup->commons), PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int rc = setup->commons == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-                     spawn_keep_awake() < 0
+                     spawn_keep_awake(&(timer_t){0}) < 0
                  ? -errno
                  : loop_open(supervisor, host_fd);
     return rc < 0 ? error_system(error, rc, "cannot set up the supervisor") : 0;

@@ -180,9 +180,12 @@ static bool check_each_second(struct server *server)
 {
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-    if (terminal < 0)
-        return watch(server, &server->check, SIGCONT, EV_SIGNAL | EV_PERSIST, on_check) &&
-               spawn_keep_awake() == 0;
+    if (terminal < 0) {
+        server->has_waker =
+            watch(server, &server->check, SIGCONT, EV_SIGNAL | EV_PERSIST, on_check) &&
+            spawn_keep_awake(&server->waker) == 0;
+        return server->has_waker;
+    }
     close(terminal);
     event_assign(&server->check, server->base, -1, EV_PERSIST, on_check, server);
     return event_add(&server->check, &(struct timeval){.tv_sec = 1}) == 0;
@@ -314,5 +317,8 @@ int server_run(const struct server_options *options)
     }
     close_server(&server, rc == 0);
     arena_free(&arena);
+    /* A SIGCONT would cancel the stop that LeakSanitizer asks for at exit, and so hang it. */
+    if (server.has_waker)
+        timer_delete(server.waker);
     return rc < 0 ? cli_fail("%s", error.message) : 0;
 }

@@ -39,6 +39,8 @@ struct server {
 
     struct arena scratch; /* for one request */
     struct event stop_signals[3], check, parent_gone;
+    timer_t waker;
+    bool has_waker;
     bool detached; /* another subcommand forked it */
 };
 
