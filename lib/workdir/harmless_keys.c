@@ -15,6 +15,7 @@ enum condition {
     IF_MADE,    /* only in a repository that a job has made */
     REMOTE_URL, /* the rest: see `meets` */
     OF_REMOTE,
+    OF_BRANCH,
     TRACKING,
     NEW_URL,
     WORKTREE,
@@ -38,7 +39,7 @@ static const struct row rows[] = {
     {"remote." NAME ".gh-resolved", TEXT, OF_REMOTE},
     {"remote." NAME ".@(fetch|mirror)", "*", IF_MADE},
     {"branch.*.@(remote|pushremote) remote.pushdefault checkout.defaultremote", TEXT, TRACKING},
-    {"branch.*.merge", "refs/*", ALWAYS},
+    {"branch.*.merge", "refs/*", OF_BRANCH},
     {"branch.*.rebase pull.rebase", SWITCH " merges interactive", ALWAYS},
     {"branch.*.@(description|vscode-merge-base|gh-merge-base)", TEXT, ALWAYS},
     {"branch.autosetupmerge", SWITCH " always inherit simple", ALWAYS},
@@ -223,6 +224,14 @@ static bool meets(const struct judgement *judgement, const struct key_change *ch
             keydiff_find(judgement->changes, url_key_of(scan->arena, change->key));
 
         return !url || url->crosses || (url->old.count && url->new.count);
+    }
+    case OF_BRANCH: {
+        const struct key_change *remote =
+            keydiff_find(judgement->changes,
+                         text_printf(scan->arena, "%.*sremote",
+                                     (int)(strlen(change->key) - strlen("merge")), change->key));
+
+        return !remote || meets(judgement, remote, TRACKING);
     }
     case TRACKING:
         return removed ||

@@ -7,6 +7,8 @@
 #include "cli/agent.h"
 #include "files.h"
 #include "hook.h"
+#include "policy/handle.h"
+#include "policy/path.h"
 #include "review.h"
 
 static struct json_object *command_handler(struct buffer *command)
@@ -53,8 +55,8 @@ static struct json_object *briefing_entry(const struct claude_options *options)
     return payload_pair("hooks", payload_single(command_handler(&command)));
 }
 
-/* Claude Code applies settings as they change, hooks too, without waiting for a job's end and the
- * guard. A change to any one file has it read them all. */
+/* Claude Code applies settings as they change, hooks too, and may be quicker than the sandbox is to
+ * take a job's away. A change to any one file has it read them all. */
 static struct json_object *freeze_entry(void)
 {
     struct buffer command = {0};
@@ -64,6 +66,7 @@ static struct json_object *freeze_entry(void)
     return payload_pair("hooks", payload_single(command_handler(&command)));
 }
 
+/* Of a directory that exists, jobs get only a copy. */
 static bool jobs_can_write_settings(const struct execd_policy *policy)
 {
     struct arena arena = {0};
@@ -72,7 +75,9 @@ static bool jobs_can_write_settings(const struct execd_policy *policy)
     bool writable = arena.failed;
 
     for (size_t i = 0; !writable && i < count; i++)
-        writable = agent_policy_allows(policy, paths[i], EXECD_ACCESS_WRITE) != 0;
+        writable = agent_policy_allows(policy, paths[i], EXECD_ACCESS_WRITE) != 0 &&
+                   (policy->policy->isolation != POLICY_NAMESPACES ||
+                    !path_exists(path_parent(&arena, paths[i])));
     arena_free(&arena);
     return writable;
 }

@@ -295,9 +295,9 @@ static void settings_that_jobs_can_write_are_not_reloaded(void **state)
 static void settings_are_protected_where_claude_starts(void **state)
 {
     (void)state;
-    install_claude("$AS exec 'touch a ../b; echo {} >.claude/settings.json; echo {} >.mcp.json'");
+    install_claude("$AS exec 'touch a ../b; echo x >.claude/settings.json; echo x >.mcp.json'");
     assert_run(run_host("git init -q .; mkdir -p part/.claude; cd part; \"$AS\" claude; "
-                        "find . ../b -type f ! -name '*.set-aside'"),
+                        "find . ../b -type f"),
                0, "./a\n../b\n");
     assert_run(run_host("mkdir ../other; cd ../other; \"$AS\" claude --workdir ../work; ls -A"), 0,
                "");

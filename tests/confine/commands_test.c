@@ -100,9 +100,9 @@ static const struct scenario scenarios[] = {
      "repo; echo s >.env; profile \"{'filesystem': {'allow': ['.'], 'deny': ['.env']},\n"
      "  'command_policies': {'commands': {'tee': {'sandbox': {'fs_write': ['.']}},\n"
      "    'cat': {'sandbox': {'fs_read_file': ['.env']}}}}}\"\n"
-     "try 'tee .env'; try 'tee .git/hooks/x'; run 'cat .env'\n"
-     "says 'set aside' run 'echo \"[alias]a=!x\" | tee -a .git/config'\n",
-     "no\nno\ns\n0\n"},
+     "try 'tee .env'; says held run 'tee .git/hooks/x'; run 'cat .env'\n"
+     "says held run 'echo \"[alias]a=!x\" | tee -a .git/config'\n",
+     "no\n0\ns\n0\n"},
 
     {"a_command_runs_behind_bubblewrap",
      "need bwrap; touch ../hidden; profile \"{'command_policies': {'commands': {'ls': {\n"

@@ -62,7 +62,7 @@ static const struct scenario scenarios[] = {
     {"abi_2_keeps_the_default_guarantees",
      "need python3; old() { \"$SELF\" --without abi-above-2 \"$AS\" \"$@\"; }; run() { old exec \"$@\"; }\n"
      "repo; mkdir ../r; echo r >../r/f; serve_socket ../socket\n"
-     "try 'touch a && git add a && git commit -qm a'; try 'touch .git/hooks/x'\n"
+     "try 'touch a && git add a && git commit -qm a'; try 'mv .git g'\n"
      "try --read ../r -- python3 -c 'import os; os.truncate(\"../r/f\", 0)'\n"
      "try -- python3 -c \"$CONNECT\" ../socket; says 'no   Landlock: truncation' old doctor\n"
      "profile \"{'network': {'tcp_connect_ports': [1]}}\"\n"
@@ -85,8 +85,8 @@ static const struct scenario scenarios[] = {
     {"isolation_landlock_guards_what_it_cannot_make_read_only",
      "repo; touch .git/hooks/mine; echo '{\"extends\": \"workspace\", \"isolation\": \"landlock\"}' >p.json\n"
      "run --profile p.json 'touch .git/hooks/new; git config core.pager x; echo >>p.json' 2>/dev/null\n"
-     "ls .git/hooks | grep -v sample; status git config core.pager; ls\n",
-     "mine\nnew.set-aside\n1\np.json.set-aside\n"},
+     "ls .git/hooks | grep -v sample; status git config core.pager; wc -l <p.json\n",
+     "mine\n1\n1\n"},
 
     {"isolation_landlock_refuses_what_it_cannot_enforce",
      "weak() { profile \"{'extends': 'workspace', 'isolation': 'landlock', $2}\"; says \"$1\" run true; }\n"

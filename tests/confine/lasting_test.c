@@ -112,22 +112,19 @@ static void a_grant_that_the_host_replaces_is_seen_anew(void **state)
     assert_job("touch /tmp/f && ! cat ../out/f", 0, "");
 }
 
-static void settings_that_the_host_adds_between_jobs_become_read_only(void **state)
+static void settings_that_the_host_adds_between_jobs_get_copies(void **state)
 {
     (void)state;
     open_workspace("");
     assert_job("true", 0, "");
     host("git init -q; mkdir .claude; echo mine >.claude/settings.json; git config core.pager p");
-    assert_job("echo >.claude/settings.json || touch .git/hooks/x || mv .git g", 1, "");
-    assert_job("cat .claude/settings.json; git config core.pager", 0, "mine\np\n");
-    host("rm -r .claude");
-    struct run run = end(start("mkdir .claude; sleep .1; echo theirs >.claude/settings.json"));
-    assert_run(run, 0, "");
-    assert_contains(run.err, "set aside");
+    assert_job("cat .claude/settings.json; git config core.pager; mv .git g", 1, "mine\np\n");
+    assert_job("echo x >.claude/settings.json; sleep .1; cat .claude/settings.json", 0, "x\n");
+    assert_string_equal(read_file(".claude/settings.json"), "mine\n");
 }
 
-/* After a run of jobs that change nothing, the guard relies on inotify. */
-static void the_guard_stays_alert_in_a_run_of_quiet_jobs(void **state)
+/* In a run of jobs that change nothing, only inotify says when to look. */
+static void no_change_is_missed_in_a_run_of_quiet_jobs(void **state)
 {
     static const char *const lines[] = {
         "echo '[core]pager=x' >>.git/config",
@@ -142,12 +139,12 @@ static void the_guard_stays_alert_in_a_run_of_quiet_jobs(void **state)
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         for (int round = 0; round < 100; round++)
             assert_job(":", 0, "");
-        assert_contains(end(start(lines[i])).err, "set aside");
+        assert_contains(end(start(lines[i])).err, "held");
     }
     for (int round = 0; round < 100; round++)
         assert_job(":", 0, "");
     write_file("a/one/.git/hooks/pre-push", "mine");
-    assert_string_equal(end(start("touch a/one/.git/config")).err, "");
+    assert_job("cat a/one/.git/hooks/pre-push", 0, "mine");
 }
 
 static void a_command_stays_controlled_after_an_upgrade(void **state)
@@ -217,8 +214,8 @@ int main(void)
         TEST(a_denied_file_that_the_host_saves_by_rename_stays_denied),
         TEST(a_running_job_gets_the_protection_back),
         TEST(a_grant_that_the_host_replaces_is_seen_anew),
-        TEST(settings_that_the_host_adds_between_jobs_become_read_only),
-        TEST(the_guard_stays_alert_in_a_run_of_quiet_jobs),
+        TEST(settings_that_the_host_adds_between_jobs_get_copies),
+        TEST(no_change_is_missed_in_a_run_of_quiet_jobs),
         TEST(a_command_stays_controlled_after_an_upgrade),
         TEST(jobs_reach_each_others_servers),
         TEST(closed_paths_hold_whatever_is_granted),

@@ -126,7 +126,7 @@ static const struct scenario scenarios[] = {
      "repo; touch ~/f; ln -s ~/new dangling\n"
      "says 'workspace: the workdir' \"$AS\" why ./new; says \"--read '$HOME/f'\" \"$AS\" why ~/f\n"
      "says \"$HOME/new: denied\" \"$AS\" why dangling\n"
-     "says 'denied: default: git hooks are read-only' \"$AS\" why .git/hooks/x\n"
+     "says 'hooks/x: guarded' \"$AS\" why .git/hooks/x\n"
      "says 'write '\"$PWD\"'/.git/config: guarded' \"$AS\" why .git/config\n"
      "says 'write '\"$PWD\"'/.mcp.json: guarded' \"$AS\" why .mcp.json\n"
      "mkdir -p app/.claude; git init -q --bare b; for f in app/.claude/settings.json b/config; do\n"

@@ -13,7 +13,7 @@ static const struct scenario scenarios[] = {
      "repo ../main; git -C ../main worktree add -q ../tree; cd ../tree; mkdir s; echo a >s/a; cd s\n"
      "run 'git add -A && git commit -qm x && git ls-files'\n"
      "try 'cat ../../main/.git/HEAD'; try 'touch ../../main/f'\n"
-     "try 'touch ../../main/.git/hooks/x'; try 'echo gitdir: x >../.git'\n"
+     "try 'echo . >../../main/.git/worktrees/tree/commondir'; try 'echo gitdir: x >../.git'\n"
      "git log --format=%s\n",
      "a\nyes\nno\nno\nno\nx\n1\n"},
 
@@ -27,13 +27,6 @@ static const struct scenario scenarios[] = {
      "says \"--read '${PWD%/*}/main/.git/objects'\" run 'git log'\n"
      "run --read ../main/.git/objects 'git log --format=%s' 2>&1\n",
      "128\n1\n"},
-
-    {"git_settings_last",
-     "repo; git init -q --bare .git/remote.git\n"
-     "run 'git remote add origin .git/remote.git && git push -qu origin main main:b &&\n"
-     "  git switch -qc b origin/b && git config pull.rebase true' 2>&1\n"
-     "git config branch.main.remote; git config branch.b.merge; git config pull.rebase\n",
-     "origin\nrefs/heads/b\ntrue\n"},
 
     {"a_c_build_works",
      "need make cc; echo 'int main(void) { return 7; }' >m.c\n"
@@ -141,24 +134,18 @@ static const struct scenario scenarios[] = {
      "run --read ../read 'cat ../read/f'; stat -c %a ~/secret ../read/f\n",
      "12no\nr\n600\n600\n"},
 
-    {"hooks_and_agent_settings_are_read_only",
-     "repo; mkdir .claude scripts .husky; touch .mcp.json .claude/settings.json scripts/hook\n"
-     "ln -s ../../scripts/hook .git/hooks/pre-push; git config core.hooksPath .husky\n"
-     "for line in 'touch .git/hooks/post-merge' 'mv .git g' 'mv .git/hooks .git/h' \\\n"
-     "  'echo >.mcp.json' 'rm .mcp.json' 'mv .claude c' 'echo >.claude/settings.json' \\\n"
-     "  'ln .mcp.json l' 'echo >scripts/hook' 'mv scripts s' 'touch .husky/pre-commit'; do\n"
-     "  try \"$line\"; done | uniq -c | tr -d ' '\n"
-     "run 'touch f && ln f .git/f && echo renames and links cross the pins'\n",
-     "11no\nrenames and links cross the pins\n"},
+    {"renames_and_links_cross_the_pins",
+     "repo; try 'mv .git g'; try 'touch f && ln f .git/f'\n",
+     "no\nyes\n"},
 
     /* The calls are open_tree, clone3 and open_tree_attr: 428, 435 and 467. */
     {"a_namespace_without_the_mounts_does_not_lift_them",
-     "need python3; echo kept >.mcp.json\n"
+     "need python3; echo kept >audit\n"
      "for way in 'c.unshare(0x100000)' 'c.setns(c.syscall(428, -100, b\"/usr\", 2), 0)' \\\n"
      "  'c.setns(c.syscall(467, -100, b\"/usr\", 2, None, None), 0)'; do\n"
-     "  says 'resource busy' run -- python3 -c \"import ctypes, os; c = ctypes.CDLL(None)\n"
-     "here = os.open('.', 0); c.unshare(0x10000000); $way; os.unlink('.mcp.json', dir_fd=here)\"\n"
-     "done; cat .mcp.json\n"
+     "  says 'resource busy' run --audit audit -- python3 -c \"import ctypes, os; c = ctypes.CDLL(None)\n"
+     "here = os.open('.', 0); c.unshare(0x10000000); $way; os.unlink('audit', dir_fd=here)\"\n"
+     "done; head -n 1 audit\n"
      "run -- python3 -c 'import ctypes; c = ctypes.CDLL(None, use_errno=True)\n"
      "for call in 435, 467: c.syscall(call, 0, 0, 0, 0, 0); print(ctypes.get_errno())'\n",
      "1\n1\n1\nkept\n38\n38\n"},
@@ -199,7 +186,7 @@ static const struct scenario scenarios[] = {
      "echo 'gitdir: ../victim/.git' >.git; try 'cat ../victim/.git/HEAD'; try 'cat bin/f'\n"
      "git -C ../victim worktree add -q ../tree; cp ../tree/.git .git\n"
      "try 'cat ../victim/.git/HEAD'\n"
-     "rm .git; repo; git config include.path ~/private/f; try 'cat ~/private/f'\n"
+     "rm .git; repo; try 'git config include.path ~/private/f; cat ~/private/f'\n"
      "git config --global include.path \"$PWD/inc\"; git config -f inc core.excludesFile ~/private/f\n"
      "try 'cat ~/private/f'; says 'is a link' run --read bin true\n",
      "no\nno\nno\nno\nno\n125\n"},
@@ -229,7 +216,7 @@ static const struct scenario scenarios[] = {
     {"a_passed_file_is_granted_in_its_direction_only",
      "echo in >../in; run 'cat /dev/stdin; echo e | tee /dev/stderr' <../in 2>../err; cat ../err\n"
      "try 'exec 4<&0; echo x | tee /dev/fd/4' <../in; cat ../in\n"
-     "echo s >.mcp.json; try 'exec 4<&0; echo x | tee /dev/fd/4' <.mcp.json; cat .mcp.json\n",
+     "echo s >audit; try --audit audit 'exec 4<&0; echo x | tee /dev/fd/4' <audit; head -n 1 audit\n",
      "in\ne\ne\nno\nin\nno\ns\n"},
 
     {"a_job_cannot_type_into_its_terminal",
