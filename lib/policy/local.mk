@@ -17,7 +17,7 @@ host_sources += lib/policy/builtin.c lib/policy/commands.c lib/policy/compose.c 
 	lib/policy/verdict.c lib/policy/workdir.c
 host_sources += lib/policy/secrets.c lib/policy/secrets.h lib/policy/settings.c \
 	lib/policy/settings.h lib/policy/sieve.h lib/policy/sieve_lines.c lib/policy/sieve_toml.c \
-	lib/policy/sieve_xml.c
+	lib/policy/sieve_xml.c lib/policy/sieve.c
 host_sources += lib/policy/homes.c lib/policy/java.c lib/policy/java.h lib/policy/toolfiles.c \
 	lib/policy/tools.c lib/policy/tools.h
 host_sources += lib/policy/obeyed.c lib/policy/obeyed.h lib/policy/stamp.h
