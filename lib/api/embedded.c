@@ -38,7 +38,7 @@ void embedded_return_lane(struct embedded *sandbox, int lane)
         sandbox->idle[0] = embedded_new_lane(sandbox);
         sandbox->idle_count = sandbox->idle[0] >= 0;
     }
-    if (sandbox->idle_count < EMBEDDED_IDLE_LANES) {
+    if (lane >= 0 && sandbox->idle_count < EMBEDDED_IDLE_LANES) {
         size_t top = sandbox->idle_count++, place = top ? top - 1 : 0;
 
         sandbox->idle[top] = sandbox->idle[place];

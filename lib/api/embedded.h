@@ -41,6 +41,8 @@ void embedded_close(struct execd_sandbox *base);
 
 /* Returns a lane for the caller to own, or -errno. Its keeper may have left since it was idle. */
 int embedded_take_lane(struct embedded *sandbox, struct execd_error *error);
+
+/* Takes back a lane, or -1 if its keeper has retired, and sees that a keeper is getting ready. */
 void embedded_return_lane(struct embedded *sandbox, int lane);
 
 /* The supervisor says why when it gives up on a lane, or on its channel. Returns that, or 0. */

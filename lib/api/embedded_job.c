@@ -179,12 +179,12 @@ static int take_result(struct embedded_job *job, struct message *message,
     if (rc < 0)
         return error_system(error, rc, "cannot read the job's result");
     job->runs_on = lane == LANE_KEPT;
-    if (lane != LANE_KEPT)
-        job_retire(&job->base);
-    if (lane == LANE_PREPARING)
-        embedded_return_lane(job->sandbox, io_take(&job->base.fd));
-    else if (lane == LANE_RETIRED)
+    if (lane == LANE_KEPT)
+        return 0;
+    job_retire(&job->base);
+    if (lane == LANE_RETIRED)
         io_close(&job->base.fd);
+    embedded_return_lane(job->sandbox, io_take(&job->base.fd));
     return 0;
 }
 
