@@ -4,46 +4,6 @@
 #include "policy/composer.h"
 #include "policy/rules.h"
 
-void composer_add(struct composer *composer, struct policy_rule rule)
-{
-    LIST_PUSH(composer->loader->arena, composer->grants->rules, composer->grants->rule_count, rule);
-}
-
-bool composer_is_visible(const struct composer *composer, const char *path)
-{
-    return wishes_access(&composer->granted, path) & (POLICY_READ | POLICY_WRITE);
-}
-
-static bool is_writable(const struct composer *composer, const char *path)
-{
-    return wishes_access(&composer->granted, path) & POLICY_WRITE;
-}
-
-const char *wish_untrusted_step(const struct loader *loader, const struct wish *wish)
-{
-    const char *workdir = text_or_empty(loader->policy->workdir);
-
-    for (size_t i = 0; i < wish->links.count; i += 2) {
-        const char *step = wish->links.items[i];
-
-        if (path_within(step, workdir) || path_within(step, text_or_empty(loader->checkout.top)) ||
-            loader_writable(loader, step))
-            return step;
-    }
-    return NULL;
-}
-
-static bool is_bypassed(const struct loader *loader, const char *path)
-{
-    for (size_t i = 0; i < loader->bypassed.count; i++) {
-        const struct wish *bypass = &loader->bypassed.items[i];
-
-        if (path_within(path, bypass->path) && !wish_untrusted_step(loader, bypass))
-            return true;
-    }
-    return false;
-}
-
 /* Whether a grant at or beneath a denial's path holds against it. */
 static bool prevails(const struct composer *composer, const struct wish *grant,
                      const struct wish *denial)
@@ -55,7 +15,7 @@ static bool prevails(const struct composer *composer, const struct wish *grant,
         if (!named)
             return grant->vetted || strcmp(grant->path, denial->path) != 0;
         return !composer->floor || grant->source == WISH_OPTION ||
-               is_bypassed(composer->loader, grant->path);
+               loader_is_bypassed(composer->loader, grant->path);
     case WISH_PROFILE:
         return named && !composer->floor;
     case WISH_CREDENTIAL:
@@ -144,16 +104,6 @@ static void admit_all(struct composer *composer, const struct wishes *own)
     }
 }
 
-void composer_add_links(struct composer *composer, const struct list *links)
-{
-    for (size_t i = 0; i + 1 < links->count; i += 2) {
-        if (*links->items[i + 1] && !path_within(links->items[i], "/proc"))
-            composer_add(composer,
-                         (struct policy_rule){POLICY_LINK, links->items[i], links->items[i + 1],
-                                              .origin = "a link to a grant", .fixed = true});
-    }
-}
-
 static void add_grants(struct composer *composer)
 {
     for (size_t i = 0; i < composer->granted.count; i++) {
@@ -167,54 +117,23 @@ static void add_grants(struct composer *composer)
     composer_add_links(composer, &composer->loader->home_links);
 }
 
-void composer_pin_parents(struct composer *composer, const struct wish *wish, const char *path)
-{
-    struct arena *arena = composer->loader->arena;
-
-    for (path = path_parent(arena, path);
-         strcmp(path, "/") != 0 && is_writable(composer, path_parent(arena, path));
-         path = path_parent(arena, path))
-        composer_add(composer, (struct policy_rule){POLICY_PIN, path, .origin = wish->origin,
-                                                    .when_idle = wish->when_idle});
-}
-
 static void cover(struct composer *composer, const struct wish *wish, enum policy_rule_kind kind)
 {
     for (size_t i = 0; i + 1 < wish->links.count; i += 2) {
         const char *link = wish->links.items[i];
 
-        if (*wish->links.items[i + 1] && is_writable(composer, link)) {
+        if (*wish->links.items[i + 1] && composer_is_writable(composer, link)) {
             composer_add(composer,
                          (struct policy_rule){POLICY_READ_ONLY, link, .origin = wish->origin});
             composer_pin_parents(composer, wish, link);
         }
     }
     if (kind == POLICY_DENY ? !composer_is_visible(composer, wish->path)
-                            : !is_writable(composer, wish->path))
+                            : !composer_is_writable(composer, wish->path))
         return;
     composer_add(composer, (struct policy_rule){kind, wish->path, .origin = wish->origin,
                                                 .when_idle = wish->when_idle});
     composer_pin_parents(composer, wish, wish->path);
-}
-
-bool composer_is_lifted(const struct composer *composer, const struct wish *denial)
-{
-    for (size_t i = 0; i < composer->granted.count; i++) {
-        const struct wish *grant = &composer->granted.items[i];
-
-        if (grant->access != POLICY_EXECUTE && strcmp(grant->path, denial->path) == 0)
-            return true;
-    }
-    if (denial->source != WISH_BUILT_IN || !composer->floor)
-        return false;
-    for (size_t i = 0; i < composer->loader->settings.count; i++) {
-        const struct wish *copy = &composer->loader->settings.items[i];
-
-        if (copy->vetted && strcmp(copy->path, denial->path) == 0 &&
-            !wish_untrusted_step(composer->loader, copy))
-            return true;
-    }
-    return is_bypassed(composer->loader, denial->path);
 }
 
 static void add_covers(struct composer *composer)
@@ -229,11 +148,11 @@ static void add_covers(struct composer *composer)
         if ((!wish->links.count && !composer_is_visible(composer, wish->path)) ||
             composer_is_lifted(composer, wish))
             continue;
-        if (composer->landlock && is_writable(composer, wish->path))
+        if (composer->landlock && composer_is_writable(composer, wish->path))
             loader_fail(loader, wish->node,
                         "isolation landlock cannot deny %s, which lies in a writable grant",
                         wish->path);
-        if (wish->guarded && is_writable(composer, wish->path))
+        if (wish->guarded && composer_is_writable(composer, wish->path))
             list_add_new(loader->arena, &loader->guarded, wish->path);
         cover(composer, wish, POLICY_DENY);
     }

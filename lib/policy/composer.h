@@ -11,7 +11,7 @@ struct composer {
     bool floor, landlock;
 };
 
-/* ---- compose.c ---- */
+/* ---- composer.c ---- */
 
 void composer_add(struct composer *composer, struct policy_rule rule);
 void composer_add_links(struct composer *composer, const struct list *links);
@@ -20,6 +20,8 @@ void composer_add_links(struct composer *composer, const struct list *links);
 void composer_pin_parents(struct composer *composer, const struct wish *wish, const char *path);
 
 bool composer_is_visible(const struct composer *composer, const char *path);
+bool composer_is_writable(const struct composer *composer, const char *path);
+bool loader_is_bypassed(const struct loader *loader, const char *path);
 bool composer_is_lifted(const struct composer *composer, const struct wish *denial);
 
 /* The first link or file on the wish's way that a job or a repository may have written, or NULL. */
