@@ -95,8 +95,10 @@ bool shell_lacks(struct shell *sh, const char *format, ...)
 
 bool shell_refuse(struct shell *sh, const char *format, ...)
 {
-    REPORT(sh, true, format);
-    return !(sh->state.eval_flags & EVAL_TESTED) && shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
+    bool ends = !(sh->state.eval_flags & EVAL_TESTED);
+
+    REPORT(sh, ends, format);
+    return ends && shell_unwind(sh, FLOW_EXIT, BUILTIN_USAGE);
 }
 
 bool shell_give_up(struct shell *sh, int status, const char *format, ...)

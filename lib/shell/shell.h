@@ -230,7 +230,7 @@ bool shell_fatal(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* For a feature of bash that this shell lacks. The message is a note too, which no redirection
  * hides. Call shell_refuse if what follows might count on the feature: the shell then ends with
- * status 2, unless the script tests the command's status. */
+ * status 2. But a script that tests the command's status gets only the message, and goes on. */
 bool shell_lacks(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 bool shell_refuse(struct shell *sh, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -28,7 +28,9 @@ static void nothing_runs_on_after_a_refusal_that_is_not_tested(void **state)
 {
     (void)state;
     assert_run(SANDBOX("exec", "enable -f ./x.so x\necho ran"), 2, "");
-    assert_run(SANDBOX("exec", "enable -f ./x.so x || echo handled"), 0, "handled\n");
+    struct run tested = SANDBOX("exec", "enable -f ./x.so x 2>/dev/null || echo handled");
+    assert_run(tested, 0, "handled\n");
+    assert_string_equal(tested.err, "");
     assert_run(SANDBOX("exec", "history -s a; echo ran"), 0, "ran\n");
 }
 

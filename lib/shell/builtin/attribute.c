@@ -68,8 +68,11 @@ static struct variable *make_local(const struct declaration *d, struct symbol *s
         return NULL;
     }
     /* What was assigned before `eval` becomes the local, and ends with the `eval`. */
-    if (scope && scope->sealed && scope->depth > d->scope->depth)
+    if (scope && scope->sealed && scope->depth > d->scope->depth) {
+        variable_touch(d->sh, outer);
+        outer->flags |= VARIABLE_ADOPTED;
         return outer;
+    }
     if (!may_change(d->sh, d->scope))
         return NULL;
     struct variable *local = scope_bind(d->sh, d->scope, symbol);
@@ -111,6 +114,8 @@ static bool find_target(const struct declaration *d, const struct operand *opera
                                     ? &symbol->global
                                     : outlive_command(d, symbol->variable);
 
+    if (variable && d->off & VARIABLE_NAMEREF && !makes_local(d))
+        variable = variable_last_reference(d->sh, variable);
     *place = (struct place){.variable = variable};
     if (!variable || !(variable->flags & VARIABLE_NAMEREF) || (d->on | d->off) & VARIABLE_NAMEREF)
         return variable != NULL;
@@ -152,7 +157,11 @@ static bool check_change(const struct declaration *d, const struct operand *oper
                          const struct variable *variable)
 {
     const char *name = variable->symbol->name;
-    unsigned flags = variable->flags;
+    unsigned flags = variable->flags, kind = kind_of(d, operand);
+
+    /* Options that contradict each other fail as they would one after the other. */
+    if (!(flags & VARIABLE_ARRAY))
+        flags |= kind & VARIABLE_ASSOCIATIVE ? VARIABLE_ASSOCIATIVE : kind;
 
     if (d->on & VARIABLE_NAMEREF && !check_reference(d, operand, variable))
         return false;
@@ -161,7 +170,7 @@ static bool check_change(const struct declaration *d, const struct operand *oper
         return refuse(d, name, "readonly variable");
     if (d->off & flags & VARIABLE_ARRAY)
         return refuse(d, name, "cannot destroy array variables in this way");
-    if (flags & VARIABLE_ARRAY && kind_of(d, operand) & ~flags)
+    if (flags & VARIABLE_ARRAY && kind & ~flags)
         return refuse(d, name,
                       flags & VARIABLE_INDEXED ? "cannot convert indexed to associative array"
                                                : "cannot convert associative to indexed array");

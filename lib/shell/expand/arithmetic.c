@@ -102,6 +102,8 @@ static bool locate(struct evaluation *e, const struct term *term, struct place *
         return fail(e, NULL);
     if (!term->subscript)
         return true;
+    if (*term->subscript == '\'' && !(place->variable->flags & VARIABLE_ASSOCIATIVE))
+        return fail(e, "a subscript in single quotes is not a number");
     if (!term->left || place->subscripted || place->variable->flags & VARIABLE_ASSOCIATIVE)
         return place_subscript_text(e->sh, place, term->subscript) || fail(e, NULL);
     place->subscripted = true;

@@ -110,19 +110,6 @@ static void list_all(struct shell *sh, struct value *value)
     list_elements(sh, value, 0, SIZE_MAX, false);
 }
 
-/* The name that a chain of namerefs ends in. */
-static struct slice last_reference(struct shell *sh, const struct variable *variable)
-{
-    for (unsigned hops = 0; variable->text && hops < VARIABLE_MAX_NAMEREF_CHAIN; hops++) {
-        const struct symbol *next = symbol_find(sh, slice_of(variable->text));
-
-        if (!next || !(next->variable->flags & VARIABLE_NAMEREF) || !next->variable->text)
-            break;
-        variable = next->variable;
-    }
-    return (struct slice){variable->text, variable->length};
-}
-
 static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
                             struct value *value)
 {
@@ -132,7 +119,9 @@ static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
 
     if (parameter->symbol && direct->flags & VARIABLE_NAMEREF && !parameter->subscript &&
         !parameter->all) {
-        *value = (struct value){.text = last_reference(sh, direct)};
+        const struct variable *last = variable_last_reference(sh, parameter->symbol->variable);
+
+        *value = (struct value){.text = {last->text, last->length}};
         return direct->text || shell_error(sh, "%s: invalid indirect expansion", parameter->name);
     }
     if (!locate(sh, parameter, value))

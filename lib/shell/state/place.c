@@ -28,6 +28,20 @@ bool place_follow(struct shell *sh, struct variable *variable, struct place *pla
     return !sh->flow && (!subscript || place_subscript_text(sh, place, subscript));
 }
 
+struct variable *variable_last_reference(const struct shell *sh, struct variable *variable)
+{
+    for (unsigned hops = 0;
+         variable->flags & VARIABLE_NAMEREF && variable->text && hops < VARIABLE_MAX_NAMEREF_CHAIN;
+         hops++) {
+        const struct symbol *next = symbol_find(sh, slice_of(variable->text));
+
+        if (!next || !(next->variable->flags & VARIABLE_NAMEREF) || !next->variable->text)
+            break;
+        variable = next->variable;
+    }
+    return variable;
+}
+
 static bool bad_subscript(struct shell *sh, const struct place *place)
 {
     return shell_error(sh, "%s: bad array subscript", place->variable->symbol->name);

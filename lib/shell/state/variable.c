@@ -186,6 +186,7 @@ bool variable_unset(struct shell *sh, struct variable *variable)
 
     /* A function's own local stays local; any other gives way to the one that it hid. */
     if (!scope || scope == scope_of_function(sh) ||
+        (variable->flags & VARIABLE_ADOPTED && scope->depth > scope_of_function(sh)->depth) ||
         (!scope->temporary && shell_option(sh, OPTION_LOCALVAR_UNSET))) {
         variable_clear(sh, variable);
         variable_changed(sh, variable);

@@ -25,6 +25,8 @@ enum variable_flag {
     VARIABLE_PRESET = 1 << 15,   /* `text` is still what was assigned before a command's name */
     VARIABLE_UNCASED = 1 << 16,  /* a value may be older than its -l or -u */
 
+    VARIABLE_ADOPTED = 1 << 17, /* assigned before `eval`, and made local in there */
+
     VARIABLE_CASED = VARIABLE_CAPITAL | VARIABLE_LOWER | VARIABLE_UPPER,
     VARIABLE_ARRAY = VARIABLE_INDEXED | VARIABLE_ASSOCIATIVE,
     /* Its value is not simply `text`. */
@@ -228,6 +230,9 @@ struct slice place_get(struct shell *sh, const struct place *place);
 bool place_set(struct shell *sh, const struct place *place, struct slice value, bool append);
 bool place_set_number(struct shell *sh, const struct place *place, int64_t number);
 bool place_unset(struct shell *sh, const struct place *place);
+
+/* The last nameref of the chain that starts here. */
+struct variable *variable_last_reference(const struct shell *sh, struct variable *variable);
 
 /* False, after a message, if the variable is read-only. */
 bool variable_is_writable(struct shell *sh, const struct variable *variable);
