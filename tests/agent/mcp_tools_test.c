@@ -217,6 +217,16 @@ static void a_job_is_found_and_stopped_by_its_port(void **state)
     assert_false(has_member(client_use("list_jobs", ""), "/jobs/0/ports"));
 }
 
+static void what_is_held_is_in_the_result(void **state)
+{
+    (void)state;
+    assert_run(RUN("git", "init", "-q", "."), 0, "");
+    start(PATIENT);
+    assert_false(has_member(client_run("echo plain >file"), "/held"));
+    assert_contains(text_at(client_run("echo exit >.git/hooks/pre-commit"), "/held/0"),
+                    "pre-commit");
+}
+
 static void a_job_hears_of_a_refused_host_while_it_runs(void **state)
 {
     static const char *const calls[] = {
@@ -340,6 +350,7 @@ int main(void)
         CLIENT_TEST(endless_output_leaves_the_server_small),
         CLIENT_TEST(leftovers_run_on_as_a_job),
         CLIENT_TEST(a_job_is_found_and_stopped_by_its_port),
+        CLIENT_TEST(what_is_held_is_in_the_result),
         CLIENT_TEST(a_job_hears_of_a_refused_host_while_it_runs),
         CLIENT_TEST(a_slow_call_becomes_a_job),
         CLIENT_TEST(background_jobs_take_input),
