@@ -39,6 +39,7 @@ extern "C" {
 #define EXECD_STATUS_CANNOT_RUN 126 /* exec or wiring failure, or denied by policy */
 #define EXECD_STATUS_NOT_FOUND 127
 #define EXECD_STATUS_SIGNAL 128 /* plus the signal's number */
+#define EXECD_STATUS_LIMIT 137
 
 #define EXECD_DRAIN_GRACE_MS 2000
 #define EXECD_TERMINATE_GRACE_MS 200
@@ -110,9 +111,10 @@ enum execd_outcome {
     EXECD_TIMED_OUT,
     EXECD_SYNTAX_ERROR,
     EXECD_CANCELLED,
+    EXECD_LIMIT,
 };
 
-/* "exited", "signaled", "timed_out", "syntax_error" or "cancelled". */
+/* "exited", "signaled", "timed_out", "syntax_error", "cancelled" or "limit". */
 const char *execd_outcome_name(enum execd_outcome outcome);
 
 /* Past the cap, `data` is the head and then the tail, and `dropped` bytes are missing after the
@@ -165,6 +167,8 @@ struct execd_result {
     const struct execd_stage *const *stages;
     uint64_t stage_count; /* all that ran; past EXECD_MAX_STAGES, `stages` is a head and a tail */
     const char *const *held; /* the names of what the job left held for the user to review */
+    /* With EXECD_LIMIT: "memory", "processes", "cpu", "file_size" or "output". Else NULL. */
+    const char *limit;
 };
 
 void execd_result_free(struct execd_result *result);
@@ -181,6 +185,7 @@ enum execd_stream_kind {
     EXECD_STREAM_FD,       /* `fd`, which stays the caller's */
     EXECD_STREAM_CALLBACK, /* output goes to `on_output`; the job waits while nobody reads */
     EXECD_STREAM_LOG,      /* output goes to the job's log: see execd_job_read_log */
+    EXECD_STREAM_STDOUT,   /* for `err`: it goes wherever `out` does, and the order is kept */
 };
 
 struct execd_stream {
@@ -201,6 +206,12 @@ enum execd_wiring {
 enum execd_leftovers {
     EXECD_LEFTOVERS_STOP,
     EXECD_LEFTOVERS_KEEP,
+};
+
+/* What becomes of a job whose output passes `max_output_bytes`. */
+enum execd_on_max_output {
+    EXECD_MAX_OUTPUT_TRUNCATE,
+    EXECD_MAX_OUTPUT_END,
 };
 
 /* What becomes of a job whose caller goes away. */
@@ -255,6 +266,14 @@ struct execd_job_options {
     uint32_t umask;    /* EXECD_UMASK(022), say; 0 is the caller's, as it is when the job starts */
     uint32_t reserved; /* 0. An older caller's padding is not zeroed, so this ends with none */
     const char *note;  /* the job's first note, from its caller */
+
+    /* A job that passes one of these ends with EXECD_LIMIT. 0 is the profile's ceiling, or without
+     * one a share of the machine for memory and processes, and no limit for the others. */
+    uint64_t max_memory_bytes;    /* in use by the whole job */
+    uint64_t max_cpu_ms;          /* of the whole job */
+    uint64_t max_file_size_bytes; /* of each file */
+    int max_processes;            /* at once, with each thread counted */
+    enum execd_on_max_output on_max_output;
 };
 
 /* Runs `line` to its end. The caller frees the result. `options` may be NULL. */

@@ -4,6 +4,8 @@ const char *const job_disconnect_names[] = {"cancel", "keep", "reconnect", NULL}
 const char *const job_wiring_names[] = {"pass", "interpose", NULL};
 static const char *const inputs[] = {"none", "fd", NULL};
 static const char *const outputs[] = {"capture", "fd", "", "log", NULL};
+static const char *const errors[] = {"capture", "fd", "", "log", "stdout", NULL};
+const char *const job_max_output_names[] = {"truncate", "end", NULL};
 static const char *const notes[] = {"stderr", "report", NULL};
 static const char *const leftovers[] = {"stop", "keep", NULL};
 
@@ -31,9 +33,14 @@ const struct field job_fields[] = {
     {"drain_grace_ms", FIELD_I64, OPTION(drain_grace_ms), NULL},
     {"terminate_grace_ms", FIELD_I64, OPTION(terminate_grace_ms), NULL},
     {"max_output_bytes", FIELD_U64, OPTION(max_output_bytes), NULL},
+    {"on_max_output", FIELD_CHOICE, OPTION(on_max_output), job_max_output_names},
+    {"max_memory_bytes", FIELD_U64, OPTION(max_memory_bytes), NULL},
+    {"max_processes", FIELD_INT, OPTION(max_processes), NULL},
+    {"max_cpu_ms", FIELD_U64, OPTION(max_cpu_ms), NULL},
+    {"max_file_size_bytes", FIELD_U64, OPTION(max_file_size_bytes), NULL},
     {"stdin", FIELD_CHOICE | FIELD_ALWAYS, OPTION(in.kind), inputs},
     {"stdout", FIELD_CHOICE | FIELD_ALWAYS, OPTION(out.kind), outputs},
-    {"stderr", FIELD_CHOICE | FIELD_ALWAYS, OPTION(err.kind), outputs},
+    {"stderr", FIELD_CHOICE | FIELD_ALWAYS, OPTION(err.kind), errors},
     {"notes", FIELD_CHOICE, OPTION(notes), notes},
     {"wiring", FIELD_CHOICE, OPTION(wiring), job_wiring_names},
     {"leftovers", FIELD_CHOICE, OPTION(leftovers), leftovers},
@@ -62,7 +69,8 @@ static bool has_stray_fd(struct execd_stream stream)
 static const char *find_contradiction(const struct job_spec *spec)
 {
     const struct execd_job_options *options = &spec->options;
-    enum execd_stream_kind out = options->out.kind, err = options->err.kind;
+    enum execd_stream_kind out = options->out.kind;
+    enum execd_stream_kind err = options->err.kind == EXECD_STREAM_STDOUT ? out : options->err.kind;
     bool calls_back = out == EXECD_STREAM_CALLBACK || err == EXECD_STREAM_CALLBACK;
     bool capped = options->max_output_bytes && options->max_output_bytes != EXECD_UNLIMITED;
     const struct {
@@ -87,6 +95,8 @@ static const char *find_contradiction(const struct job_spec *spec)
          "a job that outlives its caller cannot write to a callback; use its log"},
         {capped && out == EXECD_STREAM_LOG && err == EXECD_STREAM_LOG,
          "this job writes only to its log, and a log's cap is 8 MiB"},
+        {options->on_max_output && !capped, "ending a job for its output needs max_output_bytes"},
+        {options->max_processes < 0, "max_processes is negative"},
         {(options->rows || options->columns) && !options->tty, "rows and columns need tty"},
         {options->mount_namespace && options->tty,
          "a job in another mount namespace cannot have a terminal"},

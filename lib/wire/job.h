@@ -18,7 +18,7 @@ struct job_spec {
 
 extern const struct field job_fields[];
 extern const char *const job_disconnect_names[];
-extern const char *const job_wiring_names[];
+extern const char *const job_wiring_names[], *const job_max_output_names[];
 
 /* Refuses a job that contradicts itself, or has an option that cannot take effect. */
 int job_spec_check(const struct job_spec *spec, struct execd_error *error);

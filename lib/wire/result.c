@@ -5,8 +5,8 @@
 
 #include "wire/job.h"
 
-const char *const result_outcome_names[] = {"exited",       "signaled",  "timed_out",
-                                            "syntax_error", "cancelled", NULL};
+const char *const result_outcome_names[] = {"exited",    "signaled", "timed_out", "syntax_error",
+                                            "cancelled", "limit",    NULL};
 static const char *const no_words[] = {NULL};
 
 static const struct field denial_fields[] = {
@@ -44,6 +44,7 @@ static const struct field_record stage = {stage_fields, sizeof(blank_stage), &bl
 const struct field result_fields[] = {
     {"status", FIELD_INT, RESULT(status), NULL},
     {"outcome", FIELD_CHOICE, RESULT(outcome), result_outcome_names},
+    {"limit", FIELD_TEXT, RESULT(limit), NULL},
     {"signal", FIELD_INT, RESULT(signal), NULL},
     {"truncated", FIELD_BOOL, RESULT(truncated), NULL},
     {"notes", FIELD_TEXTS, RESULT(notes), NULL},
