@@ -84,7 +84,7 @@ static const struct scenario scenarios[] = {
 
     {"settings_that_a_job_can_write_choose_no_store",
      "mkdir -p ~/.config/pnpm ~/private; touch package.json ~/private/f; set -- --allow ~/.config/pnpm\n"
-     "run \"$@\" 'echo store-dir=$HOME/private >~/.config/pnpm/rc'; try \"$@\" 'cat ~/private/f'\n"
+     "run \"$@\" 'echo store-dir=$HOME/private >~/.config/pnpm/rc'; try \"$@\" 'cat ~/private/f'\n",
      "no\n"},
 
     {"an_open_sandbox_outlives_the_deletion_of_a_store_or_of_its_layers",
