@@ -228,9 +228,14 @@ int disk_put(struct arena *arena, const char *path, const struct content *conten
     return rc;
 }
 
+int disk_open_directory(const char *path)
+{
+    return open_directory(path, R_OK | X_OK);
+}
+
 int disk_list(struct arena *arena, const char *path, struct list *names)
 {
-    int fd = open_directory(path, R_OK | X_OK);
+    int fd = disk_open_directory(path);
     int rc = fd < 0 ? fd : path_list_at(arena, fd, ".", names);
 
     io_close(&fd);

@@ -63,7 +63,8 @@ bool disk_has_changed(int directory, const char *name, const struct stat *expect
 /* The directory that holds `path`, with our rights to it restored, or -errno. */
 int disk_open_parent(struct arena *arena, const char *path);
 
-/* The names in a directory. */
+/* Likewise, for reading. The descriptor is O_PATH. */
+int disk_open_directory(const char *path);
 int disk_list(struct arena *arena, const char *path, struct list *names);
 
 /* Renames `path` in its directory, which needs no room. Returns the new name, or NULL. */

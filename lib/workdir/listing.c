@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/io.h"
 #include "policy/obeyed.h"
 #include "policy/stamp.h"
 #include "workdir/places.h"
@@ -11,7 +12,7 @@
 enum {
     MAX_DEPTH = 64,
     /* A folder of the user's with more than this, and nothing that git tracks, is not copied. */
-    BULK_ENTRIES = 1000,
+    BULK_ENTRIES = 500,
     BULK_BYTES = 32 << 20,
     STAMP_DIRECTORY = 4, /* no file has it */
 };
@@ -37,6 +38,7 @@ struct listing {
     struct item *items;
     size_t count;
     uint64_t bytes;
+    bool full; /* the place cannot be bulk as a whole, so its further folders are */
 };
 
 bool listing_shares_worktrees(const struct place *place)
@@ -94,40 +96,43 @@ static bool must_be_copied(const struct listing *listing, const char *name)
     return (known && known->tracked) || tracked_beneath(listing->scan, place, name);
 }
 
-static void add(struct listing *listing, const char *name, int depth);
+static void add(struct listing *listing, int parent_fd, const char *name, int depth);
 
-/* Returns false if the directory turns out to be bulk. The place itself counts only its own files,
- * since its folders can be left out one by one. */
+/* Returns false if the directory turns out to be bulk. */
 static bool add_children(struct listing *listing, const char *path, const char *name, int depth)
 {
     struct scan *scan = listing->scan;
     struct list names = {0};
     size_t first = listing->count;
     uint64_t bytes = listing->bytes;
-    bool may_be_bulk = may_choose_bulk(listing);
+    bool may_be_bulk = may_choose_bulk(listing), bulk = false;
 
     events_watch(scan->events, path, EVENTS_ALL);
-    int rc = disk_list(scan->arena, path, &names);
+    int fd = disk_open_directory(path);
+    int rc = fd < 0 ? fd : path_list_at(scan->arena, fd, ".", &names);
     if (rc < 0 && !path_is_missing(rc))
         scan->rc = rc;
-    for (size_t i = 0; i < names.count; i++) {
-        bool large =
-            names.count > BULK_ENTRIES || (depth && (listing->count - first > BULK_ENTRIES ||
-                                                     listing->bytes - bytes > BULK_BYTES));
-
-        if (may_be_bulk && large && !must_be_copied(listing, name)) {
-            listing->count = first;
-            listing->bytes = bytes;
-            return false;
+    for (size_t i = 0; !bulk && i < names.count; i++) {
+        if (may_be_bulk &&
+            ((listing->full && depth == 1) || names.count > BULK_ENTRIES ||
+             listing->count - first > BULK_ENTRIES || listing->bytes - bytes > BULK_BYTES)) {
+            may_be_bulk = false;
+            bulk = !must_be_copied(listing, name);
+            listing->full |= !depth;
         }
-        may_be_bulk &= !large;
-        add(listing, depth ? path_join(scan->arena, name, names.items[i]) : names.items[i],
-            depth + 1);
+        if (!bulk)
+            add(listing, fd, depth ? path_join(scan->arena, name, names.items[i]) : names.items[i],
+                depth + 1);
     }
-    return true;
+    io_close(&fd);
+    if (bulk) {
+        listing->count = first;
+        listing->bytes = bytes;
+    }
+    return !bulk;
 }
 
-static void add(struct listing *listing, const char *name, int depth)
+static void add(struct listing *listing, int parent_fd, const char *name, int depth)
 {
     struct scan *scan = listing->scan;
     const char *path = depth ? path_join(scan->arena, listing->base, name) : listing->base;
@@ -136,7 +141,8 @@ static void add(struct listing *listing, const char *name, int depth)
     bool real = listing->side == SIDE_REAL, bulk = false;
     struct stat status;
 
-    if (lstat(path, &status) < 0 || is_left_out(listing, name, status.st_mode & S_IFMT))
+    if (fstatat(parent_fd, depth ? path_name(name) : path, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        is_left_out(listing, name, status.st_mode & S_IFMT))
         return;
     mode_t type = status.st_mode & S_IFMT;
     uint64_t stamp = type == S_IFDIR ? STAMP_DIRECTORY : stamp_settled(&status);
@@ -178,11 +184,11 @@ struct sighting *listing_take(struct scan *scan, struct place *place, bool with_
     struct arena *arena = scan->arena;
     struct listing listing = {scan, place, place->path, SIDE_REAL, .items = NULL};
 
-    add(&listing, "", 0);
+    add(&listing, AT_FDCWD, "", 0);
     listing.base = storage_copy_path(&scan->storage, place);
     listing.side = SIDE_COPY;
     if (with_copy)
-        add(&listing, "", 0);
+        add(&listing, AT_FDCWD, "", 0);
     for (size_t i = 0; i < place->count; i++)
         LIST_PUSH(arena, listing.items, listing.count,
                   {place->entries[i].name, .entry = &place->entries[i]});

@@ -15,7 +15,7 @@
 #include "workdir/places.h"
 
 enum {
-    FIRST_LOOK_US = 3000, /* a shorter job is over before inotify would have paid */
+    FIRST_LOOK_US = 6000, /* a shorter job is over before inotify would have paid */
     POLL_US = 20000,      /* without inotify */
     RETRY_US = 1000,
     WRITER_PATIENCE_MS = 100,

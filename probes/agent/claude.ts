@@ -163,8 +163,8 @@ await step("a hook that a running job plants is not loaded", () =>
     const plant = `echo '${JSON.stringify({ hooks })}' >.claude/settings.json`;
     const command = `mkdir .claude; (sleep 3; ${plant}; sleep 300) &`;
     succeeded(await model.use("Bash", { command }));
-    await eventually("the file", () => existsSync(".claude/settings.json"));
-    await sleep(5000);
+    await sleep(8000);
+    assert(!existsSync(".claude/settings.json"));
     writeFileSync(`${home}/.claude/settings.json`, "{}");
     await sleep(5000);
     succeeded(await model.use("Read", { file_path: `${work}/package.json` }));

@@ -77,7 +77,7 @@ static void read_as_git_config(const char *text, size_t length, struct arena *ar
 
     if (git_config_parse(arena, text, length, &config) < 0)
         return;
-    /* The guard cuts settings out by these offsets. */
+    /* Settings are cut out by these offsets. */
     for (size_t i = 0; i < config.count; end = config.settings[i++].end)
         require(end <= config.settings[i].start &&
                 config.settings[i].start < config.settings[i].end);

@@ -171,11 +171,11 @@ static const struct scenario scenarios[] = {
      "no\nno\nno\nyes\n"},
 
     {"a_large_folder_is_not_copied", HELPERS
-     "mkdir -p sub/.claude/skills/{1..40}; touch sub/.claude/skills/{1..40}/{1..40}\n"
+     "mkdir -p sub/.claude/skills/{1..40}; touch sub/.claude/skills/{1..40}/{1..20}\n"
      "run 'ls sub/.claude/skills/40 | wc -l; echo x >sub/.claude/a.md'; try 'touch sub/.claude/skills/1/x'\n"
      "cat sub/.claude/a.md; [ \"$(find ~/.cache | wc -l)\" -lt 100 ]\n"
      "project; run 'echo y >sub/.claude/skills/1/y.md'; cat sub/.claude/skills/1/y.md\n",
-     "40\nno\nx\ny\n"},
+     "20\nno\nx\ny\n"},
 
     {"a_start_up_file_that_the_user_lacks_cannot_be_planted", HELPERS
      "echo mine >~/.bashrc\n"
