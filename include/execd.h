@@ -274,6 +274,10 @@ struct execd_job_options {
     uint64_t max_file_size_bytes; /* of each file */
     int max_processes;            /* at once, with each thread counted */
     enum execd_on_max_output on_max_output;
+
+    /* The name of a session, which is made at first use. The job waits for that session's earlier
+     * lines, and starts as the last of them ended: so it does with `umask`, and with no `cwd`. */
+    const char *session;
 };
 
 /* Runs `line` to its end. The caller frees the result. `options` may be NULL. */
@@ -363,6 +367,7 @@ void execd_job_free(struct execd_job *job);
 
 #include <execd/daemon.h>
 #include <execd/policy.h>
+#include <execd/session.h>
 #include <execd/syntax.h>
 
 #endif

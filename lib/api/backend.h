@@ -7,6 +7,7 @@
 
 #include "wire/job.h"
 #include "wire/result.h"
+#include "wire/session.h"
 
 /* A backend embeds these two first in structs of its own. */
 struct execd_sandbox {
@@ -56,6 +57,9 @@ struct backend {
     int (*read_log)(struct execd_job *job, uint64_t offset, void *data, size_t size,
                     struct execd_log_chunk *chunk);
     void (*free_job)(struct execd_job *job, bool inherited); /* by a fork: tell nobody */
+    int (*list_sessions)(struct execd_sandbox *sandbox, struct session_list *list,
+                         struct execd_error *error);
+    int (*end_session)(struct execd_sandbox *sandbox, const char *name, struct execd_error *error);
     void (*close)(struct execd_sandbox *sandbox);
 };
 

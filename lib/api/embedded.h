@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "api/backend.h"
+#include "jobs/sessions.h"
 #include "policy/policy.h"
 #include "wire/messages.h"
 
@@ -21,6 +22,7 @@ struct embedded {
     const char *helper_dir;
     int audit_fd;
     _Atomic uint64_t job_count;
+    struct sessions sessions;
 
     pthread_mutex_t lock; /* for the rest */
     int channel, pidfd;   /* the supervisor's */

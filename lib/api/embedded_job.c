@@ -113,6 +113,7 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
                            [SLOT_SCRIPT] = spec.script ? spec.script_fd : -1,
                            [SLOT_MOUNT_NAMESPACE] = space ? space->mount_fd : -1,
                            [SLOT_USER_NAMESPACE] = space ? space->user_fd : -1,
+                           [SLOT_SESSION] = -1,
                            [SLOT_CGROUP] = -1,
                            [SLOT_LOG] = -1};
     int rc = resolve_cwd(job->sandbox, options, cwd, error);
@@ -129,7 +130,13 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
         return error_system(error, fds[SLOT_CGROUP], "cannot open the cgroup %s", options->cgroup);
     struct arena arena = {0};
     options->env = keep_git_settings(&arena, job->sandbox->policy, options->env);
-    rc = arena.failed ? error_no_memory(error) : send_to_keeper(job, &spec, fds, error);
+    rc = arena.failed ? error_no_memory(error) : 0;
+    if (rc == 0 && options->session)
+        rc = fds[SLOT_SESSION] =
+            sessions_join(&job->sandbox->sessions, options->session, &spec.session_turn, error);
+    if (rc >= 0)
+        rc = send_to_keeper(job, &spec, fds, error);
+    io_close(&fds[SLOT_SESSION]);
     arena_free(&arena);
     io_close(&fds[SLOT_CGROUP]);
     return rc;
@@ -327,6 +334,17 @@ static void free_job(struct execd_job *base, bool inherited)
     destroy(job);
 }
 
+static int list_sessions(struct execd_sandbox *base, struct session_list *list,
+                         struct execd_error *error)
+{
+    return sessions_list(&((struct embedded *)base)->sessions, list, error);
+}
+
+static int end_session(struct execd_sandbox *base, const char *name, struct execd_error *error)
+{
+    return sessions_end(&((struct embedded *)base)->sessions, name, error);
+}
+
 const struct backend embedded_backend = {
     .start = start,
     .step = step,
@@ -337,5 +355,7 @@ const struct backend embedded_backend = {
     .name = get_name,
     .read_log = read_log,
     .free_job = free_job,
+    .list_sessions = list_sessions,
+    .end_session = end_session,
     .close = embedded_close,
 };

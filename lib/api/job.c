@@ -53,6 +53,7 @@ int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
     int rc = check_owner(sandbox->owner, error);
 
     *job = NULL;
+    own.cwd_is_default = own.options.session && (own.cwd_is_default || !own.options.cwd);
     if (!own.options.umask)
         own.options.umask = own_umask();
     if (own.options.env && !own.options.env[0])

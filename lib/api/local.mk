@@ -3,3 +3,4 @@ host_sources += lib/api/backend.h lib/api/embedded.c lib/api/embedded.h lib/api/
 	lib/api/job_streams.h lib/api/options.c lib/api/policy.c lib/api/startup.c
 host_sources += lib/api/gc.c
 host_sources += lib/api/held.c
+host_sources += lib/api/session.c

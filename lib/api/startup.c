@@ -211,6 +211,7 @@ int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd
         return error_no_memory(error);
     *embedded = (struct embedded){.base = {&embedded_backend, getpid()},
                                   .audit_fd = -1,
+                                  .sessions = SESSIONS_EMPTY(embedded->sessions),
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .channel = -1,
                                   .pidfd = -1};
@@ -234,6 +235,7 @@ void embedded_close(struct execd_sandbox *base)
         io_close(&sandbox->pidfd);
     }
     embedded_stop(sandbox);
+    sessions_free(&sandbox->sessions);
     io_close(&sandbox->audit_fd);
     arena_free(&sandbox->arena);
     free(sandbox);

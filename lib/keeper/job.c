@@ -133,7 +133,7 @@ void job_start(struct keeper *keeper, struct message *message)
     } else {
         hand_to_shell(keeper, &message->body, &job->fault);
     }
-    io_close_all(job->fds, SLOT_CGROUP);
+    io_close_all(job->fds, SLOT_SESSION);
     if (!job->alive)
         shell_process_discard(keeper);
 }

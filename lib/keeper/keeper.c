@@ -15,6 +15,7 @@
 #include "keeper/job.h"
 #include "keeper/lifecycle.h"
 #include "keeper/report.h"
+#include "keeper/session.h"
 #include "keeper/shell_process.h"
 #include "keeper/sink.h"
 #include "keeper/stage_pipes.h"
@@ -131,6 +132,8 @@ static int on_link(struct keeper *keeper, struct message *message)
         job_announce(keeper);
     else if (message->type == WIRE_NOTE)
         report_note_once(&keeper->job, unpack_string(&message->body));
+    else if (message->type == WIRE_SESSION)
+        session_take(&keeper->job, &message->body);
     else if (message->type == WIRE_STAGE_PIPE)
         return stage_pipes_add(keeper, message);
     else if (message->type == WIRE_HOLD)

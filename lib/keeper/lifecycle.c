@@ -10,6 +10,7 @@
 #include "keeper/job.h"
 #include "keeper/report.h"
 #include "keeper/result.h"
+#include "keeper/session.h"
 #include "keeper/stage_pipes.h"
 #include "keeper/streams.h"
 #include "keeper/views.h"
@@ -258,8 +259,8 @@ static void cut_for_log(struct keeper *keeper)
 
 static void audit_and_await_notes(struct keeper *keeper)
 {
+    session_settle(keeper);
     int rc = audit_job(keeper);
-
     if (rc < 0)
         report_note(&keeper->job, "cannot write the audit file: %s", strerror(-rc));
     keeper->job.grace_ends_us = clock_after_ms(READER_PATIENCE_MS);

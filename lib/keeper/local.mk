@@ -9,3 +9,4 @@ helper_sources += lib/keeper/audit.c lib/keeper/audit.h lib/keeper/result.c lib/
 	lib/keeper/sink.h lib/keeper/state.h lib/keeper/streams.c lib/keeper/streams.h \
 	lib/keeper/terminal.c lib/keeper/terminal.h \
 	lib/keeper/views.c lib/keeper/views.h
+helper_sources += lib/keeper/session.c lib/keeper/session.h

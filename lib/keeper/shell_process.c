@@ -23,6 +23,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "keeper/session.h"
 #include "keeper/views.h"
 #include "process/link_state.h"
 #include "process/namespace.h"
@@ -43,6 +44,7 @@ struct child {
     struct link link;
     struct arena arena;
     struct job_spec spec;
+    struct shell_session session;
     int fds[SLOT_COUNT];
 };
 
@@ -79,13 +81,17 @@ static int take_place(struct child *child, struct execd_error *error)
     const struct execd_job_options *options = &child->spec.options;
     int rc = child->ahead ? 0 : confine(child, child->fds, error);
 
+    child->link.announces = options->announce;
     for (int fd = STDIN_FILENO; child->ahead && fd <= STDERR_FILENO; fd++) {
         if (child->fds[fd] >= 0 && dup2(child->fds[fd], fd) < 0)
             return error_system(error, errno, "cannot wire the shell");
     }
     if (rc == 0 && options->mount_namespace)
         rc = namespace_enter(&child->spec, child->fds, child->keeper, error);
-    else if (rc == 0 && chdir(options->cwd) < 0)
+    if (rc == 0 && options->session)
+        rc = session_enter(&child->spec, child->fds[SLOT_SESSION], &child->link, &child->session,
+                           error);
+    if (rc == 0 && !options->mount_namespace && chdir(options->cwd) < 0)
         rc = error_system(error, errno, "cannot enter %s%s", options->cwd,
                           child->setup->policy->isolation ? " in the sandbox" : "");
     if (options->umask)
@@ -113,12 +119,13 @@ static _Noreturn void run_job(struct child *child, struct shell *shell)
                                     .text = spec->script ? spec->script : spec->command,
                                     .words = spec->script ? spec->args : spec->argv,
                                     .script_fd = io_take(&child->fds[SLOT_SCRIPT]),
+                                    .base_env = spec->base_env,
                                     .env = spec->options.env,
+                                    .session = spec->options.session ? &child->session : NULL,
                                     .cwd = spec->options.cwd};
 
     io_close_all(child->fds, SLOT_COUNT);
     progress->wired = true;
-    child->link.announces = spec->options.announce;
     child->link.reports_substitutions = spec->options.leftovers == EXECD_LEFTOVERS_KEEP;
     /* A FIFO that no writer has opened yet would read as empty. */
     if (spec->script)

@@ -63,6 +63,7 @@ struct job {
     struct streams streams;
     struct execd_result result;
     struct report report;
+    struct buffer session_state; /* the latest that the shell has sent */
     uint64_t started_us;
     uint64_t deadline_us;
     uint64_t grace_ends_us;    /* the current state's own clock */

@@ -216,6 +216,12 @@ void link_note(struct link *link, const char *text)
     buffer_free(&body);
 }
 
+void link_keep_session(struct link *link, const char *state, size_t length)
+{
+    message_post(link->fd,
+                 &(struct message_out){.type = WIRE_SESSION, .data = state, .length = length});
+}
+
 void link_set_cwd(struct link *link, const char *path, bool top)
 {
     link->directory = clues_add(&link->progress->directories, CLUE_DIRECTORY, NULL, path);

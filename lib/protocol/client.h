@@ -34,6 +34,10 @@ int client_dial(const char *path, struct execd_error *error);
 int client_of(struct execd_sandbox *sandbox, struct client **client, struct execd_error *error);
 void client_close(struct execd_sandbox *sandbox);
 
+int client_list_sessions(struct execd_sandbox *sandbox, struct session_list *list,
+                         struct execd_error *error);
+int client_end_session(struct execd_sandbox *sandbox, const char *name, struct execd_error *error);
+
 /* One request and its reply. Start it with all but the first three fields zeroed. */
 struct call {
     struct daemon_request request;

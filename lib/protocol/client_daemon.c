@@ -85,6 +85,37 @@ void execd_snapshot_free(struct execd_snapshot *list)
     free(list);
 }
 
+int client_list_sessions(struct execd_sandbox *sandbox, struct session_list *list,
+                         struct execd_error *error)
+{
+    struct call call = {.request.op = OP_SESSIONS};
+    int rc = call_begin(CONTAINER_OF(sandbox, struct client, sandbox), &call, error);
+
+    while (rc == 0 && frame_channel(&call.frame) == CHANNEL_SESSION) {
+        struct execd_session *entry = session_list_add(list);
+
+        rc = entry ? fields_read(session_fields, &call.frame.payload, entry, &list->arena, error)
+                   : error_no_memory(error);
+        if (rc == 0)
+            rc = call_next(&call, error);
+    }
+    if (rc == 0)
+        rc = call_reply(&call, empty_fields, NULL, NULL, error);
+    call_end(&call, rc == 0);
+    return rc;
+}
+
+int client_end_session(struct execd_sandbox *sandbox, const char *name, struct execd_error *error)
+{
+    struct call call = {.request = {.op = OP_END_SESSION, .job.options.session = name}};
+    int rc = call_begin(CONTAINER_OF(sandbox, struct client, sandbox), &call, error);
+
+    if (rc == 0)
+        rc = call_reply(&call, empty_fields, NULL, NULL, error);
+    call_end(&call, rc == 0);
+    return rc;
+}
+
 int execd_daemon_describe(struct execd_sandbox *sandbox, struct execd_daemon_info **info,
                           struct execd_error *error)
 {

@@ -372,5 +372,7 @@ const struct backend client_backend = {
     .name = job_name,
     .read_log = read_log,
     .free_job = free_job,
+    .list_sessions = client_list_sessions,
+    .end_session = client_end_session,
     .close = client_close,
 };

@@ -24,6 +24,7 @@ enum channel {
     CHANNEL_DATA = 14,
     CHANNEL_OUTPUT = 15,
     CHANNEL_JOB = 16,
+    CHANNEL_SESSION = 17,
 };
 
 enum {

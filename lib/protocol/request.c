@@ -6,8 +6,9 @@
 #include "base/io.h"
 #include "protocol/messages.h"
 
-static const char *const operations[] = {"run",  "attach", "status", "log",  "input",
-                                         "jobs", "lease",  "info",   "down", NULL};
+static const char *const operations[] = {"run",   "attach",   "status",      "log",
+                                         "input", "jobs",     "lease",       "info",
+                                         "down",  "sessions", "end_session", NULL};
 
 /* clang-format off */
 #define AT(member) offsetof(struct daemon_request, member)
@@ -52,15 +53,25 @@ static const struct field log_fields[] = {
 
 static const struct field down_fields[] = {
     HEAD_FIELDS, {"force", FIELD_BOOL, AT(force), NULL}, {0}};
+static const struct field end_session_fields[] = {
+    HEAD_FIELDS, {"session", FIELD_BYTES, AT(job.options.session), NULL}, {0}};
 static const struct field about_job_fields[] = {JOB_FIELDS, {0}};
 static const struct field head_fields[] = {HEAD_FIELDS, {0}};
 static const struct field envelope_fields[] = {
     HEAD_FIELDS, {"in_file", FIELD_BOOL, AT(in_file), NULL}, {0}};
 
 static const struct field *const fields_of[] = {
-    [OP_RUN] = run_fields,    [OP_ATTACH] = attach_fields,   [OP_STATUS] = about_job_fields,
-    [OP_LOG] = log_fields,    [OP_INPUT] = about_job_fields, [OP_JOBS] = head_fields,
-    [OP_LEASE] = head_fields, [OP_INFO] = head_fields,       [OP_DOWN] = down_fields,
+    [OP_RUN] = run_fields,
+    [OP_ATTACH] = attach_fields,
+    [OP_STATUS] = about_job_fields,
+    [OP_LOG] = log_fields,
+    [OP_INPUT] = about_job_fields,
+    [OP_JOBS] = head_fields,
+    [OP_LEASE] = head_fields,
+    [OP_INFO] = head_fields,
+    [OP_DOWN] = down_fields,
+    [OP_SESSIONS] = head_fields,
+    [OP_END_SESSION] = end_session_fields,
 };
 
 static int too_long(struct execd_error *error)

@@ -20,6 +20,8 @@ enum operation {
     OP_LEASE,
     OP_INFO,
     OP_DOWN,
+    OP_SESSIONS,
+    OP_END_SESSION,
 };
 
 struct daemon_request {

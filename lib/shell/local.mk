@@ -22,5 +22,6 @@ helper_sources += lib/shell/control/control.h lib/shell/control/flow.c \
 	lib/shell/state/ruler.c lib/shell/state/ruler.h lib/shell/state/special.c \
 	lib/shell/state/symbol.c lib/shell/state/variable.c lib/shell/state/variable.h \
 	lib/shell/text.c lib/shell/text.h
+helper_sources += lib/shell/state/session.c lib/shell/state/session.h
 
 include lib/shell/builtin/local.mk

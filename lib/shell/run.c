@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "shell/eval/process.h"
 #include "shell/state/ruler.h"
+#include "shell/state/session.h"
 
 enum {
     UNMEASURED_STACK_BYTES = 32 << 10,
@@ -144,10 +145,13 @@ static void run_program(struct shell *sh, char **argv)
 
 struct shell_outcome shell_run(struct shell *sh, const struct shell_request *request)
 {
+    environment_import(sh, request->base_env);
     environment_import(sh, request->env);
     if (request->input == SHELL_SCRIPT)
         sh->name = request->text;
     begin(sh, request->cwd);
+    if (request->session && !session_restore(sh, request->session, request->env))
+        return (struct shell_outcome){.status = EXECD_STATUS_CANNOT_RUN};
     if (request->input == SHELL_SCRIPT)
         run_script(sh, request->script_fd, request->text, request->words);
     else if (request->input == SHELL_LINE)
@@ -155,6 +159,7 @@ struct shell_outcome shell_run(struct shell *sh, const struct shell_request *req
     else
         run_program(sh, (char **)request->words);
     finish(sh);
+    session_save(sh, NULL);
     return (struct shell_outcome){
         .status = sh->state.status,
         .signal = sh->state.status == EXECD_STATUS_SIGNAL + sh->signal ? sh->signal : 0,

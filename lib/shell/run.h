@@ -3,6 +3,7 @@
 #define SHELL_RUN_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct link;
 struct shell;
@@ -13,13 +14,22 @@ enum shell_input {
     SHELL_SCRIPT, /* `script_fd`, which the shell takes over; `text` is $0, `words` the arguments */
 };
 
+/* What the last line of a session has left. */
+struct shell_session {
+    const char *state;  /* outlives the shell */
+    size_t state_bytes; /* 0 for the first line */
+    int status;
+};
+
 struct shell_request {
     enum shell_input input;
     const char *text;
     const char *const *words;
     int script_fd;
-    const char *const *env; /* NAME=VALUE, on top of what shell_create got */
-    const char *cwd;        /* already entered: the value for PWD */
+    const char *const *base_env;         /* as `env`, but beneath the session's variables */
+    const struct shell_session *session; /* or NULL */
+    const char *const *env;              /* NAME=VALUE, on top of what shell_create got */
+    const char *cwd;                     /* already entered: the value for PWD */
 };
 
 struct shell_outcome {

@@ -28,6 +28,9 @@ const struct field job_fields[] = {
     {"script", FIELD_BYTES, SPEC(script), NULL},
     {"args", FIELD_STRINGS, SPEC(args), NULL},
     {"cwd", FIELD_BYTES, OPTION(cwd), NULL},
+    {"session", FIELD_BYTES, OPTION(session), NULL},
+    {"cwd_is_default", FIELD_BOOL, SPEC(cwd_is_default), NULL},
+    {"base_env", FIELD_STRINGS, SPEC(base_env), NULL},
     {"umask", FIELD_UMASK, OPTION(umask), NULL},
     {"timeout_ms", FIELD_U64, OPTION(timeout_ms), NULL},
     {"drain_grace_ms", FIELD_I64, OPTION(drain_grace_ms), NULL},
@@ -56,6 +59,7 @@ const struct field job_fields[] = {
     {"a cgroup", FIELD_BYTES | FIELD_EMBEDDED, OPTION(cgroup), NULL},
     {"a mount namespace", FIELD_RECORD | FIELD_EMBEDDED, OPTION(mount_namespace), &namespace},
     {"name", FIELD_TEXT | FIELD_INTERNAL, OPTION(name), NULL},
+    {"session_turn", FIELD_U64 | FIELD_INTERNAL, SPEC(session_turn), NULL},
     {"deadline_us", FIELD_U64 | FIELD_INTERNAL, SPEC(deadline_us), NULL},
     {0},
 };
@@ -64,6 +68,15 @@ const struct field job_fields[] = {
 static bool has_stray_fd(struct execd_stream stream)
 {
     return stream.kind != EXECD_STREAM_FD && stream.fd > 0;
+}
+
+static bool is_session_name(const char *name)
+{
+    size_t length = 0;
+
+    while ((unsigned char)name[length] >= ' ' && name[length] != 0x7f)
+        length++;
+    return length && !name[length] && length <= EXECD_MAX_SESSION_NAME_BYTES;
 }
 
 static const char *find_contradiction(const struct job_spec *spec)
@@ -97,11 +110,14 @@ static const char *find_contradiction(const struct job_spec *spec)
          "this job writes only to its log, and a log's cap is 8 MiB"},
         {options->on_max_output && !capped, "ending a job for its output needs max_output_bytes"},
         {options->max_processes < 0, "max_processes is negative"},
+        {options->session && !is_session_name(options->session),
+         "a session's name has 1 to 128 bytes, and no control character"},
         {(options->rows || options->columns) && !options->tty, "rows and columns need tty"},
         {options->mount_namespace && options->tty,
          "a job in another mount namespace cannot have a terminal"},
     };
 
+    _Static_assert(EXECD_MAX_SESSION_NAME_BYTES == 128, "a message above gives the figure");
     _Static_assert(EXECD_LOG_BYTES == 8 << 20, "a message above gives the figure");
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (rules[i].found)

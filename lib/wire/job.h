@@ -13,7 +13,10 @@ struct job_spec {
     const char *const *args;
     int script_fd; /* stays the caller's */
     struct execd_job_options options;
-    uint64_t deadline_us; /* set on its way to a keeper */
+    bool cwd_is_default;         /* a session's own directory comes first */
+    const char *const *base_env; /* NAME=VALUE, beneath a session's variables and `env` */
+    uint64_t deadline_us;        /* these two are set on its way to a keeper */
+    uint64_t session_turn;
 };
 
 extern const struct field job_fields[];
@@ -32,6 +35,7 @@ enum job_slot {
     SLOT_SCRIPT,
     SLOT_MOUNT_NAMESPACE,
     SLOT_USER_NAMESPACE,
+    SLOT_SESSION,
     SLOT_CGROUP,
     SLOT_LOG,
     SLOT_COUNT,

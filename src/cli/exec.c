@@ -31,6 +31,7 @@ static const char help[] =
     "\n"
     "With a daemon, at $" CLI_SOCKET_VARIABLE ":\n"
     "  --daemon                 fail rather than run without one\n"
+    "  --session NAME           go on from the directory and variables of its last line\n"
     "  --background             print the job's id and return\n"
     "  --on-disconnect cancel|keep|reconnect   if this command dies\n"
     "\n";
@@ -49,6 +50,7 @@ enum {
     TTY,
     ARGV,
     DAEMON,
+    SESSION,
     BACKGROUND,
     ON_DISCONNECT,
 };
@@ -67,6 +69,7 @@ static const struct option long_options[] = {
     {"argv", no_argument, NULL, ARGV},
     {"tty", no_argument, NULL, TTY},
     {"daemon", no_argument, NULL, DAEMON},
+    {"session", required_argument, NULL, SESSION},
     {"background", no_argument, NULL, BACKGROUND},
     {"on-disconnect", required_argument, NULL, ON_DISCONNECT},
     {"help", no_argument, NULL, 'h'},
@@ -153,6 +156,8 @@ static bool read_option(struct invocation *call, int code, char **argv)
         return (call->job.tty = true);
     case DAEMON:
         return (call->need_daemon = true);
+    case SESSION:
+        return (call->job.session = optarg);
     case BACKGROUND:
         return (call->job.background = true);
     case 'h':
@@ -196,7 +201,8 @@ static int read_arguments(struct invocation *call, int argc, char **argv)
                         "`agent-sandbox up`");
     if (job->background && !call->disconnect_given)
         job->on_disconnect = EXECD_DISCONNECT_KEEP;
-    call->need_daemon |= job->background || job->on_disconnect != EXECD_DISCONNECT_CANCEL;
+    call->need_daemon |=
+        job->session || job->background || job->on_disconnect != EXECD_DISCONNECT_CANCEL;
     return 0;
 }
 

@@ -31,6 +31,7 @@ static const struct subcommand {
     {"attach", cli_attach, "connect to a running job"},
     {"signal", cli_signal, "send a signal to a job"},
     {"stop", cli_stop, "stop a job: SIGTERM, then SIGKILL"},
+    {"sessions", cli_sessions, "list the daemon's sessions, or end one"},
     {"ns-exec", cli_ns_exec, "run a program in a daemon's mount namespace"},
     {"mcp", cli_mcp, "serve the Model Context Protocol on stdio"},
     {"claude", cli_claude, "run Claude Code with its commands confined"},

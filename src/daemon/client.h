@@ -32,6 +32,7 @@ int cli_serve(int argc, char **argv);
 int cli_up(int argc, char **argv);
 int cli_down(int argc, char **argv);
 int cli_jobs(int argc, char **argv);
+int cli_sessions(int argc, char **argv);
 int cli_status(int argc, char **argv);
 int cli_wait(int argc, char **argv);
 int cli_logs(int argc, char **argv);

@@ -20,6 +20,21 @@ int command_help(const char *usage, bool sandbox_options)
     return command_flush();
 }
 
+void command_print_line(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            printf("\\u%04x", *++at);
+        else if (*at == '\n')
+            fputs("\\n", stdout);
+        else if (*at < ' ' || *at == 0x7f)
+            printf("\\x%02x", *at);
+        else
+            putchar(*at);
+    }
+    putchar('\n');
+}
+
 int command_flush(void)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
@@ -227,7 +242,7 @@ static int parse(struct command *command, int argc, char **argv, const char **so
     }
     command->operand_count -= command->port != 0;
     command->operands = argv + optind;
-    if (argc - optind != command->operand_count)
+    if (command->operand_count != OWN_OPERANDS && argc - optind != command->operand_count)
         return cli_fail("usage: agent-sandbox %.*s", (int)strcspn(command->usage, "\n"),
                         command->usage);
     return 0;
@@ -242,7 +257,7 @@ int command_main(struct command *command, int argc, char **argv)
         return command_help(command->usage, false);
     if (status == 0)
         status = command_connect(socket_path, &(struct cli_sandbox){0}, &command->sandbox);
-    if (status == 0 && command->operand_count)
+    if (status == 0 && command->operand_count > 0)
         status = command_select(command, command->operands[0]);
     if (status == 0)
         status = command->run(command);

@@ -16,6 +16,10 @@ enum {
     OPTION_PORT = 1 << 5, /* in place of the id */
 };
 
+enum {
+    OWN_OPERANDS = -1 /* as `operand_count`: they name no job, and `run` checks them */
+};
+
 struct command {
     /* Its grammar. */
     const char *usage; /* the synopsis, a newline, and the help */
@@ -64,6 +68,9 @@ int command_spawn(const struct cli_sandbox *options, const char *socket_path, in
 
 /* Prints a subcommand's help, with that of the sandbox options if `sandbox_options`. */
 int command_help(const char *usage, bool sandbox_options);
+
+/* Prints a job's text and a newline. It cannot drive the reader's terminal, or add a row. */
+void command_print_line(const char *text);
 
 /* Reports a failure to write to stdout. */
 int command_flush(void);

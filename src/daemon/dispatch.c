@@ -187,6 +187,30 @@ static int list_jobs(struct connection *connection, struct daemon_request *reque
     return reply(connection, empty_fields, NULL);
 }
 
+static int list_sessions(struct connection *connection, struct daemon_request *request,
+                         struct job *job, struct execd_error *error)
+{
+    struct execd_session *sessions;
+    int rc = execd_session_list(connection->server->jobs.sandbox, &sessions, error);
+
+    (void)request, (void)job;
+    for (const struct execd_session *each = sessions; each; each = each->next)
+        message_append(&connection->out, CHANNEL_SESSION, session_fields, each, 0);
+    execd_session_list_free(sessions);
+    return rc < 0 ? rc : reply(connection, empty_fields, NULL);
+}
+
+static int end_session(struct connection *connection, struct daemon_request *request,
+                       struct job *job, struct execd_error *error)
+{
+    const char *name = request->job.options.session;
+    int rc = name ? execd_session_end(connection->server->jobs.sandbox, name, error)
+                  : error_set(error, EINVAL, "this request needs \"session\"");
+
+    (void)job;
+    return rc < 0 ? rc : reply(connection, empty_fields, NULL);
+}
+
 static int grant_lease(struct connection *connection, struct daemon_request *request,
                        struct job *job, struct execd_error *error)
 {
@@ -229,11 +253,17 @@ static const struct {
     operation_fn *perform;
     bool needs_token;
 } operations[] = {
-    [OP_RUN] = {run, false},           [OP_ATTACH] = {attach, true},
-    [OP_STATUS] = {status, true},      [OP_LOG] = {read_log, true},
-    [OP_INPUT] = {open_input, true},   [OP_JOBS] = {list_jobs, false},
-    [OP_LEASE] = {grant_lease, false}, [OP_INFO] = {describe, false},
+    [OP_RUN] = {run, false},
+    [OP_ATTACH] = {attach, true},
+    [OP_STATUS] = {status, true},
+    [OP_LOG] = {read_log, true},
+    [OP_INPUT] = {open_input, true},
+    [OP_JOBS] = {list_jobs, false},
+    [OP_LEASE] = {grant_lease, false},
+    [OP_INFO] = {describe, false},
     [OP_DOWN] = {go_down, false},
+    [OP_SESSIONS] = {list_sessions, false},
+    [OP_END_SESSION] = {end_session, false},
 };
 
 static int authorize(struct server *server, const struct daemon_request *request,

@@ -15,22 +15,6 @@
 #define PORTS_HEADING "PORTS       "
 #define PORTS_WIDTH ((int)sizeof(PORTS_HEADING) - 1)
 
-/* A command is its starter's text, and must not drive the reader's terminal or add a row. */
-static void print_command(const char *text)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-            printf("\\u%04x", *++at);
-        else if (*at == '\n')
-            fputs("\\n", stdout);
-        else if (*at < ' ' || *at == 0x7f)
-            printf("\\x%02x", *at);
-        else
-            putchar(*at);
-    }
-    putchar('\n');
-}
-
 static const char *mode_name(const struct execd_snapshot *job)
 {
     return job->background ? "background" : "foreground";
@@ -58,7 +42,7 @@ static void print_row(const struct execd_snapshot *job, bool with_ports)
 
         printf("%*s", MAX(PORTS_WIDTH - width, 1), "");
     }
-    print_command(job->command);
+    command_print_line(job->command);
 }
 
 static int list(struct command *command)
@@ -120,7 +104,7 @@ static void print_details(const struct execd_snapshot *job)
         putchar('\n');
     }
     printf("started: %s\nlog: %" PRIu64 " bytes\ncommand: ", when, job->log_bytes);
-    print_command(job->command);
+    command_print_line(job->command);
 }
 
 static int show(struct command *command)

@@ -80,6 +80,10 @@ static const struct field run_input[] = {
     FIELD("timeout_seconds", KIND_SECONDS, OPTIONAL,
           "Stop the command after this long; the call waits for it. 0 is no timeout."),
     FIELD("cwd", KIND_TEXT, OPTIONAL, "The directory to start in."),
+    FIELD("session", KIND_TEXT, OPTIONAL,
+          "Any name. Commands with the same one share their directory, variables and functions, "
+          "and run one at a time: so start a server with `&`, and not with `background`. One that "
+          "times out or is stopped changes none of that."),
     FIELD("stdin", KIND_DATA, OPTIONAL, "The command's whole input. By default it is empty."),
     FIELD("background", KIND_FLAG, OPTIONAL,
           "Return a job_id at once. Without `stdin`, or with `tty`, the input stays open for "
@@ -171,8 +175,9 @@ static const struct tool {
 } tools[] = {
     [CATALOG_RUN_COMMAND] = {
         "run_command",
-        "Runs a shell command in a sandbox. Each call is a fresh shell: `cd` and variables do not "
-        "carry over, but files and servers do. Whatever is started with `&` keeps running as a "
+        "Runs a shell command in a sandbox. Files and servers last from call to call. `cd`, "
+        "`export` and `source` do only among calls that name the same `session`. "
+        "Whatever is started with `&` keeps running as a "
         "job. A command with no timeout_seconds that takes most of a minute becomes a job too, and "
         "the call returns its job_id and the output so far.",
         run_input, run_output, false},

@@ -1,6 +1,5 @@
 #include "tools.h"
 
-#include <execd/syntax.h>
 #include <stdlib.h>
 
 #include "answer.h"
@@ -149,23 +148,6 @@ static bool settle_run(struct rpc_call *call, struct jobs_entry *job, bool late)
     return true;
 }
 
-/* A daemon takes no environment, so the line sets the variables itself. One with a syntax error
- * goes as it is, to be reported in its own columns. */
-static const char *remote_line(const char *command, struct buffer *line)
-{
-    struct execd_listing *listing = NULL;
-
-    if (execd_check(command, &listing, NULL) == 0 && !listing->syntax_error) {
-        buffer_append_string(line, "export");
-        for (const char *const *variable = agent_unattended; *variable; variable++)
-            buffer_printf(line, " %s", *variable);
-        buffer_append_string(line, "; ");
-    }
-    execd_listing_free(listing);
-    buffer_append_string(line, command);
-    return buffer_string(line);
-}
-
 static const char *directory_for(const struct tools *tools, const char *cwd, struct buffer *joined)
 {
     if (!cwd || !*cwd)
@@ -185,13 +167,18 @@ static int start(struct tools *tools, const struct rpc_call *call, struct jobs_e
     bool stays_open = background && (tty || input_length == 0);
     /* A daemon would hold a terminal's input open for `attach`, unless it is given one. */
     bool piped = stays_open || tty;
-    struct buffer cwd = {0}, line = {0};
+    const char *directory = payload_string(call->arguments, "cwd");
+    const char *session = payload_string(call->arguments, "session");
+    struct buffer cwd = {0};
     struct job_spec spec = {
         .command = payload_string(call->arguments, "command"),
         .script_fd = -1,
+        .cwd_is_default = !directory || !*directory,
+        .base_env = tools->remote ? agent_unattended : NULL,
         .options = {
             .size = sizeof(spec.options),
-            .cwd = directory_for(tools, payload_string(call->arguments, "cwd"), &cwd),
+            .cwd = directory_for(tools, directory, &cwd),
+            .session = session && *session ? session : NULL,
             .timeout_ms = milliseconds(call, "timeout_seconds"),
             .input = piped ? NULL : json_object_get_string(input),
             .input_length = piped ? 0 : input_length,
@@ -205,12 +192,8 @@ static int start(struct tools *tools, const struct rpc_call *call, struct jobs_e
         }};
 
     *job = jobs_add(&tools->jobs, &spec);
-    if (tools->remote)
-        spec.command = remote_line(spec.command, &line);
-    int rc = !*job || cwd.failed || line.failed ? error_no_memory(error)
-                                                : jobs_start(*job, &spec, piped, error);
+    int rc = !*job || cwd.failed ? error_no_memory(error) : jobs_start(*job, &spec, piped, error);
     buffer_free(&cwd);
-    buffer_free(&line);
     if (rc < 0 && *job)
         jobs_discard(*job);
     if (rc < 0 || !piped)

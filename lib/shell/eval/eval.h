@@ -134,7 +134,8 @@ bool precheck_line(struct shell *sh, struct parser *parser, struct slice text);
 /* ---- function.c ---- */
 
 struct function {
-    const struct node *body;
+    const struct node *body; /* NULL until the first call, if it has `text` */
+    const char *text;        /* the body of one that came from the session, or NULL */
     struct unit *unit;
     const char *source; /* the file that defined it */
     unsigned line;
@@ -173,7 +174,7 @@ void print_command(struct buffer *out,
                    const struct node *node); /* a loop or `case` only by its header */
 void print_whole(struct buffer *out, const struct node *node);
 const char *print_label(const struct node *node); /* a word for it, in a note */
-void print_function_body(struct buffer *out, const struct node *body);
+void print_function_body(struct buffer *out, const struct function *function);
 
 /* As `declare -f` prints it, with the newline. */
 void print_function(struct shell *sh, struct buffer *out, const struct symbol *symbol);

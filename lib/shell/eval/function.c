@@ -54,27 +54,54 @@ int function_define(struct shell *sh, const struct node *definition)
     return 0;
 }
 
-/* The value is only parsed, and must be one definition and nothing else. */
-bool function_import(struct shell *sh, struct slice name, const char *value)
+/* The text is only parsed, and must be one definition and nothing else. Aliases are not replaced,
+ * since they were when it was first read. */
+static const struct node *parse_definition(struct shell *sh, struct unit *unit, const char *head,
+                                           const char *rest, unsigned line)
 {
     struct buffer text = {0};
     struct parser parser;
 
+    buffer_append_string(&text, head);
+    buffer_append_string(&text, rest);
+    source_open(sh, &parser, memory_contents(&text), line);
+    parser.arena = &unit->arena;
+    parser.lenient = true;
+    parser.aliases = false;
+    const struct node *node = parser_next(&parser);
+    bool valid = node && node->kind == NODE_FUNCTION && !node->next && parser_finished(&parser);
+    parser_close(&parser);
+    buffer_free(&text);
+    return valid ? node : NULL;
+}
+
+bool function_import(struct shell *sh, struct slice name, const char *value)
+{
     if (strncmp(value, "() ", 3) != 0 || memchr(name.data, '/', name.length))
         return false;
     struct unit *unit = unit_obtain(sh);
-    buffer_printf(&text, "f %s", value);
-    source_open(sh, &parser, memory_contents(&text), 1);
-    parser.arena = &unit->arena;
-    parser.lenient = true;
-    const struct node *node = parser_next(&parser);
-    bool valid = node && node->kind == NODE_FUNCTION && !node->next && parser_finished(&parser);
-    if (valid)
+    const struct node *node = parse_definition(sh, unit, "f ", value, 1);
+    if (node)
         install(sh, symbol_intern(sh, name), node, unit, true);
-    parser_close(&parser);
-    buffer_free(&text);
     unit_release(unit);
-    return valid;
+    return node;
+}
+
+/* So a line of a session pays only for the functions that it calls. */
+static __attribute__((noinline)) bool read_body(struct shell *sh, const struct symbol *symbol)
+{
+    struct function *function = symbol->function;
+    struct unit *unit = unit_obtain(sh);
+    const struct node *node = parse_definition(sh, unit, "f () ", function->text, function->line);
+
+    if (!node) {
+        unit_release(unit);
+        return shell_fatal(sh, "%s: the session's copy of this function cannot be read",
+                           symbol->name);
+    }
+    function->body = node->body;
+    function->unit = unit;
+    return true;
 }
 
 static inline void run_body(struct shell *sh, const struct node *body, unsigned flags)
@@ -140,7 +167,8 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
     unsigned loops = sh->state.loops;
     struct scope scope;
 
-    if ((sh->call_limit && !within_call_limit(sh, symbol)) || !shell_recurse(sh))
+    if ((!function->body && !read_body(sh, symbol)) ||
+        (sh->call_limit && !within_call_limit(sh, symbol)) || !shell_recurse(sh))
         return;
     sh->unit = unit_hold(function->unit);
     sh->source = function->source;

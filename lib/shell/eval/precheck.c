@@ -57,17 +57,25 @@ bool precheck_line(struct shell *sh, struct parser *parser, struct slice text)
 {
     struct syntax_hooks hooks = source_hooks;
     bool aliases = shell_option(sh, OPTION_EXPAND_ALIASES);
+    bool extglob = shell_option(sh, OPTION_EXTGLOB);
 
     if (parses(sh, parser, text, &hooks))
         return true;
+    /* A session's aliases are put back afterwards. */
+    size_t count = sh->symbol_count, i = 0;
+    char **before = memory_checked(calloc(count, sizeof(*before)));
+    for (const struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next)
+        before[i++] = symbol->alias ? memory_duplicate(slice_of(symbol->alias)) : NULL;
     hooks.command = follow;
     bool valid = parses(sh, parser, text, &hooks);
     parser->hooks = &source_hooks;
-    sh->state.options[OPTION_EXTGLOB] = false;
+    sh->state.options[OPTION_EXTGLOB] = extglob;
     sh->state.options[OPTION_EXPAND_ALIASES] = aliases;
+    i = 0;
     for (struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next) {
         free(symbol->alias);
-        symbol->alias = NULL;
+        symbol->alias = i < count ? before[i++] : NULL;
     }
+    free((void *)before);
     return valid;
 }

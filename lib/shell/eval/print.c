@@ -335,12 +335,18 @@ const char *print_label(const struct node *node)
                                                                    : "a subshell";
 }
 
-void print_function_body(struct buffer *out, const struct node *body)
+static void print_definition(struct printer *p, const struct function *function)
 {
-    struct printer printer = {.out = out};
+    if (function->text)
+        put(p, function->text);
+    else
+        print_body(p, function->body);
+    put_documents(p);
+}
 
-    print_body(&printer, body);
-    put_documents(&printer);
+void print_function_body(struct buffer *out, const struct function *function)
+{
+    print_definition(&(struct printer){.out = out}, function);
 }
 
 void print_function(struct shell *sh, struct buffer *out, const struct symbol *symbol)
@@ -348,7 +354,6 @@ void print_function(struct shell *sh, struct buffer *out, const struct symbol *s
     struct printer printer = {.out = out, .posix = shell_option(sh, OPTION_POSIX)};
 
     buffer_printf(out, "%s () \n", symbol->name);
-    print_body(&printer, symbol->function->body);
-    put_documents(&printer);
+    print_definition(&printer, symbol->function);
     buffer_append_byte(out, '\n');
 }

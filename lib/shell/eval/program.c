@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/spawn.h"
 #include "shell/eval/process.h"
+#include "shell/state/session.h"
 
 enum {
     HEAD_BYTES = 256, /* what the kernel reads of a #! line */
@@ -95,6 +96,7 @@ int program_exec(struct shell *sh, const struct program *program)
 
     if (!program->path)
         return fail(&launch, program, -ENOENT);
+    session_save(sh, program->argv);
     if (link_is_controlled(sh->link, program->path))
         return fail(&launch, program, link_launch_instead(sh->link, command));
     link_stage_exec(sh->link, command->stage, getpid());
@@ -188,7 +190,8 @@ static void run_last(struct shell *sh, const struct program *program,
 void program_run(struct shell *sh, const struct program *program, const struct redirect *redirects,
                  unsigned flags)
 {
-    if (eval_is_last(sh, flags)) {
+    /* A session's state is what its functions leave once they have returned. */
+    if (eval_is_last(sh, flags) && !(session_is_here(sh) && (sh->frame || !program->path))) {
         run_last(sh, program, redirects);
         return;
     }

@@ -77,7 +77,7 @@ static char *function_entry(struct shell *sh, const struct symbol *symbol)
     struct buffer entry = {0};
 
     buffer_printf(&entry, FUNCTION_PREFIX "%s%s=() ", symbol->name, FUNCTION_SUFFIX);
-    print_function_body(&entry, symbol->function->body);
+    print_function_body(&entry, symbol->function);
     return (char *)memory_keep(&sh->environment_memory, &entry).data;
 }
 

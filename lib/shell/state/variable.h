@@ -92,6 +92,7 @@ struct symbol {
     struct variable *variable;
     enum special special;
     bool builtin_known;
+    bool inherits_function;        /* from the environment; only known in a session */
     bool missed;                   /* the keeper has heard that it is unset, or need not */
     const struct builtin *builtin; /* NULL also after `enable -n` */
     struct function *function;
