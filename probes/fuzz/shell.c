@@ -42,7 +42,7 @@ static void parse_with_aliases(const char *text, bool extglob)
     parser.extglob = extglob;
     for (const struct node *node; (node = parser_next(&parser));) {
         print_command(&printed, node);
-        print_function_body(&printed, node);
+        print_function_body(&printed, &(struct function){.body = node});
     }
     if (parser.failed)
         syntax_error_display(&parser.error, &printed);
