@@ -151,3 +151,17 @@ int lasting_hold(const struct policy *policy, struct execd_error *error)
                          policy->state_dir);
     return rc < 0 ? error_system(error, rc, "cannot lock %s", path) : rc;
 }
+
+void lasting_tidy(const struct policy *policy)
+{
+    char path[PATH_MAX];
+
+    if (!policy->state_dir)
+        return;
+    snprintf(path, sizeof(path), "%s/stores/" LASTING_LITTER, policy->state_dir);
+    DIR *litter = files_open(AT_FDCWD, path);
+    for (const struct dirent *entry; litter && (entry = files_next(litter));)
+        files_remove(dirfd(litter), entry->d_name);
+    if (litter)
+        closedir(litter);
+}

@@ -14,6 +14,7 @@
 
 #define LASTING_FORMAT_NAME "format"
 #define LASTING_FORMAT "2\n"
+#define LASTING_LITTER "litter" /* in stores/ */
 
 /* Makes what is missing of it, and brings one of format 1 up to date. */
 int lasting_make(const struct policy *policy, struct execd_error *error);
@@ -21,6 +22,10 @@ int lasting_make(const struct policy *policy, struct execd_error *error);
 /* Marks it as in use for as long as the descriptor is open, and makes it again if it has just been
  * removed. Returns the descriptor, or -errno with `error` filled in. */
 int lasting_hold(const struct policy *policy, struct execd_error *error);
+
+/* Removes what earlier overlays have left. That can wait for the disk, so the host does it while
+ * the supervisor starts. */
+void lasting_tidy(const struct policy *policy);
 
 /* Whether another sandbox holds it too. */
 bool lasting_is_shared(int hold_fd);

@@ -26,11 +26,6 @@ static const char *work_of(struct arena *arena, const char *layer)
     return text_printf(arena, "%s.work", layer);
 }
 
-static const char *litter_of(struct arena *arena, const struct overlay *overlay)
-{
-    return path_join(arena, work_of(arena, overlay->top), "litter");
-}
-
 static long number_of(const char *layer)
 {
     return strtol(layer, NULL, 10);
@@ -143,13 +138,10 @@ int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_f
 
     if (fchdir(overlay->directory_fd) < 0 || (mkdir(work, 0700) < 0 && errno != EEXIST))
         return -errno;
-    const char *used = text_printf(arena, "%s/work", work), *litter = litter_of(arena, overlay);
-    if (rename(used, litter) < 0 && errno != ENOENT && files_remove(AT_FDCWD, litter) == 0)
-        rename(used, litter);
+    const char *used = text_printf(arena, "%s/work", work);
+    if (rename(used, text_printf(arena, "../" LASTING_LITTER "/%x", arc4random())) < 0) {
+        mkdir("../" LASTING_LITTER, 0700);
+        files_remove(AT_FDCWD, used);
+    }
     return mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0 ? -errno : 0;
-}
-
-void overlay_tidy(struct arena *arena, const struct overlay *overlay)
-{
-    files_remove(overlay->directory_fd, litter_of(arena, overlay));
 }

@@ -23,12 +23,9 @@ int overlay_claim(struct arena *arena, const char *directory, struct overlay *ov
  * descriptor of that, or -errno. */
 int overlay_mirror(struct arena *arena, int base_fd, const char *target);
 
-/* Mounts the layers over the directory `base_fd`, at `target`. Changes the working directory. */
+/* Mounts the layers over the directory `base_fd`, at `target`. Changes the working directory, and
+ * moves what the last mount left to LASTING_LITTER, beside the layers' directory. */
 int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_fd,
                   const char *target);
-
-/* Removes what the last mount left behind. That can wait for the disk, so it is a step of its own.
- */
-void overlay_tidy(struct arena *arena, const struct overlay *overlay);
 
 #endif

@@ -36,8 +36,6 @@ struct stores {
     struct arena arena;
     struct base *bases;
     size_t base_count;
-    struct overlay *untidy;
-    size_t untidy_count;
     unsigned projects;
     struct shown *shown; /* by the number of the floor's rule */
     uint64_t lasting;    /* the stamp of the file that holds the lasting directory */
@@ -82,10 +80,9 @@ static int mount_layers(struct sandbox *sandbox, const char *directory, const ch
     /* Nothing has been looked up in the overlay yet, so its layer can still be changed. */
     if (rc == 0 && !path_within(directory, STAGE_PATH))
         absorb(sandbox, &overlay, base);
-    if (rc == 0)
-        LIST_PUSH(arena, sandbox->stores->untidy, sandbox->stores->untidy_count, overlay);
-    else
-        io_close_all((int[]){overlay.lock_fd, overlay.directory_fd}, 2);
+    if (rc < 0)
+        io_close(&overlay.lock_fd);
+    io_close(&overlay.directory_fd);
     io_close(&base_fd);
     return chdir("/") < 0 ? -errno : rc;
 }
@@ -177,20 +174,6 @@ int stores_prepare(struct sandbox *sandbox)
         }
     }
     return stores->arena.failed ? -ENOMEM : 0;
-}
-
-void stores_tidy(struct sandbox *sandbox)
-{
-    struct stores *stores = sandbox->stores;
-
-    for (size_t i = 0; stores && i < stores->untidy_count; i++) {
-        overlay_tidy(&stores->arena, &stores->untidy[i]);
-        io_close(&stores->untidy[i].directory_fd);
-    }
-    if (stores) {
-        stores->untidy = NULL;
-        stores->untidy_count = 0;
-    }
 }
 
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)

@@ -10,9 +10,6 @@
  * -ENOMEM. */
 int stores_prepare(struct sandbox *sandbox);
 
-/* Call while waiting for a view to be built. */
-void stores_tidy(struct sandbox *sandbox);
-
 /* Where the rule's overlay has it, or NULL if it has none. */
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule);
 

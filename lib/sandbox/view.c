@@ -171,7 +171,6 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
 
     if (view->outcome_fd < 0)
         return 0;
-    stores_tidy(sandbox);
     int rc = await_builder(sandbox, view, error);
     struct space space = {grants, view->fds.mount_fd, false, sandbox->spaces};
     if (rc == 0)
