@@ -85,7 +85,7 @@ static const char *place_text(char **next, const char *text)
 static int export_list(struct scan *scan, struct held_list held, struct execd_held ***list)
 {
     struct execd_held *items = arena_array(scan->arena, held.count + 1, sizeof(*items));
-    size_t size = (held.count + 1) * sizeof(**list) + held.count * sizeof(*items);
+    size_t size = (held.count + 1) * sizeof(void *) + held.count * sizeof(*items);
 
     for (size_t i = 0; items && i < held.count; i++) {
         struct buffer diff = {0};

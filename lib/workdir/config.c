@@ -74,7 +74,7 @@ static struct file stored_file(struct scan *scan, const char *version)
 
 static bool same(const struct file *left, const struct file *right)
 {
-    return strcmp(left->version, right->version) == 0;
+    return strcmp(text_or_empty(left->version), text_or_empty(right->version)) == 0;
 }
 
 const char *config_real_path(struct arena *arena, const struct place *place)

@@ -199,15 +199,14 @@ static int open_lock(const struct policy *policy, uint64_t identity)
 
 void workdir_count_orphans(struct workdir *workdir, bool any)
 {
-    if (workdir && !any)
-        io_close(&workdir->orphans_fd);
-    else if (workdir && workdir->orphans_fd < 0 &&
-             (workdir->orphans_fd =
-                  open_lock(workdir->checkout.policy, workdir->checkout.identity)) >= 0 &&
-             (!storage_header(workdir->orphans_fd).busy_us ||
-              storage_lock(workdir->orphans_fd, STORAGE_JOBS, F_RDLCK, clock_after_ms(TURN_MS)) <
-                  0))
-        io_close(&workdir->orphans_fd);
+    if (!workdir || (any && workdir->orphans_fd >= 0))
+        return;
+    io_close(&workdir->orphans_fd);
+    int fd = any ? open_lock(workdir->checkout.policy, workdir->checkout.identity) : -1;
+    if (fd >= 0 && storage_header(fd).busy_us &&
+        storage_lock(fd, STORAGE_JOBS, F_RDLCK, clock_after_ms(TURN_MS)) == 0)
+        workdir->orphans_fd = io_take(&fd);
+    io_close(&fd);
 }
 
 int workdir_fd(const struct workdir *workdir)

@@ -198,6 +198,12 @@ static const struct scenario scenarios[] = {
      "await ../other/up; release; git config alias.s '!x'; touch ../other/go; wait $other\n"
      "git status >/dev/null; ran; git config --get-regexp 'user|alias' | tail -n 3; stat -c %F .git/config\n",
      "no\nuser.name B\nuser.email b@c\nalias.s !x\nregular file\n"},
+
+    {"a_job_adds_and_moves_a_submodule", HELPERS
+     "project; repo ../lib; git config --global protocol.file.allow always\n"
+     "quietly --read ../lib 'git submodule -q add ../lib deep/lib; git commit -qm 2; git mv deep/lib moved'\n"
+     "git -C moved log --format=%s; \"$AS\" held; says held run 'cp canary .git/modules/deep/lib/hooks/h'\n",
+     "1\nadded    .git/config:submodule.deep/lib.url\n0\n"},
 };
 /* clang-format on */
 
