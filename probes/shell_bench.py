@@ -74,7 +74,7 @@ WIDE = [
     Work("`${x//a/b}`", TEXT + "y=${x//a/bb}; z=${x//[bc]}; echo ${#y} ${#z}", 100000),
     Work("`+=` on a string", EACH.format("x+='some more text'") + "echo ${#x}", 20000),
     Work("a string by characters", TEXT + EACH.format("y=${x:i:1}") + "echo $y", 2000),
-    Work("the same, not ASCII", "LC_ALL=C.UTF-8; " + TEXT.replace("ab c", "aé €") +
+    Work("a string by characters, not ASCII", "LC_ALL=C.UTF-8; " + TEXT.replace("ab c", "aé €") +
          "for ((i = 0; i < ${#x}; i++)); do y=${x:i:1}; done; echo $y", 2000),
     Work("`+=` on an element", EACH.format("a[i % 2]+='some more text'") + "echo ${#a[0]}", 20000),
     Work("pipeline of stages", "p='seq 1000'; " + EACH.format("p+=' | cat'") + 'eval "$p" | wc -l',

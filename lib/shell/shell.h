@@ -131,8 +131,9 @@ struct coprocess {
 struct shell {
     struct shell_state state;
     enum flow flow;
-    bool giving_up;      /* FLOW_EXIT passes through the subshells in this process */
-    unsigned flow_loops; /* that a `break` or `continue` has still to leave */
+    bool giving_up;           /* FLOW_EXIT passes through the subshells in this process */
+    unsigned flow_loops;      /* that a `break` or `continue` has still to leave */
+    int status_before_return; /* $? for the RETURN trap */
 
     struct arena scratch;               /* released after each command */
     struct buffer text, quoted, fields; /* stacks for expansions in progress */
@@ -143,7 +144,7 @@ struct shell {
     bool substituted;                   /* a command substitution has set the status */
     bool keep_redirections;             /* `exec` has asked for it */
     bool errors_diverted;               /* for good */
-    int status_before_return;           /* $? for the RETURN trap */
+
     bool grave; /* a special builtin could not read its commands, or could not assign */
     bool utf8, locale_valid;
     uint8_t plain_aspects; /* a bit for each enum locale_aspect that is known to be as in C */
@@ -157,6 +158,7 @@ struct shell {
     struct buffer journal;
     uint64_t epoch, epochs; /* the innermost subshell's number, and the last one given */
     unsigned path_epoch;    /* counts changes to PATH */
+    bool ignores_programs;  /* EXECIGNORE has a value */
     char **environment;     /* NULL when it must be rebuilt */
     size_t environment_count;
     bool environment_has_options;
@@ -165,7 +167,6 @@ struct shell {
     struct pattern_cache *patterns;
     struct rulers *rulers;
     struct array *first_arguments; /* for BASH_ARGV, once they have been noted */
-    bool ignores_programs;         /* EXECIGNORE has a value */
 
     struct unit *unit; /* that holds the running commands */
     struct unit *spare_unit;

@@ -127,7 +127,7 @@ static bool locate_indirect(struct shell *sh, const struct parameter *parameter,
     if (!locate(sh, parameter, value))
         return false;
     if (value->all ? !value->count : !value->text.data) {
-        bool declared = !direct || value->place.variable->flags & VARIABLE_DECLARED;
+        bool declared = !value->place.variable || value->place.variable->flags & VARIABLE_DECLARED;
 
         *value = (struct value){0};
         return declared || shell_error(sh, "%s: invalid indirect expansion", parameter->name);
@@ -394,7 +394,7 @@ static bool apply(struct shell *sh, const struct parameter *parameter, struct va
         return true;
     case PARAMETER_LENGTH:
         if (!value->all && !value->text.data && value->place.key.index < 0 &&
-            value->place.variable->array &&
+            value->place.variable && value->place.variable->array &&
             value->place.key.index + 1 + array_last_index(value->place.variable->array) < 0)
             return false; /* place_get has said that the subscript is bad */
         value->text =
