@@ -109,11 +109,9 @@ static void add_tools(struct composer *composer)
         const struct wish *wish = &loader->stores.items[i];
 
         if (is_plain_store(composer, wish))
-            composer_add(composer, (struct policy_rule){
-                                       POLICY_STORE, wish->path, wish->kept_in, wish->origin,
-                                       /* Else it has the rights of the home around it. */
-                                       composer_is_visible(composer, wish->path) ? LOADER_ALL : 0,
-                                       .fixed = single_job, .detail = wish->detail});
+            composer_add(composer,
+                         (struct policy_rule){POLICY_STORE, wish->path, wish->kept_in, wish->origin,
+                                              .fixed = single_job, .detail = wish->detail});
     }
     for (size_t i = 0; i < loader->homes.count; i++) {
         const struct wish *wish = &loader->homes.items[i];

@@ -68,6 +68,11 @@ static const struct scenario scenarios[] = {
      "run \"rm -r $S/d; ls $S\"; cat $S/d/*\n",
      "user\nuser\njob\nnew\nno\nno\nuser\n"},
 
+    {"a_store_is_writable_inside_a_toolchain_that_is_not",
+     "export PNPM_HOME=~/.local/share/pnpm; PATH=$PNPM_HOME:$PATH; mkdir -p $PNPM_HOME/store\n"
+     "touch package.json; try 'touch $PNPM_HOME/store/f'; try 'touch $PNPM_HOME/f'; ls $PNPM_HOME/store\n",
+     "yes\nno\n"},
+
     {"only_a_store_that_the_project_uses_has_an_overlay",
      MAVEN_USER "mkdir -p ~/.npm/_cacache ~/.cargo/registry\n"
      "overlays() { run 'grep \" - overlay \" /proc/self/mountinfo | grep -o \"/home/[^ ]*\"; echo .'; }\n"
