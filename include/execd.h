@@ -53,7 +53,8 @@ extern "C" {
 #define EXECD_LOG_BYTES ((uint64_t)8 << 20)      /* cap on a job's log */
 #define EXECD_UNLIMITED UINT64_MAX
 #define EXECD_MAX_LINE_BYTES ((size_t)1 << 20)
-#define EXECD_MAX_STAGES 128 /* in a result */
+#define EXECD_MAX_STAGES 128   /* in a result */
+#define EXECD_MAX_CHANGES 1000 /* likewise */
 
 struct execd_error {
     int code; /* an errno value */
@@ -147,6 +148,18 @@ struct execd_leftover {
     pid_t pid; /* as jobs see it */
 };
 
+enum execd_change_kind {
+    EXECD_ADDED,
+    EXECD_MODIFIED,
+    EXECD_DELETED,
+};
+
+/* A directory is listed, with a slash at its end, only if it is empty or its mode has changed. */
+struct execd_change {
+    const char *path; /* relative to the workdir */
+    enum execd_change_kind change;
+};
+
 /* Lists end with NULL. */
 struct execd_result {
     int status;
@@ -169,6 +182,9 @@ struct execd_result {
     const char *const *held; /* the names of what the job left held for the user to review */
     /* With EXECD_LIMIT: "memory", "processes", "cpu", "file_size" or "output". Else NULL. */
     const char *limit;
+    /* What the job did to the workdir, where that is known: the first EXECD_MAX_CHANGES by path. */
+    const struct execd_change *const *changes;
+    uint64_t change_count;
 };
 
 void execd_result_free(struct execd_result *result);
@@ -264,7 +280,9 @@ struct execd_job_options {
     bool announce;          /* learn the pid: see execd_job_started */
 
     uint32_t umask;    /* EXECD_UMASK(022), say; 0 is the caller's, as it is when the job starts */
-    uint32_t reserved; /* 0. An older caller's padding is not zeroed, so this ends with none */
+    bool ephemeral;    /* with a /tmp and a loopback of its own, and all its writes thrown away */
+    bool preview;      /* the same, but its changes to the workdir are kept aside, to be applied */
+    uint16_t reserved; /* 0. An older caller's padding is not zeroed, so this ends with none */
     const char *note;  /* the job's first note, from its caller */
 
     /* A job that passes one of these ends with EXECD_LIMIT. 0 is the profile's ceiling, or without
@@ -278,6 +296,9 @@ struct execd_job_options {
     /* The name of a session, which is made at first use. The job waits for that session's earlier
      * lines, and starts as the last of them ended: so it does with `umask`, and with no `cwd`. */
     const char *session;
+
+    /* For an ephemeral job: a new or empty directory, which gets what it has added or modified. */
+    const char *save_changes;
 };
 
 /* Runs `line` to its end. The caller frees the result. `options` may be NULL. */

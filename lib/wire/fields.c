@@ -74,7 +74,9 @@ static void pack_list(const struct field *field, const void *const *list, struct
         pack_item(field, list[i], out);
 }
 
-static const void *unpack_list(const struct field *field, struct unpack *in, struct arena *arena)
+/* Where there was no list, the record keeps its own. */
+static void unpack_list(const struct field *field, struct unpack *in, const void **to,
+                        struct arena *arena)
 {
     size_t count = unpack_count(in);
     const void **list = count ? arena_array(arena, count + 1, sizeof(*list)) : NULL;
@@ -82,7 +84,8 @@ static const void *unpack_list(const struct field *field, struct unpack *in, str
     for (size_t i = 0; list && i < count; i++)
         list[i] = unpack_item(field, in, arena);
     in->failed |= count && !list;
-    return list;
+    if (list)
+        *to = (const void *)list;
 }
 
 void fields_pack(const struct field *fields, const void *record, struct buffer *out)
@@ -107,7 +110,7 @@ void fields_unpack(const struct field *fields, struct unpack *in, void *record, 
         if (field_type(field) > FIELD_PORTS)
             unpack_struct(in, value, size_of(field));
         else if (field_is_list(field))
-            *(const void **)value = unpack_list(field, in, arena);
+            unpack_list(field, in, (const void **)value, arena);
         else
             *(const void **)value = unpack_item(field, in, arena);
     }

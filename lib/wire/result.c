@@ -7,6 +7,7 @@
 
 const char *const result_outcome_names[] = {"exited",    "signaled", "timed_out", "syntax_error",
                                             "cancelled", "limit",    NULL};
+const char *const result_change_names[] = {"added", "modified", "deleted", NULL};
 static const char *const no_words[] = {NULL};
 
 static const struct field denial_fields[] = {
@@ -39,6 +40,15 @@ static const struct field stage_fields[] = {
 static const struct execd_stage blank_stage = {.argv = no_words, .policy = "", .status = -1};
 static const struct field_record stage = {stage_fields, sizeof(blank_stage), &blank_stage};
 
+static const struct field change_fields[] = {
+    {"path", FIELD_BYTES, offsetof(struct execd_change, path), NULL},
+    {"change", FIELD_CHOICE | FIELD_ALWAYS, offsetof(struct execd_change, change),
+     result_change_names},
+    {0},
+};
+static const struct execd_change blank_change = {.path = ""};
+static const struct field_record change = {change_fields, sizeof(blank_change), &blank_change};
+
 #define RESULT(member) offsetof(struct execd_result, member)
 
 const struct field result_fields[] = {
@@ -51,6 +61,8 @@ const struct field result_fields[] = {
     {"denials", FIELD_RECORDS, RESULT(denials), &denial},
     {"leftovers", FIELD_RECORDS, RESULT(leftovers), &leftover},
     {"held", FIELD_STRINGS, RESULT(held), NULL},
+    {"change_count", FIELD_U64, RESULT(change_count), NULL},
+    {"changes", FIELD_RECORDS, RESULT(changes), &change},
     {"kept_job", FIELD_TEXT, RESULT(kept_job), NULL},
     {"cwd", FIELD_BYTES, RESULT(cwd), NULL},
     {"started_us", FIELD_U64, RESULT(started_us), NULL},

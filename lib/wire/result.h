@@ -7,7 +7,7 @@
 #include "wire/fields.h"
 
 extern const struct field result_fields[];
-extern const char *const result_outcome_names[];
+extern const char *const result_outcome_names[], *const result_change_names[];
 
 /* What execd_result_free releases: the arena, and the mappings that hold large captures. */
 struct result_storage {
