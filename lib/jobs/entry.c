@@ -204,7 +204,7 @@ static void finish(struct jobs_entry *job, struct execd_result *result,
     job->snapshot.state = EXECD_JOB_FINISHED;
     if (!result) {
         take_failure(job, error);
-    } else if (job->line_decides && result->outcome != EXECD_CANCELLED) {
+    } else if (job->line_decides && result->outcome != EXECD_CANCELLED && !result->limit) {
         result->status = job->snapshot.status;
         result->signal = job->snapshot.signal;
         result->outcome = job->snapshot.outcome;

@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "keeper/audit.h"
 #include "keeper/command.h"
+#include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/stage_pipes.h"
 #include "process/tree.h"
@@ -43,6 +44,7 @@ struct command {
     bool stopped;            /* for passing a limit, which has set `wait_status` */
     uint64_t wake_us;        /* for a token, the wall-time limit or the drain grace, by state */
     struct relay limited[2]; /* stdout and stderr, where the grants cap them */
+    struct meter meter;
 };
 
 int broker_accept(struct keeper *keeper, int connection, size_t caller)
@@ -190,6 +192,11 @@ static void launch(struct keeper *keeper, struct command *command)
         tell(keeper, command, WIRE_LAUNCHED, !tty && !command->has_own_group);
     command->state = COMMAND_RUNNING;
     command->wake_us = limits->wall_time_ms ? clock_after_ms(limits->wall_time_ms) : CLOCK_NEVER;
+    command->meter = (struct meter){.most = {[LIMIT_MEMORY] = limits->memory_bytes,
+                                             [LIMIT_PROCESSES] = limits->processes,
+                                             [LIMIT_CPU] = limits->cpu_seconds * 1000}};
+    meter_start(&command->meter);
+    keeper->job.limits.meter.offers = 0; /* it inherits nothing from the job's other processes */
     keeper->job.alive = true;
     forget_request(command);
 }
@@ -341,6 +348,23 @@ static void stop(struct keeper *keeper, struct command *command, int status, con
     }
 }
 
+static bool is_metered(const struct command *command)
+{
+    return command->state == COMMAND_RUNNING && !command->stopped &&
+           meter_has_limits(&command->meter);
+}
+
+static void sample(struct keeper *keeper, struct command *command)
+{
+    static const char *const reasons[] = {[LIMIT_MEMORY] = "it passed memory_bytes",
+                                          [LIMIT_PROCESSES] = "it passed max_processes",
+                                          [LIMIT_CPU] = "it passed cpu_seconds"};
+    enum limit passed = meter_sample(&command->meter, command->pid, (struct meter_shm){0});
+
+    if (passed)
+        stop(keeper, command, EXECD_STATUS_LIMIT, reasons[passed]);
+}
+
 static void enforce_limits(struct keeper *keeper, struct command *command)
 {
     const struct policy_limits *limits = &command->grants->limits;
@@ -361,6 +385,8 @@ static void enforce_limits(struct keeper *keeper, struct command *command)
         stop(keeper, command, EXECD_STATUS_CANNOT_RUN, "it passed max_output_bytes");
     if (command->state == COMMAND_RUNNING && clock_now_us() >= command->wake_us)
         stop(keeper, command, EXECD_STATUS_TIMEOUT, "it passed wall_time_seconds");
+    if (is_metered(command) && clock_now_us() >= command->meter.due_us)
+        sample(keeper, command);
 }
 
 static void conclude(struct keeper *keeper, struct command *command)
@@ -430,6 +456,8 @@ void broker_watch(struct keeper *keeper)
         poller_add(&keeper->poller, command->connection, POLLIN, &command->events);
         relay_watch(&command->limited[0], &keeper->poller);
         relay_watch(&command->limited[1], &keeper->poller);
+        if (is_metered(command))
+            poller_wake_at(&keeper->poller, command->meter.due_us);
         /* Once the drain grace is over, only a slow reader is waited for. */
         if (command->state != COMMAND_ENDED || relay_is_uncut(&command->limited[0]) ||
             relay_is_uncut(&command->limited[1]))

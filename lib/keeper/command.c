@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/spawn.h"
+#include "keeper/limits.h"
 #include "keeper/views.h"
 #include "process/tree.h"
 
@@ -49,6 +50,11 @@ static int child_main(void *context)
     /* A core file would show the command's memory to the floor. */
     memcpy(limits, request->facts.limits, sizeof(limits));
     limits[RLIMIT_CORE] = (struct rlimit){0, 0};
+    /* The request's word is not enough for the job's limits. */
+    limits[RLIMIT_FSIZE] = limits_lower_resource(
+        limits[RLIMIT_FSIZE], plan->keeper->job.limits.meter.most[LIMIT_FILE_SIZE]);
+    limits[RLIMIT_NPROC] = limits_lower_resource(
+        limits[RLIMIT_NPROC], plan->keeper->setup->limits[RLIMIT_NPROC].rlim_max);
     /* The kernel lets it join only a group of this session, which is this job's. */
     if (plan->pgid == getpgrp() || setpgid(0, plan->pgid) < 0)
         setpgid(0, 0);

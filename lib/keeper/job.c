@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "keeper/broker.h"
+#include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/shell_process.h"
 #include "keeper/streams.h"
@@ -119,8 +120,10 @@ void job_start(struct keeper *keeper, struct message *message)
     job->stop_grace_ms = job->terminate_grace_ms;
     job_set_watchdog(keeper, job->deadline_us);
 
-    if (rc == 0)
+    if (rc == 0) {
+        limits_begin(keeper);
         rc = streams_open(keeper);
+    }
     if (rc == 0 && options->note)
         report_note(job, "%s", options->note);
     for (const char *const *note = keeper->setup->policy->notes; rc == 0 && *note; note++)
@@ -161,8 +164,12 @@ static void end_line(struct keeper *keeper, int status, int signal)
                                                : EXECD_EXITED;
 }
 
-static void count_usage(struct execd_result *result, const struct rusage *usage)
+static void count_usage(struct job *job, const struct rusage *usage)
 {
+    struct execd_result *result = &job->result;
+
+    job->limits.meter.ended_cpu_us +=
+        clock_timeval_us(usage->ru_utime) + clock_timeval_us(usage->ru_stime);
     result->user_us += clock_timeval_us(usage->ru_utime);
     result->system_us += clock_timeval_us(usage->ru_stime);
     result->peak_memory_bytes = MAX(result->peak_memory_bytes, (uint64_t)usage->ru_maxrss * 1024);
@@ -178,7 +185,7 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
         keeper->shell.pid = 0;
     if (job->state == JOB_NONE)
         return;
-    count_usage(&job->result, usage);
+    count_usage(job, usage);
     if (broker_reaped(keeper, pid, wait_status))
         return;
     progress_reaped(keeper->progress, pid, wait_status);

@@ -14,6 +14,7 @@
 #include "keeper/broker.h"
 #include "keeper/job.h"
 #include "keeper/lifecycle.h"
+#include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/session.h"
 #include "keeper/shell_process.h"
@@ -209,6 +210,7 @@ static int wait_for_events(struct keeper *keeper)
         streams_watch(&keeper->job, poller);
         stage_pipes_watch(keeper);
         broker_watch(keeper);
+        limits_watch(keeper);
     }
     return poller_wait(poller);
 }
@@ -239,6 +241,7 @@ static void handle_events(struct keeper *keeper)
             job_signal(keeper, SIGHUP);
         stage_pipes_step(keeper);
         broker_step(keeper);
+        limits_step(keeper);
         lifecycle_advance(keeper);
         if (!has_job(keeper) && !keeper->retiring) {
             shell_process_forget_job(keeper);

@@ -14,6 +14,7 @@
 /* Shared by all the keepers of a sandbox. */
 struct keeper_commons {
     _Atomic uint64_t bucket_full_us; /* when the bucket of launch tokens will be full again */
+    _Atomic uint64_t jobs_begun, jobs_running; /* one that is lost with its keeper still counts */
 };
 
 /* Inherited from the supervisor. */

@@ -8,6 +8,7 @@
 #include "keeper/broker.h"
 #include "keeper/explain.h"
 #include "keeper/job.h"
+#include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/result.h"
 #include "keeper/session.h"
@@ -60,6 +61,11 @@ static bool is_cancelled(struct keeper *keeper)
 static bool deadline_passed(struct keeper *keeper)
 {
     return clock_now_us() >= keeper->job.deadline_us;
+}
+
+static bool limit_passed(struct keeper *keeper)
+{
+    return keeper->job.limits.passed != LIMIT_NONE;
 }
 
 static bool grace_passed(struct keeper *keeper)
@@ -184,10 +190,32 @@ static void start_killing(struct keeper *keeper)
     kill_again(keeper);
 }
 
+/* Whichever came first of a limit, the timeout and a cancellation is the outcome. */
+static void judge(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+
+    if (job->outcome_fixed)
+        return;
+    limits_judge(keeper);
+    if (limit_passed(keeper)) {
+        fix_outcome(job, EXECD_LIMIT, EXECD_STATUS_LIMIT, 0);
+        job->result.limit = meter_name(job->limits.passed);
+    }
+}
+
+static void end_at_limit(struct keeper *keeper)
+{
+    judge(keeper);
+    broker_cancel_waiting(keeper);
+    start_killing(keeper);
+}
+
 static void flush(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
+    judge(keeper);
     broker_close(keeper);
     stage_pipes_close(keeper);
     explain_job(keeper);
@@ -300,6 +328,9 @@ static void note_end(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
+    judge(keeper); /* again, now that all the output is counted */
+    if (job->result.outcome == EXECD_LIMIT)
+        limits_note(job);
     if (job->result.outcome == EXECD_TIMED_OUT)
         report_note(job, "command timed out after %jums", (uintmax_t)job->spec.options.timeout_ms);
     audit_and_await_notes(keeper);
@@ -311,6 +342,7 @@ static void finish(struct keeper *keeper)
 
     /* Before the result, so that the caller's pipes are at end of file when it comes. */
     streams_close(&job->streams);
+    limits_end(keeper);
     io_close_all(job->fds, SLOT_COUNT);
     keeper->retiring |= job->fault.code != 0;
     result_send(keeper, keeper->retiring ? LANE_RETIRED : LANE_PREPARING);
@@ -323,31 +355,38 @@ static const struct transition {
     void (*act)(struct keeper *keeper);
 } transitions[] = {
     /* clang-format off */
+    {JOB_RUNNING,      JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_RUNNING,      JOB_LINGERING,    is_dead_but_held,    start_drain_grace},
     {JOB_RUNNING,      JOB_FLUSHING,     is_dead,             flush},
     {JOB_RUNNING,      JOB_PAUSING,      line_ended_to_keep,  start_pause},
     {JOB_RUNNING,      JOB_DRAINING,     line_ended,          start_drain_grace},
     {JOB_RUNNING,      JOB_TERMINATING,  is_overdue,          interrupt},
 
+    {JOB_DRAINING,     JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_DRAINING,     JOB_LINGERING,    is_dead,             NULL},
     {JOB_DRAINING,     JOB_TERMINATING,  grace_cut_or_passed, stop_leftovers},
 
+    {JOB_PAUSING,      JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_PAUSING,      JOB_LINGERING,    is_dead,             start_drain_grace},
     {JOB_PAUSING,      JOB_SETTLING,     grace_cut_or_passed, start_drain_grace},
 
+    {JOB_SETTLING,     JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_SETTLING,     JOB_LINGERING,    is_dead,             NULL},
     {JOB_SETTLING,     JOB_TERMINATING,  is_cancelled,        stop_leftovers},
     {JOB_SETTLING,     JOB_HANDING_OVER, is_settled,          cut_for_log},
 
+    {JOB_HANDING_OVER, JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_HANDING_OVER, JOB_TERMINATING,  is_cancelled,        interrupt},
     {JOB_HANDING_OVER, JOB_NOTING_KEPT,  is_delivered,        note_leftovers},
     {JOB_HANDING_OVER, JOB_TERMINATING,  deadline_passed,     interrupt},
 
     {JOB_NOTING_KEPT,  JOB_KEPT,         notes_are_done,      keep_leftovers},
 
+    {JOB_KEPT,         JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_KEPT,         JOB_FLUSHING,     is_dead,             flush},
     {JOB_KEPT,         JOB_TERMINATING,  is_cancelled,        interrupt},
 
+    {JOB_TERMINATING,  JOB_KILLING,      limit_passed,        end_at_limit},
     {JOB_TERMINATING,  JOB_FLUSHING,     is_dead,             flush},
     {JOB_TERMINATING,  JOB_KILLING,      stop_grace_passed,   start_killing},
 

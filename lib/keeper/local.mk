@@ -10,3 +10,5 @@ helper_sources += lib/keeper/audit.c lib/keeper/audit.h lib/keeper/result.c lib/
 	lib/keeper/terminal.c lib/keeper/terminal.h \
 	lib/keeper/views.c lib/keeper/views.h
 helper_sources += lib/keeper/session.c lib/keeper/session.h
+helper_sources += lib/keeper/job_cgroup.c lib/keeper/job_cgroup.h lib/keeper/limits.c \
+	lib/keeper/limits.h lib/keeper/meter.c lib/keeper/meter.h

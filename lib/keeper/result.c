@@ -121,6 +121,7 @@ static void complete(struct keeper *keeper, enum lane_state lane)
     result->kept_job = lane == LANE_KEPT ? job->spec.options.name : NULL;
     result->cwd = keeper->progress->moved ? arena_copy(job->arena, cwd, strnlen(cwd, PATH_MAX))
                                           : job->spec.options.cwd;
+    result->peak_memory_bytes = MAX(result->peak_memory_bytes, job->limits.meter.peak_bytes);
     result->duration_us = clock_now_us() - job->started_us;
     uint64_t recorded = job->was_kept ? 0 : keeper->progress->stage_count;
     result->stage_count = job->was_kept ? 0 : recorded + keeper->progress->skipped_count;

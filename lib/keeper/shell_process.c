@@ -23,6 +23,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "keeper/limits.h"
 #include "keeper/session.h"
 #include "keeper/views.h"
 #include "process/link_state.h"
@@ -76,6 +77,17 @@ static int confine(struct child *child, const int streams[3], struct execd_error
     return 0;
 }
 
+static int limit_file_size(const struct job_spec *spec, struct execd_error *error)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit = limits_lower_resource(limit, spec->options.max_file_size_bytes);
+    return setrlimit(RLIMIT_FSIZE, &limit) < 0
+               ? error_system(error, errno, "cannot limit the size of files")
+               : 0;
+}
+
 static int take_place(struct child *child, struct execd_error *error)
 {
     const struct execd_job_options *options = &child->spec.options;
@@ -94,6 +106,8 @@ static int take_place(struct child *child, struct execd_error *error)
     if (rc == 0 && !options->mount_namespace && chdir(options->cwd) < 0)
         rc = error_system(error, errno, "cannot enter %s%s", options->cwd,
                           child->setup->policy->isolation ? " in the sandbox" : "");
+    if (rc == 0 && options->max_file_size_bytes)
+        rc = limit_file_size(&child->spec, error);
     if (options->umask)
         umask(options->umask & 0777);
     return rc;

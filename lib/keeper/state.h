@@ -5,9 +5,11 @@
 #include <bsd/sys/queue.h>
 #include <time.h>
 
+#include "keeper/job_cgroup.h"
 #include "keeper/keeper.h"
 #include "keeper/relay.h"
 #include "process/progress.h"
+#include "sandbox/capacity.h"
 #include "wire/job.h"
 
 enum job_state {
@@ -54,6 +56,17 @@ struct streams {
     bool log_is_new;   /* the host does not have it yet */
 };
 
+struct job_limits {
+    struct meter meter;
+    struct job_cgroup cgroup;
+    enum limit passed;
+    bool by_default[LIMIT_COUNT];
+    bool filled_shm;
+    /* As of the last sample. */
+    uint64_t shm_used_bytes, jobs_begun;
+    bool others_ran;
+};
+
 struct job {
     enum job_state state;
     struct arena *arena; /* secret; for all that holds text or output of the job */
@@ -64,6 +77,7 @@ struct job {
     struct execd_result result;
     struct report report;
     struct buffer session_state; /* the latest that the shell has sent */
+    struct job_limits limits;
     uint64_t started_us;
     uint64_t deadline_us;
     uint64_t grace_ends_us;    /* the current state's own clock */
@@ -78,7 +92,7 @@ struct job {
     bool cancelled;
     bool stopped_by_host;
     bool was_kept;
-    bool outcome_fixed;       /* by a timeout or a cancellation, whatever the shell's status */
+    bool outcome_fixed;       /* by a timeout, a limit or a cancellation, not by the shell */
     struct execd_error fault; /* `code` is set if the executor failed */
 };
 
@@ -112,6 +126,7 @@ struct keeper {
     struct arena job_arena, scratch, policy_arena; /* all secret */
     struct progress *progress;
     struct poller poller;
+    struct capacity capacity; /* zero until a job needs it */
 
     struct sandbox_view *views; /* by grants; all -1 until fetched */
     bool *has_view;

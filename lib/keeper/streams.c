@@ -79,11 +79,16 @@ static bool wants_interposing(const struct job *job, enum job_slot slot)
            job->spec.options.tty || job->spec.options.wiring == EXECD_WIRING_INTERPOSE;
 }
 
+static bool follows_stdout(const struct job *job)
+{
+    return job->spec.options.err.kind == EXECD_STREAM_STDOUT;
+}
+
 static bool is_one_file(const struct job *job, const struct stat files[3])
 {
     const struct stat *out = &files[SLOT_OUT], *err = &files[SLOT_ERR];
 
-    if (is_logged(job, SLOT_OUT) && is_logged(job, SLOT_ERR))
+    if (follows_stdout(job) || (is_logged(job, SLOT_OUT) && is_logged(job, SLOT_ERR)))
         return true;
     return out->st_mode && err->st_mode && out->st_dev == err->st_dev && out->st_ino == err->st_ino;
 }
@@ -129,6 +134,9 @@ int streams_open(struct keeper *keeper)
     bool has_directory = false;
 
     keeper->passes_files = job->spec.options.tty;
+    if (follows_stdout(job) && fds[SLOT_OUT] >= 0 &&
+        (fds[SLOT_ERR] = io_duplicate(fds[SLOT_OUT])) < 0)
+        return io_take(&fds[SLOT_ERR]);
     if (fds[SLOT_LOG] >= 0)
         spool_init_log(&job->streams.log, io_take(&fds[SLOT_LOG]));
     for (enum job_slot slot = SLOT_IN; slot <= SLOT_ERR; slot++) {

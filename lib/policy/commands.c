@@ -304,24 +304,14 @@ static struct policy_limits read_limits(struct loader *loader, const struct node
 {
     const struct node *stdio = node_get(sandbox, "stdio");
     const struct node *resources = node_get(sandbox, "resources");
-    bool root = geteuid() == 0;
+    struct policy_limits limits = loader_read_resources(resources);
 
     if (strcmp(text_or_empty(node_text(resources, "backend")), "cgroup") == 0)
         cannot_enforce(loader, node_get(resources, "backend"),
-                       "no cgroup is made, so memory and CPU time are limited for each process");
-    if (root)
-        cannot_enforce(loader, node_get(resources, "max_processes"),
-                       "the kernel does not limit root's processes");
-    return (struct policy_limits){
-        .out = read_stream_limit(node_get(stdio, "stdout")),
-        .err = read_stream_limit(node_get(stdio, "stderr")),
-        .output_bytes = node_number(resources, "max_output_bytes"),
-        .wall_time_ms = node_number(resources, "wall_time_seconds") * 1000,
-        .cpu_seconds = node_number(resources, "cpu_seconds"),
-        .memory_bytes = node_number(resources, "memory_bytes"),
-        .file_size_bytes = node_number(resources, "max_file_size_bytes"),
-        .processes = root ? 0 : node_number(resources, "max_processes"),
-    };
+                       "no cgroup is made for a command, whose use is sampled");
+    limits.out = read_stream_limit(node_get(stdio, "stdout"));
+    limits.err = read_stream_limit(node_get(stdio, "stderr"));
+    return limits;
 }
 
 static void add_edge(struct commands *commands, struct edge edge, const char *caller)

@@ -49,6 +49,18 @@ static void add_workdir(struct loader *loader, const struct node *node)
     loader_add(loader, &loader->sets[POLICY_FLOOR], wish);
 }
 
+struct policy_limits loader_read_resources(const struct node *resources)
+{
+    return (struct policy_limits){
+        .output_bytes = node_number(resources, "max_output_bytes"),
+        .wall_time_ms = node_number(resources, "wall_time_seconds") * 1000,
+        .cpu_seconds = node_number(resources, "cpu_seconds"),
+        .memory_bytes = node_number(resources, "memory_bytes"),
+        .file_size_bytes = node_number(resources, "max_file_size_bytes"),
+        .processes = node_number(resources, "max_processes"),
+    };
+}
+
 void loader_add_floor(struct loader *loader)
 {
     static const struct {
@@ -75,6 +87,8 @@ void loader_add_floor(struct loader *loader)
     loader_add_paths(loader, &loader->bypassed, node_get(files, "bypass_protection"),
                      (struct wish){0}, EXPAND_PATH);
     loader_add_network(loader, node_get(root, "network"), POLICY_FLOOR);
+    loader->policy->grants[POLICY_FLOOR].limits =
+        loader_read_resources(node_get(root, "resources"));
 }
 
 static const uint16_t *read_ports(struct loader *loader, const struct node *list,

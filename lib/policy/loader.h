@@ -146,6 +146,7 @@ void loader_add_account(struct loader *loader);
 void loader_add_groups(struct loader *loader);
 void loader_add_toolchains(struct loader *loader);
 void loader_add_floor(struct loader *loader);
+struct policy_limits loader_read_resources(const struct node *resources);
 void loader_add_network(struct loader *loader, const struct node *node, size_t grants);
 void loader_add_commands(struct loader *loader);
 void loader_add_tools(struct loader *loader);

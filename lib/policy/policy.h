@@ -35,7 +35,7 @@ struct policy_stream_limit {
     bool terminate;     /* past it, stop the command rather than drop the rest */
 };
 
-/* 0 is no limit. */
+/* 0 is no limit. The floor's are the ceilings of each job. */
 struct policy_limits {
     struct policy_stream_limit out, err;
     uint64_t output_bytes; /* both streams together; past it the command is stopped */

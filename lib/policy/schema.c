@@ -89,6 +89,11 @@ static const struct shape resources = {
            {"fallback", CHOICE("fail_if_weaker", "warn_if_weaker")}),
 };
 
+static const struct shape job_resources = {
+    FIELDS({"memory_bytes", &count}, {"cpu_seconds", &span}, {"max_file_size_bytes", &count},
+           {"max_processes", &span}),
+};
+
 static const struct shape sandbox = {
     FIELDS({"fs_read", &texts}, {"fs_write", &texts}, {"fs_read_file", &texts},
            {"fs_write_file", &texts}, {"exec_paths", &texts}, {"argv_prepend", &texts},
@@ -158,6 +163,7 @@ static const struct shape profile = {
                                         {"set_vars", &variables},
                                         {"case_insensitive_vars", &boolean}))},
            {"network", &network},
+           {"resources", &job_resources},
            {"command_policies", &command_policies},
            {"launch_pacing", &pacing},
            {"isolation", CHOICE("namespaces", "landlock")}),

@@ -132,6 +132,15 @@ static void put_stream_limit(struct report *report, struct json_object *object, 
                limit->max_bytes);
 }
 
+static void put_resources(struct report *report, struct json_object *object,
+                          const struct policy_grants *grants)
+{
+    put_number(report, object, "cpu_seconds", grants->limits.cpu_seconds);
+    put_number(report, object, "memory_bytes", grants->limits.memory_bytes);
+    put_number(report, object, "max_processes", grants->limits.processes);
+    put_number(report, object, "max_file_size_bytes", grants->limits.file_size_bytes);
+}
+
 static void put_launch(struct report *report, struct json_object *object,
                        const struct policy_grants *grants)
 {
@@ -159,10 +168,7 @@ static void put_launch(struct report *report, struct json_object *object,
     put_stream_limit(report, object, "stderr", &grants->limits.err);
     put_number(report, object, "max_output_bytes", grants->limits.output_bytes);
     put_number(report, object, "wall_time_seconds", grants->limits.wall_time_ms / 1000);
-    put_number(report, object, "cpu_seconds", grants->limits.cpu_seconds);
-    put_number(report, object, "memory_bytes", grants->limits.memory_bytes);
-    put_number(report, object, "max_processes", grants->limits.processes);
-    put_number(report, object, "max_file_size_bytes", grants->limits.file_size_bytes);
+    put_resources(report, object, grants);
 }
 
 static void put_command(struct report *report, struct json_object *commands,
@@ -207,6 +213,7 @@ char *execd_policy_show(const struct execd_policy *handle, enum execd_format for
     if (policy->isolation != POLICY_UNCONFINED) {
         put_files(&report, floor, &policy->grants[POLICY_FLOOR]);
         put_network(&report, floor, &policy->grants[POLICY_FLOOR].network);
+        put_resources(&report, floor, &policy->grants[POLICY_FLOOR]);
         put_texts(&report, floor, "allow_vars", policy->passed_vars);
         put_texts(&report, floor, "deny_vars", policy->denied_vars);
     }

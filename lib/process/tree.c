@@ -21,6 +21,8 @@ enum {
     WALK_LIMIT_MS = 250,
     STAT_PARENT = 4, /* field numbers in proc(5) */
     STAT_GROUP = 5,
+    STAT_FIRST_TIME = 14,
+    STAT_LAST_TIME = 17,
     STAT_THREADS = 20,
     STAT_START = 22,
 };
@@ -71,8 +73,11 @@ int tree_describe(pid_t pid, struct tree_process *process)
     /* A process whose first thread has exited reads as a zombie. */
     if (state == 'Z' && fields[STAT_THREADS] > 1)
         state = 'S';
-    *process = (struct tree_process){pid, (pid_t)fields[STAT_PARENT], (pid_t)fields[STAT_GROUP],
-                                     state, fields[STAT_START]};
+    *process = (struct tree_process){pid,   (pid_t)fields[STAT_PARENT], (pid_t)fields[STAT_GROUP],
+                                     state, fields[STAT_START],         fields[STAT_THREADS],
+                                     0};
+    for (int i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
+        process->cpu_ticks += fields[i];
     return 0;
 }
 
@@ -94,11 +99,16 @@ int tree_children(struct buffer *pids)
 }
 
 /* Each thread lists only the children that it made. */
-static void read_children(pid_t parent, struct buffer *pids)
+void tree_children_of(const struct tree_process *parent, struct buffer *pids)
 {
     char path[PATH_BYTES];
 
-    snprintf(path, sizeof(path), "/proc/%d/task", parent);
+    if (parent->threads == 1) {
+        snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent->pid, parent->pid);
+        read_pids(AT_FDCWD, path, pids);
+        return;
+    }
+    snprintf(path, sizeof(path), "/proc/%d/task", parent->pid);
     DIR *tasks = opendir(path);
     if (!tasks)
         return;
@@ -134,7 +144,7 @@ static void add_children(const struct tree_process *parent, pid_t self, struct b
     struct buffer pids = {0};
     size_t before = processes->length;
 
-    read_children(parent->pid, &pids);
+    tree_children_of(parent, &pids);
     for (size_t i = 0; i < pids.length / sizeof(pid_t); i++) {
         pid_t pid = ((const pid_t *)pids.data)[i];
         struct tree_process child;

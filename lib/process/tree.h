@@ -11,6 +11,8 @@ struct tree_process {
     pid_t pid, parent, pgid;
     char state;
     uint64_t start_ticks; /* tells it from a later process with the same pid */
+    uint64_t threads;
+    uint64_t cpu_ticks; /* with those of the children that it has waited for */
 };
 
 /* Fails, with the cause, unless /proc is this PID namespace's and lists children. */
@@ -20,6 +22,9 @@ int tree_describe(pid_t pid, struct tree_process *process);
 
 /* Appends the pid_t of each of the caller's own children. Until it reaps one, its pid is safe. */
 int tree_children(struct buffer *pids);
+
+/* The same for another's children, whose pids may be recycled at any time. */
+void tree_children_of(const struct tree_process *parent, struct buffer *pids);
 
 /* Appends a struct tree_process for each live descendant of `root`, parents first. */
 void tree_collect(pid_t root, struct buffer *processes);

@@ -115,6 +115,15 @@ static int apply_narrow_filter(const struct sandbox *sandbox, size_t grants)
     return install(&filter_narrow[network][reach]);
 }
 
+/* A command's RLIMIT_NPROC, or 0. It leaves room for a sample to find the limit passed. The kernel
+ * counts by user namespace, so in a new one it counts just this launch. It exempts root. */
+static rlim_t process_backstop(const struct sandbox *sandbox, size_t grants)
+{
+    uint64_t limit = grants == POLICY_FLOOR ? 0 : sandbox->policy->grants[grants].limits.processes;
+
+    return limit && getuid() != 0 ? 2 * limit : 0;
+}
+
 static int restrict_access(const struct sandbox *sandbox, size_t grants,
                            const struct sandbox_view *view, const int *fds, size_t fd_count)
 {
@@ -128,9 +137,7 @@ static int restrict_access(const struct sandbox *sandbox, size_t grants,
     }
     if (!confined)
         return 0;
-    /* The kernel counts processes by user namespace, so in a new one it counts just this launch's.
-     */
-    if (sandbox->policy->grants[grants].limits.processes && (rc = enter_own_user_namespace()) < 0)
+    if (process_backstop(sandbox, grants) && (rc = enter_own_user_namespace()) < 0)
         return rc;
     rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
                                        : landlock_apply(view->ruleset_fd);
@@ -181,12 +188,14 @@ static int enter_directory(const char *path)
     return fchdir(directory) < 0 && chdir(SANDBOX_NOWHERE_PATH) < 0 ? -errno : 0;
 }
 
-static int apply_limits(const struct policy_limits *limits, const struct rlimit *wanted)
+static int apply_limits(const struct sandbox *sandbox, size_t grants, const struct rlimit *wanted)
 {
-    const rlim_t granted[RLIM_NLIMITS] = {[RLIMIT_CPU] = limits->cpu_seconds,
-                                          [RLIMIT_DATA] = limits->memory_bytes,
+    const struct policy_limits *limits = &sandbox->policy->grants[grants].limits;
+    /* An orphan leaves the tree that is sampled for a command, though not the job's. */
+    bool bounds_cpu = grants != POLICY_FLOOR && limits->cpu_seconds;
+    const rlim_t granted[RLIM_NLIMITS] = {[RLIMIT_CPU] = bounds_cpu ? limits->cpu_seconds + 1 : 0,
                                           [RLIMIT_FSIZE] = limits->file_size_bytes,
-                                          [RLIMIT_NPROC] = limits->processes};
+                                          [RLIMIT_NPROC] = process_backstop(sandbox, grants)};
 
     for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++) {
         struct rlimit own, limit = wanted[resource];
@@ -221,5 +230,5 @@ int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process 
         return rc;
     /* Last, since the steps above need descriptors. */
     *step = "cannot set its limits";
-    return apply_limits(&sandbox->policy->grants[grants].limits, process->limits);
+    return apply_limits(sandbox, grants, process->limits);
 }

@@ -9,6 +9,8 @@
 #include "policy/handle.h"
 #include "policy/list.h"
 #include "policy/outline.h"
+#include "sandbox/capacity.h"
+#include "sandbox/cgroup.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 
@@ -105,6 +107,33 @@ static bool check_namespaces(struct arena *arena, bool *failed, struct json_obje
     return trial.step == STEP_COUNT;
 }
 
+static void check_limits(struct arena *arena, bool *failed, struct json_object *checks)
+{
+    struct capacity job = capacity_of_job();
+    bool bounded = getuid() != 0 || capacity_has_own_pid_max();
+    char path[PATH_MAX];
+    bool delegated = cgroup_find_delegated(path);
+
+    add_check(failed, checks, "limits: sampling", true,
+              text_printf(arena,
+                          "by default a job is ended past %ju MiB of memory, %ju processes and "
+                          "threads, or %ju MiB in /dev/shm; the OOM killer takes jobs first",
+                          (uintmax_t)job.memory_bytes >> 20, (uintmax_t)job.processes,
+                          (uintmax_t)job.shm_bytes >> 20));
+    add_check(failed, checks, "limits: backstop", bounded,
+              bounded ? text_printf(arena, "%s holds a sandbox to %ju processes and threads",
+                                    getuid() ? "RLIMIT_NPROC" : "pid_max",
+                                    (uintmax_t)capacity_of_sandbox(0))
+                      : "only sampling stops a fork storm of root's; needs Linux 6.14");
+    add_check(failed, checks, "limits: cgroup", delegated,
+              !delegated
+                  ? "none is delegated, so a job can overshoot its limits between samples"
+                  : text_printf(arena, "a job with limits gets a cgroup beneath %s, which %s", path,
+                                cgroup_can_limit(path)
+                                    ? "holds it to them"
+                                    : "counts CPU time; memory and processes are sampled"));
+}
+
 int execd_policy_check_kernel(const struct execd_policy *handle, struct execd_error *error)
 {
     const struct policy *policy = handle->policy;
@@ -133,6 +162,7 @@ char *execd_doctor(enum execd_format format, bool *usable)
         add_check(&failed, checks, landlock_features[i].name, works,
                   works ? landlock_features[i].use : landlock_features[i].gap);
     }
+    check_limits(&arena, &failed, checks);
     bool weak = filters && abi > 0;
     outline_put(&failed, report, "landlock_abi", json_object_new_int(abi));
     outline_put(&failed, report, "usable", json_object_new_boolean(weak && namespaces));

@@ -1,5 +1,7 @@
 host_sources += lib/sandbox/doctor.c lib/sandbox/host.h lib/sandbox/landlock.c \
 	lib/sandbox/landlock.h lib/sandbox/sandbox.h lib/sandbox/start.c lib/sandbox/state.h
+host_sources += lib/sandbox/capacity.c lib/sandbox/capacity.h lib/sandbox/cgroup.c \
+	lib/sandbox/cgroup.h
 helper_sources += lib/sandbox/covers.c lib/sandbox/covers.h lib/sandbox/watch.c lib/sandbox/watch.h
 helper_sources += lib/sandbox/confine.c lib/sandbox/filter.h lib/sandbox/layout.c \
 	lib/sandbox/layout.h lib/sandbox/mounts.c lib/sandbox/mounts.h lib/sandbox/network.c \

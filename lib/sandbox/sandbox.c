@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "base/message.h"
 #include "policy/rules.h"
+#include "sandbox/capacity.h"
 #include "sandbox/covers.h"
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
@@ -52,23 +53,6 @@ static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
         (sandbox->own_mount_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot prepare the sandbox's mounts");
     return 0;
-}
-
-/* Sandboxes share the workdir and /tmp, where programs make names from their pids. A kernel without
- * checkpoint and restore has no such setting, and counts from 2. */
-static void start_pids_at_random(void)
-{
-    struct buffer text = {0};
-    int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
-
-    if (fd >= 0 && buffer_read_file(&text, AT_FDCWD, "/proc/sys/kernel/pid_max", 32) == 0) {
-        uint32_t limit = (uint32_t)strtoul(buffer_string(&text), NULL, 10);
-
-        /* Not near the end, from where all would go on at the same number. */
-        dprintf(fd, "%u", limit / 16 + arc4random_uniform(limit / 8 * 7));
-    }
-    buffer_free(&text);
-    io_close(&fd);
 }
 
 /* The bounding set is narrowed once, here, and inherited. It takes nothing that we hold away. */
@@ -152,13 +136,12 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
     int high = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, RESERVED_FDS - 1);
     io_close(&high);
     int rc = begin_network(sandbox, error); /* nearly every floor has one */
-    if (rc == 0 && (rc = mount_own_systems(sandbox, error)) == 0)
-        start_pids_at_random();
-    return rc;
+    return rc < 0 ? rc : mount_own_systems(sandbox, error);
 }
 
 static int begin_floor(struct sandbox *sandbox, struct execd_error *error)
 {
+    capacity_set_up_pids(sandbox->policy->grants[POLICY_FLOOR].limits.processes);
     int rc = watch_create(sandbox->policy, &sandbox->watch);
 
     return rc < 0 ? error_system(error, rc, "cannot watch the protected paths")
@@ -203,6 +186,11 @@ int sandbox_finish(struct sandbox *sandbox, struct execd_error *error)
     if (sandbox->ready && sandbox->watch)
         watch_announce_ready(sandbox->watch);
     return rc;
+}
+
+const char *sandbox_shm_path(const struct sandbox *sandbox)
+{
+    return sandbox->policy->isolation == POLICY_NAMESPACES ? STAGE_PATH : "/dev/shm";
 }
 
 int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fds, int *broker_fd,

@@ -100,6 +100,9 @@ const char *const *sandbox_notes(const struct sandbox *sandbox, struct arena *ar
  * network namespace never changes. */
 uint64_t sandbox_generation(const struct sandbox *sandbox);
 
+/* A path on the file system that jobs see at /dev/shm. */
+const char *sandbox_shm_path(const struct sandbox *sandbox);
+
 /* Opens a pseudo-terminal that has a name in every view. Returns the master, or -errno. */
 int sandbox_open_terminal(const struct sandbox *sandbox);
 

@@ -12,6 +12,7 @@
 #include "base/limit.h"
 #include "base/spawn.h"
 #include "process/tree.h"
+#include "sandbox/capacity.h"
 #include "supervisor/supervisor.h"
 
 struct hello {
@@ -77,6 +78,16 @@ static int read_policy(struct supervisor *supervisor, struct execd_error *error)
     return 0;
 }
 
+/* The kernel counts by user namespace, so this is on all the sandbox's processes and on no others.
+ * Our own keep the host's limit, and can still fork when jobs cannot. */
+static void bound_processes(struct keeper_setup *setup)
+{
+    struct rlimit *limit = &setup->limits[RLIMIT_NPROC];
+    uint64_t most = capacity_of_sandbox(setup->policy->grants[POLICY_FLOOR].limits.processes);
+
+    *limit = (struct rlimit){MIN(limit->rlim_cur, most), MIN(limit->rlim_max, most)};
+}
+
 static int set_up_sandbox(struct supervisor *supervisor, const char *helper_dir,
                           struct execd_error *error)
 {
@@ -92,6 +103,8 @@ static int set_up_sandbox(struct supervisor *supervisor, const char *helper_dir,
     if (setup->policy->command_count && stat(shim, &setup->shim) < 0)
         return error_system(error, errno, "cannot find %s", shim);
 
+    if (setup->policy->isolation == POLICY_NAMESPACES)
+        bound_processes(setup);
     int rc = sandbox_open(setup->sandbox, setup->policy, shim, error);
     if (rc < 0 || (rc = tree_check(error)) < 0 ||
         (rc = grants_view(supervisor, POLICY_FLOOR, &setup->floor, error)) < 0)

@@ -9,6 +9,7 @@
 #include "cli.h"
 #include "daemon/client.h"
 #include "output_file.h"
+#include "wire/job.h"
 
 static const char help[] =
     "Usage: agent-sandbox exec [OPTIONS] [--] LINE        run a shell line\n"
@@ -22,6 +23,11 @@ static const char help[] =
     "  --drain-grace D          how long a leftover may hold output or run on (default 2s)\n"
     "  --terminate-grace D      from SIGTERM to SIGKILL (default 200ms)\n"
     "  --max-output BYTES       keep the head and the tail of each stream; K, M and G multiply\n"
+    "  --on-max-output truncate|end   or end the job there, with status 137\n"
+    "  --max-memory SIZE        end the job, with status 137, once it uses more memory\n"
+    "  --max-processes N        the same for processes and threads at once\n"
+    "  --max-cpu D              the same for CPU time\n"
+    "  --max-file-size SIZE     no file can be written past SIZE\n"
     "  --report FILE            write the result as JSON\n"
     "  --cwd-file FILE          write the directory in which the shell ended\n"
     "  --notes stderr|report    where notes go (default stderr, and the report)\n"
@@ -42,6 +48,11 @@ enum {
     DRAIN_GRACE,
     TERMINATE_GRACE,
     MAX_OUTPUT,
+    ON_MAX_OUTPUT,
+    MAX_MEMORY,
+    MAX_PROCESSES,
+    MAX_CPU,
+    MAX_FILE_SIZE,
     REPORT,
     CWD_FILE,
     NOTES,
@@ -61,6 +72,11 @@ static const struct option long_options[] = {
     {"drain-grace", required_argument, NULL, DRAIN_GRACE},
     {"terminate-grace", required_argument, NULL, TERMINATE_GRACE},
     {"max-output", required_argument, NULL, MAX_OUTPUT},
+    {"on-max-output", required_argument, NULL, ON_MAX_OUTPUT},
+    {"max-memory", required_argument, NULL, MAX_MEMORY},
+    {"max-processes", required_argument, NULL, MAX_PROCESSES},
+    {"max-cpu", required_argument, NULL, MAX_CPU},
+    {"max-file-size", required_argument, NULL, MAX_FILE_SIZE},
     {"report", required_argument, NULL, REPORT},
     {"cwd-file", required_argument, NULL, CWD_FILE},
     {"notes", required_argument, NULL, NOTES},
@@ -100,6 +116,15 @@ static bool read_grace(const char *option, int64_t *grace_ms)
     return valid;
 }
 
+static bool read_count(const char *option, int *count)
+{
+    uint64_t value = 0;
+    bool valid = cli_number(option, optarg, 1, INT32_MAX, &value);
+
+    *count = (int)value;
+    return valid;
+}
+
 static bool read_choice(struct invocation *call, int code)
 {
     static const char *const notes[] = {"stderr", "report", NULL};
@@ -115,6 +140,9 @@ static bool read_choice(struct invocation *call, int code)
     } else if (code == WIRING) {
         valid = cli_choice("--wiring", optarg, wirings, &index);
         call->job.wiring = (enum execd_wiring)index;
+    } else if (code == ON_MAX_OUTPUT) {
+        valid = cli_choice("--on-max-output", optarg, job_max_output_names, &index);
+        call->job.on_max_output = (enum execd_on_max_output)index;
     } else if (code == LEFTOVERS) {
         valid = cli_choice("--leftovers", optarg, leftovers, &index);
         call->job.leftovers = (enum execd_leftovers)index;
@@ -137,6 +165,15 @@ static bool read_option(struct invocation *call, int code, char **argv)
         return read_grace("--terminate-grace", &call->job.terminate_grace_ms);
     case MAX_OUTPUT:
         return cli_size("--max-output", optarg, &call->job.max_output_bytes);
+    case MAX_MEMORY:
+        return cli_size("--max-memory", optarg, &call->job.max_memory_bytes);
+    case MAX_PROCESSES:
+        return read_count("--max-processes", &call->job.max_processes);
+    case MAX_CPU:
+        return cli_duration("--max-cpu", optarg, &call->job.max_cpu_ms);
+    case MAX_FILE_SIZE:
+        return cli_size("--max-file-size", optarg, &call->job.max_file_size_bytes);
+    case ON_MAX_OUTPUT:
     case NOTES:
     case WIRING:
     case LEFTOVERS:
@@ -193,6 +230,8 @@ static int read_arguments(struct invocation *call, int argc, char **argv)
         strncmp(call->operands[1], "--", 2) == 0 && strcmp(argv[optind - 1], "--") != 0 &&
         strchr(call->operands[0], ' '))
         return cli_fail("%s comes after the line; options go before it", call->operands[1]);
+    if (job->on_max_output && !job->max_output_bytes)
+        return cli_fail("--on-max-output end needs --max-output");
     if (job->background && (call->report.path || call->cwd_file.path))
         return cli_fail("a background job has no result yet; use `agent-sandbox wait ID`");
     if (job->leftovers == EXECD_LEFTOVERS_KEEP && !call->need_daemon && !job->background &&

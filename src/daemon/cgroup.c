@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "sandbox/cgroup.h"
 #include "server.h"
 
 int cgroup_locate(const char *given, struct arena *arena, const char **directory,
@@ -21,6 +22,7 @@ int cgroup_locate(const char *given, struct arena *arena, const char **directory
         return error_set(error, EINVAL, "--cgroup %s is not a cgroup v2 directory", given);
     if (access(path, W_OK) < 0)
         return error_system(error, errno, "--cgroup %s is not delegated to you", given);
+    cgroup_enable_controllers(path);
     *directory = arena_strdup(arena, path);
     return *directory ? 0 : error_no_memory(error);
 }

@@ -59,6 +59,8 @@ static void put_ending(struct answer *answer, struct jobs_entry *job)
     int status = job->line ? job->line->status : EXECD_STATUS_FAULT;
     put(answer, "exit_code", json_object_new_int(status));
     put(answer, "outcome", json_text(outcome));
+    if (job->line && job->line->limit)
+        put(answer, "limit", json_text(job->line->limit));
     if (job->line && job->line->outcome == EXECD_EXITED)
         say(answer, "exit code %d", status);
     else

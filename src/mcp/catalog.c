@@ -46,8 +46,9 @@ struct field {
 
 #define ENDING_FIELDS                                                                              \
     FIELD("outcome", KIND_TEXT, REQUIRED,                                                          \
-          "running, exited, signaled, timed_out, syntax_error, cancelled, or failed if the "       \
-          "sandbox itself did."),                                                                  \
+          "running, exited, signaled, timed_out, syntax_error, cancelled, limit, or failed if "    \
+          "the sandbox itself did."),                                                              \
+    FIELD("limit", KIND_TEXT, OPTIONAL, "memory, processes, cpu or file_size."),                   \
     FIELD("exit_code", KIND_COUNT, OPTIONAL,                                                       \
           "Absent while the command runs. 124 is a timeout, 126 a refusal, 127 not found.")
 
@@ -90,6 +91,10 @@ static const struct field run_input[] = {
           "write_job."),
     FIELD("tty", KIND_FLAG, OPTIONAL,
           "Run on a terminal, for a REPL or a prompt. All output is then stdout."),
+    FIELD("max_memory_bytes", KIND_COUNT, OPTIONAL, "End the job if all of it uses more."),
+    FIELD("max_processes", KIND_COUNT, OPTIONAL, "The same; threads count."),
+    FIELD("max_cpu_seconds", KIND_SECONDS, OPTIONAL, "The same."),
+    FIELD("max_file_size_bytes", KIND_COUNT, OPTIONAL, "For each file that it writes."),
     {0},
 };
 

@@ -37,6 +37,11 @@ static bool flag(const struct rpc_call *call, const char *name)
     return json_object_get_boolean(argument(call, name));
 }
 
+static uint64_t count(const struct rpc_call *call, const char *name)
+{
+    return json_object_get_uint64(argument(call, name));
+}
+
 static uint64_t milliseconds(const struct rpc_call *call, const char *name)
 {
     double ms = json_object_get_double(argument(call, name)) * 1000;
@@ -180,6 +185,10 @@ static int start(struct tools *tools, const struct rpc_call *call, struct jobs_e
             .cwd = directory_for(tools, directory, &cwd),
             .session = session && *session ? session : NULL,
             .timeout_ms = milliseconds(call, "timeout_seconds"),
+            .max_memory_bytes = count(call, "max_memory_bytes"),
+            .max_processes = (int)MIN(count(call, "max_processes"), INT32_MAX),
+            .max_cpu_ms = milliseconds(call, "max_cpu_seconds"),
+            .max_file_size_bytes = count(call, "max_file_size_bytes"),
             .input = piped ? NULL : json_object_get_string(input),
             .input_length = piped ? 0 : input_length,
             /* A background job's result may never come. */
