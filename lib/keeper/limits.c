@@ -92,12 +92,14 @@ static enum limit sample(struct keeper *keeper)
     enum limit passed = job_cgroup_verdict(&limits->cgroup, job->fds[SLOT_CGROUP], meter->most);
     if (passed || (passed = meter_sample(meter, getpid(), observe_shm(keeper))))
         return passed;
-    /* Files there outlast their jobs, so all of a sandbox's own /dev/shm counts. */
-    limits->filled_shm = limits->by_default[LIMIT_MEMORY] && meter->shm_bytes > added_bytes &&
-                         (has_namespaces(keeper) ? limits->shm_used_bytes : meter->shm_bytes) >
-                             keeper->capacity.shm_bytes;
+    /* Files there outlast their jobs, so all of a sandbox's own /dev/shm counts, but not against a
+     * job that adds little to it. */
+    uint64_t room = keeper->capacity.shm_bytes;
+    limits->filled_shm =
+        limits->by_default[LIMIT_MEMORY] && meter->shm_bytes > MAX(added_bytes, room / 16) &&
+        (has_namespaces(keeper) ? limits->shm_used_bytes : meter->shm_bytes) > room;
     if (limits->filled_shm)
-        meter->most[LIMIT_MEMORY] = keeper->capacity.shm_bytes;
+        meter->most[LIMIT_MEMORY] = room;
     return limits->filled_shm ? LIMIT_MEMORY : LIMIT_NONE;
 }
 

@@ -44,16 +44,21 @@ int tree_check(struct execd_error *error)
     return 0;
 }
 
+ssize_t tree_read_start(int directory_fd, const char *path, char *text, size_t size)
+{
+    int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
+    io_close(&fd);
+    text[MAX(got, 0)] = '\0';
+    return got;
+}
+
 static ssize_t read_start(pid_t pid, const char *file, char *text, size_t size)
 {
     char path[PATH_BYTES];
 
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
-    io_close(&fd);
-    text[MAX(got, 0)] = '\0';
-    return got;
+    return tree_read_start(AT_FDCWD, path, text, size);
 }
 
 int tree_describe(pid_t pid, struct tree_process *process)

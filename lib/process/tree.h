@@ -18,6 +18,9 @@ struct tree_process {
 /* Fails, with the cause, unless /proc is this PID namespace's and lists children. */
 int tree_check(struct execd_error *error);
 
+/* Reads one of the kernel's files in one call, and ends the text with a NUL even if that fails. */
+ssize_t tree_read_start(int directory_fd, const char *path, char *text, size_t size);
+
 int tree_describe(pid_t pid, struct tree_process *process);
 
 /* Appends the pid_t of each of the caller's own children. Until it reaps one, its pid is safe. */

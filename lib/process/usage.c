@@ -16,7 +16,8 @@
 
 enum {
     PATH_BYTES = 64,
-    FILE_BYTES = 1024 * 1024, /* a status lists every group */
+    SMALL_FILE_BYTES = 512,
+    FILE_BYTES = 64 * 1024, /* a status lists every group */
     RECOUNT_MS = 10,
     WALK_LIMIT_MS = 500,
     PIDS_FOR_EACH_TASK = 4, /* how far back count_session looks */
@@ -45,20 +46,23 @@ static uint64_t number_after(const char *text, const char *key, uint64_t otherwi
     return isdigit((unsigned char)*found) ? strtoull(found, NULL, 10) : otherwise;
 }
 
-static const char *read_text(struct buffer *text, int directory_fd, const char *path)
+/* Always on the stack: a status has a job's words, and the next shell inherits a keeper's heap. */
+struct text {
+    char bytes[FILE_BYTES];
+};
+
+static const char *read_text(struct text *text, int directory_fd, const char *path)
 {
-    text->length = 0;
-    buffer_read_file(text, directory_fd, path, FILE_BYTES);
-    return buffer_string(text);
+    tree_read_start(directory_fd, path, text->bytes, sizeof(text->bytes));
+    return text->bytes;
 }
 
 uint64_t usage_read_number(int directory_fd, const char *path, const char *key, uint64_t otherwise)
 {
-    struct buffer text = {0};
-    uint64_t number = number_after(read_text(&text, directory_fd, path), key, otherwise);
+    char text[SMALL_FILE_BYTES];
 
-    buffer_free(&text);
-    return number;
+    tree_read_start(directory_fd, path, text, sizeof(text));
+    return number_after(text, key, otherwise);
 }
 
 static const char *proc_path(char path[PATH_BYTES], pid_t pid, const char *file)
@@ -75,7 +79,7 @@ static uint64_t bytes_after(const char *text, const char *key)
 /* A storm of busy processes leaves the caller too little CPU time to walk it. This counts the
  * newest tasks of the caller's session with one quick call each, and only if the machine has
  * enough. */
-static uint64_t count_session(uint64_t most, struct buffer *text)
+static uint64_t count_session(uint64_t most, struct text *text)
 {
     const char *load = read_text(text, AT_FDCWD, "/proc/loadavg");
     pid_t self = getpid();
@@ -92,7 +96,7 @@ static uint64_t count_session(uint64_t most, struct buffer *text)
     return count;
 }
 
-static void add_member(struct usage *usage, const struct tree_process *process, struct buffer *text)
+static void add_member(struct usage *usage, const struct tree_process *process, struct text *text)
 {
     char path[PATH_BYTES];
     const char *status = read_text(text, AT_FDCWD, proc_path(path, process->pid, "status"));
@@ -126,7 +130,8 @@ static void add_member(struct usage *usage, const struct tree_process *process, 
 void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage)
 {
     uint64_t recount_us = 0, deadline_us = clock_after_ms(WALK_LIMIT_MS), in_session = 0;
-    struct buffer pids = {0}, text = {0};
+    struct buffer pids = {0};
+    struct text text;
     bool whole_session = root == getpid();
 
     *usage = (struct usage){0};
@@ -149,7 +154,6 @@ void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage)
         tree_children_of(&process, &pids);
     }
     usage->tasks = MAX(usage->tasks, in_session);
-    buffer_free(&text);
     buffer_free(&pids);
 }
 
@@ -158,7 +162,7 @@ void usage_free(struct usage *usage)
     buffer_free(&usage->members);
 }
 
-static bool has_memory(pid_t pid, struct buffer *text)
+static bool has_memory(pid_t pid, struct text *text)
 {
     char path[PATH_BYTES];
     const char *status = read_text(text, AT_FDCWD, proc_path(path, pid, "status"));
@@ -169,7 +173,7 @@ static bool has_memory(pid_t pid, struct buffer *text)
 struct usage_memory usage_apportion(const struct usage *usage)
 {
     struct usage_memory sum = {0};
-    struct buffer text = {0};
+    struct text text;
     struct member member;
     char path[PATH_BYTES];
 
@@ -189,7 +193,6 @@ struct usage_memory usage_apportion(const struct usage *usage)
         sum.private_bytes += member.memory.private_bytes;
         sum.shared_bytes += member.memory.shared_bytes;
     }
-    buffer_free(&text);
     return sum;
 }
 

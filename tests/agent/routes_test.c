@@ -19,6 +19,8 @@ static const struct job {
     const char *const *script; /* and its arguments */
     const char *cwd, *input;
     unsigned timeout_ms, max_output_bytes;
+    unsigned max_memory_bytes, max_cpu_ms, max_file_size_bytes;
+    int max_processes;
     bool tty;
     bool not_for_mcp; /* it cuts long output in its own way, and its arguments are UTF-8 */
 
@@ -32,6 +34,13 @@ static const struct job {
     {.line = "echo $LINENO\nno-such-program", .status = 127, .out = "1\n"},
     {.line = "echo ran; echo (", .status = 2, .out = ""},
     {.line = "for ((;;)); do ((1)); done", .timeout_ms = 50, .status = 124, .out = ""},
+    {.line = "exec dd if=/dev/zero of=/dev/null bs=200M count=500",
+     .max_memory_bytes = 96 << 20,
+     .status = 137,
+     .out = ""},
+    {.line = "exec sh -c 'sleep 60 | sleep 60'", .max_processes = 2, .status = 137, .out = ""},
+    {.line = "for ((;;)); do ((1)); done", .max_cpu_ms = 20, .status = 137, .out = ""},
+    {.line = "exec seq 9999 >big", .max_file_size_bytes = 4096, .status = 137, .out = ""},
     {.line = "wc -c", .out = "0\n"},
     {.line = "tr a b", .input = "banana", .out = "bbnbnb"},
     {.line = "printf 'é\\0\\033\"\\\\'", .out = "é"},
@@ -80,6 +89,10 @@ static struct json_object *by_library(const struct job *job)
                                         .input_length = job->input ? strlen(job->input) : 0,
                                         .timeout_ms = job->timeout_ms,
                                         .max_output_bytes = job->max_output_bytes,
+                                        .max_memory_bytes = job->max_memory_bytes,
+                                        .max_processes = job->max_processes,
+                                        .max_cpu_ms = job->max_cpu_ms,
+                                        .max_file_size_bytes = job->max_file_size_bytes,
                                         .notes = EXECD_NOTES_REPORT,
                                         .tty = job->tty};
     struct execd_result *result;
@@ -122,6 +135,14 @@ static struct json_object *by_program(const struct job *job)
         argv[count++] = ALLOWED;
     if (job->max_output_bytes)
         argv[count++] = format("--max-output=%u", job->max_output_bytes);
+    if (job->max_memory_bytes)
+        argv[count++] = format("--max-memory=%u", job->max_memory_bytes);
+    if (job->max_processes)
+        argv[count++] = format("--max-processes=%d", job->max_processes);
+    if (job->max_cpu_ms)
+        argv[count++] = format("--max-cpu=%ums", job->max_cpu_ms);
+    if (job->max_file_size_bytes)
+        argv[count++] = format("--max-file-size=%u", job->max_file_size_bytes);
     if (job->tty)
         argv[count++] = "--tty";
     argv[count++] = job->script ? "-f" : "--";
@@ -148,9 +169,12 @@ static struct json_object *by_mcp(const struct job *job)
     if (!job->line || job->not_for_mcp)
         return NULL;
     struct json_object *result = client_use(
-        "run_command", format("`command`:%s,`cwd`:%s,`stdin`:%s,`timeout_seconds`:%ue-3,`tty`:%s",
+        "run_command", format("`command`:%s,`cwd`:%s,`stdin`:%s,`timeout_seconds`:%ue-3,`tty`:%s,"
+                              "`max_memory_bytes`:%u,`max_processes`:%d,`max_cpu_seconds`:%ue-3,`"
+                              "max_file_size_bytes`:%u",
                               quoted(job->line), quoted(job->cwd), quoted(job->input),
-                              job->timeout_ms, job->tty ? "true" : "false"));
+                              job->timeout_ms, job->tty ? "true" : "false", job->max_memory_bytes,
+                              job->max_processes, job->max_cpu_ms, job->max_file_size_bytes));
     json_put(result, "status", json_object_get(at(result, "/exit_code")));
     forget(result, WORDS("exit_code"));
     return result;

@@ -123,17 +123,6 @@ static const struct scenario scenarios[] = {
      "paced \"'launch_pacing': {'burst': 2, 'applies_to': 'all'},\"\n",
      "4 500\n\n2 500 2 500\n"},
 
-    {"max_processes_counts_each_launch_apart",
-     "limit() { profile \"{'command_policies': {'commands': {'bash': {'sandbox': {\n"
-     "  'exec_paths': ['/usr/bin', '/bin'], 'resources': {'max_processes': 3 $1}}}}}}\"; }; limit\n"
-     "if [ $UID = 0 ]; then\n"
-     "  says \"root's processes\" run true | grep -qx 125; limit \", 'fallback': 'warn_if_weaker'\"\n"
-     "  says 'max_processes is not enforced' run true | grep -qx 0; exit 77\n"
-     "fi\n"
-     "run --drain-grace 10ms 's=\"sleep 60 &\"; for line in \"$s $s\" \"$s $s\" \"$s $s $s\"; do\n"
-     "  bash -c \"exec sh -c \\\"$line\\\"\" && echo 0 || echo refused; done' 2>/dev/null\n",
-     "0\n0\nrefused\n"},
-
     {"arguments_may_lead_from_the_workdir_to_a_grant",
      "echo s >../s; touch f; profile \"{'extends': 'workspace', 'command_policies': {'commands': {\n"
      "  'cat': {'sandbox': {'fs_read_file': ['../s']}}}}}\"\n"

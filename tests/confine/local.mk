@@ -24,3 +24,7 @@ check_PROGRAMS += $(tool_tests)
 TESTS += $(tool_tests)
 tests_confine_tools_test_SOURCES = tests/confine/tools_test.c $(scenario_sources)
 tests_confine_settings_test_SOURCES = tests/confine/settings_test.c $(scenario_sources)
+
+check_PROGRAMS += tests/confine/limits_test
+TESTS += tests/confine/limits_test
+tests_confine_limits_test_SOURCES = tests/confine/limits_test.c $(scenario_sources)

@@ -195,7 +195,7 @@ static void resource_limits_hold(void **state)
     (void)state;
     write_profile("", "\"resources\": {\"cpu_seconds\": 7, \"max_output_bytes\": 20,"
                       "\"max_file_size_bytes\": 2048, \"memory_bytes\": 104857600},");
-    assert_run(controlled("bash -c 'ulimit -Ht; ulimit -Hf; ulimit -Hd'"), 0, "7\n2\n102400\n");
+    assert_run(controlled("bash -c 'ulimit -Ht; ulimit -Hf; ulimit -Hd'"), 0, "8\n2\nunlimited\n");
     assert_run(controlled("bash -c yes | wc -c"), 0, "20\n");
     write_profile("", "\"resources\": {\"wall_time_seconds\": 1},");
     assert_run(controlled("bash -c 'sleep 99; :'; echo $?"), 0, "124\n");
