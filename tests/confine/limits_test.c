@@ -118,7 +118,7 @@ static const struct scenario scenarios[] = {
      "  'resources': {'max_processes': 3, 'memory_bytes': 100663296}}}}}}\"\n"
      "run \"bash -c 'sleep .1 | sleep .1' & bash -c 'sleep .1 | sleep .1' && wait \\$! && echo apart\"\n"
      "says 'bash was stopped: it passed max_processes' run \"bash -c 'sleep 60 | sleep 60 | sleep 60'\"\n"
-     "says 'it passed memory_bytes' run \"bash -c 'head -c 128M /dev/zero | tail | sleep 60'\"\n"
+     "says 'it passed memory_bytes' run \"bash -c '</dev/zero dd bs=128M count=1 | sleep 60'\"\n"
      "verdict --max-processes 2 \"bash -c 'sleep 60 | sleep 60'\"\n"
      "run --max-file-size 1K \"bash -c 'ulimit -Hf'\"\n",
      "apart\n137\n137\n137 limit processes\n1\n"},
