@@ -99,11 +99,10 @@ static void count_save(struct events *events, struct item *watch, const struct i
         watch->saves += event->mask & IN_MOVED_TO && event->cookie != events->lock_cookie ? 1 : 2;
 }
 
-static void doubt_saves(const void *node, VISIT visit, int depth)
+static void set_saves(const void *node, VISIT visit, void *saves)
 {
     (void)visit;
-    (void)depth;
-    (*(struct item *const *)node)->saves = 0;
+    (*(struct item *const *)node)->saves = *(const unsigned *)saves;
 }
 
 static bool matters(struct events *events, const struct inotify_event *event)
@@ -111,7 +110,7 @@ static bool matters(struct events *events, const struct inotify_event *event)
     struct item *watch = find(&events->watches, (uint64_t)event->wd);
 
     if (event->mask & IN_Q_OVERFLOW)
-        twalk(events->watches, doubt_saves);
+        twalk_r(events->watches, set_saves, &(unsigned){0});
     if (!watch || !event->len)
         return watch || event->mask & IN_Q_OVERFLOW;
     if (watch->interests & EVENTS_SAVES)
@@ -245,4 +244,10 @@ void events_forget_saves(struct events *events, const char *directory)
 
     if (item)
         item->saves = 1;
+}
+
+void events_skip(struct events *events)
+{
+    read_events(events);
+    twalk_r(events->watches, set_saves, &(unsigned){1});
 }

@@ -45,4 +45,7 @@ void events_end(struct events *events);
 bool events_saw_one_save(struct events *events, const char *directory);
 void events_forget_saves(struct events *events, const char *directory);
 
+/* Reads what has happened, and forgets the saves in every directory. */
+void events_skip(struct events *events);
+
 #endif

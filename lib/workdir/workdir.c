@@ -15,8 +15,7 @@
 #include "workdir/places.h"
 
 enum {
-    FIRST_LOOK_US = 6000, /* a shorter job is over before inotify would have paid */
-    POLL_US = 20000,      /* without inotify */
+    POLL_US = 20000, /* without inotify */
     RETRY_US = 1000,
     WRITER_PATIENCE_MS = 100,
     TURN_MS = 50, /* the supervisor has other keepers to serve */
@@ -29,7 +28,6 @@ struct board {
     _Atomic uint64_t identity, shape;
     _Atomic uint64_t quiet_until_us; /* until then, with no event waiting, no scan is needed */
     _Atomic uint64_t latest_held_us;
-    _Atomic bool fresh; /* the scan at the open will do for the first job */
     char live_pid_files[PATH_MAX];
 };
 
@@ -43,7 +41,6 @@ struct workdir {
     int orphans_fd;
     bool prepared; /* nothing has changed since the last scan before a job */
     bool scanned;  /* the checkout's scan is whole */
-    bool fresh;
 };
 
 static int scan(struct workdir *workdir, enum scan_moment moment, uint64_t deadline_us)
@@ -51,7 +48,6 @@ static int scan(struct workdir *workdir, enum scan_moment moment, uint64_t deadl
     struct checkout *checkout = &workdir->checkout;
 
     workdir->board->quiet_until_us = 0;
-    workdir->board->fresh = workdir->fresh = false;
     int rc = moment == SCAN_BEFORE_JOB ? checkout_attach(checkout, true) : 0;
     if (rc == 0 && (rc = checkout_lock(checkout, deadline_us)) != -ETIMEDOUT)
         workdir->scanned = false;
@@ -60,7 +56,14 @@ static int scan(struct workdir *workdir, enum scan_moment moment, uint64_t deadl
         return rc;
     }
     rc = checkout_scan(checkout, moment, clock_now_us() >= workdir->patience_ends_us);
+    /* No job has made those events. A later job is owed the user's among them, if there is one. */
+    if (rc == 0 && moment == SCAN_BEFORE_JOB && !checkout->scan.busy) {
+        events_skip(&workdir->events);
+        workdir->events.stirred &= !checkout->policy->single_job;
+    }
     checkout_unlock(checkout);
+    if (!workdir->events.complete)
+        events_rest(&workdir->events, POLL_US);
     for (size_t i = 0; i < checkout->scan.notes.count; i++) {
         const char *note = checkout->scan.notes.items[i];
 
@@ -113,7 +116,6 @@ void workdir_commit(struct workdir *workdir)
     workdir->board->identity = workdir->checkout.identity;
     workdir->board->latest_held_us = latest_held_us;
     workdir->board->shape = record_shape(&workdir->checkout.scan.record);
-    workdir->board->fresh = workdir->fresh;
     snprintf(workdir->board->live_pid_files, PATH_MAX, "%s",
              texts_join(&workdir->checkout.arena,
                         list_texts(&workdir->checkout.scan.live_pid_files), "\n"));
@@ -141,13 +143,10 @@ int workdir_open(const struct policy *policy, int host_proc_fd, struct workdir *
                        (const void **)&workdir->published);
     if (rc < 0 || (rc = events_open(&workdir->events)) < 0)
         return error_system(error, rc, "cannot watch git's files");
-    if (!policy->single_job) {
-        events_arm(&workdir->events);
-        return 0;
-    }
+    events_arm(&workdir->events);
     /* A failure is met again by the job. */
-    workdir->fresh = scan(workdir, SCAN_BEFORE_JOB, clock_after_ms(TURN_MS)) == 0;
-    events_rest(&workdir->events, FIRST_LOOK_US);
+    if (policy->single_job)
+        scan(workdir, SCAN_BEFORE_JOB, clock_after_ms(TURN_MS));
     return 0;
 }
 
@@ -226,7 +225,6 @@ bool workdir_react(struct workdir *workdir)
         workdir->board->quiet_until_us = quiet_until_us;
         return false;
     }
-    workdir->board->fresh = workdir->fresh = false;
     uint64_t start_us = clock_now_us(), rest_us = events->complete ? 0 : POLL_US;
     bool busy = workdir->checkout.lock_fd >= 0 && storage_header(workdir->checkout.lock_fd).busy_us;
     if (busy) {
@@ -300,7 +298,7 @@ int workdir_job_begin(const struct workdir *workdir, struct workdir_job *job, bo
     uint64_t now_us = clock_read_us(CLOCK_REALTIME);
 
     job->since_us = asked ? job->since_us : now_us;
-    if (!asked && !(board->fresh && !job->storage) && !is_quiet(workdir))
+    if (!asked && !is_quiet(workdir))
         return 1;
     /* The storage may have been made anew, which takes a scan. */
     if (asked || job->lock_fd < 0 || job->storage != (board->identity | 1)) {
