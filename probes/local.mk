@@ -12,7 +12,7 @@ EXTRA_DIST += probes/in-scratch
 
 IN_SCRATCH = $(srcdir)/probes/in-scratch
 
-# SECTIONS picks among: empty pipeline one-shot callers bulk launches timeouts wide idle
+# SECTIONS picks among: empty pipeline one-shot callers bulk launches timeouts wide idle sessions
 bench-executor: all probes/bench/bench
 	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox $(SECTIONS)
 

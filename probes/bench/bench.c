@@ -346,6 +346,21 @@ static void wide(void)
     growth_row("a workdir with a million tracked files", &large, &small);
 }
 
+static long pss_kib(pid_t pid)
+{
+    struct buffer text = {0};
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", pid);
+    buffer_read_file(&text, AT_FDCWD, path, SIZE_MAX);
+    const char *pss = strstr(buffer_string(&text), "Pss:");
+    if (!pss)
+        bench_die("cannot read %s", path);
+    long kib = strtol(pss + strlen("Pss:"), NULL, 10);
+    buffer_free(&text);
+    return kib;
+}
+
 static void idle_memory(void)
 {
     struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
@@ -357,22 +372,44 @@ static void idle_memory(void)
     tree_collect(getpid(), &found);
     const struct tree_process *processes = (const void *)found.data;
     size_t count = found.length / sizeof(*processes);
-    for (size_t i = 0; i < count; i++) {
-        struct buffer text = {0};
-        char path[64];
-
-        snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", processes[i].pid);
-        buffer_read_file(&text, AT_FDCWD, path, SIZE_MAX);
-        const char *pss = strstr(buffer_string(&text), "Pss:");
-        if (!pss)
-            bench_die("cannot read %s", path);
-        kib += strtol(pss + strlen("Pss:"), NULL, 10);
-        buffer_free(&text);
-    }
+    for (size_t i = 0; i < count; i++)
+        kib += pss_kib(processes[i].pid);
     printf("| an idle sandbox, %zu processes | library | %ld KiB PSS | | | | 4096 KiB |\n", count,
            kib);
     buffer_free(&found);
     execd_sandbox_close(library.sandbox);
+}
+
+/* The library is git's completion under two names: 160 KB of source, which is the size of nvm. */
+static void sessions(void)
+{
+    static const char load[] = "f=/usr/share/bash-completion/completions/git; . $f && "
+                               "eval \"$(sed s/_git/_copy/g $f)\"";
+    struct execd_sandbox *sandbox = open_sandbox(NULL);
+    struct route routes[] = {{route_library, ":", .sandbox = sandbox},
+                             {route_library, "((++n))", .sandbox = sandbox, .session = "plain"},
+                             {route_library, "((++n))", .sandbox = sandbox, .session = "loaded"},
+                             {route_library, "/bin/true", .sandbox = sandbox},
+                             {route_library, "/bin/true", .sandbox = sandbox, .session = "plain"}};
+    char name[16];
+
+    route_library(&(struct route){.line = load, .sandbox = sandbox, .session = "loaded"});
+    MEASURE(25, 60, &routes[0], &routes[1], &routes[2], &routes[3], &routes[4]);
+    cost_row("`((++n))` in a session", "library", routes[1].median_us, "`:` outside",
+             routes[0].median_us, "+0.1 ms");
+    cost_row("`/bin/true` in a session", "library", routes[4].median_us, "outside",
+             routes[3].median_us, "+0.1 ms");
+    cost_row("`((++n))` with a library of functions", "library", routes[2].median_us, "`:` outside",
+             routes[0].median_us, "+2 ms");
+    long before_kib = pss_kib(getpid());
+    for (int i = 0; i < 1000; i++) {
+        snprintf(name, sizeof(name), "%d", i);
+        route_library(&(struct route){
+            .line = "cd /usr; PATH=/usr/x:$PATH; f() { :; }", .sandbox = sandbox, .session = name});
+    }
+    printf("| 1,000 idle sessions | library | %ld KiB PSS | | | | 51200 KiB |\n",
+           pss_kib(getpid()) - before_kib);
+    execd_sandbox_close(sandbox);
 }
 
 int main(int argc, char **argv)
@@ -382,7 +419,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } sections[] = {{"empty", empty_line},  {"pipeline", pipeline}, {"one-shot", one_shot},
                     {"callers", callers},   {"bulk", bulk},         {"launches", launches},
-                    {"timeouts", timeouts}, {"wide", wide},         {"idle", idle_memory}};
+                    {"timeouts", timeouts}, {"wide", wide},         {"idle", idle_memory},
+                    {"sessions", sessions}};
 
     if (argc < 2)
         bench_die("usage: bench AGENT-SANDBOX [SECTION...]");

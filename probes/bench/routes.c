@@ -86,8 +86,10 @@ void route_bare_pipeline(const struct route *route)
 
 static struct execd_result *run_line(const struct route *route)
 {
-    struct execd_job_options options = {
-        .size = sizeof(options), .timeout_ms = 60000, .max_output_bytes = route->max_output_bytes};
+    struct execd_job_options options = {.size = sizeof(options),
+                                        .timeout_ms = 60000,
+                                        .session = route->session,
+                                        .max_output_bytes = route->max_output_bytes};
     struct execd_result *result;
     struct execd_error error;
 

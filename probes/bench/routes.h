@@ -13,6 +13,7 @@ struct route {
     const char *const *argv;
     struct execd_sandbox *sandbox;
     uint64_t max_output_bytes;
+    const char *session;
     const char *socket_path;
     FILE *requests, *replies;
     double median_us; /* set by routes_measure */
@@ -27,7 +28,7 @@ pid_t routes_start(const char *const *argv, int in, int out);
 
 void route_program(const struct route *route);       /* argv */
 void route_bare_pipeline(const struct route *route); /* three of argv, by vfork and exec */
-void route_library(const struct route *route);       /* line, sandbox, max_output_bytes */
+void route_library(const struct route *route);       /* line, sandbox, max_output_bytes, session */
 void route_library_read(
     const struct route *route);               /* the same, and looks at every page of output */
 void route_popen(const struct route *route);  /* line; keeps max_output_bytes, or all */

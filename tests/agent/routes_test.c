@@ -17,7 +17,7 @@ static const struct job {
     const char *line; /* or one of the next two */
     const char *const *argv;
     const char *const *script; /* and its arguments */
-    const char *cwd, *input;
+    const char *cwd, *input, *session;
     unsigned timeout_ms, max_output_bytes;
     unsigned max_memory_bytes, max_cpu_ms, max_file_size_bytes;
     int max_processes;
@@ -54,6 +54,20 @@ static const struct job {
     {.line = "for i in {1..200}; do /bin/true $i; done; /bin/false", .status = 1, .out = ""},
     {.line = "seq 500000", .not_for_mcp = true, .out = "1\n2\n"},
     {.line = "seq 100000", .max_output_bytes = 100, .not_for_mcp = true, .out = "1\n2\n"},
+    {.line = "cd sub; x=1 PAGER=mine; f() { echo f$x; }; umask 22; exit 3",
+     .session = "s",
+     .status = 3,
+     .out = ""},
+    {.line = "x=2; cd /; for ((;;)); do ((1)); done",
+     .session = "s",
+     .timeout_ms = 300,
+     .status = 124,
+     .out = ""},
+    {.line = "x=3; echo (", .session = "s", .status = 2, .out = ""},
+    {.line = "echo $? ${PWD##*/} $PAGER; f; umask",
+     .session = "s",
+     .out = "3 sub mine\nf1\n0022\n"},
+    {.line = "echo ${PWD##*/} $x", .session = "s", .cwd = ".", .out = "work 1\n"},
     {.argv = WORDS("printf", "%s|", "\xff\"\\\n", "", "$x"), .out = "\xff\"\\\n||$x|"},
     {.script = WORDS("../home/script", "a b", "\xff"), .status = 5, .out = "2 a b\n"},
 };
@@ -85,6 +99,7 @@ static struct json_object *by_library(const struct job *job)
 {
     struct execd_job_options options = {.size = sizeof(options),
                                         .cwd = job->cwd,
+                                        .session = job->session,
                                         .input = job->input,
                                         .input_length = job->input ? strlen(job->input) : 0,
                                         .timeout_ms = job->timeout_ms,
@@ -126,13 +141,18 @@ static struct json_object *by_program(const struct job *job)
                             "--report=../report",
                             "--notes=report",
                             "--wiring=interpose",
-                            format("--cwd=%s", job->cwd ? job->cwd : "."),
                             format("--timeout=%ums", job->timeout_ms)};
     const char *const *words = job->script ? job->script : job->argv ? job->argv : WORDS(job->line);
-    size_t count = 11;
+    size_t count = 10;
 
+    if (!getenv("AGENT_SANDBOX_EXECD_SOCKET") && job->session)
+        return NULL;
     if (!getenv("AGENT_SANDBOX_EXECD_SOCKET"))
         argv[count++] = ALLOWED;
+    if (job->cwd)
+        argv[count++] = format("--cwd=%s", job->cwd);
+    if (job->session)
+        argv[count++] = format("--session=%s", job->session);
     if (job->max_output_bytes)
         argv[count++] = format("--max-output=%u", job->max_output_bytes);
     if (job->max_memory_bytes)
@@ -168,13 +188,14 @@ static struct json_object *by_mcp(const struct job *job)
 {
     if (!job->line || job->not_for_mcp)
         return NULL;
-    struct json_object *result = client_use(
-        "run_command", format("`command`:%s,`cwd`:%s,`stdin`:%s,`timeout_seconds`:%ue-3,`tty`:%s,"
-                              "`max_memory_bytes`:%u,`max_processes`:%d,`max_cpu_seconds`:%ue-3,`"
-                              "max_file_size_bytes`:%u",
-                              quoted(job->line), quoted(job->cwd), quoted(job->input),
-                              job->timeout_ms, job->tty ? "true" : "false", job->max_memory_bytes,
-                              job->max_processes, job->max_cpu_ms, job->max_file_size_bytes));
+    struct json_object *result =
+        client_use("run_command",
+                   format("`command`:%s,`cwd`:%s,`stdin`:%s,`timeout_seconds`:%ue-3,`tty`:%s,"
+                          "`max_memory_bytes`:%u,`max_processes`:%d,`max_cpu_seconds`:%ue-3,`"
+                          "max_file_size_bytes`:%u,`session`:%s",
+                          quoted(job->line), quoted(job->cwd), quoted(job->input), job->timeout_ms,
+                          job->tty ? "true" : "false", job->max_memory_bytes, job->max_processes,
+                          job->max_cpu_ms, job->max_file_size_bytes, quoted(job->session)));
     json_put(result, "status", json_object_get(at(result, "/exit_code")));
     forget(result, WORDS("exit_code"));
     return result;
@@ -236,8 +257,10 @@ static void every_route_gives_the_same_result(void **state)
     assert_int_equal(execd_sandbox_connect(getenv("AGENT_SANDBOX_EXECD_SOCKET"), &sandbox, NULL),
                      0);
     compare("the library and a daemon", by_library, expected);
-    execd_sandbox_close(sandbox);
+    assert_int_equal(execd_session_end(sandbox, "s", NULL), 0);
     compare("the program and a daemon", by_program, expected);
+    assert_int_equal(execd_session_end(sandbox, "s", NULL), 0);
+    execd_sandbox_close(sandbox);
     CLIENT_START(NULL);
     compare("MCP and a daemon", by_mcp, expected);
 }

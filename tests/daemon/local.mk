@@ -2,7 +2,8 @@ check_LTLIBRARIES += tests/daemon/libfixture.la
 tests_daemon_libfixture_la_SOURCES = tests/daemon/fixture.c tests/daemon/fixture.h
 
 daemon_tests = tests/daemon/jobs_test tests/daemon/library_test tests/daemon/serve_test \
-	tests/daemon/wire_test
+	tests/daemon/session_test tests/daemon/wire_test
+tests_daemon_session_test_LDADD = tests/daemon/libfixture.la $(HELPER_LIBS) $(LDADD) -lpthread
 tests_daemon_jobs_test_LDADD = tests/daemon/libfixture.la $(LDADD)
 tests_daemon_library_test_LDADD = tests/daemon/libfixture.la $(LDADD)
 tests_daemon_serve_test_LDADD = tests/daemon/libfixture.la $(LDADD)
