@@ -26,7 +26,7 @@ static _Noreturn void retreat(struct link *link, char *cwd, const struct shell_s
     buffer_printf(&note, "; the session is now in %s", place);
     link_note(link, buffer_string(&note));
     link_set_cwd(link, place, true);
-    link_keep_session(link, session->state, session->state_bytes);
+    link_keep_session(link, session->state_bytes, NULL, 0);
     link->progress->wired = true;
     _exit(EXECD_STATUS_CANNOT_RUN);
 }
@@ -63,7 +63,7 @@ void session_take(struct job *job, const struct unpack *state)
         return;
     job->session_state.arena = job->arena;
     job->session_state.length = 0;
-    if (state->left <= EXECD_MAX_SESSION_BYTES)
+    if (state->left <= EXECD_MAX_SESSION_BYTES + sizeof(uint64_t))
         buffer_append(&job->session_state, state->next, state->left);
 }
 
@@ -87,10 +87,10 @@ static void keep(struct keeper *keeper)
                                                    strnlen(progress->cwd, PATH_MAX - 1))
                                       : job->spec.options.cwd;
     int rc = !cwd || job->session_state.failed ? -ENOMEM : 0;
+    struct unpack change = {.next = job->session_state.data, .left = job->session_state.length};
 
-    if (rc == 0 && job->session_state.length &&
-        (rc = session_write(job->fds[SLOT_SESSION], job->result.status, cwd,
-                            &job->session_state)) == 0)
+    if (rc == 0 && change.left &&
+        (rc = session_write(job->fds[SLOT_SESSION], job->result.status, cwd, change)) == 0)
         return;
     /* The next line will count on what this one did, so this must not look like success. */
     if (job->result.status == 0)

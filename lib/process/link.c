@@ -216,10 +216,14 @@ void link_note(struct link *link, const char *text)
     buffer_free(&body);
 }
 
-void link_keep_session(struct link *link, const char *state, size_t length)
+void link_keep_session(struct link *link, size_t kept, const char *rest, size_t length)
 {
-    message_post(link->fd,
-                 &(struct message_out){.type = WIRE_SESSION, .data = state, .length = length});
+    struct buffer body = {0};
+
+    pack_number(&body, kept);
+    buffer_append(&body, rest, length);
+    message_send(link->fd, WIRE_SESSION, &body, NULL, 0);
+    buffer_free(&body);
 }
 
 void link_set_cwd(struct link *link, const char *path, bool top)

@@ -96,8 +96,9 @@ void link_stage_reaped(struct link *link, pid_t pid, int wait_status);
 /* Makes a note of the job, unless it has the same one. */
 void link_note(struct link *link, const char *text);
 
-/* Gives the keeper the state that the session is to have if the line ends well. */
-void link_keep_session(struct link *link, const char *state, size_t length);
+/* Gives the keeper the state that the session is to have if the line ends well: the first `kept`
+ * bytes of the last one, and then `rest`. */
+void link_keep_session(struct link *link, size_t kept, const char *rest, size_t length);
 
 /* Call whenever a shell has changed directory. `top` says that it is no subshell. */
 void link_set_cwd(struct link *link, const char *path, bool top);

@@ -200,8 +200,8 @@ struct shell {
     struct traps traps;
     char *directory; /* the logical working directory */
     struct array *directory_stack;
-    bool in_session;
-    struct arguments session_arguments; /* as the session's last line left them */
+    const struct shell_session *session; /* or NULL */
+    struct arguments session_arguments;  /* as the session's last line left them */
 };
 
 static inline bool shell_option(const struct shell *sh, enum option option)

@@ -50,7 +50,7 @@ enum wire_type {
     /* shell to keeper */
     WIRE_STAGE_PIPE, /* id or 0, label; source, sink, what tells of the writer's end */
     WIRE_NOTE,       /* its text */
-    WIRE_SESSION,    /* the state for its session's next line */
+    WIRE_SESSION,    /* how much of the last state's start stays; then, bare, what follows that */
     WIRE_HOLD,       /* whether a process substitution, ids of pipes; a pidfd */
 
     /* shim or shell to keeper, over a connection */

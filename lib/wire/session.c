@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -90,30 +89,44 @@ int session_read(int fd, bool with_state, struct session_record **record)
     return rc;
 }
 
-static int write_at(int fd, const struct iovec *parts, int count, uint64_t offset, uint64_t size)
+static int write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
-    ssize_t written = pwritev(fd, parts, count, (off_t)offset);
+    ssize_t written = pwrite(fd, data, size, (off_t)offset);
 
-    return written < 0 ? -errno : (uint64_t)written < size ? -ENOSPC : 0;
+    return written < 0 ? -errno : (size_t)written < size ? -ENOSPC : 0;
 }
 
-int session_write(int fd, int status, const char *cwd, const struct buffer *state)
+static int copy_within(int fd, uint64_t from, uint64_t to, size_t size)
 {
-    const struct iovec text[] = {{(void *)cwd, strlen(cwd) + 1}, {state->data, state->length}};
-    uint64_t size = text[0].iov_len + text[1].iov_len;
+    ssize_t copied = copy_file_range(fd, &(off_t){(off_t)from}, fd, &(off_t){(off_t)to}, size, 0);
+
+    return copied < 0 ? -errno : (size_t)copied < size ? -ENOSPC : 0;
+}
+
+int session_write(int fd, int status, const char *cwd, struct unpack change)
+{
+    uint64_t kept = unpack_number(&change);
     struct session_head old;
     int rc = read_head(fd, &old);
-    bool fits_before = !old.lines || sizeof(old) + size <= old.offset;
-    struct session_head head = {
-        .offset = fits_before ? sizeof(old) : old.offset + old.cwd_bytes + old.state_bytes,
-        .cwd_bytes = text[0].iov_len,
-        .state_bytes = state->length,
-        .lines = old.lines + 1,
-        .status = status};
 
+    if (rc < 0)
+        return rc;
+    if (change.failed || kept > old.state_bytes || kept + change.left > EXECD_MAX_SESSION_BYTES)
+        return -EBADMSG;
+    struct session_head head = {.offset = sizeof(head),
+                                .cwd_bytes = strlen(cwd) + 1,
+                                .state_bytes = kept + change.left,
+                                .lines = old.lines + 1,
+                                .status = status};
+    if (old.lines && head.offset + head.cwd_bytes + head.state_bytes > old.offset)
+        head.offset = old.offset + old.cwd_bytes + old.state_bytes;
+    uint64_t state_offset = head.offset + head.cwd_bytes;
+    rc = write_at(fd, cwd, head.cwd_bytes, head.offset);
+    if (rc == 0 && kept)
+        rc = copy_within(fd, old.offset + old.cwd_bytes, state_offset, kept);
     if (rc == 0)
-        rc = write_at(fd, text, COUNT_OF(text), head.offset, size);
-    return rc < 0 ? rc : write_at(fd, &(struct iovec){&head, sizeof(head)}, 1, 0, sizeof(head));
+        rc = write_at(fd, change.next, change.left, state_offset + kept);
+    return rc < 0 ? rc : write_at(fd, &head, sizeof(head), 0);
 }
 
 /* ---- Lists of sessions ---- */

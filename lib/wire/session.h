@@ -43,8 +43,9 @@ void session_leave(int fd);
  * host of an idle session, may ask for the state too. */
 int session_read(int fd, bool with_state, struct session_record **record);
 
-/* Keeps a line. The last state stays whole until this one is. */
-int session_write(int fd, int status, const char *cwd, const struct buffer *state);
+/* Keeps a line. `change` is a WIRE_SESSION, which a job may have forged. The last state stays whole
+ * until the next one is. */
+int session_write(int fd, int status, const char *cwd, struct unpack change);
 
 /* ---- Lists of sessions ---- */
 

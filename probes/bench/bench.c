@@ -386,7 +386,7 @@ static void sessions(void)
     static const char load[] = "f=/usr/share/bash-completion/completions/git; . $f && "
                                "eval \"$(sed s/_git/_copy/g $f)\"";
     struct execd_sandbox *sandbox = open_sandbox(NULL);
-    struct route routes[] = {{route_library, ":", .sandbox = sandbox},
+    struct route routes[] = {{route_library, "((++n))", .sandbox = sandbox},
                              {route_library, "((++n))", .sandbox = sandbox, .session = "plain"},
                              {route_library, "((++n))", .sandbox = sandbox, .session = "loaded"},
                              {route_library, "/bin/true", .sandbox = sandbox},
@@ -395,11 +395,11 @@ static void sessions(void)
 
     route_library(&(struct route){.line = load, .sandbox = sandbox, .session = "loaded"});
     MEASURE(25, 60, &routes[0], &routes[1], &routes[2], &routes[3], &routes[4]);
-    cost_row("`((++n))` in a session", "library", routes[1].median_us, "`:` outside",
+    cost_row("`((++n))` in a session", "library", routes[1].median_us, "outside",
              routes[0].median_us, "+0.1 ms");
     cost_row("`/bin/true` in a session", "library", routes[4].median_us, "outside",
              routes[3].median_us, "+0.1 ms");
-    cost_row("`((++n))` with a library of functions", "library", routes[2].median_us, "`:` outside",
+    cost_row("`((++n))` with a library of functions", "library", routes[2].median_us, "outside",
              routes[0].median_us, "+2 ms");
     long before_kib = pss_kib(getpid());
     for (int i = 0; i < 1000; i++) {

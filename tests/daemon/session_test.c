@@ -8,6 +8,7 @@
 #include "fixture.h"
 #include "process/link_state.h"
 #include "shell/run.h"
+#include "wire/session.h"
 
 #define IN(name, ...) OPTIONS(.session = (name), .notes = EXECD_NOTES_REPORT, __VA_ARGS__)
 #define HOLD "until [[ -e go ]]; do sleep 0.01; done"
@@ -356,6 +357,7 @@ static void a_damaged_state_harms_no_shell(void **state)
     assert_int_equal(run_bare_shell(ends[1], make, &(struct shell_session){0}), 0);
     assert_int_equal(message_receive(ends[0], &arena, &message, MSG_DONTWAIT), 0);
     assert_int_equal(message.type, WIRE_SESSION);
+    assert_int_equal(unpack_number(&message.body), 0);
     char *bytes = (char *)message.body.next;
     for (size_t at = 0; at < message.body.left; at++) {
         for (size_t i = 0; i < COUNT_OF(flips); i++) {
@@ -367,6 +369,30 @@ static void a_damaged_state_harms_no_shell(void **state)
     }
     io_close_all(ends, 2);
     arena_free(&arena);
+}
+
+static void the_keeper_refuses_a_forged_change(void **state)
+{
+    int fd = io_memfd("session", NULL, 0);
+    char *large = calloc(1, EXECD_MAX_SESSION_BYTES);
+    struct session_record *record;
+
+    (void)state;
+    assert_non_null(large);
+    assert_int_equal(session_write(fd, 0, "/", (struct unpack){"\0abc", 4, false}), 0);
+    assert_int_equal(session_write(fd, 5, "/x", (struct unpack){"\2d", 2, false}), 0);
+    assert_int_equal(session_write(fd, 0, "/", (struct unpack){"\4", 1, false}), -EBADMSG);
+    assert_int_equal(session_write(fd, 0, "/", (struct unpack){"\x80", 1, false}), -EBADMSG);
+    large[0] = 2;
+    assert_int_equal(
+        session_write(fd, 0, "/", (struct unpack){large, EXECD_MAX_SESSION_BYTES, false}),
+        -EBADMSG);
+    assert_int_equal(session_read(fd, true, &record), 0);
+    assert_int_equal(record->head.status, 5);
+    assert_memory_equal(record->text, "/x\0abd", 7);
+    free(record);
+    free(large);
+    close(fd);
 }
 
 #define EMBEDDED(test) cmocka_unit_test_setup_teardown(test, setup_embedded, teardown)
@@ -391,6 +417,7 @@ int main(void)
         EMBEDDED(a_session_outlives_the_helpers),
         SERVED(the_program_has_sessions),
         SCRATCH_TEST(a_damaged_state_harms_no_shell),
+        SCRATCH_TEST(the_keeper_refuses_a_forged_change),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* The state is a run of entries, each a kind, a name and a body, and then the settings. It has only
- * the variables that lines have changed, so the rest follow the environment of the next shell. */
+ * the variables that lines have changed, so the rest follow the environment of the next shell.
+ * Functions come first: they are most of it and seldom change, and so need not be sent again. */
 #include "shell/state/session.h"
 
 #include <sys/stat.h>
@@ -114,6 +115,28 @@ static void save_settings(const struct shell *sh, struct buffer *out)
     save_arguments(sh, out);
 }
 
+/* Returns how many bytes are as in the last state. The rest are in `out`. */
+static size_t save_functions(const struct shell *sh, struct buffer *out)
+{
+    const struct shell_session *last = sh->session;
+    size_t kept = 0;
+
+    for (const struct symbol *symbol = sh->symbols; symbol; symbol = symbol->next) {
+        bool same = !out->length;
+
+        if ((!symbol->function && !symbol->inherits_function) ||
+            out->length > EXECD_MAX_SESSION_BYTES)
+            continue;
+        save_function(out, symbol);
+        if (same && out->length <= last->state_bytes - kept &&
+            memcmp(memory_contents(out).data, last->state + kept, out->length) == 0) {
+            kept += out->length;
+            out->length = 0;
+        }
+    }
+    return kept;
+}
+
 void session_save(struct shell *sh, char *const *argv)
 {
     struct buffer out = {0};
@@ -124,12 +147,11 @@ void session_save(struct shell *sh, char *const *argv)
         if (!argv[1])
             variable_store(sh, &sh->last_argument->global, slice_of(*argv), false);
     }
+    size_t kept = save_functions(sh, &out);
     for (const struct symbol *symbol = sh->symbols; symbol && out.length <= EXECD_MAX_SESSION_BYTES;
          symbol = symbol->next) {
         if (symbol->global.epoch)
             save_variable(&out, &symbol->global);
-        if (symbol->function || symbol->inherits_function)
-            save_function(&out, symbol);
         if (symbol->alias) {
             save_entry(&out, ENTRY_ALIAS, symbol);
             save_text(&out, slice_of(symbol->alias));
@@ -137,8 +159,8 @@ void session_save(struct shell *sh, char *const *argv)
     }
     pack_number(&out, ENTRY_END);
     save_settings(sh, &out);
-    if (out.length <= EXECD_MAX_SESSION_BYTES)
-        link_keep_session(sh->link, memory_contents(&out).data, out.length);
+    if (kept + out.length <= EXECD_MAX_SESSION_BYTES)
+        link_keep_session(sh->link, kept, memory_contents(&out).data, out.length);
     else
         link_note(sh->link, memory_checked(arena_printf(
                                 &sh->scratch,
@@ -264,9 +286,9 @@ bool session_restore(struct shell *sh, const struct shell_session *session, cons
         continue;
     if (session->state_bytes)
         restore_settings(sh, &in);
-    sh->in_session = !in.failed && !in.left;
-    if (!sh->in_session)
+    if (in.failed || in.left)
         return shell_error(sh, "the session's state is damaged; end the session");
+    sh->session = session;
     environment_import(sh, env);
     /* The line may have been given a directory of its own. */
     struct variable *pwd = variable_named(sh, "PWD");

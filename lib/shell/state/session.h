@@ -17,7 +17,7 @@ void session_save(struct shell *sh, char *const *argv);
 /* Whether this is the shell whose state counts. */
 static inline bool session_is_here(const struct shell *sh)
 {
-    return sh->in_session && !sh->forked && !sh->subshell;
+    return sh->session && !sh->forked && !sh->subshell;
 }
 
 #endif
