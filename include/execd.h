@@ -294,7 +294,8 @@ struct execd_job_options {
     enum execd_on_max_output on_max_output;
 
     /* The name of a session, which is made at first use. The job waits for that session's earlier
-     * lines, and starts as the last of them ended: so it does with `umask`, and with no `cwd`. */
+     * lines, and starts as the last of them ended, but for any `cwd` and `env`. `umask` counts only
+     * for the first. */
     const char *session;
 
     /* For an ephemeral job: a new or empty directory, which gets what it has added or modified. */
@@ -356,7 +357,8 @@ struct execd_started {
 };
 
 /* For a job with `announce`. Returns -EAGAIN until execd_job_wait has seen the job start: it has
- * entered its directory, and its line has been parsed. One that fails before that never starts. */
+ * entered its directory, and its line has been parsed. One that fails before that never starts. One
+ * that has to wait in its session counts as started at once. */
 int execd_job_started(const struct execd_job *job, struct execd_started *started);
 
 /* Returns the job's name, which lasts as long as the job. */

@@ -131,6 +131,16 @@ static const char *find_contradiction(const struct job_spec *spec)
     return NULL;
 }
 
+static int check_environment(const char *const *item, struct execd_error *error)
+{
+    for (; item && *item; item++) {
+        if (**item == '=' || !strchr(*item, '='))
+            return error_set(error, EINVAL, "the environment entry \"%s\" is not NAME=VALUE",
+                             *item);
+    }
+    return 0;
+}
+
 int job_spec_check(const struct job_spec *spec, struct execd_error *error)
 {
     const char *contradiction = find_contradiction(spec);
@@ -138,11 +148,9 @@ int job_spec_check(const struct job_spec *spec, struct execd_error *error)
 
     if (rc == 0 && contradiction)
         rc = error_set(error, EINVAL, "%s", contradiction);
-    for (const char *const *item = spec->options.env; rc == 0 && item && *item; item++) {
-        if (**item == '=' || !strchr(*item, '='))
-            rc = error_set(error, EINVAL, "the environment entry \"%s\" is not NAME=VALUE", *item);
-    }
-    return rc;
+    if (rc == 0)
+        rc = check_environment(spec->options.env, error);
+    return rc < 0 ? rc : check_environment(spec->base_env, error);
 }
 
 int job_spec_send(int socket, const struct job_spec *spec, const int fds[SLOT_COUNT])
