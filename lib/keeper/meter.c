@@ -67,9 +67,25 @@ static uint64_t interval_us(const struct meter *meter, const uint64_t used[LIMIT
     return MAX(us, SHORTEST_US);
 }
 
+/* A large tree is slow to sample, and so is left alone for longer, but for no more than a quarter of
+ * the time in which it would reach a limit as it now grows. */
+static uint64_t rest_us(const struct meter *meter, const uint64_t used[LIMIT_COUNT],
+                        uint64_t cost_us)
+{
+    double us = (double)MIN(cost_us * REST_FACTOR, LONGEST_US);
+    double since_us = (double)(clock_now_us() - meter->sampled_us);
+
+    for (enum limit limit = LIMIT_MEMORY; limit <= LIMIT_CPU; limit++) {
+        if (meter->most[limit] >= used[limit] && used[limit] > meter->used[limit])
+            us = MIN(us, since_us * (double)(meter->most[limit] - used[limit]) /
+                             (double)(used[limit] - meter->used[limit]) / 4);
+    }
+    return (uint64_t)us;
+}
+
 void meter_start(struct meter *meter)
 {
-    meter->started_us = clock_now_us();
+    meter->started_us = meter->sampled_us = clock_now_us();
     meter->due_us = meter->started_us + interval_us(meter, (uint64_t[LIMIT_COUNT]){0}, 2);
 }
 
@@ -142,8 +158,11 @@ enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm)
     uint64_t cpus = MIN(MAX(usage.tasks, 2), (uint64_t)get_nprocs());
     usage_free(&usage);
 
-    uint64_t rest_us = (clock_read_us(CLOCK_THREAD_CPUTIME_ID) - own_us) * REST_FACTOR;
-    meter->due_us = clock_now_us() + MAX(interval_us(meter, used, cpus), MIN(rest_us, LONGEST_US));
+    uint64_t cost_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID) - own_us;
+    uint64_t wait_us = MAX(interval_us(meter, used, cpus), rest_us(meter, used, cost_us));
+    meter->sampled_us = clock_now_us();
+    meter->due_us = meter->sampled_us + wait_us;
+    memcpy(meter->used, used, sizeof(used));
     for (enum limit limit = LIMIT_MEMORY; limit <= LIMIT_CPU; limit++) {
         if (meter->most[limit] && used[limit] > meter->most[limit])
             return limit;

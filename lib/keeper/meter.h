@@ -18,7 +18,8 @@ enum limit {
 
 struct meter {
     uint64_t most[LIMIT_COUNT]; /* 0 is no limit */
-    uint64_t started_us, due_us;
+    uint64_t started_us, sampled_us, due_us;
+    uint64_t used[LIMIT_COUNT]; /* at the last sample */
     uint64_t ended_cpu_us; /* of the processes that the keeper has reaped */
     uint64_t peak_bytes;
     uint64_t apportioned_at_bytes; /* the rough size at which `peak_bytes` was last made exact */
