@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "keeper/report.h"
@@ -13,6 +14,8 @@ enum {
     LONGEST_US = 1000000,
     REST_FACTOR = 20, /* times a sample's own CPU time */
     OFFERS = 2,       /* the second is for what was forked during the first */
+    STORM_TASKS = 16,
+    STORM_US = 200000, /* the longest that a walk is put off */
     SHARED_STEP_BYTES = 256 * 1024,
 };
 
@@ -67,8 +70,8 @@ static uint64_t interval_us(const struct meter *meter, const uint64_t used[LIMIT
     return MAX(us, SHORTEST_US);
 }
 
-/* A large tree is slow to sample, and so is left alone for longer, but for no more than a quarter of
- * the time in which it would reach a limit as it now grows. */
+/* A large tree is slow to sample, and so is left alone for longer, but for no more than a quarter
+ * of the time in which it would reach a limit as it now grows. */
 static uint64_t rest_us(const struct meter *meter, const uint64_t used[LIMIT_COUNT],
                         uint64_t cost_us)
 {
@@ -138,12 +141,28 @@ static uint64_t memory_in_use(struct meter *meter, const struct usage *usage)
     return rough > most ? sure : rough;
 }
 
+/* The scheduler gives the keeper no more time than each process of a fork storm, so a walk would
+ * let the storm run on. While the quick count climbs to new heights, walks are put off. */
+static bool is_storm(struct meter *meter)
+{
+    uint64_t count = usage_count_session(meter->most[LIMIT_PROCESSES]);
+    bool climbs = count > MAX(STORM_TASKS, meter->session_tasks) &&
+                  clock_now_us() < meter->sampled_us + STORM_US;
+
+    meter->session_tasks = MAX(count, meter->session_tasks);
+    return climbs || count > meter->most[LIMIT_PROCESSES];
+}
+
 enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm)
 {
     uint64_t own_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID), used[LIMIT_COUNT] = {0};
     uint64_t most_tasks = meter->most[LIMIT_PROCESSES] ? meter->most[LIMIT_PROCESSES] : UINT32_MAX;
     struct usage usage;
 
+    if (root == getpid() && is_storm(meter)) {
+        meter->due_us = clock_now_us() + SHORTEST_US;
+        return meter->session_tasks > most_tasks ? LIMIT_PROCESSES : LIMIT_NONE;
+    }
     usage_take(root, most_tasks, &usage);
     used[LIMIT_PROCESSES] = usage.tasks;
     used[LIMIT_CPU] = (meter->ended_cpu_us + usage.cpu_us) / 1000;

@@ -20,9 +20,10 @@ struct meter {
     uint64_t most[LIMIT_COUNT]; /* 0 is no limit */
     uint64_t started_us, sampled_us, due_us;
     uint64_t used[LIMIT_COUNT]; /* at the last sample */
-    uint64_t ended_cpu_us; /* of the processes that the keeper has reaped */
+    uint64_t ended_cpu_us;      /* of the processes that the keeper has reaped */
     uint64_t peak_bytes;
     uint64_t apportioned_at_bytes; /* the rough size at which `peak_bytes` was last made exact */
+    uint64_t session_tasks;        /* the highest quick count */
     unsigned offers;               /* to the OOM killer */
 
     /* Files in memory. They are looked for when the machine's shared memory has changed. */

@@ -20,7 +20,7 @@ enum {
     FILE_BYTES = 64 * 1024, /* a status lists every group */
     RECOUNT_MS = 10,
     WALK_LIMIT_MS = 500,
-    PIDS_FOR_EACH_TASK = 4, /* how far back count_session looks */
+    PIDS_FOR_EACH_TASK = 4, /* how far back usage_count_session looks */
     MOST_FILES = 256,
     BLOCK_BYTES = 512,
 };
@@ -76,12 +76,10 @@ static uint64_t bytes_after(const char *text, const char *key)
     return number_after(text, key, 0) * 1024;
 }
 
-/* A storm of busy processes leaves the caller too little CPU time to walk it. This counts the
- * newest tasks of the caller's session with one quick call each, and only if the machine has
- * enough. */
-static uint64_t count_session(uint64_t most, struct text *text)
+uint64_t usage_count_session(uint64_t most)
 {
-    const char *load = read_text(text, AT_FDCWD, "/proc/loadavg");
+    struct text text;
+    const char *load = read_text(&text, AT_FDCWD, "/proc/loadavg");
     pid_t self = getpid();
     uint64_t count = 0;
 
@@ -129,7 +127,8 @@ static void add_member(struct usage *usage, const struct tree_process *process, 
 /* Parents come first, so that a child that is waited for meanwhile is not counted twice. */
 void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage)
 {
-    uint64_t recount_us = 0, deadline_us = clock_after_ms(WALK_LIMIT_MS), in_session = 0;
+    uint64_t recount_us = clock_after_ms(RECOUNT_MS);
+    uint64_t deadline_us = clock_after_ms(WALK_LIMIT_MS), in_session = 0;
     struct buffer pids = {0};
     struct text text;
     bool whole_session = root == getpid();
@@ -143,7 +142,7 @@ void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage)
         struct tree_process process;
 
         if (whole_session && clock_now_us() >= recount_us) {
-            in_session = count_session(most_tasks, &text);
+            in_session = usage_count_session(most_tasks);
             recount_us = clock_after_ms(RECOUNT_MS);
         }
         if (MAX(usage->tasks, in_session) > most_tasks || clock_now_us() >= deadline_us)

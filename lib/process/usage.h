@@ -28,7 +28,11 @@ struct usage {
 void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage);
 void usage_free(struct usage *usage);
 
-/* The same processes' memory with each page counted once. This reads all their page tables. */
+/* Counts the newest other tasks of the caller's session, up to one more than `most`, a hundred
+ * times as fast. Gives 0 if the whole machine has no more than `most`. */
+uint64_t usage_count_session(uint64_t most);
+
+/* The measured processes' memory with each page counted once. This reads all their page tables. */
 struct usage_memory usage_apportion(const struct usage *usage);
 
 /* The size of the memfds and the files in /dev/shm that they have open for writing. */
