@@ -37,6 +37,7 @@ static int child_main(void *context)
     struct plan *plan = context;
     const struct launch_request *request = plan->request;
     const struct policy_decision *decision = plan->decision;
+    const struct keeper_setup *setup = plan->keeper->setup;
     struct rlimit limits[RLIM_NLIMITS];
     struct sandbox_process process = {.grants = decision->grants,
                                       .view = plan->view,
@@ -53,14 +54,18 @@ static int child_main(void *context)
     /* The request's word is not enough for the job's limits. */
     limits[RLIMIT_FSIZE] = limits_lower_resource(
         limits[RLIMIT_FSIZE], plan->keeper->job.limits.meter.most[LIMIT_FILE_SIZE]);
-    limits[RLIMIT_NPROC] = limits_lower_resource(
-        limits[RLIMIT_NPROC], plan->keeper->setup->limits[RLIMIT_NPROC].rlim_max);
+    /* The caller's may be the job's backstop, on a count that this launch is not part of. */
+    if (limits_on_processes(setup, &plan->keeper->job.spec))
+        limits[RLIMIT_NPROC] = setup->limits[RLIMIT_NPROC];
+    limits[RLIMIT_NPROC] =
+        limits_lower_resource(limits[RLIMIT_NPROC], setup->limits[RLIMIT_NPROC].rlim_max);
+    process.most_processes = setup->policy->grants[decision->grants].limits.processes;
     /* The kernel lets it join only a group of this session, which is this job's. */
     if (plan->pgid == getpgrp() || setpgid(0, plan->pgid) < 0)
         setpgid(0, 0);
     plan->step = "cannot join the job's cgroup";
     if ((rc = tree_write_cgroup(plan->keeper->job.fds[SLOT_CGROUP], "cgroup.procs", "0")) < 0 ||
-        (rc = sandbox_confine(plan->keeper->setup->sandbox, &process, &plan->step)) < 0)
+        (rc = sandbox_confine(setup->sandbox, &process, &plan->step)) < 0)
         return rc;
     /* Where the kernel refuses these, the command only runs with the keeper's. */
     setpriority(PRIO_PROCESS, 0, request->facts.nice);

@@ -32,7 +32,7 @@ void limits_begin(struct keeper *keeper)
     uint64_t *most = limits->meter.most;
 
     most[LIMIT_MEMORY] = limits_lower(options->max_memory_bytes, ceiling->memory_bytes);
-    most[LIMIT_PROCESSES] = limits_lower((uint64_t)options->max_processes, ceiling->processes);
+    most[LIMIT_PROCESSES] = limits_on_processes(keeper->setup, &job->spec);
     most[LIMIT_CPU] = limits_lower(options->max_cpu_ms, ceiling->cpu_seconds * 1000);
     most[LIMIT_FILE_SIZE] = limits_lower(options->max_file_size_bytes, ceiling->file_size_bytes);
     most[LIMIT_OUTPUT] = options->on_max_output ? options->max_output_bytes : 0;

@@ -25,7 +25,15 @@ static inline uint64_t limits_lower(uint64_t one, uint64_t other)
     return one && other ? MIN(one, other) : MAX(one, other);
 }
 
-/* The same for a resource limit of a process. */
+/* The request's or the profile's, or 0. */
+static inline uint64_t limits_on_processes(const struct keeper_setup *setup,
+                                           const struct job_spec *spec)
+{
+    return limits_lower((uint64_t)spec->options.max_processes,
+                        setup->policy->grants[POLICY_FLOOR].limits.processes);
+}
+
+/* Lowers a resource limit of a process to `most`, unless that is 0. */
 static inline struct rlimit limits_lower_resource(struct rlimit limit, uint64_t most)
 {
     return most ? (struct rlimit){MIN(limit.rlim_cur, most), MIN(limit.rlim_max, most)} : limit;

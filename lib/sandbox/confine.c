@@ -13,6 +13,10 @@
 #include "sandbox/landlock.h"
 #include "sandbox/watch.h"
 
+enum {
+    BACKSTOP_MARGIN = 16
+};
+
 static int install(const struct sock_fprog *filter)
 {
     return prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, filter) < 0 ? -errno : 0;
@@ -115,13 +119,23 @@ static int apply_narrow_filter(const struct sandbox *sandbox, size_t grants)
     return install(&filter_narrow[network][reach]);
 }
 
-/* A command's RLIMIT_NPROC, or 0. It leaves room for a sample to find the limit passed. The kernel
- * counts by user namespace, so in a new one it counts just this launch. It exempts root. */
-static rlim_t process_backstop(const struct sandbox *sandbox, size_t grants)
+/* The RLIMIT_NPROC of a job or a launch with a limit on processes, or 0. It leaves room for a
+ * sample to find the limit passed. The kernel exempts root. */
+static rlim_t process_backstop(const struct sandbox *sandbox, const struct sandbox_process *process)
 {
-    uint64_t limit = grants == POLICY_FLOOR ? 0 : sandbox->policy->grants[grants].limits.processes;
+    uint64_t limit = process->most_processes;
 
-    return limit && getuid() != 0 ? 2 * limit : 0;
+    return limit && sandbox->policy->isolation == POLICY_NAMESPACES && getuid() != 0
+               ? 2 * limit + BACKSTOP_MARGIN
+               : 0;
+}
+
+/* The kernel counts processes by user namespace, so in a new one it counts only these. */
+static int count_apart(void)
+{
+    int rc = enter_own_user_namespace();
+
+    return rc < 0 ? rc : drop_capabilities(0);
 }
 
 static int restrict_access(const struct sandbox *sandbox, size_t grants,
@@ -137,8 +151,6 @@ static int restrict_access(const struct sandbox *sandbox, size_t grants,
     }
     if (!confined)
         return 0;
-    if (process_backstop(sandbox, grants) && (rc = enter_own_user_namespace()) < 0)
-        return rc;
     rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
                                        : landlock_apply(view->ruleset_fd);
     if (rc == 0 && sandbox->has_wrapper && !sandbox->policy->grants[grants].wrapped)
@@ -188,17 +200,18 @@ static int enter_directory(const char *path)
     return fchdir(directory) < 0 && chdir(SANDBOX_NOWHERE_PATH) < 0 ? -errno : 0;
 }
 
-static int apply_limits(const struct sandbox *sandbox, size_t grants, const struct rlimit *wanted)
+static int apply_limits(const struct sandbox *sandbox, const struct sandbox_process *process)
 {
+    size_t grants = process->grants;
     const struct policy_limits *limits = &sandbox->policy->grants[grants].limits;
     /* An orphan leaves the tree that is sampled for a command, though not the job's. */
     bool bounds_cpu = grants != POLICY_FLOOR && limits->cpu_seconds;
     const rlim_t granted[RLIM_NLIMITS] = {[RLIMIT_CPU] = bounds_cpu ? limits->cpu_seconds + 1 : 0,
                                           [RLIMIT_FSIZE] = limits->file_size_bytes,
-                                          [RLIMIT_NPROC] = process_backstop(sandbox, grants)};
+                                          [RLIMIT_NPROC] = process_backstop(sandbox, process)};
 
     for (__rlimit_resource_t resource = 0; resource < RLIM_NLIMITS; resource++) {
-        struct rlimit own, limit = wanted[resource];
+        struct rlimit own, limit = process->limits[resource];
         rlim_t most = granted[resource] ? granted[resource] : RLIM_INFINITY;
 
         if (getrlimit(resource, &own) < 0)
@@ -220,6 +233,9 @@ int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process 
     *step = "cannot enter its sandbox";
     if ((rc = enter_view(sandbox, process->view)) < 0)
         return rc;
+    *step = "cannot count its processes apart";
+    if (process_backstop(sandbox, process) && (rc = count_apart()) < 0)
+        return rc;
     *step = process->fd_count ? "cannot pass it a descriptor" : "cannot restrict it";
     if ((rc = restrict_access(sandbox, grants, process->view, process->fds, process->fd_count)) <
             0 ||
@@ -230,5 +246,5 @@ int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process 
         return rc;
     /* Last, since the steps above need descriptors. */
     *step = "cannot set its limits";
-    return apply_limits(sandbox, grants, process->limits);
+    return apply_limits(sandbox, process);
 }

@@ -111,6 +111,14 @@ static const struct scenario scenarios[] = {
      "echo $((bound - most / 4 * 3))\n",
      "137\n0\n"},
 
+    {"the_kernel_bounds_an_ordinary_users_job_apart_from_others",
+     "[ $UID != 0 ] || exit 77\n"
+     "profile \"{'extends': 'workspace', 'command_policies': {'commands': {'bash': {\n"
+     "  'sandbox': {}}}}}\"\n"
+     "run --max-processes 5 'ulimit -Hu; grep -c \"^CapEff:.0*$\" /proc/$$/status\n"
+     "  [ $(bash -c \"ulimit -Hu\") -gt 26 ] && echo apart'\n",
+     "26\n1\napart\n"},
+
     {"a_command_is_metered_for_each_launch",
      VERDICT
      "profile \"{'extends': 'workspace', 'command_policies': {'commands': {'bash': {'sandbox': {\n"

@@ -57,6 +57,23 @@ static void limits_hold_for_leftovers_and_not_for_the_next_job(void **state)
     execd_sandbox_close(sandbox);
 }
 
+static void other_jobs_do_not_use_up_a_jobs_processes(void **state)
+{
+    struct execd_sandbox *sandbox = open_sandbox(false);
+    struct execd_job *crowd;
+
+    (void)state;
+    assert_int_equal(execd_job_start(sandbox, "for i in {1..40}; do sleep 60 & done; >ready; wait",
+                                     NULL, &crowd, NULL),
+                     0);
+    await_file("ready");
+    for (int i = 0; i < 3; i++)
+        expect_verdict(run_line(sandbox, "sleep .02 | sleep .02", OPTIONS(.max_processes = 3)),
+                       NULL);
+    execd_job_free(crowd);
+    execd_sandbox_close(sandbox);
+}
+
 /* Plain files stand in for controllers, which a test cannot count on. The job plays the kernel. */
 static void a_cgroup_gets_the_limits_and_gives_the_verdict(void **state)
 {
@@ -113,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_full_shm_ends_only_the_job_that_fills_it),
         SCRATCH_TEST(limits_hold_for_leftovers_and_not_for_the_next_job),
+        SCRATCH_TEST(other_jobs_do_not_use_up_a_jobs_processes),
         SCRATCH_TEST(a_cgroup_gets_the_limits_and_gives_the_verdict),
         SCRATCH_TEST(stderr_can_follow_stdout_in_order),
     };
