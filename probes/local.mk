@@ -29,6 +29,10 @@ probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
 bench-proxy: all probes/proxy_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/proxy_load
 
+bench-limits: all
+	@$(IN_SCRATCH) python3 $(abs_srcdir)/probes/overshoot.py $(abs_builddir)/src/agent-sandbox
+EXTRA_DIST += probes/overshoot.py
+
 # JOBS is "AT_ONCE IN_A_ROW".
 daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
@@ -39,4 +43,4 @@ bench: all probes/bench/bench probes/proxy_load
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
 
-.PHONY: bench bench-executor bench-shell bench-proxy daemon-load soak
+.PHONY: bench bench-executor bench-shell bench-proxy bench-limits daemon-load soak
