@@ -66,6 +66,7 @@ static int confine(struct child *child, const int streams[3], struct execd_error
         targets[process.fd_count] = target;
         process.fd_count += streams[target] >= 0;
     }
+    process.most_processes = limits_on_processes(child->setup, &child->spec);
     int rc = sandbox_confine(child->setup->sandbox, &process, &step);
     io_close_all((int[]){view->mount_fd, view->net_fd, view->ruleset_fd}, 3);
     if (rc < 0)
@@ -202,8 +203,9 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
 {
     const struct keeper_setup *setup = keeper->setup;
     /* Landlock only narrows, so a shell that must be granted its streams waits for them. A job is
-     * likely to be wired as the last one was. */
-    bool ahead = !keeper->passes_files && !setup->policy->single_job;
+     * likely to be wired as the last one was. The same goes for a limit on processes. */
+    bool ahead = !keeper->passes_files && !keeper->job.spec.options.max_processes &&
+                 !setup->policy->single_job;
     const struct sandbox_view *floor;
     int ends[2];
 
