@@ -12,6 +12,7 @@ include lib/supervisor/local.mk
 include lib/protocol/local.mk
 include lib/api/local.mk
 include lib/jobs/local.mk
+include lib/python/local.mk
 
 noinst_LTLIBRARIES = lib/libhost.la lib/libhelper.la
 lib_libhost_la_SOURCES = $(host_sources)

@@ -35,4 +35,5 @@ include tests/git/local.mk
 include tests/net/local.mk
 include tests/daemon/local.mk
 include tests/agent/local.mk
+include tests/python/local.mk
 include tests/ship/local.mk

@@ -1,0 +1,19 @@
+"""Runs shell lines and programs confined, through libexecd. See doc/python.md.
+
+    with execd.Sandbox() as sandbox:
+        print(sandbox.run("ls | wc -l", timeout=5, text=True).stdout)
+"""
+
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from ._job import Chunk, Job, Stream
+from ._native import UNLIMITED
+from ._options import Options, SandboxOptions, TextOptions
+from ._result import CalledProcessError, Change, Denial, Leftover, Result, Stage, TimeoutExpired
+from ._sandbox import Runner, Sandbox, Session
+
+__all__ = [
+    "DEVNULL", "PIPE", "STDOUT", "UNLIMITED", "CalledProcessError", "Change", "Chunk", "Denial",
+    "Job", "Leftover", "Options", "Result", "Runner", "Sandbox", "SandboxOptions", "Session",
+    "Stage", "Stream", "TextOptions", "TimeoutExpired",
+]
