@@ -115,7 +115,8 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
                            [SLOT_USER_NAMESPACE] = space ? space->user_fd : -1,
                            [SLOT_SESSION] = -1,
                            [SLOT_CGROUP] = -1,
-                           [SLOT_LOG] = -1};
+                           [SLOT_LOG] = -1,
+                           [SLOT_SAVE] = spec.has_save_fd ? spec.save_fd : -1};
     int rc = resolve_cwd(job->sandbox, options, cwd, error);
 
     if (rc < 0)

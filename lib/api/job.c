@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -75,16 +76,47 @@ int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
     return 0;
 }
 
+/* Makes `save_changes` absolute, in `path`, and opens what exists of it. */
+static int open_way_to_save(struct job_spec *spec, char path[PATH_MAX], struct execd_error *error)
+{
+    const char *given = spec->options.save_changes;
+    char above[PATH_MAX] = "";
+
+    if (*given != '/' && !getcwd(above, sizeof(above)))
+        return error_system(error, errno, "cannot name the current directory");
+    if (snprintf(path, PATH_MAX, "%s%s%s", above, *above ? "/" : "", given) >= PATH_MAX)
+        return error_system(error, ENAMETOOLONG, "cannot save changes");
+    memcpy(above, path, PATH_MAX);
+    while ((spec->save_fd = io_own(open(above, O_PATH | O_DIRECTORY | O_CLOEXEC))) == -ENOENT &&
+           above[1]) {
+        char *slash = strrchr(above, '/');
+
+        slash[slash == above] = '\0';
+    }
+    spec->options.save_changes = path;
+    spec->has_save_fd = spec->save_fd >= 0;
+    return spec->has_save_fd
+               ? 0
+               : error_system(error, spec->save_fd, "cannot save changes in %s", path);
+}
+
 static int start(struct execd_sandbox *sandbox, struct job_spec *spec,
                  const struct execd_job_options *options, struct execd_job **job,
                  struct execd_error *error)
 {
     int rc = options_import(&spec->options, sizeof(spec->options), options, error);
+    char save_path[PATH_MAX];
 
     *job = NULL;
     if (!spec->command && !spec->argv && !spec->script)
         return error_set(error, EINVAL, "there is nothing to run");
-    return rc < 0 ? rc : job_start_spec(sandbox, spec, job, error);
+    if (rc == 0 && spec->options.save_changes && *spec->options.save_changes)
+        rc = open_way_to_save(spec, save_path, error);
+    if (rc == 0)
+        rc = job_start_spec(sandbox, spec, job, error);
+    if (spec->has_save_fd)
+        close(spec->save_fd);
+    return rc;
 }
 
 int execd_job_start(struct execd_sandbox *sandbox, const char *line,

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "keeper/broker.h"
+#include "keeper/ephemeral.h"
 #include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/shell_process.h"
@@ -78,10 +79,10 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
         rc = views_refresh(keeper, error);
     sandbox_refresh_stores(keeper->setup->sandbox);
     /* A controlling terminal is passed on only by a fork. */
-    if (rc > 0 || job->spec.options.tty)
+    if (rc > 0 || job->spec.options.tty || job_is_ephemeral(job))
         shell_process_discard(keeper);
-    if (rc < 0 || (rc = shell_process_prepare(keeper, error)) < 0 ||
-        (rc = place_shell(keeper, error)) < 0)
+    if (rc < 0 || (rc = ephemeral_begin(keeper, error)) < 0 ||
+        (rc = shell_process_prepare(keeper, error)) < 0 || (rc = place_shell(keeper, error)) < 0)
         return rc;
 
     rc = wire_send_slots(keeper->shell.link, WIRE_START, body->next, body->left, fds, SLOT_CGROUP);

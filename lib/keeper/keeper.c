@@ -191,7 +191,8 @@ static void become_idle(struct keeper *keeper)
 {
     keeper->idle_ends_us = keeper->setup->permanent ? CLOCK_NEVER : clock_after_ms(IDLE_MS);
     /* A failure here is met again, and reported, when a job needs the shell. */
-    shell_process_prepare(keeper, NULL);
+    if (!keeper->was_ephemeral)
+        shell_process_prepare(keeper, NULL);
 }
 
 static int wait_for_events(struct keeper *keeper)

@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "keeper/audit.h"
 #include "keeper/broker.h"
+#include "keeper/ephemeral.h"
 #include "keeper/explain.h"
 #include "keeper/job.h"
 #include "keeper/limits.h"
@@ -219,6 +220,7 @@ static void flush(struct keeper *keeper)
     broker_close(keeper);
     stage_pipes_close(keeper);
     explain_job(keeper);
+    ephemeral_collect(keeper);
     views_end_job(keeper, false);
     streams_cut(&job->streams);
     /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
@@ -346,6 +348,7 @@ static void finish(struct keeper *keeper)
     io_close_all(job->fds, SLOT_COUNT);
     keeper->retiring |= job->fault.code != 0;
     result_send(keeper, keeper->retiring ? LANE_RETIRED : LANE_PREPARING);
+    ephemeral_end(keeper);
 }
 
 static const struct transition {

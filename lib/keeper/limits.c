@@ -13,11 +13,15 @@ static bool has_namespaces(const struct keeper *keeper)
     return keeper->setup->policy->isolation == POLICY_NAMESPACES;
 }
 
+/* All that an ephemeral job writes is in memory, and is its own. */
 static uint64_t shm_used_bytes(const struct keeper *keeper)
 {
+    const struct job *job = &keeper->job;
     struct statfs system;
 
-    if (statfs(sandbox_shm_path(keeper->setup->sandbox), &system) < 0)
+    if (job_is_ephemeral(job)
+            ? !job->layer.views || fstatfs(job->layer.fds[LAYER_FILES], &system) < 0
+            : statfs(sandbox_shm_path(keeper->setup->sandbox), &system) < 0)
         return 0;
     return (system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize;
 }
@@ -71,9 +75,10 @@ static struct meter_shm observe_shm(struct keeper *keeper)
     struct job_limits *limits = &keeper->job.limits;
     const struct keeper_commons *commons = keeper->setup->commons;
     uint64_t used = shm_used_bytes(keeper), begun = commons->jobs_begun;
-    struct meter_shm shm = {(int64_t)(used - limits->shm_used_bytes),
-                            has_namespaces(keeper) && !limits->others_ran &&
-                                begun == limits->jobs_begun};
+    struct meter_shm shm = {
+        (int64_t)(used - limits->shm_used_bytes),
+        job_is_ephemeral(&keeper->job) ||
+            (has_namespaces(keeper) && !limits->others_ran && begun == limits->jobs_begun)};
 
     limits->shm_used_bytes = used;
     limits->jobs_begun = begun;
@@ -96,7 +101,8 @@ static enum limit sample(struct keeper *keeper)
      * job that adds little to it. */
     uint64_t room = keeper->capacity.shm_bytes;
     limits->filled_shm =
-        limits->by_default[LIMIT_MEMORY] && meter->shm_bytes > MAX(added_bytes, room / 16) &&
+        !job_is_ephemeral(job) && limits->by_default[LIMIT_MEMORY] &&
+        meter->shm_bytes > MAX(added_bytes, room / 16) &&
         (has_namespaces(keeper) ? limits->shm_used_bytes : meter->shm_bytes) > room;
     if (limits->filled_shm)
         meter->most[LIMIT_MEMORY] = room;

@@ -107,14 +107,15 @@ void session_settle(struct keeper *keeper)
 
     if (*fd < 0)
         return;
-    if (ran_its_course(job))
+    if (ran_its_course(job) && !job_is_ephemeral(job))
         keep(keeper);
     else if (session_is_busy(*fd, job->spec.session_turn))
         report_note(job,
                     "the line did not run: an earlier line of session %s is still running; start "
                     "a server with `&`, so that its line can end",
                     name);
-    else if (job->result.outcome != EXECD_SYNTAX_ERROR && !job->fault.code)
+    else if (job->result.outcome != EXECD_SYNTAX_ERROR && !job->fault.code &&
+             !job_is_ephemeral(job))
         report_note(job, "session %s is as it was before this line", name);
     session_leave(*fd);
     io_close(fd);

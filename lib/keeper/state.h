@@ -10,6 +10,7 @@
 #include "keeper/relay.h"
 #include "process/progress.h"
 #include "sandbox/capacity.h"
+#include "sandbox/layer.h"
 #include "wire/job.h"
 
 enum job_state {
@@ -67,6 +68,14 @@ struct job_limits {
     bool others_ran;
 };
 
+/* Of an ephemeral job. The rest counts only while `views` is not NULL. */
+struct job_layer {
+    struct sandbox_view *views; /* by grants; all -1 until fetched */
+    const char *const *places;
+    int fds[LAYER_SLOTS];
+    int left_ipc_fd;
+};
+
 struct job {
     enum job_state state;
     struct arena *arena; /* secret; for all that holds text or output of the job */
@@ -74,6 +83,7 @@ struct job {
     int fds[SLOT_COUNT];
     uint64_t drain_grace_ms, terminate_grace_ms;
     struct streams streams;
+    struct job_layer layer;
     struct execd_result result;
     struct report report;
     struct buffer session_state; /* the latest that the shell has sent */
@@ -135,7 +145,8 @@ struct keeper {
     const struct policy *full_policy; /* with its secrets; unpacked for the first launch */
 
     struct shell_process shell;
-    bool passes_files; /* the latest job was passed a stream that needs a grant */
+    bool passes_files;  /* the latest job was passed a stream that needs a grant */
+    bool was_ephemeral; /* the latest job, and so perhaps the next, which no spare shell suits */
     struct job job;
     struct stage_pipe_list stage_pipes;
     int parking; /* an epoll set for the quiet pipes of a long pipeline, or -1 */
@@ -143,6 +154,11 @@ struct keeper {
     struct hold_list holds;
     struct command_list commands;
 };
+
+static inline bool job_is_ephemeral(const struct job *job)
+{
+    return job->spec.options.ephemeral || job->spec.options.preview;
+}
 
 static inline bool job_keeps_leftovers(const struct job *job)
 {

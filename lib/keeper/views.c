@@ -28,10 +28,9 @@ int views_init(struct keeper *keeper)
     return 0;
 }
 
-/* The reply comes on a socket of its own, apart from what the supervisor sends unasked. It is in
- * the keeper's scratch. */
-static int ask(struct keeper *keeper, enum wire_type type, uint64_t number, struct message *reply,
-               struct execd_error *error)
+/* The reply comes on a socket of its own, apart from what the supervisor sends unasked. */
+int views_ask(struct keeper *keeper, enum wire_type type, uint64_t number, struct arena *arena,
+              struct message *reply, struct execd_error *error)
 {
     struct buffer body = {0};
     int ends[2];
@@ -43,7 +42,7 @@ static int ask(struct keeper *keeper, enum wire_type type, uint64_t number, stru
     buffer_free(&body);
     io_close(&ends[1]);
     if (rc == 0)
-        rc = message_receive(ends[0], &keeper->scratch, reply, 0);
+        rc = message_receive(ends[0], arena, reply, 0);
     io_close(&ends[0]);
     if (rc != 0)
         return error_system(error, rc, "cannot reach the supervisor");
@@ -55,7 +54,7 @@ static int ask_for_slots(struct keeper *keeper, enum wire_type type, uint64_t nu
 {
     struct arena_mark mark = arena_mark(&keeper->scratch);
     struct message reply;
-    int rc = ask(keeper, type, number, &reply, error);
+    int rc = views_ask(keeper, type, number, &keeper->scratch, &reply, error);
 
     if (rc == 0)
         wire_take_slots(&reply, fds, 3);
@@ -99,7 +98,8 @@ void views_end_job(struct keeper *keeper, bool lingers)
     struct message reply;
     int rc;
 
-    while ((rc = ask(keeper, WIRE_AFTER_JOB, keeper->workdir_job.since_us, &reply, NULL)) == 0 &&
+    while ((rc = views_ask(keeper, WIRE_AFTER_JOB, keeper->workdir_job.since_us, &keeper->scratch,
+                           &reply, NULL)) == 0 &&
            unpack_number(&reply.body) && clock_now_us() < deadline_us)
         continue;
     if (rc < 0)
@@ -135,18 +135,32 @@ int views_refresh(struct keeper *keeper, struct execd_error *error)
     return 1;
 }
 
+static int fetch(struct keeper *keeper, enum wire_type type, size_t grants,
+                 struct sandbox_view *view, struct execd_error *error)
+{
+    int fds[3];
+    int rc = ask_for_slots(keeper, type, grants, fds, error);
+
+    if (rc == 0)
+        *view = (struct sandbox_view){fds[0], fds[1], fds[2]};
+    return rc;
+}
+
 int views_get(struct keeper *keeper, size_t grants, const struct sandbox_view **view,
               struct execd_error *error)
 {
-    if (!keeper->has_view[grants]) {
-        int fds[3];
-        int rc = ask_for_slots(keeper, WIRE_GET_VIEW, grants, fds, error);
+    struct sandbox_view *layered = keeper->job.layer.views;
 
-        if (rc < 0)
-            return rc;
-        keeper->views[grants] = (struct sandbox_view){fds[0], fds[1], fds[2]};
-        keeper->has_view[grants] = true;
+    if (layered) {
+        *view = &layered[grants];
+        return layered[grants].mount_fd >= 0
+                   ? 0
+                   : fetch(keeper, WIRE_GET_LAYER_VIEW, grants, &layered[grants], error);
     }
     *view = &keeper->views[grants];
-    return 0;
+    int rc = keeper->has_view[grants]
+                 ? 0
+                 : fetch(keeper, WIRE_GET_VIEW, grants, &keeper->views[grants], error);
+    keeper->has_view[grants] = rc == 0;
+    return rc;
 }

@@ -6,6 +6,10 @@
 
 int views_init(struct keeper *keeper);
 
+/* Sends the supervisor a request, and waits for the reply, whose body is put in `arena`. */
+int views_ask(struct keeper *keeper, enum wire_type type, uint64_t number, struct arena *arena,
+              struct message *reply, struct execd_error *error);
+
 /* Has the protection of replaced files restored, and forgets views that are out of date. Returns 1
  * if it forgot them, 0, or -errno. */
 int views_refresh(struct keeper *keeper, struct execd_error *error);

@@ -6,9 +6,10 @@
 enum channel_type {
     /* To the proxy. */
     CHANNEL_AUDIT,    /* the audit file's descriptor */
-    CHANNEL_VIEW,     /* command, allow_domains, open_ports, connect_ports; its network namespace */
+    CHANNEL_VIEW,     /* owner, command, allow_domains, open_ports, connect_ports; its network */
     CHANNEL_LISTENER, /* service, port; the socket. It belongs to the latest view. */
     CHANNEL_NOTED,    /* answers CHANNEL_DENIED, of which one at a time is under way */
+    CHANNEL_DETACH,   /* an owner, whose views have ended */
     /* To the supervisor. */
     CHANNEL_READY,
     CHANNEL_DENIED, /* pid, host, reason */

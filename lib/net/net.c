@@ -29,6 +29,7 @@ struct listener {
 struct view {
     STAILQ_ENTRY(view) link;
     const struct policy_grants *grants;
+    uint64_t owner;
     int net_fd;
     size_t listener_count;
     struct listener listeners[];
@@ -99,9 +100,11 @@ static int send_view(const struct net *net, const struct view *view)
     const struct policy_network *network = &view->grants->network;
     struct buffer body = {0};
 
+    pack_number(&body, view->owner);
     pack_string(&body, view->grants->command);
     pack_strings(&body, network->allow_domains);
-    pack_bytes(&body, network->open_ports, port_count(network->open_ports) * sizeof(uint16_t));
+    pack_bytes(&body, network->open_ports,
+               view->owner ? 0 : port_count(network->open_ports) * sizeof(uint16_t));
     pack_bytes(&body, network->connect_ports,
                port_count(network->connect_ports) * sizeof(uint16_t));
     int rc = message_send(net->channel_fd, CHANNEL_VIEW, &body, &view->net_fd, 1);
@@ -318,12 +321,18 @@ static int open_view(struct net *net, struct view *view, int net_fd, struct exec
         rc = add_listeners(net, view, SERVICE_PROXY, POLICY_PROXY_PORT, error);
     for (const uint16_t *port = network->connect_ports; rc == 0 && *port; port++)
         rc = add_listeners(net, view, SERVICE_CONNECT_PORT, *port, error);
-    for (const uint16_t *port = network->open_ports; rc == 0 && *port; port++)
+    for (const uint16_t *port = network->open_ports; rc == 0 && !view->owner && *port; port++)
         rc = add_listeners(net, view, SERVICE_OPEN_PORT, *port, error);
     return rc;
 }
 
 int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *error)
+{
+    return net_attach_for(net, 0, grants, net_fd, error);
+}
+
+int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
+                   struct execd_error *error)
 {
     const struct policy_grants *wanted = &net->policy->grants[grants];
     const struct policy_network *network = &wanted->network;
@@ -334,13 +343,13 @@ int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *e
     if (ports == 0 || net_fd < 0)
         return 0;
     STAILQ_FOREACH (view, &net->views, link) {
-        if (view->grants == wanted)
+        if (view->grants == wanted && view->owner == owner)
             return 0;
     }
     view = malloc(sizeof(*view) + ports * COUNT_OF(endpoint_loopbacks) * sizeof(struct listener));
     if (!view)
         return error_no_memory(error);
-    *view = (struct view){.grants = wanted, .net_fd = -1};
+    *view = (struct view){.grants = wanted, .owner = owner, .net_fd = -1};
     int rc = open_view(net, view, net_fd, error);
     if (rc < 0) {
         view_free(net, view);
@@ -352,13 +361,36 @@ int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *e
     return 0;
 }
 
+/* A job may have written to a forwarded port and ended before anything was accepted. */
+static void serve_latecomers(struct net *net)
+{
+    if (net->channel_fd < 0 && has_work(net))
+        start_proxy(net);
+}
+
+void net_detach(struct net *net, uint64_t owner)
+{
+    struct buffer body = {0};
+
+    serve_latecomers(net);
+    for (struct view *view = STAILQ_FIRST(&net->views), *next; view; view = next) {
+        next = STAILQ_NEXT(view, link);
+        if (view->owner == owner) {
+            STAILQ_REMOVE(&net->views, view, view, link);
+            view_free(net, view);
+        }
+    }
+    pack_number(&body, owner);
+    if (net->channel_fd >= 0 && message_send(net->channel_fd, CHANNEL_DETACH, &body, NULL, 0) < 0)
+        drop_proxy(net);
+    buffer_free(&body);
+}
+
 void net_destroy(struct net *net)
 {
     if (!net)
         return;
-    /* A job may have written to a forwarded port and ended before anything was accepted. */
-    if (net->channel_fd < 0 && has_work(net))
-        start_proxy(net);
+    serve_latecomers(net);
     if (net->pid > 0) {
         if (!net->ready)
             io_wait(net->channel_fd, POLLIN, clock_after_ms(CHANNEL_START_MS));

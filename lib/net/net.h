@@ -14,6 +14,12 @@ struct net *net_create(const struct policy *policy, const char *proxy_path, int 
  * every port listens. A repeated call does nothing. `net_fd` stays the caller's. */
 int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *error);
 
+/* The same for a view that lasts only until net_detach names its `owner`, which is not 0. The
+ * host's ports do not lead there. */
+int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
+                   struct execd_error *error);
+void net_detach(struct net *net, uint64_t owner);
+
 /* The supervisor kills every child that it does not know, and reaps them all. It asks which are the
  * proxy's, and reports each that it has reaped, so that a dead proxy is started again. */
 bool net_owns(const struct net *net, pid_t pid);

@@ -126,11 +126,12 @@ static void on_pause_over(evutil_socket_t fd, short what, void *context)
 
 static void add_listener(struct proxy *proxy, struct unpack *in, int fd)
 {
-    struct proxy_listener *listener = ARENA_NEW(&proxy->arena, struct proxy_listener);
+    struct proxy_view *view = SLIST_FIRST(&proxy->views);
+    struct proxy_listener *listener = view ? ARENA_NEW(&view->arena, struct proxy_listener) : NULL;
 
-    require(listener && !SLIST_EMPTY(&proxy->views));
+    require(listener);
     listener->proxy = proxy;
-    listener->view = SLIST_FIRST(&proxy->views);
+    listener->view = view;
     listener->service = (enum channel_service)unpack_number(in);
     listener->port = (uint16_t)unpack_number(in);
     listener->event = event_new(proxy->base, fd, EV_READ | EV_PERSIST, on_client, listener);
@@ -151,16 +152,20 @@ static const uint16_t *unpack_ports(struct unpack *in, struct arena *arena)
     return memcpy(ports, bytes, size);
 }
 
-static void add_view(struct proxy *proxy, struct unpack *in, int net_fd)
+/* Takes over the arena, which holds the message. */
+static void add_view(struct proxy *proxy, struct unpack *in, struct arena *arena, int net_fd)
 {
-    struct proxy_view *view = ARENA_NEW(&proxy->arena, struct proxy_view);
+    struct proxy_view *view = ARENA_NEW(arena, struct proxy_view);
 
     require(view);
     view->net_fd = net_fd;
+    view->owner = unpack_number(in);
     view->command = unpack_optional(in);
-    view->network.allow_domains = unpack_strings(in, &proxy->arena);
-    view->network.open_ports = unpack_ports(in, &proxy->arena);
-    view->network.connect_ports = unpack_ports(in, &proxy->arena);
+    view->network.allow_domains = unpack_strings(in, arena);
+    view->network.open_ports = unpack_ports(in, arena);
+    view->network.connect_ports = unpack_ports(in, arena);
+    view->arena = *arena;
+    *arena = (struct arena){0};
     SLIST_INSERT_HEAD(&proxy->views, view, link);
 }
 
@@ -186,16 +191,59 @@ void proxy_check_done(struct proxy *proxy)
     _exit(0);
 }
 
-static void stop(struct proxy *proxy)
+static void stop_listening(struct proxy_listener *listener)
+{
+    event_del(listener->event);
+    event_del(listener->pause);
+    while (listener->service == SERVICE_CONNECT_PORT && accept_client(listener) == 0)
+        continue;
+}
+
+static void free_if_idle(struct proxy *proxy, struct proxy_view *view)
+{
+    bool idle = true;
+
+    for (struct proxy_listener **at = &SLIST_FIRST(&proxy->listeners), *each; (each = *at);) {
+        if (each->view != view || each->connection_count) {
+            idle &= each->view != view;
+            at = &SLIST_NEXT(each, link);
+            continue;
+        }
+        int fd = event_get_fd(each->event);
+        *at = SLIST_NEXT(each, link);
+        event_free(each->event);
+        event_free(each->pause);
+        close(fd);
+    }
+    if (!idle)
+        return;
+    struct arena arena = view->arena;
+    SLIST_REMOVE(&proxy->views, view, proxy_view, link);
+    close(view->net_fd);
+    arena_free(&arena);
+}
+
+static void detach(struct proxy *proxy, uint64_t owner)
 {
     struct proxy_listener *listener;
 
     SLIST_FOREACH (listener, &proxy->listeners, link) {
-        event_del(listener->event);
-        event_del(listener->pause);
-        while (listener->service == SERVICE_CONNECT_PORT && accept_client(listener) == 0)
-            continue;
+        if (listener->view->owner == owner)
+            stop_listening(listener);
     }
+    for (struct proxy_view *view = SLIST_FIRST(&proxy->views), *next; view; view = next) {
+        next = SLIST_NEXT(view, link);
+        if ((view->detached |= view->owner == owner))
+            free_if_idle(proxy, view);
+    }
+}
+
+static void stop(struct proxy *proxy)
+{
+    struct proxy_listener *listener;
+
+    SLIST_FOREACH (listener, &proxy->listeners, link)
+        stop_listening(listener);
     proxy->stopping = true;
     proxy_check_done(proxy);
 }
@@ -204,24 +252,29 @@ static void on_message(evutil_socket_t fd, short what, void *context)
 {
     struct proxy *proxy = context;
     struct message message;
-    int rc = message_receive(fd, &proxy->arena, &message, 0);
+    struct arena arena = {0};
+    int rc = message_receive(fd, &arena, &message, 0);
 
     (void)what;
     if (rc == -EPIPE) {
         event_del(event_base_get_running_event(proxy->base));
+        arena_free(&arena);
         stop(proxy);
         return;
     }
-    require(rc == 0 && message.fd_count == (message.type != CHANNEL_NOTED));
+    require(rc == 0 && message.fd_count == (message.type < CHANNEL_NOTED));
     if (message.type == CHANNEL_AUDIT)
         proxy->audit_fd = message.fds[0];
     else if (message.type == CHANNEL_VIEW)
-        add_view(proxy, &message.body, message.fds[0]);
+        add_view(proxy, &message.body, &arena, message.fds[0]);
     else if (message.type == CHANNEL_LISTENER)
         add_listener(proxy, &message.body, message.fds[0]);
+    else if (message.type == CHANNEL_DETACH)
+        detach(proxy, unpack_number(&message.body));
     else
         on_noted(proxy);
     require(!message.body.failed);
+    arena_free(&arena);
 }
 
 int main(void)

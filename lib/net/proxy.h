@@ -24,6 +24,9 @@ struct proxy_view {
     const char *command; /* NULL for the floor */
     struct policy_network network;
     int net_fd;
+    uint64_t owner;
+    bool detached;      /* it is freed once its connections have ended */
+    struct arena arena; /* holds it and its listeners */
 };
 
 struct proxy_listener {

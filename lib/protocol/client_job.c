@@ -102,6 +102,8 @@ static size_t list_descriptors(const struct job_spec *spec, int *fds)
     }
     if (spec->script)
         fds[count++] = spec->script_fd;
+    if (spec->has_save_fd)
+        fds[count++] = spec->save_fd;
     return count;
 }
 

@@ -30,7 +30,7 @@ enum channel {
 enum {
     FRAME_HEADER_BYTES = 5,
     FRAME_MAX_BYTES = 1 << 20,
-    FRAME_MAX_FDS = 5, /* three streams, a script, and a long request */
+    FRAME_MAX_FDS = 6, /* three streams, a script, a directory, and a long request */
     FRAME_DATA_HEADER_BYTES = 9,
     FRAME_MAX_DATA_BYTES = FRAME_MAX_BYTES - FRAME_DATA_HEADER_BYTES,
 };

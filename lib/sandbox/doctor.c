@@ -75,7 +75,7 @@ static int try_steps(void *context)
         mount("devpts", "/dev/pts", "devpts", 0, "newinstance") < 0)
         return -errno;
     trial->step = STEP_PROC;
-    if ((rc = host_mount_proc()) < 0)
+    if ((rc = host_mount_proc(NULL)) < 0)
         return rc;
     trial->step = STEP_NETWORK;
     if (unshare(CLONE_NEWNET) < 0)

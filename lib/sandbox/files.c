@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -139,6 +140,46 @@ int files_remove(int directory_fd, const char *name)
 
     while ((rc = remove_entry(directory_fd, name, -1, 0)) == -ENOTEMPTY)
         continue;
+    return rc;
+}
+
+static int copy_data(int from, int to, off_t size)
+{
+    off_t at = 0;
+
+    while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
+        off_t end = lseek(from, at, SEEK_HOLE);
+
+        if (end < 0 || lseek(to, at, SEEK_SET) < 0 ||
+            sendfile(to, from, &at, (size_t)(end - at)) < 0)
+            return -errno;
+    }
+    return errno != ENXIO || ftruncate(to, size) < 0 ? -errno : 0;
+}
+
+int files_copy(int from_fd, const char *from, int to_fd, const char *to)
+{
+    char text[PATH_MAX] = "";
+    struct stat status;
+
+    if (fstatat(from_fd, from, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -errno;
+    if (S_ISLNK(status.st_mode))
+        return readlinkat(from_fd, from, text, sizeof(text) - 1) < 0 ||
+                       symlinkat(text, to_fd, to) < 0
+                   ? -errno
+                   : 0;
+    if (!S_ISREG(status.st_mode))
+        return 0;
+    int source = path_open(from_fd, from, O_RDONLY | O_NONBLOCK);
+    int copy = source < 0
+                   ? source
+                   : io_own(openat(to_fd, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    int rc = copy < 0 ? copy : copy_data(source, copy, status.st_size);
+    if (rc == 0 && (fchmod(copy, status.st_mode & ACCESSPERMS) < 0 ||
+                    futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim}) < 0))
+        rc = -errno;
+    io_close_all((int[]){source, copy}, 2);
     return rc;
 }
 

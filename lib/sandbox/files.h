@@ -22,6 +22,10 @@ int files_make(int directory_fd, const char *path, const char *link_text);
 /* Removes `name` with all that is in it, whatever its modes and its depth. It need not exist. */
 int files_remove(int directory_fd, const char *name);
 
+/* Makes `to`, which must be missing, a copy of a link or of a regular file, with its holes, times
+ * and permissions but no set-id bit. Any other kind of file is passed over. */
+int files_copy(int from_fd, const char *from, int to_fd, const char *to);
+
 /* The space that it takes on disk, as far as it can be read. */
 uint64_t files_measure(int directory_fd, const char *name);
 

@@ -11,7 +11,7 @@
 const char *host_cure(void);
 
 /* Mounts a /proc of the caller's PID namespace. Returns 0 or -errno. */
-int host_mount_proc(void);
+int host_mount_proc(const char *options);
 
 /* Maps ids to themselves in the new user namespace of a child, or for pid 0 of the caller, who
  * then allocates nothing. Returns 0 or -errno. */

@@ -215,6 +215,8 @@ int landlock_create(const struct sandbox *sandbox, size_t grants)
         handled.scopes = SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS;
     else if (sandbox->abi >= ABI_SCOPES && policy_shares_network(&set->network))
         handled.scopes = SCOPE_ABSTRACT_SOCKETS;
+    if (sandbox->abi >= ABI_SCOPES && sandbox->ephemeral)
+        handled.scopes |= SCOPE_SIGNALS;
     if (!handled.files && !handled.network && !handled.scopes)
         return -ENOMSG;
     return create(&handled);

@@ -114,9 +114,10 @@ static int show_settings(struct layout *layout, const struct policy_rule *rule)
     return visible && rc == -ENOENT ? 0 : rc;
 }
 
+/* An overlay lets none of the host's directories be renamed, so a layer needs no pins. */
 static bool applies(const struct layout *layout, const struct policy_rule *rule)
 {
-    return rule->mounts &&
+    return rule->mounts && !(rule->kind == POLICY_PIN && layout->sandbox->outer) &&
            (!rule->when_idle || watch_is_adopted(layout->sandbox->watch, rule->path));
 }
 
@@ -290,10 +291,9 @@ static int add_own_files(struct layout *layout)
             return rc;
     }
     snprintf(socket_name, sizeof(socket_name), BROKER_NAME_FORMAT, layout->number);
-    if (linkat(layout->stage_fd, socket_name, layout->stage_fd,
-               text_or_empty(place_backing(layout, SANDBOX_BROKER_PATH)), 0) < 0)
-        return -errno;
-    return place_show(layout, layout->sandbox->shim_path, SHIM_PATH, 0);
+    const char *stage = layout->sandbox->outer ? OUTER_STAGE_NAME : ".";
+    rc = place_show(layout, path_join(&layout->arena, stage, socket_name), SANDBOX_BROKER_PATH, 0);
+    return rc < 0 ? rc : place_show(layout, layout->sandbox->shim_path, SHIM_PATH, 0);
 }
 
 static int add_shim(struct layout *layout, const char *path)

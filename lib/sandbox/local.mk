@@ -20,3 +20,4 @@ CLEANFILES += lib/sandbox/filters.c
 
 lib/sandbox/filters.c: lib/sandbox/make-filters$(EXEEXT)
 	$(AM_V_GEN)lib/sandbox/make-filters >$@.new && mv $@.new $@
+helper_sources += lib/sandbox/layer.c lib/sandbox/layer.h

@@ -145,3 +145,14 @@ int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_f
     }
     return mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0 ? -errno : 0;
 }
+
+bool overlay_refresh(const char *target)
+{
+    int fd = fspick(AT_FDCWD, target, FSPICK_CLOEXEC);
+
+    if (fd < 0)
+        return errno == EINVAL;
+    fsconfig(fd, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
+    io_close(&fd);
+    return true;
+}

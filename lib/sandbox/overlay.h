@@ -28,4 +28,8 @@ int overlay_mirror(struct arena *arena, int base_fd, const char *target);
 int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_fd,
                   const char *target);
 
+/* An overlay remembers that a name was missing, until it is configured again, as here. Returns
+ * false if there is not even a mount point. */
+bool overlay_refresh(const char *target);
+
 #endif

@@ -18,6 +18,7 @@
 #include "sandbox/host.h"
 #include "sandbox/landlock.h"
 #include "sandbox/lasting.h"
+#include "sandbox/layer.h"
 #include "sandbox/watch.h"
 
 enum {
@@ -31,11 +32,22 @@ static int begin_network(struct sandbox *sandbox, struct execd_error *error)
     return rc < 0 ? error_system(error, rc, "cannot start making a network namespace") : 0;
 }
 
+int stage_furnish(int stage_fd)
+{
+    if (mkdirat(stage_fd, "shm", 0700) < 0 || fchmodat(stage_fd, "shm", 01777, 0) < 0 ||
+        mkdirat(stage_fd, "mqueue", 0755) < 0 ||
+        /* Landlock can grant message queues only through a mount. A kernel may have none. */
+        (mount("mqueue", STAGE_PATH "/mqueue", "mqueue", MS_NOSUID | MS_NODEV, NULL) < 0 &&
+         errno != ENODEV))
+        return -errno;
+    return 0;
+}
+
 static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
 {
     if ((sandbox->host_proc_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot open /proc");
-    int rc = host_mount_proc();
+    int rc = host_mount_proc(NULL);
     if (rc < 0)
         return namespaces_refused(error, rc, "mount a fresh /proc");
     if (mount("agent-sandbox", STAGE_PATH, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
@@ -44,12 +56,7 @@ static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
               "newinstance,ptmxmode=0666,mode=0620") < 0)
         return namespaces_refused(error, errno, "mount a fresh /dev/pts");
     if ((sandbox->stage_fd = open(STAGE_PATH, O_PATH | O_CLOEXEC)) < 0 ||
-        mkdirat(sandbox->stage_fd, "shm", 0700) < 0 ||
-        fchmodat(sandbox->stage_fd, "shm", 01777, 0) < 0 ||
-        mkdirat(sandbox->stage_fd, "mqueue", 0755) < 0 ||
-        /* Landlock can grant message queues only through a mount. A kernel may have none. */
-        (mount("mqueue", STAGE_PATH "/mqueue", "mqueue", MS_NOSUID | MS_NODEV, NULL) < 0 &&
-         errno != ENODEV) ||
+        stage_furnish(sandbox->stage_fd) < 0 ||
         (sandbox->own_mount_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot prepare the sandbox's mounts");
     return 0;
@@ -78,7 +85,7 @@ static int open_broker(struct sandbox *sandbox, size_t grants, struct execd_erro
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int *fd = &sandbox->views[grants].broker_fd;
 
-    if (!sandbox->policy->command_count || *fd >= 0)
+    if (!sandbox->policy->command_count || sandbox->outer || *fd >= 0)
         return 0;
     snprintf(address.sun_path, sizeof(address.sun_path), STAGE_PATH "/" BROKER_NAME_FORMAT, grants);
     unlink(address.sun_path);
@@ -170,7 +177,7 @@ int sandbox_open(struct sandbox *sandbox, const struct policy *policy, const cha
     if (!(sandbox->views = calloc(policy->grants_count, sizeof(*sandbox->views))))
         return error_no_memory(error);
     for (size_t i = 0; i < policy->grants_count; i++) {
-        sandbox->views[i] = (struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1};
+        sandbox->views[i] = VIEW_NONE;
         sandbox->has_wrapper |= policy->grants[i].wrapped;
     }
     if (policy->command_count && !(sandbox->shim_path = realpath(shim_path, NULL)))
@@ -255,7 +262,8 @@ int sandbox_refresh(struct sandbox *sandbox, sandbox_owner_fn *is_users, void *c
     int rc = watch_look(sandbox->watch, is_users, context, &news);
     if (rc < 0)
         return error_system(error, rc, "cannot look at the protected paths");
-    if (news.changed && (rc = view_mend_all(sandbox, true, error)) < 0)
+    if (news.changed && ((rc = view_mend_all(sandbox, true, error)) < 0 ||
+                         (rc = layer_mend_all(sandbox, error)) < 0))
         return rc;
     if (news.rebuild)
         view_retire_all(sandbox);

@@ -73,7 +73,7 @@ int namespaces_refused(struct execd_error *error, int code, const char *step)
         step, strerrordesc_np(code), host_cure());
 }
 
-int host_mount_proc(void)
+int host_mount_proc(const char *options)
 {
     unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
     struct statvfs old;
@@ -83,7 +83,7 @@ int host_mount_proc(void)
     /* The host's access-time flags are locked, and a new /proc must repeat them. */
     flags |= old.f_flag & ST_NODIRATIME ? MS_NODIRATIME : 0;
     flags |= old.f_flag & ST_NOATIME ? MS_NOATIME : old.f_flag & ST_RELATIME ? 0 : MS_STRICTATIME;
-    return mount("proc", "/proc", "proc", flags, NULL) < 0 ? -errno : 0;
+    return mount("proc", "/proc", "proc", flags, options) < 0 ? -errno : 0;
 }
 
 /* Until its ids are mapped a process is nobody, and exec would take its capabilities away. */

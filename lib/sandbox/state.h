@@ -9,12 +9,16 @@
  * for use as a mount point, so nothing is hidden by it. */
 #define STAGE_PATH "/proc/fs/nfsd"
 
+/* In the stage of a layer: the sandbox's own stage. */
+#define OUTER_STAGE_NAME "outer"
+
 /* The broker's socket for a set of grants, in the stage. */
 #define BROKER_NAME_FORMAT "broker-%zu"
 
 /* In each view of a policy with commands. */
 #define SHIM_PATH POLICY_OWN_PATH "/shim"
 
+struct layer;
 struct space;
 struct network_maker;
 struct stores;
@@ -27,12 +31,15 @@ struct view {
     int outcome_fd; /* from the builder, until the view is finished; else -1 */
 };
 
+#define VIEW_NONE ((struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1})
+
 struct sandbox {
     const struct policy *policy;
     const char *shim_path;
     int abi;    /* Landlock's */
     bool ready; /* sandbox_finish has succeeded */
     bool has_wrapper;
+    bool ephemeral; /* a layer's copy of this struct, or a keeper's during an ephemeral job */
     int own_mount_fd;
     int host_proc_fd;
     int stage_fd;
@@ -46,7 +53,14 @@ struct sandbox {
     uint32_t kept_capabilities;
     struct policy_covers covers; /* sorted; `known` while all views have them */
     struct arena covers_arena;
+    struct layer *layers;
+    struct sandbox *outer; /* of a layer's copy */
 };
+
+/* ---- sandbox.c ---- */
+
+/* Puts /dev/shm and /dev/mqueue in a new stage. Returns 0 or -errno. */
+int stage_furnish(int stage_fd);
 
 /* ---- start.c ---- */
 
@@ -68,6 +82,9 @@ int network_finish(struct network_maker **maker);
 int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error);
 int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error);
 
+/* Returns to a namespace that the caller has left, or ends the process. */
+void view_rejoin(int namespace_fd, int type);
+
 /* Returns to the supervisor's own mount namespace. */
 void view_leave(const struct sandbox *sandbox);
 
@@ -77,5 +94,8 @@ int view_mend_all(struct sandbox *sandbox, bool rules, struct execd_error *error
 
 /* Has every view built anew on its next use. Running jobs keep the old one. */
 void view_retire_all(struct sandbox *sandbox);
+
+/* Closes every view. */
+void view_drop_all(struct sandbox *sandbox);
 
 #endif

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -178,22 +177,17 @@ int stores_prepare(struct sandbox *sandbox)
 
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)
 {
-    return sandbox->stores->shown[rule - floor_of(sandbox)->rules].source;
+    const char *source = sandbox->stores->shown[rule - floor_of(sandbox)->rules].source;
+
+    return source && sandbox->outer ? rule->path : source; /* a layer has an overlay in place */
 }
 
-/* An overlay remembers that a name was missing, until it is configured again. Returns false if
- * there is not even a mount point. */
 static bool refresh(size_t number, const char *suffix)
 {
     char target[sizeof(TARGET_FORMAT MIRROR_SUFFIX "18446744073709551615")];
 
     snprintf(target, sizeof(target), TARGET_FORMAT "%s", number, suffix);
-    int fd = fspick(AT_FDCWD, target, FSPICK_CLOEXEC);
-    if (fd < 0)
-        return errno == EINVAL;
-    fsconfig(fd, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
-    io_close(&fd);
-    return true;
+    return overlay_refresh(target);
 }
 
 /* A keeper may be older than some of the overlays, so it finds them by name. */

@@ -92,13 +92,18 @@ static void abandon(struct view *view)
     io_close(&view->outcome_fd);
 }
 
-void view_leave(const struct sandbox *sandbox)
+void view_rejoin(int namespace_fd, int type)
 {
     /* Left in a view, the supervisor would build the next from the wrong files. */
-    while (setns(sandbox->own_mount_fd, CLONE_NEWNS) < 0) {
+    while (setns(namespace_fd, type) < 0) {
         if (errno != ENOMEM)
             _exit(EXECD_STATUS_FAULT);
     }
+}
+
+void view_leave(const struct sandbox *sandbox)
+{
+    view_rejoin(sandbox->own_mount_fd, CLONE_NEWNS);
 }
 
 /* The project may have changed, or the lasting directory been deleted. That is made again only now,
@@ -116,11 +121,11 @@ static int prepare_again(struct sandbox *sandbox, struct execd_error *error)
 
 int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
-    int rc = sandbox->ready ? prepare_again(sandbox, error) : 0;
+    int rc = sandbox->ready && !sandbox->outer ? prepare_again(sandbox, error) : 0;
 
     if (rc < 0)
         return rc;
-    if (grants == POLICY_FLOOR && stores_prepare(sandbox) < 0)
+    if (grants == POLICY_FLOOR && !sandbox->outer && stores_prepare(sandbox) < 0)
         return error_no_memory(error);
     if (unshare(CLONE_NEWNS) < 0)
         return namespaces_refused(error, errno, "create a mount namespace");
@@ -176,7 +181,8 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
     if (rc == 0)
         rc = mend(sandbox, &space, false, error);
     struct space *made = rc < 0 ? NULL : malloc(sizeof(*made));
-    watch_accept_mount_points(sandbox->watch);
+    if (!sandbox->outer)
+        watch_accept_mount_points(sandbox->watch);
     if (!made) {
         abandon(view);
         return rc < 0 ? rc : error_no_memory(error);
@@ -226,6 +232,18 @@ void view_retire_all(struct sandbox *sandbox)
     }
     for (size_t i = 0; i < sandbox->policy->grants_count; i++) {
         sandbox->views[i].fds.mount_fd = -1;
+        io_close(&sandbox->views[i].fds.ruleset_fd);
+    }
+}
+
+void view_drop_all(struct sandbox *sandbox)
+{
+    for (struct space *each; (each = sandbox->spaces); free(each)) {
+        sandbox->spaces = each->next;
+        io_close(&each->mount_fd);
+    }
+    for (size_t i = 0; i < sandbox->policy->grants_count; i++) {
+        io_close(&sandbox->views[i].fds.net_fd);
         io_close(&sandbox->views[i].fds.ruleset_fd);
     }
 }

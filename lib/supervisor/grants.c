@@ -62,3 +62,32 @@ int grants_view(struct supervisor *supervisor, size_t grants, struct sandbox_vie
         rc = supervisor_watch(supervisor, &supervisor->proxy, net_fd(supervisor->net));
     return rc < 0 ? error_system(error, rc, "cannot watch a view's sockets") : 0;
 }
+
+/* The floor's own view comes first, for the stores and the lasting directory that it prepares. */
+int grants_open_layer(struct supervisor *supervisor, struct lent_layer *lent,
+                      struct execd_error *error)
+{
+    int rc = grants_view(supervisor, POLICY_FLOOR, &(struct sandbox_view){0}, error);
+
+    grants_close_layer(supervisor, lent);
+    lent->number = ++supervisor->layer_count;
+    return rc < 0 ? rc : layer_open(supervisor->setup.sandbox, &lent->layer, error);
+}
+
+int grants_layer_view(struct supervisor *supervisor, const struct lent_layer *lent, size_t grants,
+                      struct sandbox_view *view, struct execd_error *error)
+{
+    int rc = grants_view(supervisor, grants, view, error);
+
+    if (rc < 0 || (rc = layer_view(lent->layer, grants, view, error)) < 0)
+        return rc;
+    return net_attach_for(supervisor->net, lent->number, grants, view->net_fd, error);
+}
+
+void grants_close_layer(struct supervisor *supervisor, struct lent_layer *lent)
+{
+    if (lent->layer)
+        net_detach(supervisor->net, lent->number);
+    layer_close(lent->layer);
+    lent->layer = NULL;
+}

@@ -35,6 +35,7 @@ struct keeper_entry {
     int lane;
     bool permanent;
     int replacements;
+    struct lent_layer lent;
     TAILQ_HEAD(, letter) outbox;
 };
 
@@ -150,7 +151,25 @@ static void report_after_job(struct supervisor *supervisor, uint64_t since_us, i
     buffer_free(&body);
 }
 
-static void serve(struct supervisor *supervisor, struct message *request)
+static void open_layer(struct supervisor *supervisor, struct lent_layer *lent, int reply)
+{
+    struct execd_error error;
+    struct buffer body = {0};
+    int rc = grants_open_layer(supervisor, lent, &error);
+
+    if (rc == 0)
+        pack_strings(&body, layer_places(lent->layer));
+    if (body.failed)
+        rc = error_no_memory(&error);
+    if (rc < 0)
+        wire_send_fault(reply, &error);
+    else
+        wire_send_slots(reply, WIRE_OK, body.data, body.length, layer_fds(lent->layer),
+                        LAYER_SLOTS);
+    buffer_free(&body);
+}
+
+static void serve(struct supervisor *supervisor, struct lent_layer *lent, struct message *request)
 {
     struct sandbox_view view = {-1, -1, -1};
     struct execd_error error;
@@ -158,14 +177,23 @@ static void serve(struct supervisor *supervisor, struct message *request)
     int rc = 0;
 
     if (request->fd_count != 1 ||
-        (request->type == WIRE_GET_VIEW && number >= supervisor->setup.policy->grants_count))
+        ((request->type == WIRE_GET_VIEW || request->type == WIRE_GET_LAYER_VIEW) &&
+         number >= supervisor->setup.policy->grants_count))
         return;
+    if (request->type == WIRE_OPEN_LAYER) {
+        open_layer(supervisor, lent, request->fds[0]);
+        return;
+    }
     if (request->type == WIRE_AFTER_JOB) {
         report_after_job(supervisor, number, request->fds[0]);
         return;
     }
     if (request->type == WIRE_REFRESH)
         rc = files_refresh(supervisor, number, &error);
+    else if (request->type == WIRE_CLOSE_LAYER)
+        grants_close_layer(supervisor, lent);
+    else if (request->type == WIRE_GET_LAYER_VIEW)
+        rc = grants_layer_view(supervisor, lent, (size_t)number, &view, &error);
     else
         rc = grants_view(supervisor, (size_t)number, &view, &error);
     if (rc < 0)
@@ -193,7 +221,7 @@ static void keeper_ready(struct supervisor *supervisor, struct watch *watch, uin
         deliver(supervisor, keeper);
     int rc = message_receive(watch->fd, &supervisor->scratch, &request, MSG_DONTWAIT);
     if (rc == 0) {
-        serve(supervisor, &request);
+        serve(supervisor, &keeper->lent, &request);
         message_close(&request);
     } else if (rc == -EPIPE) {
         hang_up(supervisor, keeper);
@@ -232,6 +260,7 @@ static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keepe
 static void release(struct supervisor *supervisor, struct keeper_entry *keeper)
 {
     hang_up(supervisor, keeper);
+    grants_close_layer(supervisor, &keeper->lent);
     io_close(&keeper->lane);
     if (keeper->permanent)
         supervisor->has_permanent_keeper = false;

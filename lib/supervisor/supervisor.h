@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "keeper/keeper.h"
 #include "net/net.h"
+#include "sandbox/layer.h"
 
 struct supervisor;
 
@@ -38,6 +39,7 @@ struct supervisor {
     struct keeper_list keepers;
     bool has_permanent_keeper;
     bool closing;           /* exit after the last keeper */
+    uint64_t layer_count;   /* opened so far */
     uint64_t sweep_ends_us; /* while strays are being killed; else 0 */
 };
 
@@ -71,6 +73,19 @@ void loop_run(struct supervisor *supervisor);
 /* Builds the view on first use, with its broker socket and its way to the network. */
 int grants_view(struct supervisor *supervisor, size_t grants, struct sandbox_view *view,
                 struct execd_error *error);
+
+/* The layer of a keeper's ephemeral job. A zeroed struct is none. */
+struct lent_layer {
+    struct layer *layer;
+    uint64_t number;
+};
+
+int grants_open_layer(struct supervisor *supervisor, struct lent_layer *lent,
+                      struct execd_error *error);
+int grants_layer_view(struct supervisor *supervisor, const struct lent_layer *lent, size_t grants,
+                      struct sandbox_view *view, struct execd_error *error);
+void grants_close_layer(struct supervisor *supervisor, struct lent_layer *lent);
+
 void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events);
 
 /* ---- files.c: the host's files beneath the views ---- */

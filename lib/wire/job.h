@@ -13,6 +13,8 @@ struct job_spec {
     const char *const *args;
     int script_fd; /* stays the caller's */
     struct execd_job_options options;
+    bool has_save_fd;            /* without it, changes can be saved only where jobs can write */
+    int save_fd;                 /* the last directory that exists on the way to `save_changes` */
     bool cwd_is_default;         /* a session's own directory comes first */
     const char *const *base_env; /* NAME=VALUE, beneath a session's variables and `env` */
     uint64_t deadline_us;        /* these two are set on its way to a keeper */
@@ -38,6 +40,7 @@ enum job_slot {
     SLOT_SESSION,
     SLOT_CGROUP,
     SLOT_LOG,
+    SLOT_SAVE,
     SLOT_COUNT,
 };
 

@@ -38,9 +38,12 @@ enum wire_type {
                     the captures' files, that log */
 
     /* keeper to supervisor; each carries a socket for the reply */
-    WIRE_GET_VIEW,  /* grants */
-    WIRE_REFRESH,   /* whether a job is about to start */
-    WIRE_AFTER_JOB, /* when it started. The reply: whether to ask again, notes, held names */
+    WIRE_GET_VIEW,       /* grants */
+    WIRE_REFRESH,        /* whether a job is about to start */
+    WIRE_AFTER_JOB,      /* when it started. The reply: whether to ask again, notes, held names */
+    WIRE_OPEN_LAYER,     /* nothing. The reply: its places; its descriptors */
+    WIRE_GET_LAYER_VIEW, /* grants */
+    WIRE_CLOSE_LAYER,
 
     /* supervisor to keeper */
     WIRE_CALLER, /* grants; a connection that will bring WIRE_LAUNCH. Also shell to keeper */

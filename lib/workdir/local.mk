@@ -12,3 +12,4 @@ host_sources += lib/workdir/checkout.c lib/workdir/checkout.h lib/workdir/config
 	lib/workdir/storage.c lib/workdir/storage.h lib/workdir/tracked.c lib/workdir/tree.c \
 	lib/workdir/walk.c lib/workdir/workdir.c lib/workdir/workdir.h
 execdinclude_HEADERS += include/execd/held.h
+helper_sources += lib/workdir/changes.c lib/workdir/changes.h lib/workdir/changes_save.c

@@ -34,6 +34,8 @@ static const char help[] =
     "  --wiring pass|interpose  hand over stdout and stderr, or relay them (default pass)\n"
     "  --leftovers stop|keep    what becomes of processes that outlive the line (default stop)\n"
     "  --tty                    give the job a terminal of its own\n"
+    "  --ephemeral              throw away all that the job writes; the report lists its changes\n"
+    "  --save-changes DIR       with it, put new and modified files in DIR, which is new or empty\n"
     "\n"
     "With a daemon, at $" CLI_SOCKET_VARIABLE ":\n"
     "  --daemon                 fail rather than run without one\n"
@@ -59,6 +61,8 @@ enum {
     WIRING,
     LEFTOVERS,
     TTY,
+    EPHEMERAL,
+    SAVE_CHANGES,
     ARGV,
     DAEMON,
     SESSION,
@@ -84,6 +88,8 @@ static const struct option long_options[] = {
     {"leftovers", required_argument, NULL, LEFTOVERS},
     {"argv", no_argument, NULL, ARGV},
     {"tty", no_argument, NULL, TTY},
+    {"ephemeral", no_argument, NULL, EPHEMERAL},
+    {"save-changes", required_argument, NULL, SAVE_CHANGES},
     {"daemon", no_argument, NULL, DAEMON},
     {"session", required_argument, NULL, SESSION},
     {"background", no_argument, NULL, BACKGROUND},
@@ -191,6 +197,10 @@ static bool read_option(struct invocation *call, int code, char **argv)
         return (call->literal = true);
     case TTY:
         return (call->job.tty = true);
+    case EPHEMERAL:
+        return (call->job.ephemeral = true);
+    case SAVE_CHANGES:
+        return (call->job.save_changes = optarg);
     case DAEMON:
         return (call->need_daemon = true);
     case SESSION:

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "cli/payload.h"
 #include "jobs/output.h"
+#include "wire/result.h"
 
 enum {
     READ_BYTES = 32 * 1024
@@ -122,6 +123,30 @@ static void put_held(struct answer *answer, const struct jobs_entry *job)
     }
 }
 
+static void put_changes(struct answer *answer, const struct execd_result *result)
+{
+    enum {
+        MOST_SHOWN = 20
+    };
+    size_t shown = 0;
+
+    if (!result || !result->change_count)
+        return;
+    for (; shown < MOST_SHOWN && result->changes[shown]; shown++) {
+        const char *path = result->changes[shown]->path;
+        const char *kind = result_change_names[result->changes[shown]->change];
+        struct json_object *entry = payload_pair("path", json_text(path));
+
+        answer->whole &= json_put(entry, "change", json_text(kind));
+        answer->whole &=
+            json_push(payload_section(answer->fields, "changes", json_object_new_array()), entry);
+        say(answer, "%s %s", kind, path);
+    }
+    if (shown < result->change_count)
+        say(answer, "%ju more changes", (uintmax_t)(result->change_count - shown));
+    put_count(answer, "change_count", result->change_count);
+}
+
 static void put_remarks(struct answer *answer, struct jobs_entry *job)
 {
     struct json_object *notes = json_object_new_array(), *denials = json_object_new_array();
@@ -135,6 +160,8 @@ static void put_remarks(struct answer *answer, struct jobs_entry *job)
     put(answer, "notes", notes);
     put(answer, "denials", denials);
     put_held(answer, job);
+    put_changes(answer,
+                job->leftovers && job->leftovers->change_count ? job->leftovers : job->line);
 }
 
 static void put_path(struct answer *answer, const char *key, struct jobs_entry *job, int64_t file,

@@ -55,6 +55,8 @@ struct field {
 #define REMARK_FIELDS                                                                              \
     FIELD("notes", KIND_TEXTS, REQUIRED, "What the sandbox has to say."),                          \
     {"denials", KIND_RECORDS, REQUIRED, "Refused commands, hosts, paths, variables.", denial},             \
+    {"changes", KIND_RECORDS, OPTIONAL, "The first of its changes to the workdir.", change}, \
+    FIELD("change_count", KIND_COUNT, OPTIONAL, NULL), \
     FIELD("held", KIND_TEXTS, OPTIONAL, "Changes that reach the host only if the user accepts them.")
 
 #define PATH_FIELDS                                                                                \
@@ -68,6 +70,12 @@ struct field {
     JOB_ID_FIELD, FIELD("command", KIND_TEXT, REQUIRED, NULL), RUNNING_FIELD, ENDING_FIELDS
 
 static const struct field nothing[] = {{0}};
+
+static const struct field change[] = {
+    FIELD("path", KIND_TEXT, REQUIRED, NULL),
+    FIELD("change", KIND_TEXT, REQUIRED, "added, modified or deleted."),
+    {0},
+};
 
 static const struct field denial[] = {
     FIELD("kind", KIND_TEXT, REQUIRED, NULL),
@@ -91,6 +99,10 @@ static const struct field run_input[] = {
           "write_job."),
     FIELD("tty", KIND_FLAG, OPTIONAL,
           "Run on a terminal, for a REPL or a prompt. All output is then stdout."),
+    FIELD("ephemeral", KIND_FLAG, OPTIONAL,
+          "Throw away all that it writes, and list the changes. It has its own /tmp and loopback."),
+    FIELD("save_changes", KIND_TEXT, OPTIONAL,
+          "With ephemeral: a new directory for the files that it added or modified."),
     FIELD("max_memory_bytes", KIND_COUNT, OPTIONAL, "End the job if all of it uses more."),
     FIELD("max_processes", KIND_COUNT, OPTIONAL, "The same; threads count."),
     FIELD("max_cpu_seconds", KIND_SECONDS, OPTIONAL, "The same."),

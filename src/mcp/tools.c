@@ -174,6 +174,7 @@ static int start(struct tools *tools, const struct rpc_call *call, struct jobs_e
     bool piped = stays_open || tty;
     const char *directory = payload_string(call->arguments, "cwd");
     const char *session = payload_string(call->arguments, "session");
+    const char *save = payload_string(call->arguments, "save_changes");
     struct buffer cwd = {0};
     struct job_spec spec = {
         .command = payload_string(call->arguments, "command"),
@@ -196,6 +197,8 @@ static int start(struct tools *tools, const struct rpc_call *call, struct jobs_e
             .leftovers = EXECD_LEFTOVERS_KEEP,
             .kept_hint = "read_job gives its output and stop_job ends it",
             .tty = tty,
+            .ephemeral = flag(call, "ephemeral"),
+            .save_changes = save && *save ? save : NULL,
             .background = tools->remote, /* which ties leftovers to this process too */
             .announce = background,
         }};

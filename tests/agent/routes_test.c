@@ -21,7 +21,7 @@ static const struct job {
     unsigned timeout_ms, max_output_bytes;
     unsigned max_memory_bytes, max_cpu_ms, max_file_size_bytes;
     int max_processes;
-    bool tty;
+    bool tty, ephemeral;
     bool not_for_mcp; /* it cuts long output in its own way, and its arguments are UTF-8 */
 
     int status;
@@ -41,6 +41,7 @@ static const struct job {
     {.line = "exec sh -c 'sleep 60 | sleep 60'", .max_processes = 2, .status = 137, .out = ""},
     {.line = "for ((;;)); do ((1)); done", .max_cpu_ms = 20, .status = 137, .out = ""},
     {.line = "exec seq 9999 >big", .max_file_size_bytes = 4096, .status = 137, .out = ""},
+    {.line = "rm sub/gone; >made; ls made", .ephemeral = true, .out = "made\n"},
     {.line = "wc -c", .out = "0\n"},
     {.line = "tr a b", .input = "banana", .out = "bbnbnb"},
     {.line = "printf 'é\\0\\033\"\\\\'", .out = "é"},
@@ -109,6 +110,7 @@ static struct json_object *by_library(const struct job *job)
                                         .max_cpu_ms = job->max_cpu_ms,
                                         .max_file_size_bytes = job->max_file_size_bytes,
                                         .notes = EXECD_NOTES_REPORT,
+                                        .ephemeral = job->ephemeral,
                                         .tty = job->tty};
     struct execd_result *result;
     struct execd_job *handle;
@@ -163,6 +165,8 @@ static struct json_object *by_program(const struct job *job)
         argv[count++] = format("--max-cpu=%ums", job->max_cpu_ms);
     if (job->max_file_size_bytes)
         argv[count++] = format("--max-file-size=%u", job->max_file_size_bytes);
+    if (job->ephemeral)
+        argv[count++] = "--ephemeral";
     if (job->tty)
         argv[count++] = "--tty";
     argv[count++] = job->script ? "-f" : "--";
@@ -188,14 +192,14 @@ static struct json_object *by_mcp(const struct job *job)
 {
     if (!job->line || job->not_for_mcp)
         return NULL;
-    struct json_object *result =
-        client_use("run_command",
-                   format("`command`:%s,`cwd`:%s,`stdin`:%s,`timeout_seconds`:%ue-3,`tty`:%s,"
-                          "`max_memory_bytes`:%u,`max_processes`:%d,`max_cpu_seconds`:%ue-3,`"
-                          "max_file_size_bytes`:%u,`session`:%s",
-                          quoted(job->line), quoted(job->cwd), quoted(job->input), job->timeout_ms,
-                          job->tty ? "true" : "false", job->max_memory_bytes, job->max_processes,
-                          job->max_cpu_ms, job->max_file_size_bytes, quoted(job->session)));
+    struct json_object *result = client_use(
+        "run_command", format("`command`:%s,`cwd`:%s,`stdin`:%s,`timeout_seconds`:%ue-3,`tty`:%s,"
+                              "`max_memory_bytes`:%u,`max_processes`:%d,`max_cpu_seconds`:%ue-3,`"
+                              "max_file_size_bytes`:%u,`session`:%s,`ephemeral`:%s",
+                              quoted(job->line), quoted(job->cwd), quoted(job->input),
+                              job->timeout_ms, job->tty ? "true" : "false", job->max_memory_bytes,
+                              job->max_processes, job->max_cpu_ms, job->max_file_size_bytes,
+                              quoted(job->session), job->ephemeral ? "true" : "false"));
     json_put(result, "status", json_object_get(at(result, "/exit_code")));
     forget(result, WORDS("exit_code"));
     return result;
@@ -231,7 +235,8 @@ static void every_route_gives_the_same_result(void **state)
     struct json_object *expected[COUNT_OF(jobs)];
 
     (void)state;
-    assert_run(run_host("mkdir sub " ODD_DIRECTORY "; printf odd >" ODD_DIRECTORY "/mark; "
+    assert_run(run_host("mkdir sub " ODD_DIRECTORY "; >sub/gone; printf odd >" ODD_DIRECTORY
+                        "/mark; "
                         "echo hidden >~/secret; echo 'echo $# \"$1\"; exit 5' >~/script"),
                0, "");
     setenv("SECRET_TOKEN", "mock", true);

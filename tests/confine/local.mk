@@ -28,3 +28,7 @@ tests_confine_settings_test_SOURCES = tests/confine/settings_test.c $(scenario_s
 check_PROGRAMS += tests/confine/limits_test
 TESTS += tests/confine/limits_test
 tests_confine_limits_test_SOURCES = tests/confine/limits_test.c $(scenario_sources)
+
+check_PROGRAMS += tests/confine/ephemeral_test
+TESTS += tests/confine/ephemeral_test
+tests_confine_ephemeral_test_SOURCES = tests/confine/ephemeral_test.c $(scenario_sources)
