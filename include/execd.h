@@ -56,6 +56,8 @@ extern "C" {
 #define EXECD_MAX_STAGES 128   /* in a result */
 #define EXECD_MAX_CHANGES 1000 /* likewise */
 
+#define EXECD_MAX_PASSED_FDS 8
+
 struct execd_error {
     int code; /* an errno value */
     char message[1020];
@@ -300,6 +302,10 @@ struct execd_job_options {
 
     /* For an ephemeral job: a new or empty directory, which gets what it has added or modified. */
     const char *save_changes;
+
+    /* Further descriptors, from 3 up and ending with 0, which the job gets under the same numbers.
+     * They stay the caller's. */
+    const int *pass_fds;
 };
 
 /* Runs `line` to its end. The caller frees the result. `options` may be NULL. */

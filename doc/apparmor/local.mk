@@ -8,11 +8,11 @@ EXTRA_DIST += doc/apparmor/agent-sandbox.in .ci/debian/postinst .ci/debian/prerm
 
 doc/apparmor/agent-sandbox: $(apparmor_source)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
-	sed 's|@program[@]|$(abs_builddir)/src/agent-sandbox|' $(apparmor_source) >$@
+	sed 's|@program[@]|$(abs_builddir)/src/{agent-sandbox,execd-sh}|' $(apparmor_source) >$@
 
 install-apparmor:
 	$(MKDIR_P) '$(DESTDIR)$(apparmordir)'
-	sed 's|@program[@]|$(bindir)/agent-sandbox|' $(apparmor_source) >'$(installed_apparmor)'
+	sed 's|@program[@]|$(bindir)/{agent-sandbox,execd-sh}|' $(apparmor_source) >'$(installed_apparmor)'
 	chmod 644 '$(installed_apparmor)'
 
 uninstall-apparmor:

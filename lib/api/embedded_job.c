@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "policy/caller.h"
 #include "policy/git_settings.h"
 #include "process/spool.h"
 
@@ -121,6 +122,8 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
 
     if (rc < 0)
         return rc;
+    for (size_t i = 0, count = job_passed_count(&spec); i < EXECD_MAX_PASSED_FDS; i++)
+        fds[SLOT_PASSED + i] = i < count ? job_passed_fd(&spec, i) : -1;
     options->name = job->name;
     spec.deadline_us = options->timeout_ms ? clock_after_ms(options->timeout_ms) : CLOCK_NEVER;
     if ((options->out.kind == EXECD_STREAM_LOG || options->err.kind == EXECD_STREAM_LOG) &&
@@ -130,6 +133,10 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
         (fds[SLOT_CGROUP] = io_own(open(options->cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC))) < 0)
         return error_system(error, fds[SLOT_CGROUP], "cannot open the cgroup %s", options->cgroup);
     struct arena arena = {0};
+    if (spec.caller_env)
+        spec.base_env =
+            caller_environment(&arena, job->sandbox->policy, spec.caller_env, spec.base_env);
+    spec.caller_env = NULL; /* a job can read all that its shell is sent */
     options->env = keep_git_settings(&arena, job->sandbox->policy, options->env);
     rc = arena.failed ? error_no_memory(error) : 0;
     if (rc == 0 && options->session)

@@ -26,6 +26,17 @@ static int check_descriptors(const struct job_spec *spec, struct execd_error *er
             return error_set(error, EBADF, "descriptor %d, given for %s, is not open",
                              streams[i].fd, names[i]);
     }
+    for (size_t i = 0, count = job_passed_count(spec); i < count; i++) {
+        int fd = job_passed_fd(spec, i), number = spec->options.pass_fds[i];
+
+        if (fstat(fd, &file) < 0)
+            return error_set(error, EBADF, "descriptor %d is not open, and cannot be passed",
+                             number);
+        if (S_ISDIR(file.st_mode) || fcntl(fd, F_GETFL) & O_PATH)
+            return error_set(error, EINVAL,
+                             "descriptor %d is a directory or a bare path, and cannot be passed",
+                             number);
+    }
     if (spec->script && fstat(spec->script_fd, &file) < 0)
         return error_system(error, errno, "%s", spec->script);
     if (spec->script && S_ISDIR(file.st_mode))

@@ -49,11 +49,48 @@ struct child {
     int fds[SLOT_COUNT];
 };
 
-/* Puts those of `streams` that are not -1 in place, and the view's null device for the rest. */
+static bool is_wanted(const struct child *child, int fd)
+{
+    for (const int *wanted = child->spec.options.pass_fds; wanted && *wanted; wanted++) {
+        if (*wanted == fd)
+            return true;
+    }
+    return false;
+}
+
+/* Moves one of our descriptors off the numbers that the job's passed ones will have. */
+static bool make_way(const struct child *child, int *fd)
+{
+    while (is_wanted(child, *fd)) {
+        int moved = fcntl(*fd, F_DUPFD_CLOEXEC, *fd + 1);
+
+        if (moved < 0)
+            return false;
+        close(*fd);
+        *fd = moved;
+    }
+    return true;
+}
+
+static bool make_way_for_passed(struct child *child)
+{
+    struct sandbox_view *view = &child->view;
+    bool ok =
+        make_way(child, &child->link.fd) &&
+        (child->ahead || (make_way(child, &view->mount_fd) && make_way(child, &view->net_fd) &&
+                          make_way(child, &view->ruleset_fd)));
+
+    for (size_t slot = 0; ok && slot < SLOT_COUNT; slot++)
+        ok = make_way(child, &child->fds[slot]);
+    return ok;
+}
+
+/* Puts those of `streams` that are not -1 in place, and the view's null device for the rest. So it
+ * does with the descriptors to pass, if the job is known. */
 static int confine(struct child *child, const int streams[3], struct execd_error *error)
 {
     const struct sandbox_view *view = &child->view;
-    int fds[3], targets[3];
+    int fds[3 + EXECD_MAX_PASSED_FDS], targets[COUNT_OF(fds)];
     struct sandbox_process process = {.grants = POLICY_FLOOR,
                                       .view = view,
                                       .fds = fds,
@@ -67,6 +104,10 @@ static int confine(struct child *child, const int streams[3], struct execd_error
         process.fd_count += streams[target] >= 0;
     }
     process.most_processes = limits_on_processes(child->setup, &child->spec);
+    for (size_t i = 0; i < job_passed_count(&child->spec); i++) {
+        fds[process.fd_count] = child->fds[SLOT_PASSED + i];
+        targets[process.fd_count++] = child->spec.options.pass_fds[i];
+    }
     int rc = sandbox_confine(child->setup->sandbox, &process, &step);
     io_close_all((int[]){view->mount_fd, view->net_fd, view->ruleset_fd}, 3);
     if (rc < 0)
@@ -92,8 +133,15 @@ static int limit_file_size(const struct job_spec *spec, struct execd_error *erro
 static int take_place(struct child *child, struct execd_error *error)
 {
     const struct execd_job_options *options = &child->spec.options;
+
+    if (!make_way_for_passed(child))
+        return error_system(error, errno, "cannot wire the shell");
     int rc = child->ahead ? 0 : confine(child, child->fds, error);
 
+    for (size_t i = 0; child->ahead && i < job_passed_count(&child->spec); i++) {
+        if (dup2(child->fds[SLOT_PASSED + i], options->pass_fds[i]) < 0)
+            return error_system(error, errno, "cannot pass descriptor %d", options->pass_fds[i]);
+    }
     child->link.announces = options->announce;
     for (int fd = STDIN_FILENO; child->ahead && fd <= STDERR_FILENO; fd++) {
         if (child->fds[fd] >= 0 && dup2(child->fds[fd], fd) < 0)
@@ -132,7 +180,9 @@ static _Noreturn void run_job(struct child *child, struct shell *shell)
                                              : spec->argv ? SHELL_ARGV
                                                           : SHELL_LINE,
                                     .text = spec->script ? spec->script : spec->command,
-                                    .words = spec->script ? spec->args : spec->argv,
+                                    .words = spec->argv ? spec->argv : spec->args,
+                                    .arg0 = spec->arg0,
+                                    .options = spec->shell_options,
                                     .script_fd = io_take(&child->fds[SLOT_SCRIPT]),
                                     .base_env = spec->base_env,
                                     .env = spec->options.env,
@@ -226,6 +276,7 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
                                    .link = {.fd = ends[1],
                                             .progress = keeper->progress,
                                             .withheld = setup->policy->withheld,
+                                            .shell_program = setup->policy->shell_program,
                                             .has_shim = setup->policy->command_count > 0,
                                             .shim_device = setup->shim.st_dev,
                                             .shim_inode = setup->shim.st_ino}});

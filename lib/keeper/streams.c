@@ -146,6 +146,8 @@ int streams_open(struct keeper *keeper)
         if (slot == SLOT_IN || !wants_interposing(job, slot))
             keeper->passes_files |= fds[slot] >= 0 && landlock_needs_rule(fds[slot]) != 0;
     }
+    for (enum job_slot slot = SLOT_PASSED; slot < SLOT_CGROUP && fds[slot] >= 0; slot++)
+        keeper->passes_files |= landlock_needs_rule(fds[slot]) != 0;
     int rc = wire_outputs(keeper, files);
     job->streams.out.relay.pending.arena = job->streams.out.trailer.arena = job->arena;
     job->streams.err.relay.pending.arena = job->streams.err.trailer.arena = job->arena;

@@ -152,6 +152,16 @@ const char *const *policy_lasting_bases(struct arena *arena)
     return list_texts(&bases);
 }
 
+const char *policy_state_dir(struct arena *arena, const char *base, const char *workdir)
+{
+    /* Toolchains put this path into scripts, where a space or a quote would break them. */
+    const char *name = path_name(workdir);
+    int plain =
+        (int)strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return text_printf(arena, "%s/%.*s-%016jx", base, MIN(plain, 24), name,
+                       (uintmax_t)hash_text(HASH_START, workdir));
+}
+
 static void name_lasting_directories(struct loader *loader)
 {
     struct arena *arena = loader->arena;
@@ -167,12 +177,7 @@ static void name_lasting_directories(struct loader *loader)
     }
     if (!caches || !is_ours_to_fill(arena, caches))
         caches = spare_base(arena);
-    /* Toolchains put this path into scripts, where a space or a quote would break them. */
-    const char *name = path_name(key);
-    int plain =
-        (int)strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
-    policy->state_dir = text_printf(arena, "%s/%.*s-%016jx", caches, MIN(plain, 24), name,
-                                    (uintmax_t)hash_text(HASH_START, key));
+    policy->state_dir = policy_state_dir(arena, caches, key);
     policy->tmp_dir = path_join(arena, policy->state_dir, "tmp");
     loader_add(loader, &loader->denied,
                (struct wish){.path = caches,
@@ -181,11 +186,31 @@ static void name_lasting_directories(struct loader *loader)
                              .lasting = true});
 }
 
+/* It is beside this program or, for one that only links the library, under the helpers' prefix. */
+static void add_shell_program(struct loader *loader, const char *beside, const char *helpers,
+                              struct wish wish)
+{
+    struct arena *arena = loader->arena;
+    const char *prefix = path_parent(arena, path_parent(arena, helpers));
+    const char *places[] = {beside, path_join(arena, prefix, "bin"),
+                            path_join(arena, prefix, "src")};
+
+    for (size_t i = !beside; i < COUNT_OF(places) && !loader->policy->shell_program; i++) {
+        wish.path = path_join(arena, places[i], "execd-sh");
+        if (path_type(wish.path) != S_IFREG)
+            continue;
+        loader->policy->shell_program = wish.path;
+        loader_add(loader, &loader->protected, wish);
+        loader_add(loader, &loader->sets[POLICY_FLOOR], wish);
+    }
+}
+
 static void add_own_programs(struct loader *loader, const char *helper_dir)
 {
     static const char *const helpers[] = {"execd-supervisor", "execd-shim", "execd-proxy"};
     struct wish wish = {.access = LOADER_READ, .origin = "default: this program", .fixed = true};
     struct wishes *floor = &loader->sets[POLICY_FLOOR];
+    const char *beside = NULL;
     char self[PATH_MAX];
     ssize_t length = readlink("/proc/self/exe", self, sizeof(self));
 
@@ -194,10 +219,13 @@ static void add_own_programs(struct loader *loader, const char *helper_dir)
         loader_add_resolved(loader, &loader->protected, wish);
         if (strcmp(path_name(wish.path), "agent-sandbox") == 0)
             loader_add_resolved(loader, floor, wish);
+        if (texts_have(WORDS("agent-sandbox", "execd-sh"), path_name(wish.path)))
+            beside = path_parent(loader->arena, wish.path);
     }
     if (!helper_dir || (*helper_dir != '/' && !loader->cwd))
         return;
     const char *directory = path_join(loader->arena, loader->cwd, helper_dir);
+    add_shell_program(loader, beside, directory, wish);
     for (size_t i = 0; i < COUNT_OF(helpers); i++) {
         wish.path = path_join(loader->arena, directory, helpers[i]);
         loader_add(loader, &loader->protected, wish);

@@ -155,22 +155,6 @@ static const char *const *make_proxy_environment(const struct loader *loader)
 
 static const char *const *find_withheld(const struct loader *loader)
 {
-    /* These describe the user's session, and would mislead a job that was given them. */
-    static const char *const of_no_use[] = {
-        "TMPDIR",
-        "TMP",
-        "TEMP",
-        "XDG_RUNTIME_DIR",
-        "OLDPWD",
-        "PS[0-4]",
-        "*_proxy",
-        "*_PROXY",
-        "DISPLAY",
-        "WAYLAND_DISPLAY",
-        "SSH_AUTH_SOCK",
-        "DBUS_SESSION_BUS_ADDRESS",
-        NULL,
-    };
     const struct policy *policy = loader->policy;
     struct list names = {0};
 
@@ -178,7 +162,7 @@ static const char *const *find_withheld(const struct loader *loader)
         const char *name = variables_name(loader->arena, *entry);
 
         if (!texts_value(policy->environment, name) && !variables_is_reserved(name) &&
-            !texts_match(of_no_use, name, 0))
+            !texts_match(variables_of_session, name, 0))
             list_add(loader->arena, &names,
                      texts_join(loader->arena,
                                 WORDS(name, texts_match(policy->denied_vars, name, FNM_CASEFOLD)

@@ -144,6 +144,7 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
     else
         confine(&loader, helper_dir);
     loader_make_environment(&loader);
+    loader.policy->profile_files = list_texts(&loader.profile.files);
     loader.policy->home = loader.home;
     loader.policy->closed = paths_of(arena, &loader.denied);
     loader.policy->read_only = paths_of(arena, &loader.protected);

@@ -152,6 +152,7 @@ static void whole(struct codec *codec, struct policy *policy)
 
     NUMBER(codec, policy->isolation);
     optional(codec, &policy->workdir);
+    optional(codec, &policy->shell_program);
     string(codec, &policy->default_cwd);
     strings(codec, &policy->environment);
     strings(codec, &policy->notes);

@@ -182,10 +182,12 @@ struct policy {
     const char *const *name_links; /* for every view: each link's path, then its text */
     struct policy_pacing pacing;
     bool single_job;
-    const char *profile;   /* its file, or the built-in one's name */
-    const char *state_dir; /* the workdir's lasting directory */
-    const char *tmp_dir;   /* the host's directory that jobs use for temporary files */
-    const char *cache_dir; /* or NULL; not packed */
+    const char *profile;              /* its file, or the built-in one's name */
+    const char *const *profile_files; /* that file and those that it extends; not packed */
+    const char *state_dir;            /* the workdir's lasting directory */
+    const char *tmp_dir;              /* the host's directory that jobs use for temporary files */
+    const char *shell_program;        /* where execd-sh is, or NULL */
+    const char *cache_dir;            /* or NULL; not packed */
     const char *const
         *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */
     const char *const *checkouts;   /* the writable directories, which may be projects */
@@ -207,6 +209,8 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
 
 /* The directories that hold every workdir's state_dir. */
 const char *const *policy_lasting_bases(struct arena *arena);
+
+const char *policy_state_dir(struct arena *arena, const char *base, const char *workdir);
 
 /* What policy_load will choose, unless the profile asks for another. */
 enum policy_isolation policy_likely_isolation(const struct execd_sandbox_options *options);

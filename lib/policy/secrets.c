@@ -47,8 +47,9 @@ static const char *const known_properties[] = {
 };
 
 static const char *const token_prefixes[] = {
-    "ghp_", "gho_",  "ghs_",  "ghu_",  "github_pat_", "glpat-", "npm_",
-    "sk-",  "pypi-", "xoxb-", "xoxp-", "AKIA",        "hf_",    NULL,
+    "ghp_", "gho_",  "ghs_",     "ghu_",     "github_pat_", "glpat-",   "npm_",
+    "sk-",  "pypi-", "xoxb-",    "xoxp-",    "AKIA",        "hf_",      "ASIA",
+    "AIza", "xapp-", "sk_live_", "sk_test_", "rk_live_",    "eyJhbGci", NULL,
 };
 
 static bool is_switch(const char *value)
@@ -168,4 +169,42 @@ const char *secrets_strip_urls(struct arena *arena, const char *text)
         return text;
     list_add(arena, &parts, rest);
     return texts_join(arena, list_texts(&parts), "");
+}
+
+/* As a key in base64 is, and no path, hash in hex or phrase in camel case. */
+static bool is_random(const char *value)
+{
+    enum {
+        MIN_RANDOM_BYTES = 24
+    };
+    size_t length = strspn(value, WORD_BYTES "+/="), upper = 0, lower = 0, digits = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        upper += isupper((unsigned char)value[i]) != 0;
+        lower += islower((unsigned char)value[i]) != 0;
+        digits += isdigit((unsigned char)value[i]) != 0;
+    }
+    return length >= MIN_RANDOM_BYTES && !value[length] && !strchr("/-", *value) && digits &&
+           MIN(upper, lower) * 4 >= length;
+}
+
+bool secrets_in_variable(struct arena *arena, const char *name, const char *value)
+{
+    /* Between underscores. */
+    static const char *const parts[] = {
+        "*token",     "*secret",     "*secrets", "*password*",    "*passwd",    "passphrase",
+        "pass",       "pw",          "key",      "keys",          "*apikey",    "*accesskey",
+        "*secretkey", "*privatekey", "auth",     "authorization", "credential", "credentials",
+        "creds",      "cookie",      "pat",      "otp",           "jwt",        "dsn",
+        "webhook",    NULL,
+    };
+    bool named = texts_match(WORDS("*_PWD", "BW_SESSION", "OP_SESSION_*"), name, FNM_CASEFOLD);
+
+    for (const char *const *part = text_split(arena, name, "_-.:/"); *part; part++)
+        named |= texts_match(parts, *part, FNM_CASEFOLD);
+    /* These only say where one is. */
+    if (*value == '/' && texts_match(WORDS("*_FILE", "*_DIR", "*_PATH"), name, FNM_CASEFOLD))
+        named = false;
+    return (named && !is_switch(value) && !texts_have(WORDS("0", "1"), value)) ||
+           secrets_in_text(value) || is_random(value) || secrets_strip_urls(arena, value) != value;
 }

@@ -11,6 +11,9 @@ bool secrets_in_setting(const char *key, const char *value);
 /* Whether some text shows a credential, as a header, an assignment or a well-known prefix does. */
 bool secrets_in_text(const char *text);
 
+/* Whether a variable looks like a credential, by its name or by its value. */
+bool secrets_in_variable(struct arena *arena, const char *name, const char *value);
+
 /* `text` without the user and password of its URLs; the very same pointer if they have none. */
 const char *secrets_strip_urls(struct arena *arena, const char *text);
 

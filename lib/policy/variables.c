@@ -9,6 +9,12 @@ const char *const variables_usual[] = {
     "PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TERM", "TZ", NULL,
 };
 
+const char *const variables_of_session[] = {
+    "TMPDIR",  "TMP",     "TEMP",    "XDG_RUNTIME_DIR", "OLDPWD",        "PS[0-4]",
+    "*_proxy", "*_PROXY", "DISPLAY", "WAYLAND_DISPLAY", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS",
+    NULL,
+};
+
 static const char *const proxy_settings[] = {
     "http_proxy=" POLICY_PROXY_URL,
     "https_proxy=" POLICY_PROXY_URL,

@@ -8,6 +8,9 @@
 /* What passes where a profile has no allow_vars. */
 extern const char *const variables_usual[];
 
+/* Patterns. These describe the user's session, and would mislead a job that was given them. */
+extern const char *const variables_of_session[];
+
 /* Whether a NAME or NAME=VALUE is the daemon's address, which no job may have. */
 bool variables_is_reserved(const char *entry);
 

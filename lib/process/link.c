@@ -25,6 +25,11 @@ int *link_descriptor(struct link *link)
     return &link->fd;
 }
 
+const char *link_shell_program(const struct link *link)
+{
+    return link->shell_program;
+}
+
 void link_started(struct link *link)
 {
     if (link->announces)
@@ -42,11 +47,15 @@ bool link_gave_up(const struct link *link, pid_t pid)
     return pid > 0 && link->progress->gave_up == pid;
 }
 
-int link_pipe_open(struct link_pipe *pipe)
+int link_pipe_open(const struct link *link, struct link_pipe *pipe)
 {
     int upstream[2], downstream[2] = {-1, -1};
     int rc = io_pipe(upstream);
 
+    if (link->fd < 0) {
+        *pipe = (struct link_pipe){upstream[0], upstream[1], -1, -1};
+        return rc;
+    }
     if (rc == 0)
         rc = io_pipe(downstream);
     if (rc < 0)
@@ -82,11 +91,13 @@ static int send_pipe(struct link *link, struct link_pipe *pipe, int ended_fd, pi
 
 int link_pipe_start(struct link *link, struct link_pipe *pipe, int ended_fd, const char *label)
 {
-    return send_pipe(link, pipe, ended_fd, 0, label);
+    return link->fd < 0 ? 0 : send_pipe(link, pipe, ended_fd, 0, label);
 }
 
 int link_pipe_adopt(struct link *link, struct link_pipe *pipe, const char *label)
 {
+    if (link->fd < 0)
+        return 0;
     pid_t self = getpid();
     int pidfd = io_own(pidfd_open(self, 0));
     int rc = send_pipe(link, pipe, pidfd, self, label);

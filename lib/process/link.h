@@ -1,6 +1,7 @@
 /* The shell's line to its keeper: what an interpreter must do for the wiring and lifetime rules to
  * hold. Forked subshells go on using their copy of the link. Descriptors are close-on-exec.
- * Calls that can fail return -errno. */
+ * Calls that can fail return -errno. A shell that a job starts as a program has a link with no
+ * descriptor: its pipes are plain, with no `source` or `sink`, and nothing is reported. */
 #ifndef PROCESS_LINK_H
 #define PROCESS_LINK_H
 
@@ -13,6 +14,9 @@ struct link;
 
 /* The one descriptor that the link keeps open. The shell hides it from scripts, and may move it. */
 int *link_descriptor(struct link *link);
+
+/* Where execd-sh is, or NULL. */
+const char *link_shell_program(const struct link *link);
 
 /* Call once the job's text has been parsed, before any of it runs. Later calls do nothing. */
 void link_started(struct link *link);
@@ -30,7 +34,7 @@ struct link_pipe {
     int source, sink;
 };
 
-int link_pipe_open(struct link_pipe *pipe);
+int link_pipe_open(const struct link *link, struct link_pipe *pipe);
 
 /* Hands the pipe to the keeper once the writer runs. `ended_fd`, which stays the caller's, becomes
  * readable when the writer has ended: a pidfd, or a descriptor from link_launch. `label` names the

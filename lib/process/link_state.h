@@ -11,6 +11,7 @@ struct link {
     struct progress *progress;
     const char *const *withheld; /* the policy's */
     uint16_t directory;          /* as a stage has it */
+    const char *shell_program;
     bool has_shim;
     dev_t shim_device;
     ino_t shim_inode;

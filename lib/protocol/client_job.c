@@ -100,6 +100,8 @@ static size_t list_descriptors(const struct job_spec *spec, int *fds)
         if (streams[i].kind == EXECD_STREAM_FD)
             fds[count++] = streams[i].fd;
     }
+    for (size_t i = 0; i < job_passed_count(spec); i++)
+        fds[count++] = job_passed_fd(spec, i);
     if (spec->script)
         fds[count++] = spec->script_fd;
     if (spec->has_save_fd)

@@ -30,7 +30,8 @@ enum channel {
 enum {
     FRAME_HEADER_BYTES = 5,
     FRAME_MAX_BYTES = 1 << 20,
-    FRAME_MAX_FDS = 6, /* three streams, a script, a directory, and a long request */
+    /* Three streams, a script, a directory, a long request, and those to pass. */
+    FRAME_MAX_FDS = 6 + EXECD_MAX_PASSED_FDS,
     FRAME_DATA_HEADER_BYTES = 9,
     FRAME_MAX_DATA_BYTES = FRAME_MAX_BYTES - FRAME_DATA_HEADER_BYTES,
 };

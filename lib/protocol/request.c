@@ -145,6 +145,8 @@ static int take_descriptors(const struct frame *frame, struct daemon_request *re
 
     for (size_t i = 0; request->op == OP_RUN && i < COUNT_OF(streams); i++)
         streams[i]->fd = streams[i]->kind == EXECD_STREAM_FD ? frame->fds[count++] : -1;
+    for (size_t i = 0; i < job_passed_count(job); i++)
+        job->passed[i] = frame->fds[count++];
     job->script_fd = job->script ? frame->fds[count++] : -1;
     job->save_fd = job->has_save_fd ? frame->fds[count++] : -1;
     count += request->in_file;

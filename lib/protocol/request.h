@@ -46,8 +46,8 @@ int request_append(struct buffer *out, const struct daemon_request *request, int
                    struct execd_error *error);
 
 /* Checks the request, and gives its job the descriptors, which stay the frame's: one for each
- * stream that is EXECD_STREAM_FD, then a script's. Strings come from `arena`. `version` is set even
- * on failure, if it was given. */
+ * stream that is EXECD_STREAM_FD, then those to pass, then a script's. Strings come from `arena`.
+ * `version` is set even on failure, if it was given. */
 int request_read(const struct frame *frame, struct arena *arena, struct daemon_request *request,
                  struct execd_error *error);
 

@@ -21,3 +21,4 @@ CLEANFILES += lib/sandbox/filters.c
 lib/sandbox/filters.c: lib/sandbox/make-filters$(EXEEXT)
 	$(AM_V_GEN)lib/sandbox/make-filters >$@.new && mv $@.new $@
 helper_sources += lib/sandbox/layer.c lib/sandbox/layer.h
+helper_sources += lib/sandbox/mark.h

@@ -18,6 +18,7 @@
 
 #include "base/macros.h"
 #include "sandbox/filter.h"
+#include "sandbox/mark.h"
 
 /* The kernel reads only the low half of an int's register. */
 #define INT_IS(index, value) ((struct scmp_arg_cmp){index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value})
@@ -139,6 +140,7 @@ static void print_common(enum filter_mounts mounts)
     }
     /* A job could take from its keeper the descriptors that the guard needs. */
     REFUSE_IF(&filter, EPERM, prlimit64, ABOVE(0, 0), ABOVE(2, 0));
+    REFUSE_IF(&filter, MARK_ERRNO, prctl, INT_IS(0, MARK_OPTION));
     printf("[%d] = ", mounts);
     print_program(&filter, refuse_open_tree_attr, COUNT_OF(refuse_open_tree_attr));
     puts(",");

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "policy/list.h"
 #include "shell/eval/process.h"
+#include "shell/invocation.h"
 #include "shell/state/ruler.h"
 #include "shell/state/session.h"
 
@@ -33,7 +35,7 @@ struct shell *shell_create(struct link *link, const char *const *envp)
         return NULL;
     sh->link = link;
     sh->symbols_end = &sh->symbols;
-    sh->name = "execd-sh";
+    sh->name = SHELL_PROGRAM_NAME;
     sh->path_epoch = 1;
     sh->stack_top = (uintptr_t)__builtin_frame_address(0);
     sh->stack_floor = sh->stack_top - UNMEASURED_STACK_BYTES;
@@ -44,6 +46,18 @@ struct shell *shell_create(struct link *link, const char *const *envp)
     environment_import(sh, envp);
     export(sh, "OLDPWD", NULL);
     return sh;
+}
+
+void shell_inherit_signals(struct shell *sh)
+{
+    for (int number = 1; number <= SIGSYS; number++) {
+        struct sigaction action;
+
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sh->traps.ignored |= (uint64_t)1 << (number - 1);
+    }
+    /* Or no child could be waited for. */
+    signal(SIGCHLD, SIG_DFL);
 }
 
 /* Whether an absolute path can be $PWD, which has no component that is empty, `.` or `..`. */
@@ -149,10 +163,19 @@ struct shell_outcome shell_run(struct shell *sh, const struct shell_request *req
     environment_import(sh, request->env);
     if (request->input == SHELL_SCRIPT)
         sh->name = request->text;
+    if (request->arg0)
+        sh->name = request->arg0;
     begin(sh, request->cwd);
     if (request->session && !session_restore(sh, request->session, request->env))
         return (struct shell_outcome){.status = EXECD_STATUS_CANNOT_RUN};
-    if (request->input == SHELL_SCRIPT)
+    if (request->arg0)
+        sh->state.arguments =
+            (struct arguments){(char **)request->words, count_words(request->words), NULL};
+    if (!invocation_apply(sh, request->options))
+        shell_set_status(sh, EXECD_STATUS_SYNTAX);
+    else if (texts_have(request->options, INVOCATION_STDIN))
+        source_run_stdin(sh);
+    else if (request->input == SHELL_SCRIPT)
         run_script(sh, request->script_fd, request->text, request->words);
     else if (request->input == SHELL_LINE)
         run_line(sh, slice_of(request->text));

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define SHELL_PROGRAM_NAME "execd-sh"
+
 struct link;
 struct shell;
 
@@ -26,6 +28,8 @@ struct shell_request {
     const char *text;
     const char *const *words;
     int script_fd;
+    const char *arg0;                    /* $0, or NULL; with it a line takes `words` too */
+    const char *const *options;          /* as struct invocation has them, or NULL */
     const char *const *base_env;         /* as `env`, but beneath the session's variables */
     const struct shell_session *session; /* or NULL */
     const char *const *env;              /* NAME=VALUE, on top of what shell_create got */
@@ -41,6 +45,9 @@ struct shell_outcome {
 /* Does all that can be done before the request is known. `envp` outlives the shell. Every signal
  * is at its default and unblocked. NULL when memory runs out. */
 struct shell *shell_create(struct link *link, const char *const *envp);
+
+/* For a shell that is started as a program: it goes on ignoring the signals that it finds so. */
+void shell_inherit_signals(struct shell *shell);
 
 /* Runs the request on descriptors 0, 1 and 2, then the EXIT trap, and returns with all output
  * written. It does not return in a subshell, or if the shell execs or dies from a signal. */

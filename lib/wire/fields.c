@@ -88,6 +88,28 @@ static void unpack_list(const struct field *field, struct unpack *in, const void
         *to = (const void *)list;
 }
 
+static void pack_ints(const int *list, struct buffer *out)
+{
+    size_t count = 0;
+
+    while (list && list[count])
+        count++;
+    pack_number(out, count);
+    for (size_t i = 0; i < count; i++)
+        pack_number(out, (unsigned)list[i]);
+}
+
+static const int *unpack_ints(struct unpack *in, struct arena *arena)
+{
+    size_t count = unpack_count(in);
+    int *list = count ? arena_array(arena, count + 1, sizeof(*list)) : NULL;
+
+    for (size_t i = 0; list && i < count; i++)
+        list[i] = (int)unpack_number(in);
+    in->failed |= count && !list;
+    return list;
+}
+
 void fields_pack(const struct field *fields, const void *record, struct buffer *out)
 {
     FIELDS_EACH (field, fields) {
@@ -95,6 +117,8 @@ void fields_pack(const struct field *fields, const void *record, struct buffer *
 
         if (field_type(field) > FIELD_PORTS)
             pack_bytes(out, value, size_of(field));
+        else if (field_type(field) == FIELD_INTS)
+            pack_ints(*(const int *const *)value, out);
         else if (field_is_list(field))
             pack_list(field, *(const void *const *)value, out);
         else
@@ -109,6 +133,8 @@ void fields_unpack(const struct field *fields, struct unpack *in, void *record, 
 
         if (field_type(field) > FIELD_PORTS)
             unpack_struct(in, value, size_of(field));
+        else if (field_type(field) == FIELD_INTS)
+            *(const int **)value = unpack_ints(in, arena);
         else if (field_is_list(field))
             unpack_list(field, in, (const void **)value, arena);
         else

@@ -14,6 +14,7 @@ enum field_type {
     FIELD_STRINGS, /* a list of the second */
     FIELD_RECORD,  /* a pointer to a struct; `detail` is its struct field_record */
     FIELD_RECORDS, /* a list of those */
+    FIELD_INTS,    /* const int *, ending with 0 */
     FIELD_PORTS,   /* const uint16_t *, ending with 0; JSON only */
     FIELD_BOOL,
     FIELD_U16,

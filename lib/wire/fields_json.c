@@ -39,6 +39,9 @@ static struct json_object *list_to_json(const struct field *field, const void *l
     if (field_type(field) == FIELD_PORTS) {
         for (const uint16_t *port = list; ok && *port; port++)
             ok = json_push(array, json_object_new_int(*port));
+    } else if (field_type(field) == FIELD_INTS) {
+        for (const int *number = list; ok && *number; number++)
+            ok = json_push(array, json_object_new_int(*number));
     } else {
         for (const void *const *item = list; ok && *item; item++)
             ok = json_push(array, item_to_json(field, *item, flags));
@@ -186,14 +189,15 @@ static int read_list(const struct reader *reader, struct json_object *value, voi
     if (!json_object_is_type(value, json_type_array))
         return mistyped(reader, "a list");
     size_t count = json_object_array_length(value);
-    void *list =
-        arena_array(reader->arena, count + 1, of_items ? sizeof(char *) : sizeof(uint16_t));
+    bool of_ints = field_type(reader->field) == FIELD_INTS;
+    size_t size = of_items ? sizeof(char *) : of_ints ? sizeof(int) : sizeof(uint16_t);
+    char *list = arena_array(reader->arena, count + 1, size);
     int rc = list ? 0 : error_no_memory(reader->error);
     for (size_t i = 0; rc == 0 && i < count; i++) {
         struct json_object *item = json_object_array_get_idx(value, i);
 
-        rc = of_items ? read_item(reader, item, (void **)list + i)
-                      : read_number(reader, FIELD_U16, item, (uint16_t *)list + i);
+        rc = of_items ? read_item(reader, item, list + i * size)
+                      : read_number(reader, of_ints ? FIELD_INT : FIELD_U16, item, list + i * size);
     }
     memcpy(to, &list, sizeof(list));
     return rc;
@@ -232,6 +236,7 @@ static int read_value(const struct reader *reader, struct json_object *value, vo
     case FIELD_TEXTS:
     case FIELD_STRINGS:
     case FIELD_RECORDS:
+    case FIELD_INTS:
     case FIELD_PORTS:
         return read_list(reader, value, to);
     case FIELD_CHOICE:

@@ -1,5 +1,7 @@
 #include "wire/job.h"
 
+#include <unistd.h>
+
 const char *const job_disconnect_names[] = {"cancel", "keep", "reconnect", NULL};
 const char *const job_wiring_names[] = {"pass", "interpose", NULL};
 static const char *const inputs[] = {"none", "fd", NULL};
@@ -27,6 +29,10 @@ const struct field job_fields[] = {
     {"argv", FIELD_STRINGS, SPEC(argv), NULL},
     {"script", FIELD_BYTES, SPEC(script), NULL},
     {"args", FIELD_STRINGS, SPEC(args), NULL},
+    {"arg0", FIELD_BYTES, SPEC(arg0), NULL},
+    {"shell_options", FIELD_STRINGS, SPEC(shell_options), NULL},
+    {"caller_env", FIELD_STRINGS, SPEC(caller_env), NULL},
+    {"pass_fds", FIELD_INTS, OPTION(pass_fds), NULL},
     {"cwd", FIELD_BYTES, OPTION(cwd), NULL},
     {"session", FIELD_BYTES, OPTION(session), NULL},
     {"cwd_is_default", FIELD_BOOL, SPEC(cwd_is_default), NULL},
@@ -83,6 +89,35 @@ static bool is_session_name(const char *name)
     return length && !name[length] && length <= EXECD_MAX_SESSION_NAME_BYTES;
 }
 
+size_t job_passed_count(const struct job_spec *spec)
+{
+    size_t count = 0;
+
+    while (spec->options.pass_fds && spec->options.pass_fds[count])
+        count++;
+    return count;
+}
+
+static int check_passed(const struct job_spec *spec, struct execd_error *error)
+{
+    const int *fds = spec->options.pass_fds;
+    size_t count = job_passed_count(spec);
+
+    if (count > EXECD_MAX_PASSED_FDS)
+        return error_set(error, EINVAL, "more than the limit of %d descriptors to pass",
+                         EXECD_MAX_PASSED_FDS);
+    for (size_t i = 0; i < count; i++) {
+        if (fds[i] <= STDERR_FILENO)
+            return error_set(error, EINVAL, "a descriptor to pass must be 3 or more, not %d",
+                             fds[i]);
+        for (size_t j = 0; j < i; j++) {
+            if (fds[j] == fds[i])
+                return error_set(error, EINVAL, "descriptor %d is passed twice", fds[i]);
+        }
+    }
+    return 0;
+}
+
 static const char *find_contradiction(const struct job_spec *spec)
 {
     const struct execd_job_options *options = &spec->options;
@@ -97,7 +132,9 @@ static const char *find_contradiction(const struct job_spec *spec)
         {!!spec->command + !!spec->argv + !!spec->script != 1,
          "give one of \"command\", \"argv\" and \"script\""},
         {spec->argv && !spec->argv[0], "there is no program to run"},
-        {spec->args && !spec->script, "\"args\" needs \"script\""},
+        {spec->args && !spec->script && !spec->arg0, "\"args\" needs \"script\" or \"arg0\""},
+        {spec->argv && (spec->arg0 || spec->shell_options),
+         "\"arg0\" and \"shell_options\" cannot go with \"argv\""},
         {options->umask && (options->umask & ~0777U) != EXECD_UMASK(0),
          "umask must be 0, or made by EXECD_UMASK"},
         {options->reserved != 0, "an option is set that this libexecd does not know"},
@@ -153,6 +190,8 @@ int job_spec_check(const struct job_spec *spec, struct execd_error *error)
 
     if (rc == 0 && contradiction)
         rc = error_set(error, EINVAL, "%s", contradiction);
+    if (rc == 0)
+        rc = check_passed(spec, error);
     if (rc == 0)
         rc = check_environment(spec->options.env, error);
     return rc < 0 ? rc : check_environment(spec->base_env, error);

@@ -2,8 +2,10 @@
 #include "cli.h"
 
 #include <bsd/stdlib.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 
@@ -29,6 +31,16 @@ int cli_bad_option(int code, char **argv)
         return cli_fail("unknown option -%c; see agent-sandbox --help", optopt);
     return cli_fail("%s %s; see agent-sandbox --help",
                     optopt ? "no value goes with" : "unknown or ambiguous option", word);
+}
+
+bool cli_fill_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    }
+    return true;
 }
 
 struct unit {
@@ -121,4 +133,22 @@ bool cli_choice(const char *option, const char *text, const char *const *choices
     cli_fail("%s: \"%s\" is not %s", option, text, buffer_string(&list));
     buffer_free(&list);
     return false;
+}
+
+bool cli_pass_fd(const char *text, int list[EXECD_MAX_PASSED_FDS + 1])
+{
+    uint64_t fd;
+    size_t at = 0;
+
+    if (!cli_number("--pass-fd", text, STDERR_FILENO + 1, INT_MAX, &fd))
+        return false;
+    while (list[at] && list[at] != (int)fd)
+        at++;
+    /* Now, since the number may soon be one of our own. */
+    if (fcntl((int)fd, F_GETFD) < 0)
+        return !cli_fail("--pass-fd: descriptor %s is not open", text);
+    if (at == EXECD_MAX_PASSED_FDS)
+        return !cli_fail("--pass-fd: more than the limit of %d descriptors", EXECD_MAX_PASSED_FDS);
+    list[at] = (int)fd;
+    return true;
 }

@@ -17,11 +17,18 @@ int cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 /* The same, for what getopt_long returned as '?' or ':'. Start the option string with "+:". */
 int cli_bad_option(int code, char **argv);
 
+/* So that no later descriptor is taken for one of them. Each is opened the wrong way round, which
+ * makes using it fail as it would have. */
+bool cli_fill_standard_descriptors(void);
+
 /* These print their own complaint, naming `option`, and return false. */
 bool cli_duration(const char *option, const char *text, uint64_t *ms);
 bool cli_size(const char *option, const char *text, uint64_t *bytes);
 bool cli_number(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool cli_choice(const char *option, const char *text, const char *const *choices, int *index);
+
+/* Likewise, for --pass-fd: adds an open descriptor to a list that starts zeroed. */
+bool cli_pass_fd(const char *text, int list[EXECD_MAX_PASSED_FDS + 1]);
 
 /* Put CLI_SANDBOX_OPTIONS in a getopt_long table, and give cli_sandbox_option every code that the
  * subcommand does not know. A subcommand's own codes stay below CLI_PROFILE. */

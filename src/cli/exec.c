@@ -33,6 +33,7 @@ static const char help[] =
     "  --notes stderr|report    where notes go (default stderr, and the report)\n"
     "  --wiring pass|interpose  hand over stdout and stderr, or relay them (default pass)\n"
     "  --leftovers stop|keep    what becomes of processes that outlive the line (default stop)\n"
+    "  --pass-fd N              also give the job descriptor N, under the same number\n"
     "  --tty                    give the job a terminal of its own\n"
     "  --ephemeral              throw away all that the job writes; the report lists its changes\n"
     "  --save-changes DIR       with it, put new and modified files in DIR, which is new or empty\n"
@@ -60,6 +61,7 @@ enum {
     NOTES,
     WIRING,
     LEFTOVERS,
+    PASS_FD,
     TTY,
     EPHEMERAL,
     SAVE_CHANGES,
@@ -87,6 +89,7 @@ static const struct option long_options[] = {
     {"wiring", required_argument, NULL, WIRING},
     {"leftovers", required_argument, NULL, LEFTOVERS},
     {"argv", no_argument, NULL, ARGV},
+    {"pass-fd", required_argument, NULL, PASS_FD},
     {"tty", no_argument, NULL, TTY},
     {"ephemeral", no_argument, NULL, EPHEMERAL},
     {"save-changes", required_argument, NULL, SAVE_CHANGES},
@@ -104,6 +107,7 @@ struct invocation {
     struct cli_sandbox sandbox;
     struct execd_job_options job;
     struct cli_follower follower;
+    int passed[EXECD_MAX_PASSED_FDS + 1];
     const char *script;
     const char *const *operands;
     struct output_file report, cwd_file;
@@ -195,6 +199,9 @@ static bool read_option(struct invocation *call, int code, char **argv)
         return (call->script = optarg);
     case ARGV:
         return (call->literal = true);
+    case PASS_FD:
+        call->job.pass_fds = call->passed;
+        return cli_pass_fd(optarg, call->passed);
     case TTY:
         return (call->job.tty = true);
     case EPHEMERAL:

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -48,18 +47,6 @@ static void print_help(FILE *stream)
     fputs("\nEach takes --help. The manual is agent-sandbox(1).\n", stream);
 }
 
-/* So that no later descriptor is taken for one of them. Each is opened the wrong way round, which
- * makes using it fail as it would have. */
-static bool fill_standard_descriptors(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 &&
-            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
-            return false;
-    }
-    return true;
-}
-
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
@@ -81,7 +68,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    if (!fill_standard_descriptors())
+    if (!cli_fill_standard_descriptors())
         return EXECD_STATUS_FAULT;
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0)

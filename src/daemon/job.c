@@ -178,10 +178,17 @@ static bool is_terminal(struct execd_stream stream)
 }
 
 /* Once its caller had gone, such a job would take keys that are meant for another program. */
-static int withhold_terminal(struct execd_job_options *options, struct execd_error *error)
+static int withhold_terminal(struct job_spec *spec, struct execd_error *error)
 {
+    struct execd_job_options *options = &spec->options;
+
     if (!options->background && options->on_disconnect == EXECD_DISCONNECT_CANCEL)
         return 0;
+    for (size_t i = 0; i < job_passed_count(spec); i++) {
+        if (isatty(job_passed_fd(spec, i)))
+            return error_set(error, EINVAL,
+                             "a job that can outlive its caller cannot be passed a terminal");
+    }
     if (is_terminal(options->in) && options->tty)
         return error_set(error, EINVAL,
                          "a job that can outlive its caller cannot read the caller's terminal; "
@@ -226,7 +233,7 @@ int job_start(struct server *server, struct daemon_request *request, struct job 
 {
     struct job_spec spec = request->job;
     struct execd_job_options *options = &spec.options;
-    int rc = withhold_terminal(options, error);
+    int rc = withhold_terminal(&spec, error);
 
     if (rc < 0)
         return rc;

@@ -123,6 +123,9 @@ enum source_kind {
 /* Parses and runs one line at a time. The text has a NUL after it. */
 int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsigned flags);
 
+/* Reads no further than the command that it runs, so the rest is there for that command. */
+void source_run_stdin(struct shell *sh);
+
 /* Reads a script and closes `fd`. False after a message. */
 bool source_read(struct shell *sh, int fd, const char *name, struct buffer *text);
 

@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "process/link.h"
 #include "shell/eval/eval.h"
+#include "shell/run.h"
 
 bool lookup_is_usable(const char *path, int access_mode)
 {
@@ -103,7 +105,11 @@ const char *lookup_program(struct shell *sh, const char *name, unsigned lookup)
         symbol->hits += !sh->subshell;
         return memory_copy(&sh->scratch, slice_of(found));
     }
-    if (!(found = lookup_next(sh, &rest, name, X_OK)))
+    found = lookup_next(sh, &rest, name, X_OK);
+    /* So that `$0 -c` works whatever PATH is. */
+    if (!found && strcmp(name, SHELL_PROGRAM_NAME) == 0)
+        found = link_shell_program(sh->link);
+    if (!found)
         return lookup_next(sh, &path, name, F_OK);
     if (usual && !sh->subshell) {
         lookup_remember(sh, symbol, found);

@@ -54,7 +54,7 @@ void subshell_leave(struct shell *sh, struct subshell *subshell)
 
 static bool make_pipe(struct shell *sh, struct subshell *subshell)
 {
-    int rc = link_pipe_open(&subshell->pipe);
+    int rc = link_pipe_open(sh->link, &subshell->pipe);
 
     if (rc < 0)
         return shell_cannot(sh, "make a pipe", rc);
@@ -142,8 +142,11 @@ int subshell_take_output(struct shell *sh, struct subshell *subshell)
 
     if (!subshell->piped)
         return -1;
-    if (subshell->relayed)
+    if (subshell->relayed || pipe->source < 0) {
+        descriptor_close(sh, &pipe->source);
+        descriptor_close(sh, &pipe->sink);
         return descriptor_take(sh, &pipe->read_fd);
+    }
     /* No program started, so the pipe holds at most a message. */
     descriptor_close(sh, &pipe->read_fd);
     descriptor_close(sh, &pipe->sink);
