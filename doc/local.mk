@@ -1,5 +1,5 @@
 dist_doc_DATA += $(wildcard $(srcdir)/doc/*.md)
-dist_man1_MANS = doc/agent-sandbox.1
+dist_man1_MANS = doc/agent-sandbox.1 doc/execd-sh.1
 dist_man3_MANS = doc/libexecd.3
 dist_man5_MANS = doc/agent-sandbox-profile.5
 

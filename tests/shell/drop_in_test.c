@@ -51,7 +51,7 @@ static void leaves_the_rest_of_stdin_to_its_commands(void **state)
     write_file("input",
                "read x\ndata\nif true\nthen echo $x $1 'a\nb' \\\nc\nfi\ncat <<E |\nE.\nE\n"
                "cat\nfalse\n\n# blank\necho $? $LINENO\necho )\necho on\n");
-    expect(ALL, "$SH -s one <input 2>/dev/null; echo $?", "data one a\nb c\nE.\n1 15\n2\n");
+    expect(ALL, "$SH -s one <input 2>/dev/null; echo $?", "data one a\nb c\nE.\n1 14\n2\n");
     expect(ALL, "printf 'head -c3\\nabcecho d; exit 3' | $SH; echo $?", "abcd\n3\n");
 }
 

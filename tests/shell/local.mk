@@ -1,5 +1,5 @@
 shell_tests = tests/shell/check_test tests/shell/input_test tests/shell/limits_test \
-	tests/shell/groups_test tests/shell/refusal_test
+	tests/shell/groups_test tests/shell/refusal_test tests/shell/drop_in_test
 shell_scripts = tests/shell/cases.sh tests/shell/generated.sh tests/shell/locale.sh \
 	tests/shell/real_scripts.sh
 
