@@ -25,4 +25,4 @@ helper_sources += lib/shell/control/control.h lib/shell/control/flow.c \
 helper_sources += lib/shell/state/session.c lib/shell/state/session.h
 
 include lib/shell/builtin/local.mk
-helper_sources += lib/shell/invocation.c lib/shell/invocation.h
+helper_sources += lib/shell/eval/stdin.c lib/shell/invocation.c lib/shell/invocation.h

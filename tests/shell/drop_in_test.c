@@ -53,6 +53,9 @@ static void leaves_the_rest_of_stdin_to_its_commands(void **state)
                "cat\nfalse\n\n# blank\necho $? $LINENO\necho )\necho on\n");
     expect(ALL, "$SH -s one <input 2>/dev/null; echo $?", "data one a\nb c\nE.\n1 14\n2\n");
     expect(ALL, "printf 'head -c3\\nabcecho d; exit 3' | $SH; echo $?", "abcd\n3\n");
+    expect(ALONE,
+           "{ echo 'f() {'; yes ': ${x}' | head -100000; echo '}'; echo 'echo defined'; } | $SH",
+           "defined\n");
 }
 
 static void ends_as_a_shell_does(void **state)

@@ -122,6 +122,8 @@ enum source_kind {
 
 /* Parses and runs one line at a time. The text has a NUL after it. */
 int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsigned flags);
+int source_run_at(struct shell *sh, struct slice text, unsigned line, enum source_kind kind,
+                  unsigned flags);
 
 /* Reads no further than the command that it runs, so the rest is there for that command. */
 void source_run_stdin(struct shell *sh);

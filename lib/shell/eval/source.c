@@ -2,8 +2,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "shell/builtin/reader.h"
 #include "shell/eval/process.h"
 
 struct unit *unit_hold(struct unit *unit)
@@ -129,8 +127,8 @@ static void recover(struct shell *sh)
     sh->state.ending = ENDING_PLAIN;
 }
 
-static int run_from_line(struct shell *sh, struct slice text, unsigned line, enum source_kind kind,
-                         unsigned flags)
+int source_run_at(struct shell *sh, struct slice text, unsigned line, enum source_kind kind,
+                  unsigned flags)
 {
     struct unit *outer = sh->unit;
     const struct node *command = sh->command;
@@ -182,70 +180,7 @@ static int run_from_line(struct shell *sh, struct slice text, unsigned line, enu
 
 int source_run(struct shell *sh, struct slice text, enum source_kind kind, unsigned flags)
 {
-    return run_from_line(sh, text, kind == SOURCE_TEXT ? sh->state.line : 1, kind, flags);
-}
-
-enum piece {
-    PIECE_BLANK,
-    PIECE_WHOLE, /* or wrong, whatever may follow */
-    PIECE_UNFINISHED,
-};
-
-/* `text` ends with a newline. `delimiter` gets that of a here-document which it leaves open. */
-static enum piece judge(struct shell *sh, struct slice text, struct buffer *delimiter)
-{
-    struct arena_mark mark = arena_mark(&sh->scratch);
-    struct parser parser;
-    size_t slashes = 0;
-
-    while (slashes + 2 <= text.length && text.data[text.length - 2 - slashes] == '\\')
-        slashes++;
-    source_open(sh, &parser, text, 1);
-    enum piece piece = parser_next(&parser) || parser.failed ? PIECE_WHOLE : PIECE_BLANK;
-    const char *fault = parser.failed ? parser.error.message : "";
-    if (parser.unended)
-        buffer_printf(delimiter, "%s", parser.unended);
-    if (parser.unended || slashes % 2 || strstr(fault, "end of input") ||
-        strstr(fault, "never closed"))
-        piece = PIECE_UNFINISHED;
-    parser_close(&parser);
-    arena_release(&sh->scratch, mark);
-    return piece;
-}
-
-void source_run_stdin(struct shell *sh)
-{
-    struct reading reading = {.fd = STDIN_FILENO, .delimiter = '\n', .deadline_us = CLOCK_NEVER};
-    struct buffer text = {0}, delimiter = {0};
-    unsigned first = 1, next = 1;
-
-    sh->script = true;
-    link_started(sh->link);
-    for (int rc = 1; rc > 0 && !sh->flow && !sh->syntax_error; next++) {
-        size_t start = text.length;
-
-        rc = reader_take(sh, &reading, SHELL_MAX_SCRIPT_BYTES + 1 - start, &text);
-        if (text.length > SHELL_MAX_SCRIPT_BYTES)
-            shell_give_up(sh, EXECD_STATUS_SYNTAX, "a command is larger than the limit of %d MiB",
-                          SHELL_MAX_SCRIPT_BYTES >> 20);
-        else if (rc < 0 && !sh->flow)
-            shell_cannot(sh, "read standard input", rc);
-        const char *line = memory_contents(&text).data + start;
-        if (sh->flow ||
-            (rc > 0 && delimiter.length && !strstr(line, memory_contents(&delimiter).data)))
-            continue;
-        delimiter.length = 0;
-        text_drop_nuls(&text);
-        enum piece piece = judge(sh, memory_contents(&text), &delimiter);
-        if (piece == PIECE_UNFINISHED && rc > 0)
-            continue;
-        if (piece != PIECE_BLANK)
-            run_from_line(sh, memory_contents(&text), first, SOURCE_SCRIPT, 0);
-        text.length = 0;
-        first = next + 1;
-    }
-    buffer_free(&text);
-    buffer_free(&delimiter);
+    return source_run_at(sh, text, kind == SOURCE_TEXT ? sh->state.line : 1, kind, flags);
 }
 
 /* NUL bytes are dropped, as bash drops them, unless the first line shows that this is no text. */
