@@ -1,4 +1,4 @@
-AC_INIT([agent-sandbox], [0.1.0])
+AC_INIT([agent-sandbox], [0.2.0])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_MACRO_DIRS([.aux/m4])
 AC_CONFIG_SRCDIR([include/execd.h])

@@ -24,9 +24,9 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Of this header; execd_version gives the library's. The number is for #if: 1.2.3 is 10203. */
-#define EXECD_VERSION "0.1.0"
+#define EXECD_VERSION "0.2.0"
 #define EXECD_VERSION_MAJOR 0
-#define EXECD_VERSION_MINOR 1
+#define EXECD_VERSION_MINOR 2
 #define EXECD_VERSION_PATCH 0
 #define EXECD_VERSION_NUMBER                                                                       \
     (EXECD_VERSION_MAJOR * 10000 + EXECD_VERSION_MINOR * 100 + EXECD_VERSION_PATCH)

@@ -23,7 +23,7 @@ HELPER_LIBS = lib/libhelper.la $(HOST_LIBS)
 lib_LTLIBRARIES = lib/libexecd.la
 lib_libexecd_la_SOURCES =
 lib_libexecd_la_LIBADD = $(HOST_LIBS)
-lib_libexecd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -no-undefined -Wl,--as-needed
+lib_libexecd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:1 -no-undefined -Wl,--as-needed
 pkgconfig_DATA = lib/libexecd.pc
 
 # Hidden symbols still clash in a static link. As one object they can be made local.
