@@ -28,7 +28,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "sandbox/lasting.h"
 #include "sandbox/sandbox.h"
 
 enum {
@@ -136,7 +135,6 @@ static int send_policy(struct embedded *sandbox, struct execd_error *error)
     /* A failure shows in the answer. */
     sandbox->idle[0] = embedded_new_lane(sandbox);
     sandbox->idle_count = sandbox->idle[0] >= 0;
-    lasting_tidy(sandbox->policy);
     return 0;
 }
 

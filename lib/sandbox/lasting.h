@@ -23,8 +23,8 @@ int lasting_make(const struct policy *policy, struct execd_error *error);
  * removed. Returns the descriptor, or -errno with `error` filled in. */
 int lasting_hold(const struct policy *policy, struct execd_error *error);
 
-/* Removes what earlier overlays have left. That can wait for the disk, so the host does it while
- * the supervisor starts. */
+/* Removes what earlier overlays have left. That can wait for the disk, so it is best done once
+ * jobs can start. */
 void lasting_tidy(const struct policy *policy);
 
 /* Whether another sandbox holds it too. */

@@ -13,6 +13,7 @@
 #include "base/spawn.h"
 #include "process/tree.h"
 #include "sandbox/capacity.h"
+#include "sandbox/lasting.h"
 #include "supervisor/supervisor.h"
 
 struct hello {
@@ -106,11 +107,13 @@ static int set_up_sandbox(struct supervisor *supervisor, const char *helper_dir,
     if (setup->policy->isolation == POLICY_NAMESPACES)
         bound_processes(setup);
     int rc = sandbox_open(setup->sandbox, setup->policy, shim, error);
-    if (rc < 0 || (rc = tree_check(error)) < 0 ||
-        (rc = grants_view(supervisor, POLICY_FLOOR, &setup->floor, error)) < 0)
+    if (rc < 0 || (rc = tree_check(error)) < 0)
         return rc;
-    return chdir("/") < 0 ? error_system(error, errno, "cannot leave the host's directory")
-                          : files_start(supervisor, error);
+    if (chdir("/") < 0)
+        return error_system(error, errno, "cannot leave the host's directory");
+    rc = files_start(supervisor, error);
+    /* Last, since this waits for the network. */
+    return rc < 0 ? rc : grants_view(supervisor, POLICY_FLOOR, &setup->floor, error);
 }
 
 static int start(struct supervisor *supervisor, struct execd_error *error)
@@ -160,6 +163,7 @@ int main(void)
         workdir_close(supervisor.setup.workdir);
         _exit(EXECD_STATUS_FAULT);
     }
+    lasting_tidy(supervisor.setup.policy);
     loop_run(&supervisor);
     net_destroy(supervisor.net);
     sandbox_close(supervisor.setup.sandbox, workdir_close(supervisor.setup.workdir));
