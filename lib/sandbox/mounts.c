@@ -11,9 +11,9 @@
 static int copy_open(int fd, unsigned flags, mode_t *type)
 {
     unsigned reach = AT_EMPTY_PATH | (flags & MOUNTS_SHALLOW ? 0 : AT_RECURSIVE);
-    struct stat status;
+    struct stat status = {.st_mode = S_IFDIR};
 
-    if (fstat(fd, &status) < 0)
+    if (!(flags & MOUNTS_DIRECTORY) && fstat(fd, &status) < 0)
         return -errno;
     *type = status.st_mode & S_IFMT;
     bool writable = flags & MOUNTS_WRITABLE && *type != S_IFCHR && *type != S_IFBLK;

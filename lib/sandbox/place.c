@@ -55,15 +55,25 @@ int place_open(const struct layout *layout, const char *path)
     return path_open(layout->root_fd, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW);
 }
 
+/* -1 unless a mount of that type can go there. */
+static int open_fitting(const struct layout *layout, const char *path, mode_t type)
+{
+    int fd = place_open(layout, path);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode) != (type == S_IFDIR))
+        io_close(&fd);
+    return fd;
+}
+
 /* What is made in a directory of the jobs' stays there. So a file is mounted on a link that leads
  * nowhere, which a later sandbox without that mount does not take for an empty file. */
 static int make_shared_place(struct layout *layout, const char *path, mode_t type,
                              const char *link_text)
 {
     const char *rest = path + strlen(layout->level->path);
-    int fd = link_text ? -ENOENT : place_open(layout, path);
-    struct stat status;
-    bool fits = fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) == (type == S_IFDIR);
+    int fd = link_text ? -1 : open_fitting(layout, path, type);
+    bool fits = fd >= 0;
 
     io_close(&fd);
     if (fits || !*rest)
@@ -108,10 +118,11 @@ int place_attach(struct layout *layout, int copy, int target)
 
 int place_mount(struct layout *layout, int copy, mode_t type, const char *path)
 {
-    int rc = copy < 0 ? copy : place_make(layout, path, type, NULL);
-    int target = rc < 0 ? rc : place_open(layout, path);
+    int target = copy >= 0 && layout->level->shared ? open_fitting(layout, path, type) : -1;
 
-    rc = place_attach(layout, copy, target);
+    if (copy >= 0 && target < 0 && (target = place_make(layout, path, type, NULL)) == 0)
+        target = place_open(layout, path);
+    int rc = place_attach(layout, copy, target);
     io_close(&target);
     return rc;
 }
