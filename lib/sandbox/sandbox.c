@@ -45,6 +45,8 @@ int stage_furnish(int stage_fd)
 
 static int mount_own_systems(struct sandbox *sandbox, struct execd_error *error)
 {
+    if (unshare(HOST_LATER_NAMESPACES) < 0)
+        return namespaces_refused(error, errno, "create the sandbox's namespaces");
     if ((sandbox->host_proc_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return error_system(error, errno, "cannot open /proc");
     int rc = host_mount_proc(NULL);
@@ -148,11 +150,12 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
 
 static int begin_floor(struct sandbox *sandbox, struct execd_error *error)
 {
-    capacity_set_up_pids(sandbox->policy->grants[POLICY_FLOOR].limits.processes);
     int rc = watch_create(sandbox->policy, &sandbox->watch);
 
-    return rc < 0 ? error_system(error, rc, "cannot watch the protected paths")
-                  : begin_mounts(sandbox, POLICY_FLOOR, error);
+    rc = rc < 0 ? error_system(error, rc, "cannot watch the protected paths")
+                : begin_mounts(sandbox, POLICY_FLOOR, error);
+    capacity_set_up_pids(sandbox->policy->grants[POLICY_FLOOR].limits.processes);
+    return rc;
 }
 
 static int confine(struct sandbox *sandbox, struct execd_error *error)

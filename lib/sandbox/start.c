@@ -204,7 +204,7 @@ int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_f
     struct launch launch = {program_fd, channel_fd, isolation == POLICY_NAMESPACES, false};
     int rc = 0;
     pid_t pid =
-        spawn_child(exec_supervisor, &launch, launch.namespaces ? HOST_NAMESPACES : 0, pidfd);
+        spawn_child(exec_supervisor, &launch, launch.namespaces ? HOST_FIRST_NAMESPACES : 0, pidfd);
     if (pid < 0 && launch.namespaces && !launch.cloned)
         return namespaces_refused(error, pid, "create the sandbox's namespaces");
     if (pid < 0)
