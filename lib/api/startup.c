@@ -28,7 +28,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "policy/path.h"
 #include "sandbox/sandbox.h"
 
 enum {
@@ -175,9 +174,7 @@ static int load_policy(struct embedded *sandbox, const struct execd_sandbox_opti
     /* After a failure or a wrong guess, step 3 spawns it again. */
     enum policy_isolation likely = policy_likely_isolation(options);
     bool started = spawn_supervisor(sandbox, likely, NULL) == 0;
-    path_remember(&(struct path_memory){0});
     rc = policy_load(options, sandbox->helper_dir, &sandbox->arena, &policy, error);
-    path_remember(NULL);
     sandbox->policy = rc < 0 ? NULL : policy;
     if (!started || (rc == 0 && policy->isolation != likely))
         embedded_stop(sandbox);

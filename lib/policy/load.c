@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "policy/loader.h"
+#include "policy/path_memory.h"
 #include "policy/rules.h"
 
 /* Many commands are granted the same few directories. */
@@ -138,12 +139,14 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
     loader_add_grants(&loader, NULL, NULL);
     if (arena->failed)
         return error_no_memory(error);
+    path_remember(&(struct path_memory){0});
     loader_find_workdir(&loader);
     if (options->unconfined)
         refuse_contradictions(&loader);
     else
         confine(&loader, helper_dir);
     loader_make_environment(&loader);
+    path_remember(NULL);
     loader.policy->profile_files = list_texts(&loader.profile.files);
     loader.policy->home = loader.home;
     loader.policy->closed = paths_of(arena, &loader.denied);

@@ -20,6 +20,7 @@ host_sources += lib/policy/secrets.c lib/policy/secrets.h lib/policy/settings.c 
 	lib/policy/sieve_xml.c lib/policy/sieve.c
 host_sources += lib/policy/homes.c lib/policy/java.c lib/policy/java.h lib/policy/toolfiles.c \
 	lib/policy/tools.c lib/policy/tools.h
+host_sources += lib/policy/path_memory.c lib/policy/path_memory.h
 host_sources += lib/policy/obeyed.c lib/policy/obeyed.h lib/policy/stamp.h
 host_sources += lib/policy/compose_own.c lib/policy/composer.c lib/policy/composer.h
 host_sources += lib/policy/caller.c lib/policy/caller.h lib/policy/exposure.c lib/policy/exposure.h

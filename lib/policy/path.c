@@ -15,10 +15,10 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "policy/path_memory.h"
 
 enum {
-    MAX_LINKS = 40,  /* as in the kernel */
-    MAX_KNOWN = 512, /* so that searching the memory stays cheaper than asking */
+    MAX_LINKS = 40 /* as in the kernel */
 };
 
 bool path_within(const char *path, const char *directory)
@@ -64,82 +64,19 @@ const char *path_join(struct arena *arena, const char *directory, const char *pa
                       "/");
 }
 
-struct known {
-    struct known *first, *next; /* beneath it, and beside it */
-    mode_t type;                /* 0 if it is missing */
-    size_t length;
-    char name[];
-};
-
-static _Thread_local struct path_memory *memory;
-
-void path_remember(struct path_memory *given)
-{
-    if (memory)
-        arena_free(&memory->arena);
-    memory = given;
-}
-
-/* The entry of `list` for the `length` bytes at `name`, which is a component of `path`. */
-static struct known *learn(struct known **list, const char *path, const char *name, size_t length)
-{
-    char start[PATH_MAX];
-    struct stat status = {0};
-    struct known *known = *list;
-
-    while (known && (known->length != length || memcmp(known->name, name, length) != 0))
-        known = known->next;
-    if (known || memory->count == MAX_KNOWN || (size_t)(name - path) + length >= sizeof(start))
-        return known;
-    *(char *)mempcpy(start, path, (size_t)(name - path) + length) = '\0';
-    if ((lstat(start, &status) < 0 && errno != ENOENT) ||
-        !(known = arena_alloc(&memory->arena, sizeof(*known) + length)))
-        return NULL;
-    *known = (struct known){.next = *list, .type = status.st_mode & S_IFMT, .length = length};
-    memcpy(known->name, name, length);
-    memory->count++;
-    return *list = known;
-}
-
-/* Whether there is a memory, and `path` is canonical. If so it sets `type`. */
-static bool recall(const char *path, mode_t *type)
-{
-    struct known **list = memory ? &memory->top : NULL;
-    const char *name = path;
-
-    for (*type = S_IFDIR; list && *name == '/';) {
-        size_t length = (size_t)(strchrnul(name + 1, '/') - name) - 1;
-
-        if (length <= 2 && strncmp(name + 1, "..", length) == 0)
-            return false;
-        if (*type == S_IFDIR) {
-            struct known *known = learn(list, path, name + 1, length);
-
-            if (!known || known->type == S_IFLNK)
-                return false;
-            list = &known->first;
-            *type = known->type;
-        } else {
-            *type = 0;
-        }
-        name += 1 + length;
-    }
-    return name != path;
-}
-
 mode_t path_type(const char *path)
 {
     struct stat status;
     mode_t type;
 
-    return recall(path, &type) ? type : stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+    return path_recall(path, &type) ? type : stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
 bool path_exists(const char *path)
 {
     mode_t type;
 
-    return recall(path, &type) ? type != 0 : lstat(path, &(struct stat){0}) == 0;
+    return path_recall(path, &type) ? type != 0 : lstat(path, &(struct stat){0}) == 0;
 }
 
 int path_open(int directory_fd, const char *path, int flags)
@@ -176,7 +113,7 @@ static bool is_canonical(const char *path)
     if (length < 2 || strstr(path, "//") || strstr(path, "/./") || strstr(path, "/../") ||
         path[length - 1] == '/' || path[length - 1] == '.')
         return false;
-    if (recall(path, &(mode_t){0}))
+    if (path_recall(path, &(mode_t){0}))
         return true;
     /* Asking for a directory leaves nothing to close where it is a file. */
     int fd = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
@@ -213,7 +150,7 @@ static const char *resolve(struct arena *arena, const char *path, struct list *l
         done[length++] = '/';
         *(char *)mempcpy(done + length, name, size) = '\0';
         length += size;
-        ssize_t got = recall(done, &(mode_t){0}) ? 0 : readlink(done, text, sizeof(text));
+        ssize_t got = path_recall(done, &(mode_t){0}) ? 0 : readlink(done, text, sizeof(text));
         if (got <= 0 && wary && is_automounter(done))
             return NULL;
         if (got <= 0)

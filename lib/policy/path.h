@@ -19,17 +19,6 @@ const char *path_name(const char *path);
 /* `path` itself if it is absolute. */
 const char *path_join(struct arena *arena, const char *directory, const char *path);
 
-/* Starts zeroed. */
-struct path_memory {
-    struct arena arena;
-    struct known *top;
-    size_t count;
-};
-
-/* From now on this thread's path_type, path_exists and path_resolve ask about each name once, and
- * about none beneath one that is missing; so they miss changes. NULL ends that, and frees it. */
-void path_remember(struct path_memory *memory);
-
 /* The file type of `path`, with links followed, or 0 if there is none. */
 mode_t path_type(const char *path);
 

@@ -58,7 +58,7 @@ static int enter_own_user_namespace(void)
     return unshare(CLONE_NEWUSER) < 0 ? -errno : host_map_ids(0, uid, gid);
 }
 
-static int enter_view(const struct sandbox *sandbox, const struct sandbox_view *view)
+static int enter_view(const struct sandbox *sandbox, size_t grants, const struct sandbox_view *view)
 {
     enum policy_isolation isolation = sandbox->policy->isolation;
 
@@ -69,7 +69,7 @@ static int enter_view(const struct sandbox *sandbox, const struct sandbox_view *
         if (setns(view->mount_fd, CLONE_NEWNS) < 0 ||
             (view->net_fd >= 0 && setns(view->net_fd, CLONE_NEWNET) < 0))
             return -errno;
-        if (view->ruleset_fd < 0)
+        if (sandbox->policy->grants[grants].wrapped)
             return enter_own_user_namespace();
     }
     return drop_capabilities(sandbox->kept_capabilities);
@@ -231,7 +231,7 @@ int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process 
     int rc;
 
     *step = "cannot enter its sandbox";
-    if ((rc = enter_view(sandbox, process->view)) < 0)
+    if ((rc = enter_view(sandbox, grants, process->view)) < 0)
         return rc;
     *step = "cannot count its processes apart";
     if (process_backstop(sandbox, process) && (rc = count_apart()) < 0)

@@ -17,7 +17,7 @@
 /* ---- The host ---- */
 
 /* Starts the supervisor by spawn_exec_helper with an empty environment: under POLICY_NAMESPACES as
- * PID 1 of new user, mount and PID namespaces, with ids mapped and the capabilities that it needs
+ * PID 1 of new user and PID namespaces, with ids mapped and the capabilities that it needs
  * there. A failure names the cause and the cure. */
 int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,
                   struct execd_error *error);
@@ -37,7 +37,7 @@ struct sandbox_view {
     int ruleset_fd;
 };
 
-/* Gives the supervisor a /proc of its PID namespace. */
+/* Gives the supervisor mount and IPC namespaces, and a /proc of its PID namespace. */
 int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
                    struct execd_error *error);
 

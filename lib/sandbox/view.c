@@ -67,7 +67,9 @@ static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_err
 
     if ((view->fds.mount_fd = io_own(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC))) < 0)
         return error_system(error, view->fds.mount_fd, "cannot open the view's namespace");
+    /* A shell that is passed a file or a terminal makes its own, so one job's is left to it. */
     if (!sandbox->policy->grants[grants].wrapped &&
+        !(grants == POLICY_FLOOR && sandbox->policy->single_job) &&
         (view->fds.ruleset_fd = landlock_create(sandbox, grants)) < 0)
         return error_system(error, view->fds.ruleset_fd, "cannot make the Landlock ruleset");
     int rc = io_pipe(ends);
