@@ -5,7 +5,8 @@
 #include <sched.h>
 #include <sys/types.h>
 
-/* The supervisor is born in the first, and makes the others itself so that the host need not wait. */
+/* The supervisor is born in the first, and makes the others itself so that the host need not wait.
+ */
 #define HOST_FIRST_NAMESPACES (CLONE_NEWUSER | CLONE_NEWPID)
 #define HOST_LATER_NAMESPACES (CLONE_NEWNS | CLONE_NEWIPC)
 #define HOST_NAMESPACES (HOST_FIRST_NAMESPACES | HOST_LATER_NAMESPACES)
