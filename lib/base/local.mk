@@ -5,3 +5,4 @@ host_sources += lib/base/arena.c lib/base/arena.h lib/base/buffer.c lib/base/buf
 	lib/base/spawn.c lib/base/spawn.h lib/base/json.c lib/base/json.h lib/base/text.c lib/base/utf8.h
 host_sources += lib/base/json_parse.c lib/base/json_parse.h lib/base/limit.h
 host_sources += lib/base/board.c lib/base/board.h
+host_sources += lib/base/question.c lib/base/question.h

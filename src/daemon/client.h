@@ -28,6 +28,19 @@ struct daemon_private {
 int daemon_start_private(const struct cli_sandbox *sandbox, struct daemon_private *daemon);
 void daemon_stop_private(struct daemon_private *daemon);
 
+/* The same, for a caller that can reach the user. The daemon asks on `questions` before a grant or
+ * a `held accept` from a confined peer, and for an `approve` rule. That socket is the caller's and
+ * close-on-exec, and no confined process may get it. Use base/question.h:
+ *
+ *   1. When it is readable, question_receive gives a text and the socket for its answer.
+ *   2. Show the text, which ends with neither a newline nor a prompt, and wait for the user.
+ *   3. If the answer's socket turns readable meanwhile, the question is withdrawn: close it.
+ *   4. Else call question_answer.
+ *
+ * Further questions wait in the socket. Once it is closed, the answer to each is no. */
+int daemon_start_asking(const struct cli_sandbox *sandbox, struct daemon_private *daemon,
+                        int *questions);
+
 int cli_serve(int argc, char **argv);
 int cli_up(int argc, char **argv);
 int cli_down(int argc, char **argv);

@@ -62,9 +62,9 @@ int command_socket_path(const struct execd_sandbox_options *options, bool any_pr
 int command_connect(const char *socket_path, const struct cli_sandbox *options,
                     struct execd_sandbox **sandbox);
 
-/* Forks a daemon and waits until it serves. `parent_fd` is as in server_options. */
+/* Forks a daemon and waits until it serves. `parent_fd` and `ask_fd` are as in server_options. */
 int command_spawn(const struct cli_sandbox *options, const char *socket_path, int parent_fd,
-                  pid_t *pid);
+                  int ask_fd, pid_t *pid);
 
 /* Prints a subcommand's help, with that of the sandbox options if `sandbox_options`. */
 int command_help(const char *usage, bool sandbox_options);

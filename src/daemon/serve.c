@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -69,7 +70,7 @@ int cli_serve(int argc, char **argv)
         {0},
     };
     struct server_options options = {
-        .max_jobs = SERVER_DEFAULT_MAX_JOBS, .parent_fd = -1, .ready_fd = -1};
+        .max_jobs = SERVER_DEFAULT_MAX_JOBS, .parent_fd = -1, .ready_fd = -1, .ask_fd = -1};
     struct cli_sandbox sandbox = {0};
     int status = 0;
 
@@ -95,7 +96,7 @@ static void reap(pid_t pid, int *status)
 }
 
 int command_spawn(const struct cli_sandbox *options, const char *socket_path, int parent_fd,
-                  pid_t *pid)
+                  int ask_fd, pid_t *pid)
 {
     int ready[2], status = 0;
     int rc = io_pipe(ready);
@@ -107,12 +108,13 @@ int command_spawn(const struct cli_sandbox *options, const char *socket_path, in
     if (*pid == 0) {
         setsid();
         spawn_reset_signals();
-        io_close_others((int[]){ready[1], parent_fd}, 2);
+        io_close_others((int[]){ready[1], parent_fd, ask_fd}, 3);
         _exit(server_run(&(struct server_options){.sandbox = options->options,
                                                   .socket_path = socket_path,
                                                   .max_jobs = SERVER_DEFAULT_MAX_JOBS,
                                                   .parent_fd = parent_fd,
-                                                  .ready_fd = ready[1]}));
+                                                  .ready_fd = ready[1],
+                                                  .ask_fd = ask_fd}));
     }
     io_close(&ready[1]);
     bool serving = *pid > 0 && TEMP_FAILURE_RETRY(read(ready[0], &(char){0}, 1)) == 1;
@@ -128,7 +130,8 @@ int command_spawn(const struct cli_sandbox *options, const char *socket_path, in
     return EXECD_STATUS_FAULT; /* it has said why */
 }
 
-int daemon_start_private(const struct cli_sandbox *sandbox, struct daemon_private *daemon)
+static int start_private(const struct cli_sandbox *sandbox, int ask_fd,
+                         struct daemon_private *daemon)
 {
     struct execd_error error;
     char name[JOBS_ID_BYTES * 2];
@@ -143,8 +146,26 @@ int daemon_start_private(const struct cli_sandbox *sandbox, struct daemon_privat
     int self_fd = io_own((int)syscall(SYS_pidfd_open, getpid(), 0));
     if (self_fd < 0)
         return cli_fail("cannot start the daemon: pidfd_open: %s", strerror(-self_fd));
-    int status = command_spawn(sandbox, daemon->socket_path, self_fd, &daemon->pid);
+    int status = command_spawn(sandbox, daemon->socket_path, self_fd, ask_fd, &daemon->pid);
     close(self_fd);
+    return status;
+}
+
+int daemon_start_private(const struct cli_sandbox *sandbox, struct daemon_private *daemon)
+{
+    return start_private(sandbox, -1, daemon);
+}
+
+int daemon_start_asking(const struct cli_sandbox *sandbox, struct daemon_private *daemon,
+                        int *questions)
+{
+    int ends[2] = {-1, -1};
+    int rc = io_socket_pair(SOCK_SEQPACKET, ends);
+    int status = rc < 0 ? cli_fail("cannot start the daemon: %s", strerror(-rc))
+                        : start_private(sandbox, ends[1], daemon);
+
+    *questions = status ? -1 : io_take(&ends[0]);
+    io_close_all(ends, COUNT_OF(ends));
     return status;
 }
 

@@ -296,6 +296,7 @@ int server_run(const struct server_options *options)
                             .namespace_listener.fd = -1,
                             .namespace_fds = {-1, -1},
                             .reserve_fd = -1,
+                            .ask_fd = options->ask_fd,
                             .detached = options->ready_fd >= 0,
                             .idle = TAILQ_HEAD_INITIALIZER(server.idle),
                             .busy = TAILQ_HEAD_INITIALIZER(server.busy),

@@ -29,6 +29,7 @@ struct server {
     struct event accepting, serving_namespace;
     int namespace_fds[2]; /* mount, and user or -1 */
     int reserve_fd;       /* given up to turn a client away when descriptors have run out */
+    int ask_fd;           /* as in the options */
     const char *cgroup;
 
     struct connection_list idle, busy; /* oldest first */
@@ -53,6 +54,7 @@ struct server_options {
     bool private_mount_namespace;
     int parent_fd; /* a pidfd: the daemon ends with that process. Or -1 */
     int ready_fd;  /* gets a byte once the daemon serves, and has let go of its streams. Or -1 */
+    int ask_fd;    /* takes questions to the user: see base/question.h. Or -1 */
 };
 
 /* Runs the daemon to its end. Returns an exit status, after printing why if that is not 0. */

@@ -117,7 +117,7 @@ static int up(const struct arguments *arguments)
     if (status == 0)
         daemon = find_daemon(path);
     if (status == 0 && !daemon)
-        status = command_spawn(&arguments->sandbox, path, -1, &(pid_t){0});
+        status = command_spawn(&arguments->sandbox, path, -1, -1, &(pid_t){0});
     io_close(&lock_fd);
     if (daemon)
         status = check_unchanged(daemon, *options, path);

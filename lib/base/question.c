@@ -1,0 +1,85 @@
+#include "base/question.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/message.h"
+#include "base/utf8.h"
+
+#define YES 'y'
+
+/* Unicode's controls, and its marks that have no shape or reorder what follows. */
+static bool is_unseen(uint32_t code)
+{
+    static const uint32_t ranges[][2] = {
+        {0, 0x1f},        {0x7f, 0x9f},     {0xad, 0xad},     {0x61c, 0x61c},     {0x200b, 0x200f},
+        {0x2028, 0x202e}, {0x2060, 0x206f}, {0xfeff, 0xfeff}, {0xe0000, 0xe007f},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        if (code >= ranges[i][0] && code <= ranges[i][1])
+            return true;
+    }
+    return false;
+}
+
+void question_append(struct buffer *text, const char *words, size_t length)
+{
+    for (size_t at = 0, size; at < length; at += MAX(size, 1)) {
+        uint32_t code = (unsigned char)words[at];
+
+        size = utf8_length(words + at, length - at);
+        code &= size > 1 ? 0x7fU >> size : 0xffU;
+        for (size_t i = 1; i < size; i++)
+            code = code << 6 | (words[at + i] & 0x3f);
+        if (code == '\n')
+            buffer_append_string(text, "\\n");
+        else if (size == 0 || is_unseen(code))
+            buffer_printf(text, size > 1 ? "\\u{%x}" : "\\x%02x", code);
+        else
+            buffer_append(text, words + at, size);
+    }
+}
+
+int question_open(int ends[2])
+{
+    return io_socket_pair(SOCK_SEQPACKET, ends);
+}
+
+int question_send(int channel, uint32_t type, const char *text, int answer_fd)
+{
+    struct message_out out = {type, text, strlen(text), &answer_fd, 1, .flags = MSG_DONTWAIT};
+
+    return out.length > QUESTION_MAX_BYTES ? -E2BIG : message_post(channel, &out);
+}
+
+int question_outcome(int fd)
+{
+    char answer = 0;
+
+    if (recv(fd, &answer, 1, MSG_DONTWAIT) < 0 && (errno == EAGAIN || errno == EINTR))
+        return -EAGAIN;
+    return answer == YES;
+}
+
+int question_receive(int channel, struct arena *arena, const char **text)
+{
+    struct message message;
+    int rc = message_receive(channel, arena, &message, MSG_DONTWAIT);
+
+    if (rc < 0)
+        return rc;
+    *text = arena_copy(arena, message.body.next, message.body.left);
+    rc = message.fd_count != 1 ? -EPROTO : *text ? io_take(&message.fds[0]) : -ENOMEM;
+    message_close(&message);
+    return rc;
+}
+
+void question_answer(int answer_fd, bool yes)
+{
+    if (yes)
+        send(answer_fd, &(char){YES}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    close(answer_fd);
+}
