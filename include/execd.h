@@ -95,6 +95,8 @@ struct execd_sandbox_options {
     enum execd_isolation isolation;
     bool unconfined;
     bool single_job; /* a hint that only one job will run: nothing is prepared for a second */
+    const char *const *allow_ssh; /* [USER@]HOST[:PORT]: git may fetch and push there by ssh */
+    bool allow_signing;           /* git may sign commits and tags with the user's key */
 };
 
 /* Makes the profile real. `options` may be NULL. If anything cannot be enforced, the call fails.

@@ -9,6 +9,7 @@ include lib/workdir/local.mk
 include lib/net/local.mk
 include lib/keeper/local.mk
 include lib/supervisor/local.mk
+include lib/keys/local.mk
 include lib/protocol/local.mk
 include lib/api/local.mk
 include lib/jobs/local.mk

@@ -28,6 +28,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "policy/keys.h"
 #include "sandbox/sandbox.h"
 
 enum {
@@ -216,8 +217,10 @@ int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd
                                   .channel = -1,
                                   .pidfd = -1};
     rc = load_policy(embedded, &whole, error);
-    if (rc == 0)
+    if (rc == 0) {
+        keys_start_agent(embedded->policy);
         rc = embedded_start(embedded, error);
+    }
     if (rc < 0)
         embedded_close(&embedded->base);
     else

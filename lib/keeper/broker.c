@@ -16,6 +16,7 @@
 #include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/stage_pipes.h"
+#include "policy/keys.h"
 #include "process/tree.h"
 
 enum command_state {
@@ -249,7 +250,10 @@ static void decide(struct keeper *keeper, struct command *command)
         refuse(command, "cannot write the audit file");
     } else if (!decision->allowed) {
         const char *text = arena_printf(&command->arena, "denied: %s", decision->reason);
+        const char *note = keys_refusal_note(&command->arena, decision, request->argv);
 
+        if (note)
+            report_note_once(&keeper->job, note);
         report_denial(&keeper->job, "command", decision->command, decision->reason);
         refuse(command, text ? text : decision->reason);
     } else {

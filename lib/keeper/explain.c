@@ -101,6 +101,7 @@ static void search_stage(const struct keeper *keeper, const char *cwd,
         return;
     obstacles->grants = &obstacles->policy->grants[stage.grants];
     search_pid_files(keeper, list_texts(&argv), obstacles);
+    obstacles_in_git(obstacles, list_texts(&argv), stage.status);
     obstacles_in_command(obstacles, list_texts(&argv));
 }
 
@@ -179,7 +180,7 @@ static void explain_paths(struct keeper *keeper)
 
         if (!in.failed && job->fault.code)
             error_set(&job->fault, EACCES, "cannot enter the directory: %s", reason);
-        else if (!in.failed && report_denial(job, kind, path, reason))
+        else if (!in.failed && report_denial(job, *path == '/' ? kind : "command", path, reason))
             report_note(job, "%s", reason);
     }
 }

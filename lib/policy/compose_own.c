@@ -135,9 +135,11 @@ void composer_add_own_directories(struct composer *composer)
 
     if (composer->floor)
         add_tools(composer);
-    add_private(composer, "/tmp", composer->loader->policy->tmp_dir);
-    add_private(composer, "/dev/shm", NULL);
-    add_private(composer, "/dev/mqueue", NULL);
+    if (!composer->grants->apart) {
+        add_private(composer, "/tmp", composer->loader->policy->tmp_dir);
+        add_private(composer, "/dev/shm", NULL);
+        add_private(composer, "/dev/mqueue", NULL);
+    }
     for (size_t i = 0; i < COUNT_OF(device_links); i++) {
         rule.path = device_links[i][0];
         rule.source = device_links[i][1];

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "policy/policy.h"
+#include "policy/keys.h"
 
 static const struct {
     const char *key, *value;
@@ -14,6 +14,8 @@ static const struct {
     {"maintenance.autoDetach", "false", NULL},
     /* The user's own would outrank the variable, and name a proxy that is out of reach. */
     {"http.proxy", POLICY_PROXY_URL, "https_proxy"},
+    {"gpg.program", KEYS_SIGN_PATH, KEYS_SIGN_VARIABLE},
+    {"gpg.ssh.program", KEYS_SIGN_PATH, KEYS_SIGN_VARIABLE},
 };
 
 static const char *value_of(const struct list *environment, const char *name)

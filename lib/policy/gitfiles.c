@@ -45,21 +45,32 @@ static void add_config(struct loader *loader, struct wish wish, int depth)
         follow_setting(loader, &config.settings[i], named, wish, depth);
 }
 
-static void find_files(struct loader *loader)
+const char *const *loader_git_configs(struct loader *loader)
 {
     static const char *const configs[] = {"/etc/gitconfig", "$XDG_CONFIG_HOME/git/config",
                                           "~/.gitconfig"};
-    static const char *const others[] = {"$XDG_CONFIG_HOME/git/ignore",
-                                         "$XDG_CONFIG_HOME/git/attributes"};
     const char *chosen = loader_path_variable("GIT_CONFIG_GLOBAL");
-    struct wish wish = {0};
+    struct list paths = {0};
 
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
-        wish.path = loader_expand(loader, configs[i], NULL, EXPAND_PATH);
-        add_config(loader, wish, 0);
+        const char *path = loader_expand(loader, configs[i], NULL, EXPAND_PATH);
+
+        if (path)
+            list_add(loader->arena, &paths, path);
     }
-    wish.path = chosen ? text_printf(loader->arena, "%s", chosen) : NULL;
-    add_config(loader, wish, 0);
+    if (chosen)
+        list_add(loader->arena, &paths, text_printf(loader->arena, "%s", chosen));
+    return list_texts(&paths);
+}
+
+static void find_files(struct loader *loader)
+{
+    static const char *const others[] = {"$XDG_CONFIG_HOME/git/ignore",
+                                         "$XDG_CONFIG_HOME/git/attributes"};
+    struct wish wish = {0};
+
+    for (const char *const *path = loader_git_configs(loader); *path; path++)
+        add_config(loader, (struct wish){.path = *path}, 0);
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         wish.path = loader_expand(loader, others[i], NULL, EXPAND_PATH);
         loader_add(loader, &loader->git_files, wish);

@@ -37,6 +37,8 @@ static void refuse_contradictions(struct loader *loader)
         {any(options->allow_domains), "--allow-domain"},
         {options->open_ports && *options->open_ports, "--open-port"},
         {options->connect_ports && *options->connect_ports, "--connect-port"},
+        {options->allow_signing, "--allow-signing"},
+        {any(options->allow_ssh), "--allow-ssh"},
         {options->isolation != EXECD_ISOLATION_DEFAULT, "--isolation"},
         {any(options->closed), "closed paths"},
     };
@@ -103,6 +105,7 @@ static void confine(struct loader *loader, const char *helper_dir)
     loader_add_account(loader);
     loader_add_groups(loader);
     loader_add_commands(loader);
+    loader_add_keys(loader, helper_dir);
     loader_add_tools(loader);
     collect_writable(loader);
     loader_add_protections(loader);

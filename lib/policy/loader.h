@@ -126,6 +126,9 @@ const char *loader_entry_text(const struct node *entry, const char *key);
 
 /* ---- The steps ---- */
 
+/* The files where the user's git configuration starts, in git's order. */
+const char *const *loader_git_configs(struct loader *loader);
+
 /* The user's git configuration, with the files that it names; or else its hooks directories. */
 void loader_add_git_files(struct loader *loader, struct wishes *to, struct wish model, bool hooks);
 
@@ -149,6 +152,7 @@ void loader_add_floor(struct loader *loader);
 struct policy_limits loader_read_resources(const struct node *resources);
 void loader_add_network(struct loader *loader, const struct node *node, size_t grants);
 void loader_add_commands(struct loader *loader);
+void loader_add_keys(struct loader *loader, const char *helper_dir);
 void loader_add_tools(struct loader *loader);
 void loader_add_protections(struct loader *loader);
 void loader_compose(struct loader *loader);

@@ -24,3 +24,6 @@ host_sources += lib/policy/path_memory.c lib/policy/path_memory.h
 host_sources += lib/policy/obeyed.c lib/policy/obeyed.h lib/policy/stamp.h
 host_sources += lib/policy/compose_own.c lib/policy/composer.c lib/policy/composer.h
 host_sources += lib/policy/caller.c lib/policy/caller.h lib/policy/exposure.c lib/policy/exposure.h
+host_sources += lib/policy/host_program.c lib/policy/host_program.h lib/policy/key_names.c \
+	lib/policy/key_obstacles.c lib/policy/key_settings.c lib/policy/key_settings.h \
+	lib/policy/keys.c lib/policy/keys.h

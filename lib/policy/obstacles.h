@@ -10,7 +10,7 @@ enum {
 };
 
 struct obstacle {
-    const char *path;
+    const char *path; /* absolute; or the name of a command that the sandbox lacks */
     bool write;
     const char *reason; /* names the path, and the cure */
 };
@@ -31,5 +31,8 @@ void obstacles_add(struct obstacles *obstacles, struct obstacle obstacle);
 
 void obstacles_in_path(struct obstacles *obstacles, const char *path, bool write);
 void obstacles_in_command(struct obstacles *obstacles, const char *const *argv);
+
+/* For a git that ended with `status`. */
+void obstacles_in_git(struct obstacles *obstacles, const char *const *argv, int status);
 
 #endif

@@ -124,6 +124,7 @@ struct policy_grants {
     size_t rule_count;
     bool wrapped;
     bool paced;
+    bool apart; /* it has no /tmp or /dev/shm, which other sets share; not packed */
     struct policy_launch *launch; /* in `secrets`; NULL for the floor */
 };
 
@@ -187,6 +188,7 @@ struct policy {
     const char *state_dir;            /* the workdir's lasting directory */
     const char *tmp_dir;              /* the host's directory that jobs use for temporary files */
     const char *shell_program;        /* where execd-sh is, or NULL */
+    const char *gpg_program;          /* if jobs sign through its agent, or NULL; not packed */
     const char *cache_dir;            /* or NULL; not packed */
     const char *const
         *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */

@@ -165,6 +165,8 @@ static const struct shape profile = {
            {"network", &network},
            {"resources", &job_resources},
            {"command_policies", &command_policies},
+           {"allow_signing", &boolean},
+           {"allow_ssh", &texts},
            {"launch_pacing", &pacing},
            {"isolation", CHOICE("namespaces", "landlock")}),
     .foreign = WORDS("security", "commands", "diagnostics", "linux", "env_credentials", "secrets",

@@ -103,6 +103,8 @@ const struct field description_fields[] = {
     {"allow_domains", FIELD_STRINGS, DESCRIPTION(options.allow_domains), NULL},
     {"open_ports", FIELD_PORTS, DESCRIPTION(options.open_ports), NULL},
     {"connect_ports", FIELD_PORTS, DESCRIPTION(options.connect_ports), NULL},
+    {"allow_signing", FIELD_BOOL, DESCRIPTION(options.allow_signing), NULL},
+    {"allow_ssh", FIELD_STRINGS, DESCRIPTION(options.allow_ssh), NULL},
     {"closed", FIELD_STRINGS, DESCRIPTION(options.closed), NULL},
     {"audit", FIELD_BYTES, DESCRIPTION(options.audit), NULL},
     {"isolation", FIELD_CHOICE, DESCRIPTION(options.isolation), isolation_names},

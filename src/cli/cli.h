@@ -42,6 +42,8 @@ enum {
     CLI_ALLOW_DOMAIN,
     CLI_OPEN_PORT,
     CLI_CONNECT_PORT,
+    CLI_ALLOW_SIGNING,
+    CLI_ALLOW_SSH,
     CLI_ISOLATION,
     CLI_AUDIT,
 };
@@ -57,6 +59,8 @@ enum {
     {"allow-domain", required_argument, NULL, CLI_ALLOW_DOMAIN}, \
     {"open-port", required_argument, NULL, CLI_OPEN_PORT},       \
     {"connect-port", required_argument, NULL, CLI_CONNECT_PORT}, \
+    {"allow-signing", no_argument, NULL, CLI_ALLOW_SIGNING},     \
+    {"allow-ssh", required_argument, NULL, CLI_ALLOW_SSH},       \
     {"isolation", required_argument, NULL, CLI_ISOLATION},       \
     {"audit", required_argument, NULL, CLI_AUDIT}
 /* clang-format on */

@@ -16,6 +16,8 @@ const char cli_sandbox_help[] =
     "  --allow-domain HOST  reach HOST through the proxy; *.HOST for its subdomains\n"
     "  --open-port N        let the host reach this port inside\n"
     "  --connect-port N     let jobs reach this port on the host's loopback\n"
+    "  --allow-signing      let git sign commits and tags with your ssh or GPG key\n"
+    "  --allow-ssh HOST     let git fetch and push there through your ssh agent\n"
     "  --isolation landlock confine without namespaces, which is weaker\n"
     "  --audit FILE         append a JSON line for each job and each policy decision\n";
 
@@ -103,6 +105,11 @@ int cli_sandbox_option(struct cli_sandbox *sandbox, int code, char **argv)
         return add_port(sandbox, "--open-port", &options->open_ports);
     case CLI_CONNECT_PORT:
         return add_port(sandbox, "--connect-port", &options->connect_ports);
+    case CLI_ALLOW_SIGNING:
+        options->allow_signing = true;
+        return 0;
+    case CLI_ALLOW_SSH:
+        return add_word(sandbox, &options->allow_ssh);
     case CLI_ISOLATION:
         return set_isolation(options);
     case CLI_AUDIT:

@@ -46,7 +46,8 @@ class SandboxOptions(Structure):
         ("read", Strings), ("env", Strings), ("allow_domains", Strings),
         ("open_ports", POINTER(c_uint16)), ("connect_ports", POINTER(c_uint16)),
         ("closed", Strings), ("audit", c_char_p), ("helper_dir", c_char_p), ("isolation", c_int),
-        ("unconfined", c_bool), ("single_job", c_bool)]
+        ("unconfined", c_bool), ("single_job", c_bool), ("allow_ssh", Strings),
+        ("allow_signing", c_bool)]
 
 
 class Stream(Structure):

@@ -27,6 +27,8 @@ class SandboxOptions(TypedDict, total=False):
     allow_domains: Iterable[str] | None
     open_ports: Iterable[int] | None
     connect_ports: Iterable[int] | None
+    allow_signing: bool
+    allow_ssh: Iterable[str] | None
     audit: Path | None
     helper_dir: Path | None
     isolation: Literal["namespaces", "landlock"] | None
@@ -148,7 +150,7 @@ SANDBOX: _Converters = {
     "profile": string, "workdir": string, "allow": strings, "read": strings, "closed": strings,
     "env": _environment, "allow_domains": strings, "open_ports": _list_of(c_uint16, _short),
     "connect_ports": _list_of(c_uint16, _short), "audit": string, "helper_dir": string,
-    "isolation": _choice, "unconfined": _flag,
+    "isolation": _choice, "unconfined": _flag, "allow_signing": _flag, "allow_ssh": strings,
 }
 JOB: _Converters = {
     "cwd": string, "env": _environment, "umask": _umask, "timeout": _milliseconds,
