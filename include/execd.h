@@ -70,6 +70,7 @@ char *execd_quote(const char *text);
 
 /* ---- Sandboxes ---- */
 
+struct execd_agent;
 struct execd_sandbox;
 
 enum execd_isolation {
@@ -95,8 +96,11 @@ struct execd_sandbox_options {
     enum execd_isolation isolation;
     bool unconfined;
     bool single_job; /* a hint that only one job will run: nothing is prepared for a second */
-    const char *const *allow_ssh; /* [USER@]HOST[:PORT]: git may fetch and push there by ssh */
-    bool allow_signing;           /* git may sign commits and tags with the user's key */
+    const char *const *allow_ssh;    /* [USER@]HOST[:PORT]: git may fetch and push there by ssh */
+    bool allow_signing;              /* git may sign commits and tags with the user's key */
+    const char *const *deny;         /* paths that jobs cannot open, as in filesystem.deny */
+    const char *const *read_only;    /* paths that they cannot change */
+    const struct execd_agent *agent; /* NULL; it is for `agent-sandbox launch` */
 };
 
 /* Makes the profile real. `options` may be NULL. If anything cannot be enforced, the call fails.

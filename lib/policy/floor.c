@@ -34,6 +34,10 @@ static void add_options(struct loader *loader)
     add_option_paths(
         loader, &loader->denied, options->closed,
         (struct wish){.source = WISH_CLOSED, .origin = "the daemon's socket and state are closed"});
+    add_option_paths(loader, &loader->denied, options->deny,
+                     (struct wish){.source = WISH_PROFILE, .origin = "a deny rule"});
+    add_option_paths(loader, &loader->protected, options->read_only,
+                     (struct wish){.source = WISH_OPTION, .origin = "a deny rule for edits"});
     add_option_paths(loader, &loader->protected, WORDS(options->audit),
                      (struct wish){.source = WISH_OPTION, .origin = "--audit"});
 }

@@ -41,6 +41,8 @@ static void refuse_contradictions(struct loader *loader)
         {any(options->allow_ssh), "--allow-ssh"},
         {options->isolation != EXECD_ISOLATION_DEFAULT, "--isolation"},
         {any(options->closed), "closed paths"},
+        {any(options->deny) || any(options->read_only), "denied paths"},
+        {options->agent, "an agent"},
     };
 
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
@@ -97,6 +99,7 @@ static void confine(struct loader *loader, const char *helper_dir)
         return;
     loader->policy->isolation = choose_isolation(loader);
     loader_add_default(loader, helper_dir);
+    loader_add_agent(loader);
     loader_add_floor(loader);
     if (loader->profile.workspace) {
         loader_add_workspace(loader);
@@ -138,6 +141,7 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
         .git_configs = none,
         .name_links = none,
         .markers = none,
+        .agent_shells = none,
     };
     loader_add_grants(&loader, NULL, NULL);
     if (arena->failed)

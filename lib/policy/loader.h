@@ -143,6 +143,7 @@ const char *const *loader_add_tool_settings(struct loader *loader, struct wish w
 
 void loader_find_workdir(struct loader *loader);
 void loader_add_default(struct loader *loader, const char *helper_dir);
+void loader_add_agent(struct loader *loader);
 void loader_add_workspace(struct loader *loader);
 void loader_add_host_data(struct loader *loader);
 void loader_add_account(struct loader *loader);

@@ -27,3 +27,4 @@ host_sources += lib/policy/caller.c lib/policy/caller.h lib/policy/exposure.c li
 host_sources += lib/policy/host_program.c lib/policy/host_program.h lib/policy/key_names.c \
 	lib/policy/key_obstacles.c lib/policy/key_settings.c lib/policy/key_settings.h \
 	lib/policy/keys.c lib/policy/keys.h
+host_sources += lib/policy/agent.c lib/policy/agent.h

@@ -175,6 +175,9 @@ static void whole(struct codec *codec, struct policy *policy)
     strings(codec, &policy->guarded);
     strings(codec, &policy->git_configs);
     strings(codec, &policy->name_links);
+    NUMBER(codec, policy->for_agent);
+    optional(codec, &policy->agent_state);
+    strings(codec, &policy->agent_shells);
     strings(codec, &policy->closed);
     strings(codec, &policy->read_only);
     strings(codec, &policy->withheld);

@@ -195,6 +195,9 @@ struct policy {
     const char *const *checkouts;   /* the writable directories, which may be projects */
     const char *const *guarded;     /* further paths in those that the host runs or trusts */
     const char *const *git_configs; /* the files of the user's own git configuration */
+    bool for_agent;                 /* see agent.h */
+    const char *agent_state;        /* or NULL */
+    const char *const *agent_shells;
     /* For explaining a failure. */
     const char *const *closed;      /* paths that are denied, whether or not a grant leads there */
     const char *const *read_only;   /* paths that no grant would make writable */

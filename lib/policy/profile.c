@@ -23,8 +23,7 @@ struct chain {
     const struct chain *outer;
 };
 
-/* Objects merge, arrays add up, and anything else in `child` replaces the base's. */
-static void merge(struct node *base, struct node *child)
+void profile_merge(struct node *base, struct node *child)
 {
     static const char *const sequences[] = {"argv_prepend", "wrapper", NULL};
     struct node **slot, *rest;
@@ -48,7 +47,7 @@ static void merge(struct node *base, struct node *child)
         rest = member->next;
         member->next = NULL;
         if (existing && member->type != NODE_NULL) {
-            merge(existing, member);
+            profile_merge(existing, member);
         } else if (!existing) {
             *last_added = member;
             last_added = &member->next;
@@ -132,7 +131,7 @@ static int read_file(struct reading *reading, const char *path, const struct nod
     for (struct node *base = node_first(bases); base; base = base->next)
         rc = rc < 0 ? rc : read_base(reading, base, &chain);
     if (rc == 0 && root && reading->profile->root)
-        merge(reading->profile->root, root);
+        profile_merge(reading->profile->root, root);
     else if (rc == 0)
         reading->profile->root = root;
     return rc;

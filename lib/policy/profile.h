@@ -15,6 +15,9 @@ struct profile {
 int profile_read(struct arena *arena, const char *path, const char *config_home,
                  struct profile *profile, struct execd_error *error);
 
+/* Objects merge, arrays add up, and anything else in `child` replaces the base's. */
+void profile_merge(struct node *base, struct node *child);
+
 /* Checks the keys and the types of the values. Touches no file. */
 int schema_check(struct arena *arena, const struct node *root, struct execd_error *error);
 

@@ -106,6 +106,8 @@ const struct field description_fields[] = {
     {"allow_signing", FIELD_BOOL, DESCRIPTION(options.allow_signing), NULL},
     {"allow_ssh", FIELD_STRINGS, DESCRIPTION(options.allow_ssh), NULL},
     {"closed", FIELD_STRINGS, DESCRIPTION(options.closed), NULL},
+    {"deny", FIELD_STRINGS, DESCRIPTION(options.deny), NULL},
+    {"read_only", FIELD_STRINGS, DESCRIPTION(options.read_only), NULL},
     {"audit", FIELD_BYTES, DESCRIPTION(options.audit), NULL},
     {"isolation", FIELD_CHOICE, DESCRIPTION(options.isolation), isolation_names},
     {"unconfined", FIELD_BOOL, DESCRIPTION(options.unconfined), NULL},

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "policy/agent.h"
 #include "supervisor/supervisor.h"
 
 static bool is_users(void *workdir, const char *path)
@@ -18,8 +19,13 @@ static int refresh(struct supervisor *supervisor, struct execd_error *error)
 static int cover(struct supervisor *supervisor, struct execd_error *error)
 {
     struct keeper_setup *setup = &supervisor->setup;
-    int rc = sandbox_cover(setup->sandbox, workdir_covers(setup->workdir), error);
+    struct policy_covers covers = workdir_covers(setup->workdir);
+    struct arena arena = {0};
 
+    if (setup->policy->for_agent)
+        covers = agent_covers(&arena, setup->policy, covers);
+    int rc = arena.failed ? error_no_memory(error) : sandbox_cover(setup->sandbox, covers, error);
+    arena_free(&arena);
     if (rc == 0)
         workdir_commit(setup->workdir);
     return rc;
