@@ -22,6 +22,17 @@ bench-shell: all
 		$(abs_srcdir) $(ROWS)
 EXTRA_DIST += probes/shell_bench.py
 
+check_PROGRAMS += probes/bench/features
+probes_bench_features_SOURCES = probes/bench/features.c probes/bench/routes.c probes/bench/routes.h
+probes_bench_features_LDADD = $(HELPER_LIBS)
+EXTRA_DIST += probes/bench/python.py
+
+bench-harness: all probes/bench/features
+	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/features $(abs_builddir)/src/agent-sandbox
+	@echo
+	@$(IN_SCRATCH) LD_LIBRARY_PATH=$(abs_builddir)/lib/.libs PYTHONPATH=$(abs_srcdir)/lib/python \
+		python3 -B $(abs_srcdir)/probes/bench/python.py $(abs_builddir)/src/agent-sandbox
+
 check_PROGRAMS += probes/proxy_load
 probes_proxy_load_SOURCES = probes/proxy_load.c probes/bench/routes.c probes/bench/routes.h
 probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
@@ -38,9 +49,11 @@ daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
 
 bench: all probes/bench/bench probes/proxy_load
-	@for part in executor shell proxy; do $(MAKE) $(AM_MAKEFLAGS) bench-$$part || exit; echo; done
+	@for part in executor shell proxy harness; do \
+		$(MAKE) $(AM_MAKEFLAGS) bench-$$part || exit; echo; done
 
+# JOBS is "COUNT [THREADS [SEED]]"; the count is 1000000 without it.
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
 
-.PHONY: bench bench-executor bench-shell bench-proxy bench-limits daemon-load soak
+.PHONY: bench bench-executor bench-shell bench-proxy bench-harness bench-limits daemon-load soak

@@ -1,11 +1,12 @@
 /* Runs mixed jobs from many threads in one confined sandbox, and checks every byte, every status,
- * and that nothing is left or leaked.
+ * and that nothing is left or leaked. Any job may also have limits, a session, or be ephemeral.
  *
  *   soak [JOBS [THREADS [SEED]]]
  */
 #include <errno.h>
 #include <execd.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <glob.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,6 +20,7 @@
 
 enum {
     MAX_THREADS = 256,
+    LINES_A_SESSION = 50,
     SETTLE_S = 7 /* past the time for which a spare keeper stays */
 };
 
@@ -26,27 +28,47 @@ enum ending {
     FINISHES,
     TIMES_OUT,
     RACES_TIMEOUT,
-    IS_CANCELLED
+    IS_CANCELLED,
+    PASSES_LIMIT
 };
 
-/* Every line prints the numbers from 1 to $N. One that is stopped may print only the first. */
+/* Every line prints the numbers from 1 to $N. One that is stopped may print only the first. The
+ * weights add up to 100. */
 static const struct kind {
     const char *line;
     enum ending ending;
     unsigned weight;
+    const char *limit;
     bool slow_reader;
 } kinds[] = {
-    {"for ((i = 1; i <= N % 99; i++)); do echo $i; done; seq $i $N; exit $S", FINISHES, 20, false},
-    {"seq $N | cat; exit $S", FINISHES, 20, false},
-    {"x=$(seq $N); echo \"$x\" | cat | cat; exit $S", FINISHES, 10, false},
-    {"seq $N | tac | env tac; exit $S", FINISHES, 10, false}, /* tac is policy-controlled */
-    {"(seq $N) & exit $S", FINISHES, 5, false},
-    {"seq $N | cat; exit $S", FINISHES, 5, true},
-    {"setsid -f sleep 999 >/dev/null; seq $N; exit $S", FINISHES, 3, false},
-    {"sh -c \"setsid -f sleep 999; seq $N\" | cat; exit $S", FINISHES, 2, false},
-    {"trap '' TERM; seq $N; setsid sleep 999 | cat", TIMES_OUT, 5, false},
-    {"seq $N | tac | tac; exit $S", RACES_TIMEOUT, 10, false},
-    {"seq $N | cat; sleep 999 & sleep 999", IS_CANCELLED, 10, false},
+    {"for ((i = 1; i <= N % 99; i++)); do echo $i; done; seq $i $N; exit $S", .weight = 18},
+    {"seq $N | cat; exit $S", .weight = 18},
+    {"x=$(seq $N); echo \"$x\" | cat | cat; exit $S", .weight = 10},
+    {"seq $N | tac | env tac; exit $S", .weight = 10}, /* tac is policy-controlled */
+    {"(seq $N) & exit $S", .weight = 5},
+    {"seq $N | cat; exit $S", .weight = 5, .slow_reader = true},
+    {"setsid -f sleep 999 >/dev/null; seq $N; exit $S", .weight = 3},
+    {"sh -c \"setsid -f sleep 999; seq $N\" | cat; exit $S", .weight = 2},
+    {"trap '' TERM; seq $N; setsid sleep 999 | cat", TIMES_OUT, .weight = 5},
+    {"seq $N | tac | tac; exit $S", RACES_TIMEOUT, .weight = 10},
+    {"seq $N | cat; sleep 999 & sleep 999", IS_CANCELLED, .weight = 10},
+    {"seq $N; for i in {1..8}; do sleep 999 & done; wait", PASSES_LIMIT, 1, .limit = "processes"},
+    {"seq $N; while :; do :; done", PASSES_LIMIT, 1, .limit = "cpu"},
+    {"seq $N; printf -v x %16000000s; sleep 999", PASSES_LIMIT, 1, .limit = "memory"},
+    {"seq $N; head -c 2M /dev/zero >/tmp/big$T", PASSES_LIMIT, 1, .limit = "file_size"},
+};
+
+/* All ephemeral jobs write these names, and none may find another's. */
+static const char ephemeral_prefix[] = "[[ -e new || -e /tmp/new || ! -e old ]] && exit 101; "
+                                       ": >new >/tmp/new; rm old; ";
+
+/* A thread has a session, which counts the lines that it has kept. */
+struct caller {
+    struct soak *soak;
+    pthread_t thread;
+    size_t index;
+    char session[24];
+    unsigned kept;
 };
 
 struct digest {
@@ -58,7 +80,7 @@ struct soak {
     struct execd_sandbox *sandbox;
     unsigned seed;
     uint64_t jobs;
-    _Atomic uint64_t next, failures, bytes, outcomes[EXECD_CANCELLED + 1];
+    _Atomic uint64_t next, failures, bytes, outcomes[EXECD_LIMIT + 1], ephemeral, in_session;
 };
 
 static void absorb(struct digest *digest, const char *data, size_t length)
@@ -108,51 +130,91 @@ static bool ended_right(const struct kind *kind, const struct execd_result *resu
     bool timed_out = result->outcome == EXECD_TIMED_OUT && result->status == EXECD_STATUS_TIMEOUT;
     bool finished = result->outcome == EXECD_EXITED && result->status == status;
 
+    if (kind->ending == PASSES_LIMIT)
+        return result->outcome == EXECD_LIMIT && result->status == EXECD_STATUS_LIMIT &&
+               strcmp(result->limit, kind->limit) == 0;
     if (kind->ending == IS_CANCELLED)
         return result->outcome == EXECD_CANCELLED;
     return kind->ending == FINISHES ? finished
                                     : timed_out || (kind->ending == RACES_TIMEOUT && finished);
 }
 
-static int run_job(struct soak *soak, const struct kind *kind, const char *line, unsigned *seed,
-                   struct digest *got, struct execd_result **result, struct execd_error *error)
+/* One that was stopped may not have got that far. */
+static bool changed_right(const struct execd_job_options *options,
+                          const struct execd_result *result)
+{
+    const struct execd_change *const *changes = result->changes;
+
+    return !options->ephemeral || result->outcome != EXECD_EXITED ||
+           (result->change_count == 2 && strcmp(changes[0]->path, "new") == 0 &&
+            changes[0]->change == EXECD_ADDED && strcmp(changes[1]->path, "old") == 0 &&
+            changes[1]->change == EXECD_DELETED);
+}
+
+static bool passes(const struct kind *kind, const char *limit)
+{
+    return kind->limit && strcmp(kind->limit, limit) == 0;
+}
+
+static struct execd_job_options choose_options(const struct caller *caller, const struct kind *kind,
+                                               unsigned *seed, struct digest *got)
 {
     bool timed = kind->ending == TIMES_OUT || kind->ending == RACES_TIMEOUT;
-    struct execd_job_options options = {
-        .size = sizeof(options),
-        .timeout_ms = timed ? 1 + below(seed, 60) : 120000,
-        .drain_grace_ms = strstr(line, "setsid") ? 20 : 60000,
-        .terminate_grace_ms = 10,
-        .out.kind =
-            kind->slow_reader || below(seed, 4) == 0 ? EXECD_STREAM_CALLBACK : EXECD_STREAM_DEFAULT,
-        .wiring = below(seed, 2) ? EXECD_WIRING_INTERPOSE : EXECD_WIRING_PASS,
-        .on_output = on_output,
-        .context = got};
+    bool calls_back = kind->slow_reader || below(seed, 4) == 0;
+    struct execd_job_options options = {.size = sizeof(options),
+                                        .drain_grace_ms = strstr(kind->line, "setsid") ? 20 : 60000,
+                                        .terminate_grace_ms = 10,
+                                        .out.kind = calls_back ? EXECD_STREAM_CALLBACK
+                                                               : EXECD_STREAM_DEFAULT,
+                                        .on_output = calls_back ? on_output : NULL,
+                                        .context = got};
+
+    options.timeout_ms = timed ? 1 + below(seed, 60) : 120000;
+    options.wiring = below(seed, 2) ? EXECD_WIRING_INTERPOSE : EXECD_WIRING_PASS;
+    options.ephemeral = below(seed, 5) == 0;
+    options.session = !options.ephemeral && below(seed, 4) == 0 ? caller->session : NULL;
+    if (kind->limit || below(seed, 4) == 0) {
+        options.max_processes = passes(kind, "processes") ? 5 : 100;
+        options.max_cpu_ms = passes(kind, "cpu") ? 10 : 60000;
+        options.max_memory_bytes = (uint64_t)(passes(kind, "memory") ? 8 : 512) << 20;
+        options.max_file_size_bytes = 1 << 20;
+    }
+    return options;
+}
+
+static int run_job(struct soak *soak, const char *line, const struct execd_job_options *options,
+                   int cancel_after_ms, struct execd_result **result, struct execd_error *error)
+{
     struct execd_job *job;
-    int rc = execd_job_start(soak->sandbox, line, &options, &job, error);
+    int rc = execd_job_start(soak->sandbox, line, options, &job, error);
 
     if (rc == 0)
-        rc = execd_job_wait(job, kind->ending == IS_CANCELLED ? (int)below(seed, 40) : -1, result,
-                            error);
+        rc = execd_job_wait(job, cancel_after_ms, result, error);
     if (rc == -EAGAIN && (rc = execd_job_cancel(job)) == 0)
         rc = execd_job_wait(job, -1, result, error);
     execd_job_free(job);
     return rc;
 }
 
-static void check_job(struct soak *soak, uint64_t number)
+static void check_job(struct caller *caller, uint64_t number)
 {
+    struct soak *soak = caller->soak;
     unsigned seed = soak->seed + (unsigned)number * 2654435761U;
     const struct kind *kind = pick(&seed);
     unsigned count = 100 + below(&seed, kind->slow_reader || below(&seed, 20) == 0 ? 60000 : 2000);
     int status = (int)below(&seed, 100);
     struct digest got = {.slow = kind->slow_reader};
+    struct execd_job_options options = choose_options(caller, kind, &seed, &got);
     struct execd_result *result = NULL;
     struct execd_error error;
-    char line[256];
+    char line[512], counting[64];
 
-    snprintf(line, sizeof(line), "N=%u S=%d; %s", count, status, kind->line);
-    if (run_job(soak, kind, line, &seed, &got, &result, &error) != 0) {
+    snprintf(counting, sizeof(counting), "unset x; ((kept++ == %u)) || exit 102; ", caller->kept);
+    snprintf(line, sizeof(line), "N=%u S=%d T=%zu; %s%s%s", count, status, caller->index,
+             options.session ? counting : "", options.ephemeral ? ephemeral_prefix : "",
+             kind->line);
+    if (run_job(soak, line, &options, kind->ending == IS_CANCELLED ? (int)below(&seed, 40) : -1,
+                &result, &error) != 0) {
         fprintf(stderr, "job %ju: %s: %s\n", (uintmax_t)number, line, error.message);
         soak->failures++;
         return;
@@ -162,7 +224,7 @@ static void check_job(struct soak *soak, uint64_t number)
     bool whole = result->outcome == EXECD_EXITED,
          comparable = whole || kind->ending != RACES_TIMEOUT;
     struct digest expected = expected_digest(count, whole ? UINT64_MAX : got.length);
-    if (!ended_right(kind, result, status) ||
+    if (!ended_right(kind, result, status) || !changed_right(&options, result) ||
         (comparable && (got.hash != expected.hash || got.length != expected.length))) {
         fprintf(stderr, "job %ju: %s: status %d, %ju bytes of %ju: %s\n", (uintmax_t)number, line,
                 result->status, (uintmax_t)got.length, (uintmax_t)expected.length,
@@ -171,22 +233,46 @@ static void check_job(struct soak *soak, uint64_t number)
     }
     soak->bytes += comparable ? got.length : 0;
     soak->outcomes[result->outcome]++;
+    soak->ephemeral += options.ephemeral;
+    soak->in_session += options.session != NULL;
+    caller->kept += options.session && whole;
     execd_result_free(result);
 }
 
 static void *work(void *context)
 {
-    struct soak *soak = context;
+    struct caller *caller = context;
+    struct soak *soak = caller->soak;
 
-    for (uint64_t number; (number = soak->next++) < soak->jobs;)
-        check_job(soak, number);
+    for (uint64_t number; (number = soak->next++) < soak->jobs;) {
+        if (caller->kept % LINES_A_SESSION == 0) {
+            execd_session_end(soak->sandbox, caller->session, NULL);
+            snprintf(caller->session, sizeof(caller->session), "%ju", (uintmax_t)number);
+            caller->kept = 0;
+        }
+        check_job(caller, number);
+    }
+    execd_session_end(soak->sandbox, caller->session, NULL);
     return NULL;
 }
 
 struct census {
-    size_t processes, zombies, descriptors;
+    size_t processes, zombies, descriptors, mounts, files;
     long private_kib;
 };
+
+/* Of the scratch directory: the workdir, and the home with the sandbox's state. */
+static size_t count_files(void)
+{
+    FTS *walk = fts_open((char *[]){"..", NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    size_t count = 0;
+
+    for (FTSENT *entry; walk && (entry = fts_read(walk));)
+        count += entry->fts_info != FTS_DP && strncmp(entry->fts_name, "big", 3) != 0;
+    if (walk)
+        fts_close(walk);
+    return count;
+}
 
 static void count_process(pid_t pid, struct census *census)
 {
@@ -204,6 +290,12 @@ static void count_process(pid_t pid, struct census *census)
     census->private_kib += anonymous ? strtol(anonymous + strlen("RssAnon:"), NULL, 10) : 0;
     census->processes++;
 
+    text.length = 0;
+    snprintf(path, sizeof(path), "/proc/%d/mountinfo", pid);
+    buffer_read_file(&text, AT_FDCWD, path, SIZE_MAX);
+    for (size_t i = 0; i < text.length; i++)
+        census->mounts += text.data[i] == '\n';
+
     /* The walk passes over zombies, so they are the children that it did not find. */
     text.length = 0;
     snprintf(path, sizeof(path), "/proc/%d/task/%d/children", pid, pid);
@@ -217,16 +309,18 @@ static void count_process(pid_t pid, struct census *census)
 
 static struct census run_until(struct soak *soak, uint64_t jobs, size_t thread_count)
 {
-    pthread_t threads[MAX_THREADS];
+    struct caller callers[MAX_THREADS];
     struct census census = {0};
     struct buffer found = {0};
 
     soak->next = soak->jobs;
     soak->jobs = jobs;
+    for (size_t i = 0; i < thread_count; i++) {
+        callers[i] = (struct caller){.soak = soak, .index = i};
+        pthread_create(&callers[i].thread, NULL, work, &callers[i]);
+    }
     for (size_t i = 0; i < thread_count; i++)
-        pthread_create(&threads[i], NULL, work, soak);
-    for (size_t i = 0; i < thread_count; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(callers[i].thread, NULL);
     sleep(SETTLE_S);
 
     tree_collect(getpid(), &found);
@@ -234,15 +328,17 @@ static struct census run_until(struct soak *soak, uint64_t jobs, size_t thread_c
     for (size_t i = 0; i < found.length / sizeof(struct tree_process); i++)
         count_process(((const struct tree_process *)found.data)[i].pid, &census);
     buffer_free(&found);
-    printf(
-        "after %ju jobs: %zu processes, %zu zombies, %zu descriptors, %ld KiB of private memory\n",
-        (uintmax_t)jobs, census.processes, census.zombies, census.descriptors, census.private_kib);
+    census.files = count_files();
+    printf("after %ju jobs: %zu processes, %zu zombies, %zu descriptors, %zu mounts, %zu files, "
+           "%ld KiB of private memory\n",
+           (uintmax_t)jobs, census.processes, census.zombies, census.descriptors, census.mounts,
+           census.files, census.private_kib);
     return census;
 }
 
 int main(int argc, char **argv)
 {
-    uint64_t jobs = argc > 1 ? strtoull(argv[1], NULL, 10) : 200000, started_us = clock_now_us();
+    uint64_t jobs = argc > 1 ? strtoull(argv[1], NULL, 10) : 1000000, started_us = clock_now_us();
     size_t threads = argc > 2 ? MIN(strtoul(argv[2], NULL, 10), MAX_THREADS) : 16;
     struct soak soak = {.seed = argc > 3 ? (unsigned)strtoul(argv[3], NULL, 10) : 1};
     struct execd_sandbox_options options = {.size = sizeof(options), .profile = "../profile.json"};
@@ -255,6 +351,7 @@ int main(int argc, char **argv)
               profile);
         fclose(profile);
     }
+    close(creat("old", 0600));
     if (!profile || execd_sandbox_open(&options, &soak.sandbox, &error) < 0) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
@@ -265,12 +362,14 @@ int main(int argc, char **argv)
     execd_sandbox_close(soak.sandbox);
 
     /* The host holds sockets to retired keepers until it next needs one, so a few come and go. */
-    bool leaked = late.zombies || late.processes > early.processes ||
-                  late.descriptors > early.descriptors + 2 * threads ||
+    bool leaked = late.zombies || late.processes > early.processes || late.mounts > early.mounts ||
+                  late.files > early.files || late.descriptors > early.descriptors + 2 * threads ||
                   late.private_kib > early.private_kib + 4096;
-    printf("%ju exited, %ju timed out, %ju cancelled; %ju MB checked in %ju s; %ju wrong; %s\n",
+    printf("%ju exited, %ju timed out, %ju cancelled, %ju at a limit; %ju ephemeral, %ju in "
+           "sessions; %ju MB checked in %ju s; %ju wrong; %s\n",
            (uintmax_t)soak.outcomes[EXECD_EXITED], (uintmax_t)soak.outcomes[EXECD_TIMED_OUT],
-           (uintmax_t)soak.outcomes[EXECD_CANCELLED], (uintmax_t)soak.bytes / 1000000,
+           (uintmax_t)soak.outcomes[EXECD_CANCELLED], (uintmax_t)soak.outcomes[EXECD_LIMIT],
+           (uintmax_t)soak.ephemeral, (uintmax_t)soak.in_session, (uintmax_t)soak.bytes / 1000000,
            (uintmax_t)(clock_now_us() - started_us) / 1000000, (uintmax_t)soak.failures,
            leaked ? "LEAKED" : "no leak");
     return soak.failures || leaked;

@@ -3,8 +3,6 @@
  *   bench AGENT-SANDBOX [SECTION...]     run it in an empty directory, with HOME elsewhere
  */
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -17,12 +15,9 @@
 #include "routes.h"
 
 #define PIPELINE "/bin/true | /bin/true | /bin/true"
-#define BWRAP "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all"
-#define SOCKET_PATH "../socket"
 #define GIB ((size_t)1 << 30)
 
 enum {
-    CALLERS = 8,
     JOBS_EACH = 60
 };
 
@@ -88,45 +83,9 @@ static void set_up(const char *script)
     route_program(&(struct route){.argv = WORDS("sh", "-ec", script)});
 }
 
-static pid_t start_daemon(void)
-{
-    pid_t pid = routes_start(WORDS(program, "serve", "--socket", SOCKET_PATH), -1, -1);
-
-    for (int tries = 0; access(SOCKET_PATH, F_OK) < 0 && tries < 500; tries++)
-        usleep(10000);
-    usleep(100000);
-    return pid;
-}
-
-static pid_t start_mcp(struct route *route)
-{
-    int in[2], out[2];
-
-    if (io_pipe(in) < 0 || io_pipe(out) < 0)
-        bench_die("no pipe");
-    pid_t pid = routes_start(WORDS(program, "mcp"), in[0], out[1]);
-    io_close_all((int[]){in[0], out[1]}, 2);
-    route->requests = fdopen(in[1], "w");
-    route->replies = fdopen(out[0], "r");
-    routes_mcp_exchange(route,
-                        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{"
-                        "\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},\"clientInfo\":{"
-                        "\"name\":\"bench\",\"version\":\"1\"}}}",
-                        "serverInfo");
-    routes_mcp_exchange(route, "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}",
-                        NULL);
-    return pid;
-}
-
-static void stop(pid_t pid)
-{
-    kill(pid, SIGTERM);
-    waitpid(pid, NULL, 0);
-}
-
 static void empty_line(void)
 {
-    pid_t daemon = start_daemon();
+    pid_t daemon = routes_start_daemon(program);
     struct route library = {route_library, ":", .sandbox = open_sandbox(NULL)};
     struct route socket = {route_socket, ":", .socket_path = SOCKET_PATH};
     struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", ":")};
@@ -135,16 +94,16 @@ static void empty_line(void)
     row("`:`", "library", library.median_us, "`dash -c`", dash.median_us, "5x");
     row("`:`", "socket", socket.median_us, "`dash -c`", dash.median_us, "3x");
     execd_sandbox_close(library.sandbox);
-    stop(daemon);
+    routes_stop(daemon);
 }
 
 static void pipeline(void)
 {
-    pid_t daemon = start_daemon();
+    pid_t daemon = routes_start_daemon(program);
     struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
     struct route socket = {route_socket, PIPELINE, .socket_path = SOCKET_PATH};
     struct route mcp = {.run = route_mcp, .line = PIPELINE};
-    pid_t server = start_mcp(&mcp);
+    pid_t server = routes_start_mcp(program, &mcp);
     struct route client = {route_program, .argv = WORDS(program, "exec", PIPELINE)};
     struct route bare = {route_bare_pipeline, .argv = WORDS("/bin/true")};
     struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", PIPELINE)};
@@ -175,7 +134,7 @@ static void pipeline(void)
     fclose(mcp.replies);
     waitpid(server, NULL, 0);
     execd_sandbox_close(library.sandbox);
-    stop(daemon);
+    routes_stop(daemon);
 }
 
 static void one_shot(void)
@@ -186,27 +145,6 @@ static void one_shot(void)
     MEASURE(15, 20, &ours, &bwrap);
     row("`/bin/true`, with set-up", "one-shot `exec`", ours.median_us, "bwrap", bwrap.median_us,
         "1.5x");
-}
-
-static void *call_many(void *context)
-{
-    const struct route *route = context;
-
-    for (int i = 0; i < JOBS_EACH; i++)
-        route->run(route);
-    return NULL;
-}
-
-static double time_per_job_us(struct route *route)
-{
-    pthread_t threads[CALLERS];
-    uint64_t started_us = clock_now_us();
-
-    for (size_t i = 0; i < CALLERS; i++)
-        pthread_create(&threads[i], NULL, call_many, route);
-    for (size_t i = 0; i < CALLERS; i++)
-        pthread_join(threads[i], NULL);
-    return (double)(clock_now_us() - started_us) / (CALLERS * JOBS_EACH);
 }
 
 static void callers(void)
@@ -220,13 +158,13 @@ static void callers(void)
     double small[ROUNDS], large[ROUNDS], peer[ROUNDS];
 
     for (size_t i = 0; i < ROUNDS; i++) {
-        small[i] = time_per_job_us(&library);
-        peer[i] = time_per_job_us(&timeout);
+        small[i] = routes_time_callers(&library, 0, CALLERS, JOBS_EACH);
+        peer[i] = routes_time_callers(&timeout, 0, CALLERS, JOBS_EACH);
         void *ballast = mmap(NULL, 4 * GIB, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
         if (ballast == MAP_FAILED)
             bench_die("cannot map 4 GiB");
-        large[i] = time_per_job_us(&library);
+        large[i] = routes_time_callers(&library, 0, CALLERS, JOBS_EACH);
         munmap(ballast, 4 * GIB);
     }
     row("three `/bin/true`, 8 callers", "library", routes_median(small, ROUNDS),
@@ -243,10 +181,11 @@ static void bulk(void)
     struct route controlled = {route_library, count, .sandbox = open_sandbox("cat")};
     struct route dash = {route_program, .argv = WORDS("dash", "-c", count)};
     struct route all = {route_library_read, "cat big", .sandbox = plain.sandbox,
-                        .max_output_bytes = EXECD_UNLIMITED};
+                        .options.max_output_bytes = EXECD_UNLIMITED};
     struct route capped = {route_library_read, "cat big", .sandbox = plain.sandbox};
-    struct route popen_all = {route_popen, "cat big", .max_output_bytes = EXECD_UNLIMITED};
-    struct route popen_capped = {route_popen, "cat big", .max_output_bytes = EXECD_CAPTURE_BYTES};
+    struct route popen_all = {route_popen, "cat big", .options.max_output_bytes = EXECD_UNLIMITED};
+    struct route popen_capped = {route_popen, "cat big",
+                                 .options.max_output_bytes = EXECD_CAPTURE_BYTES};
 
     set_up("yes 'a line of ordinary length, as in a log' | head -c 1G >big; sync big");
     MEASURE(7, 1, &plain, &controlled, &dash);
@@ -386,14 +325,15 @@ static void sessions(void)
     static const char load[] = "f=/usr/share/bash-completion/completions/git; . $f && "
                                "eval \"$(sed s/_git/_copy/g $f)\"";
     struct execd_sandbox *sandbox = open_sandbox(NULL);
-    struct route routes[] = {{route_library, "((++n))", .sandbox = sandbox},
-                             {route_library, "((++n))", .sandbox = sandbox, .session = "plain"},
-                             {route_library, "((++n))", .sandbox = sandbox, .session = "loaded"},
-                             {route_library, "/bin/true", .sandbox = sandbox},
-                             {route_library, "/bin/true", .sandbox = sandbox, .session = "plain"}};
+    struct route routes[] = {
+        {route_library, "((++n))", .sandbox = sandbox},
+        {route_library, "((++n))", .sandbox = sandbox, .options.session = "plain"},
+        {route_library, "((++n))", .sandbox = sandbox, .options.session = "loaded"},
+        {route_library, "/bin/true", .sandbox = sandbox},
+        {route_library, "/bin/true", .sandbox = sandbox, .options.session = "plain"}};
     char name[16];
 
-    route_library(&(struct route){.line = load, .sandbox = sandbox, .session = "loaded"});
+    route_library(&(struct route){.line = load, .sandbox = sandbox, .options.session = "loaded"});
     MEASURE(25, 60, &routes[0], &routes[1], &routes[2], &routes[3], &routes[4]);
     cost_row("`((++n))` in a session", "library", routes[1].median_us, "outside",
              routes[0].median_us, "+0.1 ms");
@@ -404,8 +344,9 @@ static void sessions(void)
     long before_kib = pss_kib(getpid());
     for (int i = 0; i < 1000; i++) {
         snprintf(name, sizeof(name), "%d", i);
-        route_library(&(struct route){
-            .line = "cd /usr; PATH=/usr/x:$PATH; f() { :; }", .sandbox = sandbox, .session = name});
+        route_library(&(struct route){.line = "cd /usr; PATH=/usr/x:$PATH; f() { :; }",
+                                      .sandbox = sandbox,
+                                      .options.session = name});
     }
     printf("| 1,000 idle sessions | library | %ld KiB PSS | | | | 51200 KiB |\n",
            pss_kib(getpid()) - before_kib);

@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -86,13 +88,12 @@ void route_bare_pipeline(const struct route *route)
 
 static struct execd_result *run_line(const struct route *route)
 {
-    struct execd_job_options options = {.size = sizeof(options),
-                                        .timeout_ms = 60000,
-                                        .session = route->session,
-                                        .max_output_bytes = route->max_output_bytes};
+    struct execd_job_options options = route->options;
     struct execd_result *result;
     struct execd_error error;
 
+    options.size = sizeof(options);
+    options.timeout_ms = 60000;
     if (execd_run(route->sandbox, route->line, &options, &result, &error) < 0)
         bench_die("%s: %s", route->line, error.message);
     if (result->status != 0)
@@ -130,8 +131,8 @@ void route_popen(const struct route *route)
     for (size_t got = 1; stream && got && buffer_reserve(&text, CHUNK_BYTES);) {
         got = fread(text.data + text.length, 1, CHUNK_BYTES, stream);
         text.length += got;
-        if (text.length >= route->max_output_bytes)
-            text.length = route->max_output_bytes / 2;
+        if (text.length >= route->options.max_output_bytes)
+            text.length = route->options.max_output_bytes / 2;
     }
     if (!stream || pclose(stream) != 0 || text.failed)
         bench_die("popen failed");
@@ -179,14 +180,79 @@ void routes_mcp_exchange(const struct route *route, const char *request, const c
 
 void route_mcp(const struct route *route)
 {
-    static unsigned id = 1;
+    static _Atomic unsigned id = 1;
     char request[512];
 
     snprintf(request, sizeof(request),
              "{\"jsonrpc\":\"2.0\",\"id\":%u,\"method\":\"tools/call\",\"params\":{\"name\":"
-             "\"run_command\",\"arguments\":{\"command\":\"%s\"}}}",
-             ++id, route->line);
+             "\"run_command\",\"arguments\":{\"command\":\"%s\"%s}}}",
+             ++id, route->line, route->arguments ? route->arguments : "");
     routes_mcp_exchange(route, request, "\"exit_code\":0");
+}
+
+pid_t routes_start_daemon(const char *program)
+{
+    pid_t pid = routes_start(WORDS(program, "serve", "--socket", SOCKET_PATH), -1, -1);
+
+    for (int tries = 0; access(SOCKET_PATH, F_OK) < 0 && tries < 500; tries++)
+        usleep(10000);
+    usleep(100000);
+    return pid;
+}
+
+pid_t routes_start_mcp(const char *program, struct route *route)
+{
+    int in[2], out[2];
+
+    if (io_pipe(in) < 0 || io_pipe(out) < 0)
+        bench_die("no pipe");
+    pid_t pid = routes_start(WORDS(program, "mcp"), in[0], out[1]);
+    io_close_all((int[]){in[0], out[1]}, 2);
+    route->requests = fdopen(in[1], "w");
+    route->replies = fdopen(out[0], "r");
+    routes_mcp_exchange(route,
+                        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{"
+                        "\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},\"clientInfo\":{"
+                        "\"name\":\"bench\",\"version\":\"1\"}}}",
+                        "serverInfo");
+    routes_mcp_exchange(route, "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}",
+                        NULL);
+    return pid;
+}
+
+void routes_stop(pid_t pid)
+{
+    kill(pid, SIGTERM);
+    waitpid(pid, NULL, 0);
+}
+
+struct caller {
+    pthread_t thread;
+    const struct route *route;
+    size_t jobs;
+};
+
+static void *call_many(void *context)
+{
+    const struct caller *caller = context;
+
+    for (size_t i = 0; i < caller->jobs; i++)
+        caller->route->run(caller->route);
+    return NULL;
+}
+
+double routes_time_callers(const struct route *routes, size_t step, size_t count, size_t jobs_each)
+{
+    struct caller callers[CALLERS];
+    uint64_t started_us = clock_now_us();
+
+    for (size_t i = 0; i < count; i++) {
+        callers[i] = (struct caller){.route = routes + i * step, .jobs = jobs_each};
+        pthread_create(&callers[i].thread, NULL, call_many, &callers[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        pthread_join(callers[i].thread, NULL);
+    return (double)(clock_now_us() - started_us) / (double)(count * jobs_each);
 }
 
 static int compare(const void *left, const void *right)

@@ -12,13 +12,16 @@ struct route {
     const char *line;
     const char *const *argv;
     struct execd_sandbox *sandbox;
-    uint64_t max_output_bytes;
-    const char *session;
+    struct execd_job_options options;
+    const char *arguments; /* more of run_command's, each after a comma */
     const char *socket_path;
     FILE *requests, *replies;
     double median_us; /* set by routes_measure */
 };
 
+#define BWRAP "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all"
+#define SOCKET_PATH "../socket"
+#define CALLERS 8
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 _Noreturn void bench_die(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -26,14 +29,19 @@ _Noreturn void bench_die(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Starts a program with `in` and `out` as its streams, or /dev/null for -1. */
 pid_t routes_start(const char *const *argv, int in, int out);
 
+/* A daemon at SOCKET_PATH, and an MCP server for the route's `requests` and `replies`. */
+pid_t routes_start_daemon(const char *program);
+pid_t routes_start_mcp(const char *program, struct route *route);
+void routes_stop(pid_t pid);
+
 void route_program(const struct route *route);       /* argv */
 void route_bare_pipeline(const struct route *route); /* three of argv, by vfork and exec */
-void route_library(const struct route *route);       /* line, sandbox, max_output_bytes, session */
+void route_library(const struct route *route);       /* line, sandbox, options */
 void route_library_read(
     const struct route *route);               /* the same, and looks at every page of output */
 void route_popen(const struct route *route);  /* line; keeps max_output_bytes, or all */
 void route_socket(const struct route *route); /* line, socket_path */
-void route_mcp(const struct route *route);    /* line, requests, replies */
+void route_mcp(const struct route *route);    /* line, arguments, requests, replies */
 void routes_mcp_exchange(const struct route *route, const char *request, const char *expected);
 
 /* Takes turns between the routes, `burst` runs back to back at a time, so that all meet the same
@@ -41,6 +49,10 @@ void routes_mcp_exchange(const struct route *route, const char *request, const c
 void routes_measure(struct route *const *routes, size_t rounds, size_t burst);
 #define MEASURE(rounds, burst, ...)                                                                \
     routes_measure((struct route *const[]){__VA_ARGS__, NULL}, rounds, burst)
+
+/* Runs up to CALLERS threads, whose routes lie `step` apart. Returns the time over all their jobs,
+ * in µs a job. */
+double routes_time_callers(const struct route *routes, size_t step, size_t count, size_t jobs_each);
 
 double routes_median(double *samples, size_t count);
 
