@@ -21,7 +21,7 @@ ls ../venv/lib/*/site-packages/execd/py.typed
 test -d "$(echo ../venv/lib/*/site-packages)/execd-$(head -n 1 ../src/NEWS).dist-info"
 
 # Without the library, pytest still runs, and the import names the cause.
-alone "$python" -m pytest --fixtures | grep '^execd_sandbox '
+alone "$python" -B -m pytest --fixtures | grep '^execd_sandbox '
 mkdir ../broken
 : >../broken/libexecd.so.0
 alone LD_LIBRARY_PATH="$scratch/broken" "$python" -c "$use" 2>&1 | grep 'ImportError: execd needs libexecd'

@@ -8,6 +8,6 @@ mkdir -p "$scratch"/{bin,lib,libexec/agent-sandbox,src}
 cp "$library" "$scratch/lib"
 cp "$top_builddir/src/agent-sandbox" "$scratch/bin"
 cp "$top_builddir"/libexec/agent-sandbox/execd-* "$scratch/libexec/agent-sandbox"
-tar -C "${top_srcdir:?}" -c NEWS include lib/python tests/python doc/examples | tar -C "$scratch/src" -x
+tar -C "${top_srcdir:?}" -c NEWS include lib/python tests/python doc | tar -C "$scratch/src" -x
 chmod -R u+w,a+rX "$scratch"
 cd "$scratch" || exit
