@@ -1,7 +1,7 @@
 /* Runs mixed jobs from many threads in one confined sandbox, and checks every byte, every status,
  * and that nothing is left or leaked. Any job may also have limits, a session, or be ephemeral.
  *
- *   soak [JOBS [THREADS [SEED]]]
+ *   soak [JOBS [THREADS [SEED]]]     after SIGINT or SIGTERM, it judges the jobs so far
  */
 #include <errno.h>
 #include <execd.h>
@@ -9,6 +9,7 @@
 #include <fts.h>
 #include <glob.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +83,14 @@ struct soak {
     uint64_t jobs;
     _Atomic uint64_t next, failures, bytes, outcomes[EXECD_LIMIT + 1], ephemeral, in_session;
 };
+
+static atomic_bool stopped;
+
+static void stop(int signal)
+{
+    (void)signal;
+    stopped = true;
+}
 
 static void absorb(struct digest *digest, const char *data, size_t length)
 {
@@ -244,7 +253,7 @@ static void *work(void *context)
     struct caller *caller = context;
     struct soak *soak = caller->soak;
 
-    for (uint64_t number; (number = soak->next++) < soak->jobs;) {
+    for (uint64_t number; !stopped && (number = soak->next++) < soak->jobs;) {
         if (caller->kept % LINES_A_SESSION == 0) {
             execd_session_end(soak->sandbox, caller->session, NULL);
             snprintf(caller->session, sizeof(caller->session), "%ju", (uintmax_t)number);
@@ -313,7 +322,7 @@ static struct census run_until(struct soak *soak, uint64_t jobs, size_t thread_c
     struct census census = {0};
     struct buffer found = {0};
 
-    soak->next = soak->jobs;
+    soak->next = MIN(soak->next, soak->jobs);
     soak->jobs = jobs;
     for (size_t i = 0; i < thread_count; i++) {
         callers[i] = (struct caller){.soak = soak, .index = i};
@@ -331,8 +340,8 @@ static struct census run_until(struct soak *soak, uint64_t jobs, size_t thread_c
     census.files = count_files();
     printf("after %ju jobs: %zu processes, %zu zombies, %zu descriptors, %zu mounts, %zu files, "
            "%ld KiB of private memory\n",
-           (uintmax_t)jobs, census.processes, census.zombies, census.descriptors, census.mounts,
-           census.files, census.private_kib);
+           (uintmax_t)MIN(soak->next, jobs), census.processes, census.zombies, census.descriptors,
+           census.mounts, census.files, census.private_kib);
     return census;
 }
 
@@ -357,6 +366,8 @@ int main(int argc, char **argv)
         return 1;
     }
     setlinebuf(stdout);
+    signal(SIGINT, stop);
+    signal(SIGTERM, stop);
     struct census early = run_until(&soak, jobs / 10, threads),
                   late = run_until(&soak, jobs, threads);
     execd_sandbox_close(soak.sandbox);
