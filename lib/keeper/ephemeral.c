@@ -7,9 +7,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "keeper/job.h"
 #include "keeper/report.h"
 #include "keeper/views.h"
+#include "keeper/watchdog.h"
 #include "policy/path.h"
 #include "policy/rules.h"
 #include "sandbox/files.h"
@@ -173,7 +173,7 @@ void ephemeral_collect(struct keeper *keeper)
 
     if (!job->layer.views || job->fault.code)
         return;
-    job_set_watchdog(keeper, clock_after_ms(COLLECT_PATIENCE_MS));
+    watchdog_set(keeper, clock_after_ms(COLLECT_PATIENCE_MS));
     int rc = changes_find(&changes, keeper->setup->policy->workdir, job->layer.places);
     if (rc < 0)
         fail(job, "list all of the job's changes", "", rc);

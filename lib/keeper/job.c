@@ -16,27 +16,8 @@
 #include "keeper/shell_process.h"
 #include "keeper/streams.h"
 #include "keeper/views.h"
+#include "keeper/watchdog.h"
 #include "process/tree.h"
-
-enum {
-    WATCHDOG_MARGIN_S = 6
-};
-
-void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us)
-{
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    time_t at_s =
-        deadline_us == CLOCK_NEVER ? 0 : (time_t)(deadline_us / 1000000 + WATCHDOG_MARGIN_S + 1);
-
-    if (at_s == keeper->watchdog_s)
-        return;
-    if (!keeper->has_watchdog)
-        keeper->has_watchdog = timer_create(CLOCK_MONOTONIC, &event, &keeper->watchdog) == 0;
-    if (keeper->has_watchdog &&
-        timer_settime(keeper->watchdog, TIMER_ABSTIME,
-                      &(struct itimerspec){.it_value.tv_sec = at_s}, NULL) == 0)
-        keeper->watchdog_s = at_s;
-}
 
 void job_announce(struct keeper *keeper)
 {
@@ -119,7 +100,7 @@ void job_start(struct keeper *keeper, struct message *message)
     job->drain_grace_ms = resolve_grace(options->drain_grace_ms, EXECD_DRAIN_GRACE_MS);
     job->terminate_grace_ms = resolve_grace(options->terminate_grace_ms, EXECD_TERMINATE_GRACE_MS);
     job->stop_grace_ms = job->terminate_grace_ms;
-    job_set_watchdog(keeper, job->deadline_us);
+    watchdog_set(keeper, job->deadline_us);
 
     if (rc == 0) {
         limits_begin(keeper);

@@ -23,8 +23,4 @@ void job_cancel(struct keeper *keeper, uint64_t grace_ms);
 /* One round of SIGKILL. */
 void job_kill(struct keeper *keeper);
 
-/* Has the kernel kill this keeper if it is still on the job well after `deadline_us`, stuck in a
- * system call or stopped. The supervisor then ends the job's processes. CLOCK_NEVER disarms it. */
-void job_set_watchdog(struct keeper *keeper, uint64_t deadline_us);
-
 #endif

@@ -16,6 +16,7 @@
 #include "keeper/stage_pipes.h"
 #include "keeper/streams.h"
 #include "keeper/views.h"
+#include "keeper/watchdog.h"
 
 enum {
     KILL_ROUND_MS = 2,
@@ -425,7 +426,7 @@ void lifecycle_advance(struct keeper *keeper)
             row->act(keeper);
         i = 0;
     }
-    job_set_watchdog(keeper, MAX(lifecycle_next_us(job), job->cancelled ? 0 : job->deadline_us));
+    watchdog_set(keeper, MAX(lifecycle_next_us(job), job->cancelled ? 0 : job->deadline_us));
 }
 
 uint64_t lifecycle_next_us(const struct job *job)

@@ -8,7 +8,7 @@ helper_sources += lib/keeper/audit.c lib/keeper/audit.h lib/keeper/result.c lib/
 	lib/keeper/shell_process.c lib/keeper/shell_process.h lib/keeper/sink.c \
 	lib/keeper/sink.h lib/keeper/state.h lib/keeper/streams.c lib/keeper/streams.h \
 	lib/keeper/terminal.c lib/keeper/terminal.h \
-	lib/keeper/views.c lib/keeper/views.h
+	lib/keeper/views.c lib/keeper/views.h lib/keeper/watchdog.c lib/keeper/watchdog.h
 helper_sources += lib/keeper/session.c lib/keeper/session.h
 helper_sources += lib/keeper/job_cgroup.c lib/keeper/job_cgroup.h lib/keeper/limits.c \
 	lib/keeper/limits.h lib/keeper/meter.c lib/keeper/meter.h
