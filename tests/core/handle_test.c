@@ -5,43 +5,7 @@
 #include <sys/wait.h>
 #include <uv.h>
 
-#include "../daemon/fixture.h"
-#include "jobs.h"
-
-static struct execd_sandbox *sandbox;
-
-static int embed(void **state)
-{
-    int rc = daemon_setup(state);
-
-    sandbox = open_sandbox(false);
-    return rc;
-}
-
-static int connect_to_daemon(void **state)
-{
-    int rc = daemon_setup(state);
-
-    serve();
-    sandbox = connect_daemon();
-    return rc;
-}
-
-static int teardown(void **state)
-{
-    execd_sandbox_close(sandbox);
-    return daemon_teardown(state);
-}
-
-static struct execd_job *start(const char *line, const struct execd_job_options *options)
-{
-    struct execd_job *job;
-    struct execd_error error;
-
-    if (execd_job_start(sandbox, line, options, &job, &error) < 0)
-        fail_msg("%s", error.message);
-    return job;
-}
+#include "../daemon/routes.h"
 
 static int await_status(struct execd_job *job)
 {

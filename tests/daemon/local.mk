@@ -1,5 +1,5 @@
 check_LTLIBRARIES += tests/daemon/libfixture.la
-tests_daemon_libfixture_la_SOURCES = tests/daemon/fixture.c tests/daemon/fixture.h
+tests_daemon_libfixture_la_SOURCES = tests/daemon/fixture.c tests/daemon/fixture.h tests/daemon/routes.h
 
 daemon_tests = tests/daemon/jobs_test tests/daemon/library_test tests/daemon/serve_test \
 	tests/daemon/session_test tests/daemon/wire_test

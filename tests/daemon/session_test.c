@@ -4,47 +4,13 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "../core/jobs.h"
-#include "fixture.h"
 #include "process/link_state.h"
+#include "routes.h"
 #include "shell/run.h"
 #include "wire/session.h"
 
 #define IN(name, ...) OPTIONS(.session = (name), .notes = EXECD_NOTES_REPORT, __VA_ARGS__)
 #define HOLD "until [[ -e go ]]; do sleep 0.01; done"
-
-static struct execd_sandbox *sandbox;
-
-static int setup_embedded(void **state)
-{
-    int rc = daemon_setup(state);
-
-    sandbox = open_sandbox(false);
-    return rc;
-}
-
-static int setup_served(void **state)
-{
-    int rc = daemon_setup(state);
-
-    serve();
-    sandbox = connect_daemon();
-    return rc;
-}
-
-static int teardown(void **state)
-{
-    execd_sandbox_close(sandbox);
-    return daemon_teardown(state);
-}
-
-static struct execd_job *start(const char *line, const struct execd_job_options *options)
-{
-    struct execd_job *job;
-
-    assert_int_equal(execd_job_start(sandbox, line, options, &job, NULL), 0);
-    return job;
-}
 
 /* `note` is a part of the last one, or NULL if there must be none. */
 static void expect_job(struct execd_job *job, int status, const char *out, const char *note)
@@ -395,10 +361,10 @@ static void the_keeper_refuses_a_forged_change(void **state)
     close(fd);
 }
 
-#define EMBEDDED(test) cmocka_unit_test_setup_teardown(test, setup_embedded, teardown)
+#define EMBEDDED(test) cmocka_unit_test_setup_teardown(test, embed, teardown)
 #define SERVED(test)                                                                               \
     {                                                                                              \
-#test " with a daemon", test, setup_served, teardown, NULL                                 \
+#test " with a daemon", test, connect_to_daemon, teardown, NULL                            \
     }
 #define BOTH(test) EMBEDDED(test), SERVED(test)
 
