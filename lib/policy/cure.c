@@ -1,6 +1,8 @@
 #include "policy/cure.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "policy/path.h"
 #include "policy/rules.h"
@@ -90,6 +92,8 @@ const char *cure_for_path(struct arena *arena, const struct policy *policy,
         return first ? text_printf(arena, "create %s outside the sandbox, and %s", first,
                                    grant_of(arena, grants, first, write))
                      : "it holds too much to grant whole, so grant only the part that is needed";
+    if (access(existing, write ? W_OK : R_OK) < 0 && errno == EACCES)
+        return "you lack that right outside the sandbox too";
     if (may_be_spelled(policy, grants, &links)) {
         while (!path_type(path) && path[1])
             path = path_parent(arena, path);

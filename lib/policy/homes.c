@@ -25,6 +25,7 @@ struct homes {
     struct loader *loader;
     struct list values;                       /* VARIABLE=PATH, as the host has them */
     struct list entries[SETTINGS_SCRIPT + 1]; /* of the settings so far, by format */
+    struct list prefixes;
     struct home *items;
     size_t count;
 };
@@ -254,30 +255,43 @@ static void add_file(struct homes *homes, const struct tool_place *row, struct w
         list_add_all(loader->arena, &homes->entries[row->format], entries);
 }
 
-static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
+static void add_settings_file(struct homes *homes, const struct tool_place *row, const char *path)
 {
     struct loader *loader = homes->loader;
-    const char *star = strchr(row->path, '*') ? strrchr(named, '*') : NULL;
+    struct wish wish = {.detail = row->format};
+
+    if (((loader->profile.workspace && !row->if_visible) || loader_floor_access(loader, path)) &&
+        (!loader->policy->single_job || path_exists(path)) &&
+        (wish.path = path_resolve(loader->arena, path, &wish.links)))
+        add_file(homes, row, wish);
+}
+
+static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
+{
+    struct arena *arena = homes->loader->arena;
     struct list files = {0};
 
-    if (star) {
+    if (strchr(row->path, '*')) {
         size_t start = strlen(named) - strlen(strchr(row->path, '*'));
 
         while (named[start] != '/')
             start--;
-        path_glob(loader->arena, text_copy(loader->arena, named, start), named + start, &files);
+        path_glob(arena, text_copy(arena, named, start), named + start, &files);
     } else {
-        list_add(loader->arena, &files, named);
+        list_add(arena, &files, named);
     }
-    for (size_t i = 0; i < files.count; i++) {
-        struct wish wish = {.detail = row->format};
-        /* What a toolchain holds is there only if the toolchain is. */
-        bool wanted = loader->profile.workspace && (!star || row->format != SETTINGS_NPM);
+    for (size_t i = 0; i < files.count; i++)
+        add_settings_file(homes, row, files.items[i]);
+}
 
-        if ((wanted || loader_floor_access(loader, files.items[i])) &&
-            (!loader->policy->single_job || path_exists(files.items[i])) &&
-            (wish.path = path_resolve(loader->arena, files.items[i], &wish.links)))
-            add_file(homes, row, wish);
+static void add_prefixed_settings(struct homes *homes, const struct tool_place *row)
+{
+    for (size_t i = 0; i < homes->prefixes.count; i++) {
+        const char *path = path_join(homes->loader->arena, homes->prefixes.items[i],
+                                     text_after(row->path, TOOL_PREFIX));
+
+        if (path_exists(path))
+            add_settings_file(homes, row, path);
     }
 }
 
@@ -288,6 +302,8 @@ static void add_row(struct homes *homes, const struct tool_place *row)
     const char *moved = moved_to(homes, row), *named = moved ? moved : expand(homes, row->path);
     const char *inside = named;
 
+    if (text_after(row->path, TOOL_PREFIX))
+        add_prefixed_settings(homes, row);
     if (!named)
         return;
     if (row->variable)
@@ -339,6 +355,13 @@ void loader_add_tools(struct loader *loader)
 {
     struct homes homes = {.loader = loader};
 
+    for (const char *const *entry = text_split(loader->arena, getenv("PATH"), ":"); *entry;
+         entry++) {
+        const char *prefix = tools_prefix_of(loader->arena, loader->home, *entry);
+
+        if (prefix)
+            list_add_new(loader->arena, &homes.prefixes, prefix);
+    }
     loader_show_git_files(loader);
     for (const struct tool_place *row = tool_places; row->path; row++)
         add_row(&homes, row);

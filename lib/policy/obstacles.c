@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "policy/cure.h"
-#include "policy/path.h"
+#include "policy/executable.h"
 #include "policy/rules.h"
 
 /* What stands around a path inside a longer word, such as a script or an option's value. */
@@ -21,13 +21,22 @@ enum use {
 static const struct writer {
     const char *name;
     enum use operands, last;
+    const char *only_with; /* a pattern for one of its words, or NULL */
 } writers[] = {
-    {"touch", USE_CREATE, USE_CREATE}, {"mkdir", USE_CREATE, USE_CREATE},
-    {"tee", USE_CREATE, USE_CREATE},   {"chmod", USE_CHANGE, USE_CHANGE},
-    {"rm", USE_REMOVE, USE_REMOVE},    {"rmdir", USE_REMOVE, USE_REMOVE},
-    {"mv", USE_REMOVE, USE_CREATE},    {"cp", USE_READ, USE_CREATE},
-    {"ln", USE_READ, USE_CREATE},      {"install", USE_READ, USE_CREATE},
-    {"rsync", USE_READ, USE_CREATE},
+    {"touch", USE_CREATE, USE_CREATE, NULL},     {"mkdir", USE_CREATE, USE_CREATE, NULL},
+    {"tee", USE_CREATE, USE_CREATE, NULL},       {"chmod", USE_CHANGE, USE_CHANGE, NULL},
+    {"rm", USE_REMOVE, USE_REMOVE, NULL},        {"rmdir", USE_REMOVE, USE_REMOVE, NULL},
+    {"mv", USE_REMOVE, USE_CREATE, NULL},        {"cp", USE_READ, USE_CREATE, NULL},
+    {"ln", USE_READ, USE_CREATE, NULL},          {"install", USE_READ, USE_CREATE, NULL},
+    {"rsync", USE_READ, USE_CREATE, NULL},       {"truncate", USE_CREATE, USE_CREATE, NULL},
+    {"unlink", USE_REMOVE, USE_REMOVE, NULL},    {"sed", USE_REMOVE, USE_REMOVE, "-i*"},
+    {"git", USE_READ, USE_CREATE, "clone"},      {"git", USE_READ, USE_CREATE, "init"},
+    {"git", USE_CREATE, USE_CREATE, "worktree"}, {"python*", USE_READ, USE_CREATE, "venv"},
+};
+
+/* These run the program that one of their words names. */
+static const char *const wrappers[] = {
+    "env", "timeout", "nice", "nohup", "time", "xargs", "command", "exec", NULL,
 };
 
 /* Whether the sandbox has its own file there, or is free to make it. */
@@ -151,17 +160,42 @@ static void examine_word(struct obstacles *obstacles, const char *word, enum use
     }
 }
 
+static bool is_run_by(const struct writer *writer, const char *const *argv)
+{
+    bool fits = !writer->only_with;
+
+    for (const char *const *word = argv + 1; !fits && *word; word++)
+        fits = texts_match(WORDS(writer->only_with), *word, 0);
+    return fits && texts_match(WORDS(writer->name), path_name(*argv), 0);
+}
+
+static struct writer find_writer(const char *const *argv)
+{
+    bool wrapped = texts_have(wrappers, path_name(*argv));
+
+    do {
+        for (size_t i = 0; i < COUNT_OF(writers); i++) {
+            if (is_run_by(&writers[i], argv))
+                return writers[i];
+        }
+    } while (wrapped && *++argv);
+    return (struct writer){0};
+}
+
 void obstacles_in_command(struct obstacles *obstacles, const char *const *argv)
 {
-    struct writer writer = {0};
+    if (!*argv)
+        return;
+    struct writer writer = find_writer(argv);
+    const char *search_path = texts_value(obstacles->policy->environment, "PATH");
+    /* What is on PATH may be a link to a place that is not granted. */
+    const char *program =
+        strchr(*argv, '/') ? *argv : executable_find(obstacles->arena, *argv, search_path);
 
-    for (size_t i = 0; *argv && i < COUNT_OF(writers); i++) {
-        if (strcmp(writers[i].name, path_name(*argv)) == 0)
-            writer = writers[i];
-    }
-    if (*argv && strchr(*argv, '/'))
-        examine(obstacles, *argv, USE_READ);
-    for (; *argv && argv[1]; argv++) {
+    if (program &&
+        (program == *argv || obstacles->grants == &obstacles->policy->grants[POLICY_FLOOR]))
+        examine(obstacles, program, USE_READ);
+    for (; argv[1]; argv++) {
         bool output = texts_have(WORDS("-o", "--output"), *argv) && strchr(argv[1], '/');
 
         examine_word(obstacles, argv[1],

@@ -7,6 +7,7 @@
 
 #include "policy/tuning.h"
 
+#define URL_ENDS " \t\n\"'\\<],|"
 #define DIGITS "0123456789"
 #define WORD_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-" DIGITS
 
@@ -21,29 +22,50 @@ static const char *const secret_endings[] = {
     "auth", "pass", "pwd", "key", "otp", "_pat", ".pat", "cookie", "header", "headers", NULL,
 };
 
+/* Between the underscores, dashes or dots of a name. */
+static const char *const secret_parts[] = {
+    "*token",     "*secret",     "*secrets", "*password*",    "*passwd",    "passphrase",
+    "pass",       "pw",          "key",      "keys",          "*apikey",    "*accesskey*",
+    "*secretkey", "*privatekey", "auth",     "authorization", "credential", "credentials",
+    "creds",      "cookie",      "pat",      "otp",           "jwt",        "dsn",
+    "webhook",    "sig",         NULL,
+};
+
 static const char *const secret_keys[] = {
     "//*",                   /* npm: all that belongs to one registry's account */
     "settings.servers",      /* Maven: the same */
     "*credential-provider*", /* cargo: a command, with its arguments */
     "credential-alias",
+    "tokens.*",
+    "secrets.*",
+    "passwords.*",
+    "credentials.*",
+    "auth.*",
     NULL,
 };
 
 /* These name a key or a package, and hold none. */
 static const char *const harmless_keys[] = {
-    "user.signingkey", "http.*sslkey", "http.*pinnedpubkey", "alias.*",
-    "tools.*",         "plugins.*",    "format.*",           NULL,
+    "user.signingkey", "http.*sslkey", "http.*pinnedpubkey", "alias.*", "tools.*",
+    "plugins.*",       "format.*",     "auth-type",          NULL,
 };
 
 /* Here users choose the names, so a name does not tell. */
 static const char *const free_keys[] = {
-    "env.*", "vars.*", "tools.*.install_env.*", "property.*", "settings.*.properties.*", NULL,
+    "env.*",
+    "vars.*",
+    "tasks.*.env.*",
+    "tools.*.install_env.*",
+    "property.*",
+    "settings.*.properties.*",
+    NULL,
 };
 
 static const char *const known_properties[] = {
-    "org.gradle.*", "android.*",     "kotlin.*", "maven.*", "project.*",
-    "java.*",       "javax.net.*",   "jdk.*",    "http.*",  "https.*",
-    "socksproxy*",  "file.encoding", "user.*",   NULL,
+    "org.gradle.*", "android.*",     "kotlin.*",        "maven.*",   "project.*",
+    "java.*",       "javax.net.*",   "jdk.*",           "http.*",    "https.*",
+    "socksproxy*",  "file.encoding", "user.*",          "*repo*url", "*mirror*url",
+    "maven*url",    "nexus*url",     "artifactory*url", NULL,
 };
 
 static const char *const token_prefixes[] = {
@@ -57,14 +79,49 @@ static bool is_switch(const char *value)
     return texts_match(WORDS("", "true", "false", "yes", "no", "on", "off"), value, FNM_CASEFOLD);
 }
 
-static bool names_a_secret(const char *key)
+/* As a key in base64 is, and no path, hash in hex or phrase in camel case. */
+static bool is_random(const char *value)
 {
-    const char *dot = strrchr(key, '.');
+    enum {
+        MIN_RANDOM_BYTES = 24
+    };
+    size_t length = strspn(value, WORD_BYTES "+/="), upper = 0, lower = 0, digits = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        upper += isupper((unsigned char)value[i]) != 0;
+        lower += islower((unsigned char)value[i]) != 0;
+        digits += isdigit((unsigned char)value[i]) != 0;
+    }
+    return length >= MIN_RANDOM_BYTES && !value[length] && !strchr("/-", *value) && digits &&
+           MIN(upper, lower) * 4 >= length;
+}
+
+/* With `at_end`, only the name's last part counts. */
+static bool has_secret_part(const char *name, size_t length, bool at_end)
+{
+    char part[64];
+
+    for (size_t end = length, start; end; end = start - (start > 0)) {
+        for (start = end; start && isalnum((unsigned char)name[start - 1]);)
+            start--;
+        size_t size = MIN(end - start, sizeof(part) - 1);
+        *(char *)mempcpy(part, name + end - size, size) = '\0';
+        if (texts_match(secret_parts, part, FNM_CASEFOLD))
+            return true;
+        if (at_end)
+            break;
+    }
+    return false;
+}
+
+static bool names_a_secret(const char *key, const char *value)
+{
+    const char *dot = strrchr(key, '.'), *last = dot ? dot : key;
     size_t length = strlen(key);
-    bool found = false;
+    bool found = has_secret_part(last, strlen(last), false) || is_random(value);
 
     for (const char *const *word = secret_words; *word; word++)
-        found |= strstr(dot ? dot : key, *word) != NULL;
+        found |= strstr(last, *word) != NULL;
     for (const char *const *end = secret_endings; *end; end++)
         found |= length >= strlen(*end) && strcmp(key + length - strlen(*end), *end) == 0;
     return found ? !texts_match(harmless_keys, key, 0) : texts_match(secret_keys, key, 0);
@@ -72,13 +129,16 @@ static bool names_a_secret(const char *key)
 
 static bool is_known(const char *key)
 {
-    const char *name = text_after(key, "env."), *properties = strstr(key, ".properties.");
+    const char *properties = strstr(key, ".properties.");
+    const char *name =
+        properties ? text_after(properties, ".properties.") : text_after(key, "property.");
 
-    if (name)
-        return texts_match(tuning_variables, name, FNM_CASEFOLD);
-    name = properties ? text_after(properties, ".properties.") : strchr(key, '.') + 1;
-    return texts_match(known_properties,
-                       text_after(name, "systemprop.") ? strchr(name, '.') + 1 : name, 0);
+    if (!name)
+        return strstr(key, "env.") &&
+               texts_match(tuning_variables, strrchr(key, '.') + 1, FNM_CASEFOLD);
+    name = text_after(name, "systemprop.") ? strchr(name, '.') + 1 : name;
+    /* That prefix leads to a name of the user's choice. */
+    return texts_match(known_properties, name, 0) && !text_after(name, "org.gradle.project.");
 }
 
 bool secrets_in_setting(const char *key, const char *value)
@@ -93,10 +153,22 @@ bool secrets_in_setting(const char *key, const char *value)
         return texts_match(secret_keys, key, 0);
     if (is_switch(value))
         return false;
-    if (names_a_secret(key) || secrets_in_text(value))
+    if (names_a_secret(key, value) || secrets_in_text(value))
         return true;
     bool number = !value[strspn(value, DIGITS)] && strlen(value) <= MAX_PLAIN_DIGITS;
     return !number && texts_match(free_keys, key, 0) && !is_known(key);
+}
+
+/* Whether the value at `text` is too plain for a credential: a switch, a number or a path. */
+static bool starts_plainly(const char *text)
+{
+    char value[sizeof("false")] = "";
+    size_t length = strcspn(text, " \t\n\"'\\,&");
+
+    if (length < sizeof(value))
+        memcpy(value, text, length);
+    return strchr("/~", *text) ||
+           (length < sizeof(value) && (is_switch(value) || !value[strspn(value, DIGITS)]));
 }
 
 /* Whether the word of `length` bytes is a token, or a name that is given one. */
@@ -105,8 +177,10 @@ static bool is_secret_word(const char *word, size_t length)
     enum {
         MIN_TOKEN_BYTES = 20
     };
-    const char *after = word + length + strspn(word + length, "\"'\\ ");
-    bool given = *after == '=' || *after == ':' || (*word == '-' && word[length] == ' ');
+    const char *after = word + length + strspn(word + length, "\"'\\ ,");
+    bool option = *word == '-' && after > word + length && !strchr("-]\n", *after);
+    bool given = *after == '=' || *after == ':' || option;
+    size_t define = text_after(word, "-D") ? 2 : 0;
 
     for (const char *const *prefix = token_prefixes; length >= MIN_TOKEN_BYTES && *prefix; prefix++)
         if (text_after(word, *prefix) && !text_after(word, "npm_config_"))
@@ -117,7 +191,15 @@ static bool is_secret_word(const char *word, size_t length)
         if (length >= size && strncasecmp(word + length - size, *name, size) == 0)
             return true;
     }
-    return length == strlen("bearer") && strncasecmp(word, "bearer ", length + 1) == 0;
+    if (*after == '=')
+        after += 1 + strspn(after + 1, "\"'\\ ");
+    else if (!option)
+        return strncasecmp(word, "bearer ", strlen("bearer ")) == 0 || text_after(word, "sshpass ");
+    /* As curl takes a user and a password. */
+    if (text_after(word, "-u ") || text_after(word, "--user "))
+        return after[strcspn(after, ": \n")] == ':';
+    return !starts_plainly(after) && !text_after(word, "--jobserver-") &&
+           has_secret_part(word + define, length - define, true);
 }
 
 bool secrets_in_text(const char *text)
@@ -164,6 +246,13 @@ const char *secrets_strip_urls(struct arena *arena, const char *text)
             list_add(arena, &parts, text_copy(arena, rest, (size_t)(mark - rest)));
             rest = mark = at + 1;
         }
+        /* To drop the whole URL would send a tool to the public registry in its place. */
+        const char *query = mark + strcspn(mark, "?" URL_ENDS);
+        size_t length = strcspn(query, URL_ENDS);
+        if (length && secrets_in_text(text_copy(arena, query, length))) {
+            list_add(arena, &parts, text_copy(arena, rest, (size_t)(query - rest)));
+            rest = mark = query + length;
+        }
     }
     if (rest == text)
         return text;
@@ -171,37 +260,11 @@ const char *secrets_strip_urls(struct arena *arena, const char *text)
     return texts_join(arena, list_texts(&parts), "");
 }
 
-/* As a key in base64 is, and no path, hash in hex or phrase in camel case. */
-static bool is_random(const char *value)
-{
-    enum {
-        MIN_RANDOM_BYTES = 24
-    };
-    size_t length = strspn(value, WORD_BYTES "+/="), upper = 0, lower = 0, digits = 0;
-
-    for (size_t i = 0; i < length; i++) {
-        upper += isupper((unsigned char)value[i]) != 0;
-        lower += islower((unsigned char)value[i]) != 0;
-        digits += isdigit((unsigned char)value[i]) != 0;
-    }
-    return length >= MIN_RANDOM_BYTES && !value[length] && !strchr("/-", *value) && digits &&
-           MIN(upper, lower) * 4 >= length;
-}
-
 bool secrets_in_variable(struct arena *arena, const char *name, const char *value)
 {
-    /* Between underscores. */
-    static const char *const parts[] = {
-        "*token",     "*secret",     "*secrets", "*password*",    "*passwd",    "passphrase",
-        "pass",       "pw",          "key",      "keys",          "*apikey",    "*accesskey",
-        "*secretkey", "*privatekey", "auth",     "authorization", "credential", "credentials",
-        "creds",      "cookie",      "pat",      "otp",           "jwt",        "dsn",
-        "webhook",    NULL,
-    };
-    bool named = texts_match(WORDS("*_PWD", "BW_SESSION", "OP_SESSION_*"), name, FNM_CASEFOLD);
+    bool named = has_secret_part(name, strlen(name), false) ||
+                 texts_match(WORDS("*_PWD", "BW_SESSION", "OP_SESSION_*"), name, FNM_CASEFOLD);
 
-    for (const char *const *part = text_split(arena, name, "_-.:/"); *part; part++)
-        named |= texts_match(parts, *part, FNM_CASEFOLD);
     /* These only say where one is. */
     if (*value == '/' && texts_match(WORDS("*_FILE", "*_DIR", "*_PATH"), name, FNM_CASEFOLD))
         named = false;

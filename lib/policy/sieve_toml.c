@@ -1,4 +1,5 @@
 /* TOML: see toml.io/en/v1.0.0. */
+#include "policy/secrets.h"
 #include "policy/sieve.h"
 
 #define KEY_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
@@ -75,6 +76,7 @@ static enum outcome take_group(struct sieve *sieve, const char *key, int depth)
 {
     bool table = *sieve->at == '{', kept = false, dropped = false;
     char close = table ? '}' : ']';
+    size_t start = sieve->out.length;
 
     buffer_append_byte(&sieve->out, *sieve->at++);
     while (skip_blanks(sieve, true) != close) {
@@ -91,6 +93,7 @@ static enum outcome take_group(struct sieve *sieve, const char *key, int depth)
         sieve->at += *sieve->at == ',';
     }
     buffer_append_byte(&sieve->out, *sieve->at++);
+    dropped |= !table && !sieve->out.failed && secrets_in_text(buffer_string(&sieve->out) + start);
     /* A variable that is a table, as `{value = "x", force = true}` is, needs all its pairs. */
     return dropped && (!table || !kept || text_after(key, "env.")) ? DROPPED : KEPT;
 }

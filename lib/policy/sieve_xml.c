@@ -67,7 +67,7 @@ static bool take_element(struct sieve *sieve, const char *parent, int depth)
     const char *key = sieve_key(sieve, parent, start + 1, length);
     const char *attributes = sieve_bare(sieve, start + 1 + length, sieve->at - 1);
     bool empty = sieve->at[-2] == '/';
-    bool passes = sieve_passes(sieve, key, NULL) && sieve_passes(sieve, "attributes", attributes);
+    bool passes = sieve_passes(sieve, "attributes", attributes);
 
     sieve_copy(sieve, start, sieve->at);
     if (!empty && !(text = read_text(sieve)))
@@ -75,8 +75,9 @@ static bool take_element(struct sieve *sieve, const char *parent, int depth)
     if (text[strspn(text, BLANKS)]) {
         passes &= sieve_passes(sieve, key, sieve_bare(sieve, text, strchr(text, '\0')));
         sieve_copy(sieve, text, strchr(text, '\0'));
-    } else {
-        while (!empty && !text_after(sieve->at, "</")) {
+    } else if (!empty && !text_after(sieve->at, "</")) {
+        passes &= sieve_passes(sieve, key, NULL);
+        while (!text_after(sieve->at, "</")) {
             if (!take_element(sieve, key, depth + 1) || !skip_space(sieve))
                 return false;
         }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "policy/loader.h"
+#include "policy/tools.h"
 
 struct group {
     const char *name;
@@ -47,7 +48,11 @@ static const struct {
     {"$XDG_DATA_HOME/fnm", NULL},
     {"$XDG_DATA_HOME/pnpm", NULL},
     {"$XDG_DATA_HOME/mise", WORDS("$XDG_STATE_HOME/mise", "~/.local/bin/mise")},
-    {"~/.local/bin", WORDS("~/.local/lib", "$XDG_DATA_HOME/uv", "$XDG_DATA_HOME/pipx")},
+    {"~/.local/bin",
+     WORDS("~/.local/lib", "$XDG_DATA_HOME/uv", "$XDG_DATA_HOME/pipx", "~/.local/pipx/venvs",
+           "~/.local/pipx/shared", "$XDG_DATA_HOME/pypoetry/venv", "$XDG_DATA_HOME/pdm/venv")},
+    {"~/.bun/bin", WORDS("~/.bun/install/global")},
+    {"~/.yarn/bin", WORDS("$XDG_CONFIG_HOME/yarn/global")},
     {"/nix/store", NULL},
     {"/home/linuxbrew/.linuxbrew", NULL},
 };
@@ -129,6 +134,20 @@ void loader_add_groups(struct loader *loader)
     }
 }
 
+/* What the programs of an unpacked archive, or of npm's global prefix, are links to or load. */
+static void grant_beside(struct loader *loader, const char *entry, const char *origin)
+{
+    const char *prefix = tools_prefix_of(loader->arena, loader->home, entry);
+
+    if (!prefix || wishes_access(&loader->sets[POLICY_FLOOR], prefix) ||
+        path_type(path_join(loader->arena, prefix, "lib")) != S_IFDIR)
+        return;
+    for (const char *const *name =
+             WORDS("lib", "lib64", "libexec", "include", "boot", "conf/logging");
+         *name; name++)
+        grant(loader, path_join(loader->arena, prefix, *name), origin);
+}
+
 static void add_path_entry(struct loader *loader, const char *entry, const char *const *roots,
                            const char *origin)
 {
@@ -153,6 +172,8 @@ static void add_path_entry(struct loader *loader, const char *entry, const char 
     } else if (path_exists(path_join(arena, above, "conda-meta")) ||
                path_exists(path_join(arena, above, "pkg/tool"))) { /* the latter is Go's */
         grant(loader, above, origin);
+    } else {
+        grant_beside(loader, entry, origin);
     }
     grant(loader, entry, origin);
 }
@@ -167,7 +188,7 @@ void loader_add_toolchains(struct loader *loader)
     for (const char *const *entry = text_split(loader->arena, getenv("PATH"), ":"); *entry;
          entry++) {
         if (**entry == '/')
-            add_path_entry(loader, *entry, roots, origin);
+            add_path_entry(loader, path_simplify(loader->arena, *entry), roots, origin);
     }
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         grant_homes(loader, &groups[i], origin);

@@ -4,21 +4,34 @@
 #include "policy/loader.h"
 #include "policy/tools.h"
 
-/* Their values are files of certificates, without which the tool trusts no server. */
-static const char *const certificate_keys[] = {
-    "cafile", "cert", "http.cainfo", "http.sslcainfo", "httpscafilepath", NULL,
+enum {
+    MAX_BUNDLE_BYTES = 16 << 20
 };
+
+/* These name files of certificates, without which the tool trusts no server. */
+static const char *const certificate_settings[] = {
+    "cafile=[/~]*", "cert=[/~]*", "http.*cainfo=[/~]*", "*httpscafilepath=[/~]*", NULL,
+};
+
+static bool holds_no_key(const char *path)
+{
+    struct buffer text = {0};
+    bool none = path_read(path, MAX_BUNDLE_BYTES, &text) == 0 &&
+                !memmem(buffer_string(&text), text.length, "PRIVATE KEY", strlen("PRIVATE KEY"));
+
+    buffer_free(&text);
+    return none;
+}
 
 static void grant_certificates(struct loader *loader, struct wish file, const char *const *entries)
 {
     struct wish wish = {.access = POLICY_READ, .origin = "workspace: a tool's certificates"};
 
-    for (const char *const *key = certificate_keys; *key; key++) {
-        const char *value = texts_value(entries, *key);
-
-        if (!value || !strchr("/~", *value) ||
-            !(wish.path = git_config_path(loader->arena, value, loader->home, "/")) ||
-            path_type(wish.path) != S_IFREG)
+    for (; entries && *entries; entries++) {
+        if (!texts_match(certificate_settings, *entries, 0) ||
+            !(wish.path =
+                  git_config_path(loader->arena, strchr(*entries, '=') + 1, loader->home, "/")) ||
+            (!wishes_access(&loader->common, wish.path) && !holds_no_key(wish.path)))
             continue;
         wish.links = (struct list){0};
         list_add_all(loader->arena, &wish.links, file.links.items);
@@ -77,7 +90,11 @@ const char *const *loader_add_tool_settings(struct loader *loader, struct wish w
     bool landlock = loader->policy->isolation == POLICY_LANDLOCK;
     bool whole = is_granted_as_it_is(loader, wish.path);
     struct settings settings = {0};
-    bool exists = !whole && settings_read(loader->arena, wish.path, wish.detail, false, &settings);
+    /* Maven comes with such a file, which needs no copy while it has nothing to leave out. */
+    bool shipped = !landlock && loader->policy->single_job && wish.detail == SETTINGS_XML &&
+                   wishes_access(&loader->common, wish.path);
+    bool exists =
+        !whole && settings_read(loader->arena, wish.path, wish.detail, shipped, &settings);
 
     wish.origin = "default: jobs get a copy of a tool's settings, less the credentials";
     wish.vetted = exists;
@@ -98,7 +115,7 @@ const char *const *loader_add_tool_settings(struct loader *loader, struct wish w
         wish.access = POLICY_READ;
         wish.origin = "workspace: a tool's settings";
         loader_add_resolved(loader, &loader->sets[POLICY_FLOOR], wish);
-    } else if (!landlock && (exists || !loader->policy->single_job)) {
+    } else if (!landlock && (exists || !loader->policy->single_job) && (!shipped || wish.secret)) {
         loader_add_resolved(loader, &loader->settings, wish);
     }
     grant_certificates(loader, wish, settings.entries.items);

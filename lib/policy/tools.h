@@ -25,18 +25,25 @@ enum {
     TOOL_MAVEN = 1 << 7,
     TOOL_GRADLE = 1 << 8,
     TOOL_C = 1 << 9,
+    TOOL_PRE_COMMIT = 1 << 10,
 };
+
+/* Stands for each directory whose `bin` is on PATH. */
+#define TOOL_PREFIX "$PREFIX/"
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that rows are read */
 struct tool_place {
     enum tool_role role;
-    const char *path;     /* from `~`, `/`, or the `$variable` of an earlier row */
+    /* From `~`, `/`, TOOL_PREFIX, or the `$variable` of an earlier row; "" if it has no usual one.
+     */
+    const char *path;
     const char *variable; /* moves it */
     const char *kept_in;  /* beneath the lasting directory; by default a name is made up */
     bool announced;       /* jobs get the variable even where the user has not set it */
     unsigned projects;    /* which use this store, or read this script */
     enum settings_format format;
     const char *key; /* moves it too, in the earlier rows' settings of that format */
+    bool if_visible; /* settings that jobs get only with the toolchain that holds them */
 };
 
 struct tool_marker {
@@ -57,5 +64,9 @@ extern const struct tool_packages tool_packages[];
 
 /* The kinds of project that a file of this name stands for. */
 unsigned tools_marked_by(const char *name);
+
+/* The installation that an entry of PATH is the `bin` of, or NULL. It is never a shared directory,
+ * nor `home`, which may be NULL. */
+const char *tools_prefix_of(struct arena *arena, const char *home, const char *entry);
 
 #endif

@@ -28,7 +28,8 @@ const char *const tuning_variables[] = {
     "UV_THREADPOOL_SIZE", "HUSKY", "NEXT_TELEMETRY_DISABLED", "npm_config_ignore_scripts",
     "NPM_CONFIG_IGNORE_SCRIPTS", "npm_config_registry", "NPM_CONFIG_REGISTRY", "npm_config_offline",
     "NPM_CONFIG_OFFLINE", "YARN_ENABLE_SCRIPTS", "YARN_ENABLE_IMMUTABLE_INSTALLS",
-    "COREPACK_ENABLE_*",
+    "COREPACK_ENABLE_*", "npm_config_prefix", "NPM_CONFIG_PREFIX", "npm_config_min_release_age",
+    "NPM_CONFIG_MIN_RELEASE_AGE", "npm_config_loglevel", "NPM_CONFIG_LOGLEVEL",
     /* Python */
     "PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONHASHSEED", "PYTHONUTF8",
     "PYTHONIOENCODING", "PYTHONWARNINGS", "PYTHONOPTIMIZE", "PYTHONDEVMODE", "PYTHONFAULTHANDLER",

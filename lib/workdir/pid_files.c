@@ -16,6 +16,9 @@ const struct pid_file pid_files[] = {
     {"postmaster.pid", WORDS("postgres", "postmaster", "pg_ctl")},
     {"server.pid", WORDS("rails", "puma*", "ruby*")},
     {"unicorn.pid", WORDS("unicorn*", "ruby*")},
+    {"puma.pid", WORDS("puma*", "ruby*")},
+    {"gunicorn.pid", WORDS("gunicorn*", "python*")},
+    {"twistd.pid", WORDS("twistd*", "python*")},
     {"celerybeat.pid", WORDS("celery*")},
     {NULL, NULL},
 };
@@ -31,7 +34,9 @@ const struct pid_file *pid_file_find(const char *name)
 
 bool pid_files_may_be_in(const char *name)
 {
-    return texts_match(WORDS(".pg*", ".postgres*", ".data", ".db"), name, 0);
+    return texts_match(
+        WORDS(".pg*", ".postgres*", ".data", ".db", ".database", ".tmp", ".local", ".direnv"), name,
+        0);
 }
 
 struct process {

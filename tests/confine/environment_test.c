@@ -13,12 +13,14 @@ static const struct scenario scenarios[] = {
     {"unless_they_hold_a_secret_or_a_tie_to_the_host",
      "for entry in CFLAGS=-DAPI_TOKEN=mock CMAKE_SIGN_PASSWORD=mock MAVEN_OPTS=-Dhttp.proxyPassword=mock \\\n"
      "  PIP_INDEX_URL=https://me:mock@example.com/ 'MAKEFLAGS=-j2 --jobserver-auth=3,4' \\\n"
+     "  CFLAGS=-DSECRET_KEY=mock CMAKE_SIGNING_KEY=mock 'MAKEFLAGS=-- DB_PASS=mock' GOPROXY=https://a/?key=mock \\\n"
      "  'NODE_OPTIONS=--require /opt/debug.js'; do\n"
      "  (export \"$entry\"; line=\"printenv ${entry%%=*} | grep -qF -e '${entry#*=}'\"\n"
      "    try \"$line\"; try --env ${entry%%=*} \"$line\")\n"
      "done | sort | uniq -c | tr -d ' '\n"
-     "PIP_INDEX_URL=https://example.com/a@b run 'printenv PIP_INDEX_URL'\n",
-     "6no\n6yes\nhttps://example.com/a@b\n"},
+     "PIP_INDEX_URL=https://example.com/a@b run 'printenv PIP_INDEX_URL'\n"
+     "CFLAGS='-DUSE_AUTH=1 -DKEY_SIZE=big -DHOST_KEY=/etc/k' try 'printenv CFLAGS'\n",
+     "10no\n10yes\nhttps://example.com/a@b\nyes\n"},
 
     {"a_pattern_passes_what_the_sandbox_does_not_set_or_deny",
      "export npm_a=1 npm_b=2 other=3 https_proxy=http://me:mock@127.0.0.1:9\n"

@@ -29,6 +29,14 @@ static const struct scenario scenarios[] = {
      "allow it with --allow '/home/data'\n"
      "create /home/new outside the sandbox, and allow it with --allow '/home/new'\n"},
 
+    {"so_does_writing_behind_a_wrapper_or_an_option",
+     TOLD "mkdir ~/data; touch ~/data/old; repo\n"
+     "for line in 'timeout 9 touch ~/data/new' 'sed -i p ~/data/old' 'git clone -q . ~/data/new' \\\n"
+     "  'git worktree add -q ~/data/new'; do told run \"$line\" | sed 's/.* for writing; //'; done | uniq -c | xargs\n"
+     "told run 'sed p ~/data/old' | grep -c -e --read\n"
+     "\"$AS\" why /etc/shadow | grep -c -e --allow || :\n",
+     "4 allow it with --allow /home/data\n1\n0\n"},
+
     {"nothing_is_said_where_the_sandbox_is_not_the_cause",
      TOLD "touch ~/f g; host=$(mktemp); trap 'rm $host' EXIT\n"
      "for line in 'cat ~/f; true' 'cat ~/missing' 'grep x g /etc/passwd/x /proc/1/x' 'expr 1 / 0' \\\n"

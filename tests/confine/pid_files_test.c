@@ -11,6 +11,11 @@ static const struct scenario scenarios[] = {
      "kill $pid; wait $pid || :; try 'rm db/main/postmaster.pid'\n",
      "1\nno\nno\nyes\nyes\n"},
 
+    {"of_other_servers_and_in_hidden_directories",
+     "sleep 600 & mkdir -p .direnv/pg .tmp/db; F='gunicorn.pid puma.pid .direnv/pg/postmaster.pid .tmp/db/postmaster.pid'\n"
+     "echo $! | tee $F >&3; try \"rm $F\"; ls $F | wc -l; kill $!\n",
+     "no\n4\n"},
+
     {"a_lasting_sandbox_follows_the_server",
      "mkdir db; \"$AS\" serve --socket ../s >&3 & until [ -S ../s ]; do sleep .02; done\n"
      "export AGENT_SANDBOX_EXECD_SOCKET=../s; run true\n"

@@ -51,7 +51,7 @@ static const struct scenario scenarios[] = {
      "  # https://S3CR3T\n  https://b.example.com/\nindex-url = https://c.example.com/?token=S3CR3T\n"
      "cert = ~/ca.pem\nE\nshow ~/.config/pip/pip.conf; run 'cat ~/ca.pem'\n",
      "[global]\nrequire-hashes: true\nextra-index-url =\n  https://a.example.com/\n"
-     "  https://b.example.com/\ncert = ~/ca.pem\ntrusted\n"},
+     "  https://b.example.com/\nindex-url = https://c.example.com/\ncert = ~/ca.pem\ntrusted\n"},
 
     {"cargo",
      FILES "put ~/.cargo/config.toml <<'E'\n"
@@ -90,6 +90,37 @@ static const struct scenario scenarios[] = {
      "printf '[env]\\nSTRIPE=\"S3CR3T\"\\n[tools]\\ngit-secret=\"1\"\\n' | put ~/.config/mise/conf.d/a.toml\n"
      "show $N/v20/etc/npmrc; show ~/.config/mise/conf.d/a.toml; try 'grep -r S3CR3T ~'\n",
      "fund=false\n[env]\n[tools]\ngit-secret=\"1\"\nno\n"},
+
+    {"a_credential_goes_by_many_names",
+     FILES "cat >>~/.gitconfig <<'E'\n"
+     "[alias]\na = !curl -u me:S3CR3T x\nb = !AWS_SECRET_ACCESS_KEY=S3CR3T aws\nc = !psql --db-pass S3CR3T\n"
+     "d = log --show-signature -1 --format=key:%h\ne = push -u origin a:b\n"
+     "[core]\nsshCommand = sshpass -p S3CR3T ssh\n[tokens]\nhub = S3CR3T\n"
+     "[jira]\npw = S3CR3T\nkey-1 = S3CR3T\ncredentials = S3CR3T\nuser = S3CR3TabcdefABCDEF0123456789abcXYZ\n"
+     "[lfs]\nurl = https://example.com/lfs?a=b&key=S3CR3T\nE\n"
+     "printf 'key[]=S3CR3T\\nauth-type=web\\n' >~/.npmrc\n"
+     "printf '%s\\n' org.gradle.project.a=S3CR3T org.gradle.jvmargs=-Da.pass=S3CR3T \\\n"
+     "  nexusUrl=https://example.com | put ~/.gradle/gradle.properties\n"
+     "echo 'alias.p = [\"publish\", \"--token\", \"S3CR3T\"]' | put ~/.cargo/config.toml\n"
+     "printf '[tasks.a.env]\\nSTRIPE = \"S3CR3T\"\\nCI = \"x\"\\n' | put ~/.config/mise/config.toml\n"
+     "run 'git config --global --get-regexp \"^[acjlt]\"; cd; cat .npmrc .gradle/*.p* .cargo/*.toml .config/mise/*'\n",
+     "alias.d log --show-signature -1 --format=key:%h\nalias.e push -u origin a:b\n"
+     "lfs.url https://example.com/lfs\nauth-type=web\nnexusUrl=https://example.com\n[tasks.a.env]\nCI = \"x\"\n"},
+
+    {"settings_in_a_toolchain_or_npms_prefix",
+     FILES "mkdir -p ~/{conda/{bin,conda-meta},venv/bin,maven/bin,.volta/bin,.pyenv/shims}; touch ~/venv/pyvenv.cfg\n"
+     "PATH=~/conda/bin:~/venv/bin/:~/maven/bin:~/.volta/bin:~/.pyenv/shims:$PATH; echo 'prefix=~/global' >~/.npmrc\n"
+     "for f in {conda,global,.volta/tools/image/node/20}/etc/npmrc {venv,.pyenv/versions/3}/pip.conf; do\n"
+     "  printf '[a]\\nkept=1\\npassword=S3CR3T\\n' | put ~/$f; done\n"
+     "echo 'kept: [https://me:S3CR3T@example.com]' | tee ~/.condarc >~/conda/.condarc\n"
+     "echo '<settings><kept/><servers><a>S3CR3T</a></servers></settings>' | put ~/maven/conf/settings.xml\n"
+     "run 'grep -rl kept ~ | wc -l'; try 'grep -r S3CR3T ~'\n",
+     "7\nno\n"},
+
+    {"certificates_that_settings_name_are_read_unless_they_hold_a_key",
+     "echo trusted >~/a.pem; echo 'BEGIN PRIVATE KEY' >~/b.pem; echo 'cafile=~/b.pem' >~/.npmrc\n"
+     "git config --global http.https://example.com.sslCAInfo '~/a.pem'; run 'cat ~/a.pem'; try 'cat ~/b.pem'\n",
+     "trusted\nno\n"},
 
     {"what_is_not_understood_is_withheld_with_a_note",
      FILES "check() { printf \"$2\" | put $1; says \"$1 is withheld, and none of its settings apply: $3\" \\\n"

@@ -73,6 +73,14 @@ static const struct scenario scenarios[] = {
      "touch package.json; try 'touch $PNPM_HOME/store/f'; try 'touch $PNPM_HOME/f'; ls $PNPM_HOME/store\n",
      "yes\nno\n"},
 
+    {"programs_on_the_path_find_what_they_are_links_to",
+     "tool() { mkdir -p ~/$1 ~/$2; echo echo $3 >~/$2/$3; chmod +x ~/$2/$3; ln -s ~/$2/$3 ~/$1; PATH=~/$1:$PATH; }\n"
+     "tool .npm-global/bin .npm-global/lib/node_modules/a a; tool .local/bin .local/pipx/venvs/b b\n"
+     "tool .bun/bin .bun/install/global c; tool .yarn/bin .config/yarn/global d; tool bin lib e\n"
+     "touch ~/.npm-global/other; run 'a; b; c; d'; try 'cat ~/.npm-global/other'\n"
+     "says \"allow it with --read '$HOME/bin/e'\" run e; run --read ~/bin/e e\n",
+     "a\nb\nc\nd\nno\n127\ne\n"},
+
     {"only_a_store_that_the_project_uses_has_an_overlay",
      MAVEN_USER "mkdir -p ~/.npm/_cacache ~/.cargo/registry\n"
      "overlays() { run 'grep \" - overlay \" /proc/self/mountinfo | grep -o \"/home/[^ ]*\"; echo .'; }\n"
@@ -134,6 +142,11 @@ static const struct scenario scenarios[] = {
      "run \"stat -c '%h %a %Y' $F; for f in $F; do echo job >>\\$f; done\"; cat ~/store/f $F\n"
      "ls -A node_modules/.pnpm/a\n",
      "1 751 1000\n1 751 1000\nshared\nshared\njob\nshared\njob\nf\n"},
+
+    {"other_virtualenvs_are_separated_too",
+     "echo shared >~/f; for d in {venv,env,.tox/a,.nox/a}/lib/python3.12/site-packages; do\n"
+     "  mkdir -p $d; ln ~/f $d; done; run 'echo job | tee $(find . -name f)'; cat ~/f\n",
+     "job\nshared\n"},
 
     {"an_open_sandbox_separates_what_the_user_installs",
      "P=.venv/lib/python3.12/site-packages; mkdir -p ~/.local/share/pnpm/store ~/.cache/uv node_modules $P\n"
