@@ -95,7 +95,8 @@ static int confine(struct child *child, const int streams[3], struct execd_error
                                       .view = view,
                                       .fds = fds,
                                       .targets = targets,
-                                      .limits = child->setup->limits};
+                                      .limits = child->setup->limits,
+                                      .is_shell = true};
     const char *step;
 
     for (int target = STDIN_FILENO; target <= STDERR_FILENO; target++) {

@@ -84,11 +84,16 @@ static int apply_and_close(int ruleset_fd)
     return rc;
 }
 
-/* A rule that is added to the view's own ruleset would last for every later job. */
-static int apply_own_ruleset(const struct sandbox *sandbox, size_t grants, const int *fds,
-                             size_t fd_count)
+/* A rule that is added to the view's own ruleset lasts for every later job of its keeper's. */
+static int apply_own_ruleset(const struct sandbox *sandbox, const struct sandbox_process *process)
 {
-    int ruleset_fd = landlock_ruleset(sandbox, grants);
+    const struct policy *policy = sandbox->policy;
+    const int *fds = process->fds;
+    size_t grants = process->grants, fd_count = process->fd_count;
+    bool last = process->is_shell && policy->single_job && policy->isolation == POLICY_NAMESPACES &&
+                process->view->ruleset_fd >= 0;
+    int ruleset_fd =
+        last ? io_duplicate(process->view->ruleset_fd) : landlock_ruleset(sandbox, grants);
 
     if (sandbox->policy->grants[grants].wrapped)
         return apply_and_close(ruleset_fd);
@@ -138,20 +143,21 @@ static int count_apart(void)
     return rc < 0 ? rc : drop_capabilities(0);
 }
 
-static int restrict_access(const struct sandbox *sandbox, size_t grants,
-                           const struct sandbox_view *view, const int *fds, size_t fd_count)
+static int restrict_access(const struct sandbox *sandbox, const struct sandbox_process *process)
 {
+    const struct sandbox_view *view = process->view;
+    size_t grants = process->grants;
     bool confined = sandbox->policy->isolation != POLICY_UNCONFINED, extra = false;
     int rc = 0;
 
-    for (size_t i = 0; confined && i < fd_count; i++) {
-        if ((rc = landlock_needs_rule(fds[i])) < 0)
+    for (size_t i = 0; confined && i < process->fd_count; i++) {
+        if ((rc = landlock_needs_rule(process->fds[i])) < 0)
             return rc;
         extra |= rc;
     }
     if (!confined)
         return 0;
-    rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, grants, fds, fd_count)
+    rc = extra || view->ruleset_fd < 0 ? apply_own_ruleset(sandbox, process)
                                        : landlock_apply(view->ruleset_fd);
     if (rc == 0 && sandbox->has_wrapper && !sandbox->policy->grants[grants].wrapped)
         rc = install(&filter_common[FILTER_VIEW_ONLY]);
@@ -237,9 +243,7 @@ int sandbox_confine(const struct sandbox *sandbox, const struct sandbox_process 
     if (process_backstop(sandbox, process) && (rc = count_apart()) < 0)
         return rc;
     *step = process->fd_count ? "cannot pass it a descriptor" : "cannot restrict it";
-    if ((rc = restrict_access(sandbox, grants, process->view, process->fds, process->fd_count)) <
-            0 ||
-        (rc = place_descriptors(process)) < 0)
+    if ((rc = restrict_access(sandbox, process)) < 0 || (rc = place_descriptors(process)) < 0)
         return rc;
     *step = "cannot enter a directory";
     if (process->cwd && (rc = enter_directory(process->cwd)) < 0)

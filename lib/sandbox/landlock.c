@@ -164,11 +164,19 @@ static unsigned access_everywhere(const struct sandbox *sandbox, const struct po
     return POLICY_READ | (grants->command ? 0 : POLICY_EXECUTE);
 }
 
-static int allow_files(const struct sandbox *sandbox, const struct ruleset *ruleset)
+static int allow_in(const struct ruleset *ruleset, int root_fd, const char *path, uint64_t rights)
+{
+    if (root_fd == AT_FDCWD)
+        return allow_path(ruleset, root_fd, path, rights);
+    return path[1] ? allow_path(ruleset, root_fd, path + 1, rights)
+                   : allow_fd(ruleset, root_fd, rights);
+}
+
+static int allow_files(const struct sandbox *sandbox, const struct ruleset *ruleset, int root_fd)
 {
     const struct policy *policy = sandbox->policy;
     unsigned everywhere = access_everywhere(sandbox, ruleset->grants);
-    int rc = allow_path(ruleset, AT_FDCWD, "/", rights_of(everywhere));
+    int rc = allow_in(ruleset, root_fd, "/", rights_of(everywhere));
 
     for (size_t i = 0; rc == 0 && i < ruleset->grants->rule_count; i++) {
         const struct policy_rule *rule = &ruleset->grants->rules[i];
@@ -180,13 +188,13 @@ static int allow_files(const struct sandbox *sandbox, const struct ruleset *rule
             rc = allow_around(ruleset, AT_FDCWD, rule->path, rule->path, length,
                               rights_of(rule->access));
         else
-            rc = allow_path(ruleset, AT_FDCWD, rule->path, rights_of(rule->access));
+            rc = allow_in(ruleset, root_fd, rule->path, rights_of(rule->access));
     }
     /* The shim may always run, since it is the broker that refuses, and gives the reason. */
     if (rc == 0 && policy->command_count)
-        rc = allow_path(ruleset, AT_FDCWD, SHIM_PATH, rights_of(POLICY_READ | POLICY_EXECUTE));
+        rc = allow_in(ruleset, root_fd, SHIM_PATH, rights_of(POLICY_READ | POLICY_EXECUTE));
     if (rc == 0 && policy->command_count)
-        rc = allow_path(ruleset, AT_FDCWD, SANDBOX_BROKER_PATH, FS_RESOLVE_UNIX);
+        rc = allow_in(ruleset, root_fd, SANDBOX_BROKER_PATH, FS_RESOLVE_UNIX);
     return rc;
 }
 
@@ -222,12 +230,12 @@ int landlock_create(const struct sandbox *sandbox, size_t grants)
     return create(&handled);
 }
 
-int landlock_fill(const struct sandbox *sandbox, size_t grants, int ruleset_fd)
+int landlock_fill(const struct sandbox *sandbox, size_t grants, int root_fd, int ruleset_fd)
 {
     const struct policy_grants *set = &sandbox->policy->grants[grants];
     const uint16_t *port = set->network.tcp_connect_ports;
     struct ruleset ruleset = {ruleset_fd, handled_rights(sandbox->abi), set};
-    int rc = set->wrapped ? 0 : allow_files(sandbox, &ruleset);
+    int rc = set->wrapped ? 0 : allow_files(sandbox, &ruleset, root_fd);
 
     if (rc == 0 && *port)
         rc = allow_port(ruleset_fd, POLICY_DNS_PORT);
@@ -239,7 +247,7 @@ int landlock_fill(const struct sandbox *sandbox, size_t grants, int ruleset_fd)
 int landlock_ruleset(const struct sandbox *sandbox, size_t grants)
 {
     int fd = landlock_create(sandbox, grants);
-    int rc = fd < 0 ? fd : landlock_fill(sandbox, grants, fd);
+    int rc = fd < 0 ? fd : landlock_fill(sandbox, grants, AT_FDCWD, fd);
 
     if (rc < 0)
         io_close(&fd);

@@ -21,10 +21,10 @@ int landlock_check(const struct policy *policy, int abi, struct execd_error *err
  * -errno. */
 int landlock_create(const struct sandbox *sandbox, size_t grants);
 
-/* Call from inside the view. */
-int landlock_fill(const struct sandbox *sandbox, size_t grants, int ruleset_fd);
+/* `root_fd` is the view's root, or AT_FDCWD inside it. */
+int landlock_fill(const struct sandbox *sandbox, size_t grants, int root_fd, int ruleset_fd);
 
-/* Both of those. */
+/* Both of those, inside the view. */
 int landlock_ruleset(const struct sandbox *sandbox, size_t grants);
 
 /* Whether a passed descriptor needs a rule before it can be opened again by name: 1, 0 or -errno.

@@ -207,10 +207,11 @@ static int show_lasting(struct layout *layout, const struct policy_rule *rule)
 
 static int show_store(struct layout *layout, const struct policy_rule *rule)
 {
-    const char *source = stores_source(layout->sandbox, rule);
-    int rc = source ? place_show(layout, source, rule->path, MOUNTS_WRITABLE | MOUNTS_SHALLOW) : 0;
+    int copy =
+        stores_borrow(&layout->stores, &layout->arena, (size_t)(rule - layout->grants->rules));
+    int rc = place_mount(layout, copy, S_IFDIR, rule->path);
 
-    return path_is_missing(rc) ? 0 : rc; /* the user has deleted it */
+    return path_is_missing(rc) ? 0 : rc;
 }
 
 static int show_private(struct layout *layout, const struct policy_rule *rule)
@@ -404,11 +405,11 @@ static int run(struct layout *layout, struct execd_error *error)
     return rc;
 }
 
-int layout_build(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+int layout_build(struct sandbox *sandbox, size_t grants, int channel, struct execd_error *error)
 {
-    struct layout layout = {sandbox,         &sandbox->policy->grants[grants],
-                            grants,          .root_fd = -1,
-                            .mended_fd = -1, .path = "/"};
+    struct layout layout = {
+        sandbox,         &sandbox->policy->grants[grants], grants,     .root_fd = -1,
+        .mended_fd = -1, .stores.channel = channel,        .path = "/"};
     int rc = run(&layout, error);
 
     if (rc < 0)

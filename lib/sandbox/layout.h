@@ -5,8 +5,9 @@
 
 #include "sandbox/state.h"
 
-/* Call in a new mount namespace. Mounts the view over the root, and returns a descriptor of it. */
-int layout_build(struct sandbox *sandbox, size_t grants, struct execd_error *error);
+/* Call in a new mount namespace. Mounts the view over the root, and returns a descriptor of it.
+ * The stores come on `channel`, from stores_lend. */
+int layout_build(struct sandbox *sandbox, size_t grants, int channel, struct execd_error *error);
 
 /* Call in the supervisor's own namespace. Covers again what has lost its cover in a built view. */
 int layout_mend(struct sandbox *sandbox, size_t grants, int mount_fd, int root_fd,

@@ -3,7 +3,7 @@
 #ifndef SANDBOX_PLACE_H
 #define SANDBOX_PLACE_H
 
-#include "sandbox/state.h"
+#include "sandbox/stores.h"
 
 /* A mount on the way to the rule in hand. */
 struct level {
@@ -21,6 +21,7 @@ struct layout {
     int root_fd;
     int stage_fd;  /* as this namespace has it; relative names start there */
     int mended_fd; /* the namespace, if this is not its first layout */
+    struct store_loan stores;
     struct level *level;
     const char *path;    /* for the error */
     struct buffer notes; /* on withheld settings, each with a NUL after it */

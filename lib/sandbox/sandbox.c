@@ -192,6 +192,9 @@ int sandbox_finish(struct sandbox *sandbox, struct execd_error *error)
 {
     int rc = view_finish(sandbox, POLICY_FLOOR, error);
 
+    /* A single job's shell adds its streams to the ruleset, so no later keeper may have that. */
+    if (sandbox->policy->single_job && sandbox->policy->isolation == POLICY_NAMESPACES)
+        io_close(&sandbox->views[POLICY_FLOOR].fds.ruleset_fd);
     sandbox->ready = rc == 0;
     if (sandbox->ready && sandbox->watch)
         watch_announce_ready(sandbox->watch);

@@ -121,6 +121,7 @@ struct sandbox_process {
     const char *cwd; /* SANDBOX_NOWHERE_PATH stands in if it is out of reach; may be NULL */
     const struct rlimit *limits; /* all of them; the grants and the caller's own are ceilings */
     uint64_t most_processes;     /* of the job or the launch, or 0 */
+    bool is_shell;
 };
 
 /* Joins the view, drops capabilities, and applies Landlock, seccomp and the limits. The caller may

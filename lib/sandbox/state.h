@@ -28,10 +28,10 @@ struct view {
     struct sandbox_view fds;
     int broker_fd;
     pid_t builder;
-    int outcome_fd; /* from the builder, until the view is finished; else -1 */
+    int channel; /* to the builder, until the view is finished; else -1 */
 };
 
-#define VIEW_NONE ((struct view){{-1, -1, -1}, .broker_fd = -1, .outcome_fd = -1})
+#define VIEW_NONE ((struct view){{-1, -1, -1}, .broker_fd = -1, .channel = -1})
 
 struct sandbox {
     const struct policy *policy;
@@ -77,8 +77,8 @@ int network_finish(struct network_maker **maker);
 
 /* ---- view.c ---- */
 
-/* Sets the view's mount_fd and ruleset_fd, and starts a process that fills both. Neither may be
- * used until view_finish has succeeded; that does nothing if no view is being built. */
+/* Sets the view's mount_fd and ruleset_fd, and starts a process that makes the mounts. Neither may
+ * be used until view_finish has succeeded; that does nothing if no view is being built. */
 int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error);
 int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error);
 

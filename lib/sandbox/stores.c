@@ -15,6 +15,7 @@
 #include "policy/stamp.h"
 #include "sandbox/files.h"
 #include "sandbox/lasting.h"
+#include "sandbox/mounts.h"
 #include "sandbox/overlay.h"
 #include "sandbox/projects.h"
 
@@ -154,7 +155,7 @@ static void forget_if_replaced(struct sandbox *sandbox)
         stores->bases[i].path = "";
 }
 
-int stores_prepare(struct sandbox *sandbox)
+static int mount_stores(struct sandbox *sandbox)
 {
     const struct policy_grants *floor = floor_of(sandbox);
     struct stores *stores = sandbox->stores;
@@ -180,6 +181,50 @@ const char *stores_source(const struct sandbox *sandbox, const struct policy_rul
     const char *source = sandbox->stores->shown[rule - floor_of(sandbox)->rules].source;
 
     return source && sandbox->outer ? rule->path : source; /* a layer has an overlay in place */
+}
+
+int stores_lend(struct sandbox *sandbox, int channel, struct execd_error *error)
+{
+    const struct policy_grants *floor = floor_of(sandbox);
+    struct buffer numbers = {0};
+    int copies[MESSAGE_MAX_FDS - 1], rc = sandbox->outer ? 0 : mount_stores(sandbox);
+    size_t count = 0;
+
+    for (size_t i = 0; rc == 0 && i < floor->rule_count && count < COUNT_OF(copies); i++) {
+        const char *source = stores_source(sandbox, &floor->rules[i]);
+        int copy =
+            source ? mounts_copy(AT_FDCWD, source,
+                                 MOUNTS_WRITABLE | MOUNTS_SHALLOW | MOUNTS_DIRECTORY, &(mode_t){0})
+                   : -ENOENT;
+
+        if (copy >= 0) {
+            copies[count++] = copy;
+            pack_number(&numbers, i);
+        } else if (!path_is_missing(copy)) { /* else the user has deleted it */
+            rc = copy;
+        }
+    }
+    if (rc == 0)
+        rc = message_send(channel, 0, &numbers, copies, count);
+    io_close_all(copies, count);
+    buffer_free(&numbers);
+    /* A builder that has left needed none, or has said why. */
+    return rc == 0 || rc == -EPIPE || rc == -ECONNRESET
+               ? 0
+               : error_system(error, rc, "cannot mount the tools' stores in the sandbox");
+}
+
+int stores_borrow(struct store_loan *loan, struct arena *arena, size_t rule)
+{
+    int rc = loan->received ? 0 : message_receive(loan->channel, arena, &loan->message, 0);
+    struct unpack numbers = loan->message.body;
+
+    loan->received = true;
+    for (size_t i = 0; rc == 0 && i < loan->message.fd_count; i++) {
+        if (unpack_number(&numbers) == rule)
+            return io_take(&loan->message.fds[i]);
+    }
+    return rc < 0 ? rc : -ENOENT;
 }
 
 static bool refresh(size_t number, const char *suffix)

@@ -5,12 +5,14 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/message.h"
 #include "policy/path.h"
 #include "sandbox/covers.h"
 #include "sandbox/landlock.h"
@@ -30,7 +32,9 @@ struct space {
     struct space *next;
 };
 
-/* What the process that builds a view reports, in one write to a pipe. */
+/* A builder reports twice, unless it fails: with the view's root once that is furnished, and when
+ * the host's root is gone. The kernel takes long over that, and the supervisor meanwhile adds the
+ * Landlock rules and the covers. */
 struct outcome {
     int rc;
     unsigned staged;
@@ -46,18 +50,21 @@ static int enter_root(int root_fd)
 }
 
 /* Runs in the new namespace. */
-static int furnish(struct sandbox *sandbox, size_t grants, struct execd_error *error)
+static _Noreturn void build(struct sandbox *sandbox, size_t grants, int channel)
 {
-    int ruleset_fd = sandbox->views[grants].fds.ruleset_fd;
-    int rc = layout_build(sandbox, grants, error);
+    struct outcome outcome = {0};
+    int rc, root_fd = layout_build(sandbox, grants, channel, &outcome.error);
+    struct message_out report = {
+        .data = &outcome, .length = sizeof(outcome), .fds = &root_fd, .fd_count = root_fd >= 0};
 
-    if (rc < 0)
-        return rc;
-    if ((rc = enter_root(rc)) < 0)
-        return namespaces_refused(error, rc, "change to the sandbox's root");
-    if (ruleset_fd >= 0 && (rc = landlock_fill(sandbox, grants, ruleset_fd)) < 0)
-        return error_system(error, rc, "cannot fill the Landlock ruleset");
-    return 0;
+    outcome.rc = MIN(root_fd, 0);
+    outcome.staged = sandbox->staged;
+    if (message_post(channel, &report) < 0 || root_fd < 0)
+        _exit(1);
+    if ((rc = enter_root(root_fd)) < 0)
+        outcome.rc = namespaces_refused(&outcome.error, rc, "change to the sandbox's root");
+    report.fd_count = 0;
+    _exit(message_post(channel, &report) < 0);
 }
 
 static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_error *error)
@@ -67,31 +74,30 @@ static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_err
 
     if ((view->fds.mount_fd = io_own(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC))) < 0)
         return error_system(error, view->fds.mount_fd, "cannot open the view's namespace");
-    /* A shell that is passed a file or a terminal makes its own, so one job's is left to it. */
+    /* That of a single job's floor is for its first keeper alone: see sandbox_finish. */
     if (!sandbox->policy->grants[grants].wrapped &&
-        !(grants == POLICY_FLOOR && sandbox->policy->single_job) &&
+        !(grants == POLICY_FLOOR && sandbox->policy->single_job && sandbox->ready) &&
         (view->fds.ruleset_fd = landlock_create(sandbox, grants)) < 0)
         return error_system(error, view->fds.ruleset_fd, "cannot make the Landlock ruleset");
-    int rc = io_pipe(ends);
+    int rc = io_socket_pair(SOCK_SEQPACKET, ends);
     if (rc == 0 && (view->builder = fork()) < 0)
         rc = -errno;
     if (rc == 0 && view->builder == 0) {
-        struct outcome outcome = {0};
-
-        outcome.rc = furnish(sandbox, grants, &outcome.error);
-        outcome.staged = sandbox->staged;
-        _exit(io_write_all(ends[1], &outcome, sizeof(outcome)) < 0);
+        close(ends[0]);
+        build(sandbox, grants, ends[1]);
     }
-    view->outcome_fd = ends[0];
+    view->channel = ends[0];
     io_close(&ends[1]);
     return rc < 0 ? error_system(error, rc, "cannot start building a view") : 0;
 }
 
-static void abandon(struct view *view)
+/* The supervisor's loop reaps the builder. */
+static void abandon(struct sandbox *sandbox, struct view *view)
 {
+    sandbox->staged += UINT16_MAX; /* past the names that it may have used */
     io_close(&view->fds.mount_fd);
     io_close(&view->fds.ruleset_fd);
-    io_close(&view->outcome_fd);
+    io_close(&view->channel);
 }
 
 void view_rejoin(int namespace_fd, int type)
@@ -127,32 +133,25 @@ int view_begin(struct sandbox *sandbox, size_t grants, struct execd_error *error
 
     if (rc < 0)
         return rc;
-    if (grants == POLICY_FLOOR && !sandbox->outer && stores_prepare(sandbox) < 0)
-        return error_no_memory(error);
     if (unshare(CLONE_NEWNS) < 0)
         return namespaces_refused(error, errno, "create a mount namespace");
     rc = fork_builder(sandbox, grants, error);
     view_leave(sandbox);
+    if (rc == 0 && grants == POLICY_FLOOR)
+        rc = stores_lend(sandbox, sandbox->views[grants].channel, error);
     if (rc < 0)
-        abandon(&sandbox->views[grants]);
+        abandon(sandbox, &sandbox->views[grants]);
     return rc;
 }
 
-/* The supervisor's loop reaps the builder. */
-static int await_builder(struct sandbox *sandbox, struct view *view, struct execd_error *error)
+static int amend(struct sandbox *sandbox, const struct space *space, int root_fd, bool rules,
+                 struct execd_error *error)
 {
-    struct outcome outcome;
+    int rc = covers_apply(sandbox, space->grants, space->mount_fd, root_fd, error);
 
-    while (io_wait(view->outcome_fd, POLLIN, clock_after_ms(NUDGE_MS)) == 0)
-        kill(view->builder, SIGCONT);
-    if (read(view->outcome_fd, &outcome, sizeof(outcome)) != sizeof(outcome)) {
-        sandbox->staged += UINT16_MAX; /* past the names that it may have used */
-        return error_set(error, ECHILD, "the process that builds a view has died");
-    }
-    sandbox->staged = outcome.staged;
-    if (outcome.rc < 0 && error)
-        *error = outcome.error;
-    return outcome.rc;
+    return rc == 0 && (rules || covers_hide_rules(sandbox))
+               ? layout_mend(sandbox, space->grants, space->mount_fd, root_fd, error)
+               : rc;
 }
 
 static int mend(struct sandbox *sandbox, const struct space *space, bool rules,
@@ -165,31 +164,69 @@ static int mend(struct sandbox *sandbox, const struct space *space, bool rules,
 
     view_leave(sandbox);
     int rc = root_fd < 0 ? error_system(error, root_fd, "cannot enter a view")
-                         : covers_apply(sandbox, space->grants, space->mount_fd, root_fd, error);
-    if (rc == 0 && (rules || covers_hide_rules(sandbox)))
-        rc = layout_mend(sandbox, space->grants, space->mount_fd, root_fd, error);
+                         : amend(sandbox, space, root_fd, rules, error);
     io_close(&root_fd);
     return rc;
+}
+
+/* Takes the builder's next report, and the root if it has that. */
+static int await_builder(struct view *view, struct outcome *outcome, int *root_fd,
+                         struct execd_error *error)
+{
+    struct arena arena = {0};
+    struct message report;
+
+    while (io_wait(view->channel, POLLIN, clock_after_ms(NUDGE_MS)) == 0)
+        kill(view->builder, SIGCONT);
+    int rc = message_receive(view->channel, &arena, &report, 0);
+    if (rc == 0) {
+        memcpy(outcome, report.body.next, sizeof(*outcome));
+        if (report.fd_count)
+            *root_fd = report.fds[0];
+    }
+    arena_free(&arena);
+    if (rc == -EPIPE)
+        return error_set(error, ECHILD, "the process that builds a view has died");
+    if (rc < 0)
+        return error_system(error, rc, "cannot hear from the process that builds a view");
+    if (outcome->rc < 0 && error)
+        *error = outcome->error;
+    return outcome->rc;
+}
+
+static int complete(struct sandbox *sandbox, const struct space *space, struct execd_error *error)
+{
+    struct view *view = &sandbox->views[space->grants];
+    struct outcome outcome = {.staged = sandbox->staged};
+    int root_fd = -1, ruleset_fd = view->fds.ruleset_fd;
+    int rc = await_builder(view, &outcome, &root_fd, error);
+
+    sandbox->staged = outcome.staged;
+    if (rc == 0 && ruleset_fd >= 0 &&
+        (rc = landlock_fill(sandbox, space->grants, root_fd, ruleset_fd)) < 0)
+        rc = error_system(error, rc, "cannot fill the Landlock ruleset");
+    if (rc == 0)
+        rc = amend(sandbox, space, root_fd, false, error);
+    io_close(&root_fd);
+    return rc < 0 ? rc : await_builder(view, &outcome, &root_fd, error);
 }
 
 int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
     struct view *view = &sandbox->views[grants];
 
-    if (view->outcome_fd < 0)
+    if (view->channel < 0)
         return 0;
-    int rc = await_builder(sandbox, view, error);
     struct space space = {grants, view->fds.mount_fd, false, sandbox->spaces};
-    if (rc == 0)
-        rc = mend(sandbox, &space, false, error);
+    int rc = complete(sandbox, &space, error);
     struct space *made = rc < 0 ? NULL : malloc(sizeof(*made));
     if (!sandbox->outer)
         watch_accept_mount_points(sandbox->watch);
     if (!made) {
-        abandon(view);
+        abandon(sandbox, view);
         return rc < 0 ? rc : error_no_memory(error);
     }
-    io_close(&view->outcome_fd);
+    io_close(&view->channel);
     *made = space;
     sandbox->spaces = made;
     return 0;
