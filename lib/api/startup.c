@@ -48,7 +48,7 @@ static bool await(const struct embedded *sandbox, int fd)
     return true;
 }
 
-void embedded_stop(struct embedded *sandbox)
+static void ask_to_stop(struct embedded *sandbox)
 {
     if (sandbox->channel >= 0)
         message_post(sandbox->channel,
@@ -56,6 +56,11 @@ void embedded_stop(struct embedded *sandbox)
     io_close(&sandbox->channel);
     io_close_all(sandbox->idle, sandbox->idle_count);
     sandbox->idle_count = 0;
+}
+
+void embedded_stop(struct embedded *sandbox)
+{
+    ask_to_stop(sandbox);
     if (sandbox->pidfd < 0)
         return;
     if (!await(sandbox, sandbox->pidfd))
@@ -237,9 +242,10 @@ void embedded_close(struct execd_sandbox *base)
         io_close(&sandbox->channel);
         io_close(&sandbox->pidfd);
     }
-    embedded_stop(sandbox);
+    ask_to_stop(sandbox);
     sessions_free(&sandbox->sessions);
     io_close(&sandbox->audit_fd);
     arena_free(&sandbox->arena);
+    embedded_stop(sandbox);
     free(sandbox);
 }

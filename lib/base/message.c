@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/macros.h"
 
 enum {
     CROWD_PATIENCE_MS = 10000
@@ -172,4 +173,25 @@ void message_close(struct message *message)
 {
     io_close_all(message->fds, message->fd_count);
     message->fd_count = 0;
+}
+
+/* A socket that only its own queue refers to is freed by the kernel's collector, along with what
+ * else is queued there. The last close of a socket starts that. */
+void message_close_later(int *fds, size_t count)
+{
+    int ends[2], queued[MESSAGE_MAX_FDS - 1];
+    struct message_out out = {.fds = queued, .flags = MSG_DONTWAIT};
+
+    for (size_t i = 0; i < count && out.fd_count + 1 < COUNT_OF(queued); i++) {
+        if (fds[i] >= 0)
+            queued[out.fd_count++] = fds[i];
+    }
+    if (out.fd_count == 0)
+        return;
+    if (io_socket_pair(SOCK_SEQPACKET, ends) == 0) {
+        queued[out.fd_count++] = ends[1];
+        message_post(ends[0], &out);
+    }
+    io_close_all(fds, count);
+    io_close_all(ends, 2);
 }

@@ -44,4 +44,8 @@ int message_receive(int socket, struct arena *arena, struct message *message, in
 
 void message_close(struct message *message);
 
+/* Closes descriptors whose last close is slow, and leaves the wait to a kernel worker. Their locks
+ * last until it has run, some milliseconds later. Any may be -1. */
+void message_close_later(int *fds, size_t count);
+
 #endif

@@ -3,13 +3,21 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/io.h"
+#include "base/message.h"
 #include "policy/path.h"
 #include "sandbox/files.h"
+
+#define LITTER_PATH "stores/" LASTING_LITTER
+
+enum {
+    MAX_HELD = 8
+};
 
 /* Format 1 led these tools to directories in the cache. */
 static const char *const moves[][2] = {
@@ -152,16 +160,37 @@ int lasting_hold(const struct policy *policy, struct execd_error *error)
     return rc < 0 ? error_system(error, rc, "cannot lock %s", path) : rc;
 }
 
+int lasting_discard(const char *state_dir, int directory_fd, const char *name)
+{
+    struct arena arena = {0};
+    const char *litter = path_join(&arena, state_dir, LITTER_PATH);
+    const char *place = text_printf(&arena, "%s/%x", litter, arc4random());
+    int rc = renameat(directory_fd, name, AT_FDCWD, place) < 0 ? -errno : 0;
+
+    if (rc == -ENOENT && mkdir(litter, 0700) == 0)
+        rc = renameat(directory_fd, name, AT_FDCWD, place) < 0 ? -errno : 0;
+    arena_free(&arena);
+    return rc;
+}
+
+/* A directory's blocks are freed, which can wait for the disk, only once nothing in it is open. */
 void lasting_tidy(const struct policy *policy)
 {
     char path[PATH_MAX];
+    int held[MAX_HELD];
+    size_t count = 0;
 
     if (!policy->state_dir)
         return;
-    snprintf(path, sizeof(path), "%s/stores/" LASTING_LITTER, policy->state_dir);
+    snprintf(path, sizeof(path), "%s/" LITTER_PATH, policy->state_dir);
     DIR *litter = files_open(AT_FDCWD, path);
-    for (const struct dirent *entry; litter && (entry = files_next(litter));)
+    for (const struct dirent *entry; litter && (entry = files_next(litter));) {
+        snprintf(path, sizeof(path), "%s/incompat/volatile", entry->d_name);
+        if (count < COUNT_OF(held) && (held[count++] = path_open(dirfd(litter), path, O_PATH)) < 0)
+            held[count - 1] = path_open(dirfd(litter), entry->d_name, O_PATH);
         files_remove(dirfd(litter), entry->d_name);
+    }
     if (litter)
         closedir(litter);
+    message_close_later(held, count);
 }

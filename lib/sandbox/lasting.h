@@ -23,8 +23,10 @@ int lasting_make(const struct policy *policy, struct execd_error *error);
  * removed. Returns the descriptor, or -errno with `error` filled in. */
 int lasting_hold(const struct policy *policy, struct execd_error *error);
 
-/* Removes what earlier overlays have left. That can wait for the disk, so it is best done once
- * jobs can start. */
+/* Moves a directory to the litter. Returns 0 or -errno, which is -EXDEV from another mount. */
+int lasting_discard(const char *state_dir, int directory_fd, const char *name);
+
+/* Removes the litter of earlier sandboxes. That is best done once jobs can start. */
 void lasting_tidy(const struct policy *policy);
 
 /* Whether another sandbox holds it too. */

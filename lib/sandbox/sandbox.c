@@ -226,21 +226,15 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
 }
 
 /* Whoever drops the last reference to a mount namespace, or to inotify, waits for it to be taken
- * down. A socket that only its own queue refers to is freed by a kernel worker, along with what
- * else is queued there. */
+ * down. */
 void sandbox_close(const struct sandbox *sandbox, int slow_fd)
 {
-    int ends[2];
+    int slow[] = {sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd,
+                  watch_fd(sandbox->watch), slow_fd};
 
     if (sandbox->lasting_fd >= 0)
         futimens(sandbox->lasting_fd, NULL); /* its last use */
-    if (sandbox->views[POLICY_FLOOR].fds.mount_fd < 0 || io_socket_pair(SOCK_SEQPACKET, ends) < 0)
-        return;
-    int slow[] = {ends[1], sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd,
-                  watch_fd(sandbox->watch), slow_fd};
-    message_send(ends[0], 0, NULL, slow, COUNT_OF(slow) - (slow_fd < 0));
-    /* The last close of all starts the worker. */
-    close_range(STDERR_FILENO + 1, ~0U, 0);
+    message_close_later(slow, COUNT_OF(slow));
 }
 
 int sandbox_host_proc_fd(const struct sandbox *sandbox)

@@ -10,6 +10,7 @@
 
 #include "base/io.h"
 #include "policy/stamp.h"
+#include "sandbox/lasting.h"
 #include "workdir/gitlock.h"
 
 enum {
@@ -160,9 +161,18 @@ int divert_link(struct arena *arena, const char *path, const struct content *con
     return rc;
 }
 
+static bool is_ours(const char *entry, const char *name)
+{
+    return text_after(entry, name) || text_after(entry, DISK_MARK);
+}
+
 /* A git that followed the link just before must fail to lock, and not write where nobody reads. So
- * the folder loses its name while the lock is still in it. */
-static void put_back(struct arena *arena, int parent, int folder, const char *name)
+ * the folder loses its name while the lock is still in it.
+ *
+ * To remove what a view has a mount on makes the kernel wait for all processors, and to move it
+ * does not. So with a `state_dir`, the link and the folder go to its litter. */
+static void put_back(struct arena *arena, int parent, int folder, const char *name,
+                     const char *state_dir)
 {
     const char *old = divert_folder(arena, name), *gone = text_printf(arena, "%s-old", old);
     struct list names = {0};
@@ -172,7 +182,8 @@ static void put_back(struct arena *arena, int parent, int folder, const char *na
     bool linked = has_link(arena, parent, name);
     if (linked && gitlock_take(arena, folder, name) < 0)
         return;
-    if (linked && renameat(folder, name, parent, name) < 0 &&
+    if (linked && (!state_dir || renameat2(folder, name, parent, name, RENAME_EXCHANGE) < 0) &&
+        renameat(folder, name, parent, name) < 0 &&
         (errno != ENOENT || unlinkat(parent, name, 0) < 0)) {
         unlinkat(folder, gitlock_name(arena, name), 0);
         return;
@@ -180,8 +191,13 @@ static void put_back(struct arena *arena, int parent, int folder, const char *na
     if (renameat(parent, old, parent, gone) < 0)
         gone = old;
     path_list_at(arena, folder, ".", &names);
+    bool litter = state_dir && names.count;
+    for (size_t i = 0; i < names.count; i++)
+        litter &= is_ours(names.items[i], name);
+    if (litter && lasting_discard(state_dir, parent, gone) == 0)
+        return;
     for (size_t i = 0; i < names.count; i++) {
-        if (text_after(names.items[i], name) || text_after(names.items[i], DISK_MARK))
+        if (is_ours(names.items[i], name))
             unlinkat(folder, names.items[i], 0);
     }
     unlinkat(parent, gone, AT_REMOVEDIR);
@@ -193,7 +209,7 @@ void divert_undo(struct arena *arena, const char *path)
     int parent = folder < 0 ? folder : disk_open_parent(arena, path);
 
     if (parent >= 0)
-        put_back(arena, parent, folder, path_name(path));
+        put_back(arena, parent, folder, path_name(path), NULL);
     io_close(&parent);
     io_close(&folder);
 }
@@ -214,7 +230,7 @@ void divert_release(struct arena *arena, struct diversions *diversions, bool all
         flock(item.fd, LOCK_UN);
         int parent = path_open(item.fd, "..", O_PATH | O_DIRECTORY);
         if (parent >= 0)
-            put_back(arena, parent, item.fd, item.name);
+            put_back(arena, parent, item.fd, item.name, all ? diversions->state_dir : NULL);
         io_close(&parent);
         io_close(&item.fd);
     }

@@ -14,6 +14,7 @@
 struct diversions {
     struct diversion *items;
     size_t count;
+    const char *state_dir; /* whose litter takes them at the end, or NULL */
 };
 
 const char *divert_folder(struct arena *arena, const char *path);
