@@ -50,8 +50,11 @@ const char *const *loader_git_configs(struct loader *loader)
     static const char *const configs[] = {"/etc/gitconfig", "$XDG_CONFIG_HOME/git/config",
                                           "~/.gitconfig"};
     const char *chosen = loader_path_variable("GIT_CONFIG_GLOBAL");
+    const char *system = loader_path_variable("GIT_CONFIG_SYSTEM");
     struct list paths = {0};
 
+    if (system)
+        list_add(loader->arena, &paths, text_printf(loader->arena, "%s", system));
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         const char *path = loader_expand(loader, configs[i], NULL, EXPAND_PATH);
 

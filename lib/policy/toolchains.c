@@ -12,7 +12,7 @@ struct group {
 };
 
 static const struct group groups[] = {
-    {"git_config", WORDS(NULL), WORDS("GIT_CONFIG_GLOBAL")},
+    {"git_config", WORDS(NULL), WORDS("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")},
     {"mise_manager",
      WORDS("$XDG_DATA_HOME/mise", "$XDG_CONFIG_HOME/mise", "~/.local/bin/mise",
            "$XDG_STATE_HOME/mise"),
@@ -88,7 +88,9 @@ static void grant_homes(struct loader *loader, const struct group *group, const 
         const char *home = loader_path_variable(*name);
 
         list_add(loader->arena, &loader->passed_vars, *name);
-        if (home)
+        /* These name settings, of which jobs get a copy without the credentials. */
+        if (home && !text_after(*name, "GIT_CONFIG_") &&
+            (origin != on_path || strcmp(*name, "MISE_CONFIG_DIR") != 0))
             grant(loader, text_printf(loader->arena, "%s", home), origin);
     }
 }

@@ -57,11 +57,13 @@ static void withhold_unmounted(struct loader *loader, struct wish wish)
 {
     if (loader_floor_access(loader, wish.path))
         loader_add_resolved(loader, &loader->denied, wish);
+    const char *system = loader_path_variable("GIT_CONFIG_SYSTEM");
+    system = path_resolve(loader->arena, system ? system : "/etc", NULL);
     /* Git stops at a file that it cannot read. */
     if (wish.detail == SETTINGS_GIT)
         list_add_new(loader->arena, &loader->set_vars,
-                     path_within(wish.path, "/etc") ? "GIT_CONFIG_NOSYSTEM=1"
-                                                    : "GIT_CONFIG_GLOBAL=/dev/null");
+                     system && path_within(wish.path, system) ? "GIT_CONFIG_NOSYSTEM=1"
+                                                              : "GIT_CONFIG_GLOBAL=/dev/null");
 }
 
 static bool is_granted_as_it_is(const struct loader *loader, const char *path)

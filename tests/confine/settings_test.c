@@ -117,6 +117,14 @@ static const struct scenario scenarios[] = {
      "run 'grep -rl kept ~ | wc -l'; try 'grep -r S3CR3T ~'\n",
      "7\nno\n"},
 
+    {"settings_that_a_variable_has_moved",
+     FILES "export GIT_CONFIG_GLOBAL=~/a GIT_CONFIG_SYSTEM=~/b npm_config_userconfig=~/c PIP_CONFIG_FILE=~/d\n"
+     "export MISE_CONFIG_DIR=~/mise; for f in a b c d mise/config.toml; do\n"
+     "  printf '[a]\\nkept=1\\npassword=\"S3CR3T\"\\n' | put ~/$f; done; echo S3CR3T >~/mise/.env\n"
+     "run 'grep -rl kept ~ | wc -l; git config --get-all a.kept'; try 'grep -r S3CR3T ~'\n"
+     "try --isolation landlock 'git config -l'\n",
+     "5\n1\n1\nno\nyes\n"},
+
     {"certificates_that_settings_name_are_read_unless_they_hold_a_key",
      "echo trusted >~/a.pem; echo 'BEGIN PRIVATE KEY' >~/b.pem; echo 'cafile=~/b.pem' >~/.npmrc\n"
      "git config --global http.https://example.com.sslCAInfo '~/a.pem'; run 'cat ~/a.pem'; try 'cat ~/b.pem'\n",
