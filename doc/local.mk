@@ -6,7 +6,7 @@ dist_man5_MANS = doc/agent-sandbox-profile.5
 include doc/apparmor/local.mk
 
 exampledir = $(docdir)/examples
-dist_example_DATA = doc/examples/embed.c doc/examples/event_loop.c doc/examples/run.py \
+dist_example_DATA = doc/examples/embed.c doc/examples/event_loop.c \
 	doc/examples/sample.cases doc/examples/tap.c
 
 completiondir = $(datadir)/bash-completion/completions
