@@ -1,6 +1,7 @@
 #include "keeper/limits.h"
 
 #include <signal.h>
+#include <sys/shm.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -13,6 +14,16 @@ static bool has_namespaces(const struct keeper *keeper)
     return keeper->setup->policy->isolation == POLICY_NAMESPACES;
 }
 
+/* A System V segment is like a file in /dev/shm: it holds memory with no process attached. */
+static uint64_t segment_bytes(const struct keeper *keeper)
+{
+    struct shm_info info;
+
+    if (!has_namespaces(keeper) || shmctl(0, SHM_INFO, (void *)&info) < 0)
+        return 0;
+    return (info.shm_rss + info.shm_swp) * (uint64_t)getpagesize();
+}
+
 /* All that an ephemeral job writes is in memory, and is its own. */
 static uint64_t shm_used_bytes(const struct keeper *keeper)
 {
@@ -23,7 +34,7 @@ static uint64_t shm_used_bytes(const struct keeper *keeper)
             ? !job->layer.views || fstatfs(job->layer.fds[LAYER_FILES], &system) < 0
             : statfs(sandbox_shm_path(keeper->setup->sandbox), &system) < 0)
         return 0;
-    return (system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize;
+    return (system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize + segment_bytes(keeper);
 }
 
 void limits_begin(struct keeper *keeper)

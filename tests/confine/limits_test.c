@@ -35,6 +35,15 @@ static const struct scenario scenarios[] = {
      "verdict --max-memory 96M \"$(hog 1 \"$write; time.sleep(60)\")\"\n",
      "137 limit memory\n137 limit memory\n"},
 
+    {"detached_segments_count",
+     VERDICT
+     "fill='import ctypes as t; c = t.CDLL(None); c.shmat.restype = p = t.c_void_p\n"
+     "for _ in range(16): at = p(c.shmat(c.shmget(0, len(b), 0o600), None, 0)); t.memmove(at, b, len(b)); c.shmdt(at)\n"
+     "time.sleep(60)'\n"
+     "verdict --max-memory 96M \"$(hog 8 \"$fill\")\"\n"
+     "verdict --ephemeral --max-memory 96M \"$(hog 8 \"$fill\")\"\n",
+     "137 limit memory\n137 limit memory\n"},
+
     {"the_peak_is_that_of_the_whole_job",
      VERDICT
      "run --report ../r \"for i in 1 2 3; do $(hog 32 'open(\"/tmp/n\", \"a\").write(\"x\"); time.sleep(60)') &\n"
