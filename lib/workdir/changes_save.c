@@ -51,13 +51,59 @@ static int open_folder(struct arena *arena, int top_fd, const char *path, size_t
     return fd;
 }
 
-static int save(const struct changes *changes, const struct change *change, int top_fd)
-{
-    const char *path = change->listed.path, *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    int fd = open_folder(changes->arena, top_fd, path, slash ? (size_t)(slash - path) : 0);
-    int rc = fd < 0 ? fd : *name ? files_copy(changes->layer_fd, change->source, fd, name) : 0;
+/* The first saved path of each file that has several names. */
+struct original {
+    ino_t inode;
+    const char *path;
+};
 
+/* Copying each name would let a job fill the disk from within its limit on memory. */
+static const char *saved_already(const struct changes *changes, const struct change *change,
+                                 struct buffer *originals)
+{
+    const struct original *known = (const void *)originals->data;
+    struct stat status;
+
+    if (fstatat(changes->layer_fd, change->source, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(status.st_mode) || status.st_nlink < 2)
+        return NULL;
+    for (size_t i = 0; i < originals->length / sizeof(*known); i++) {
+        if (known[i].inode == status.st_ino)
+            return known[i].path;
+    }
+    buffer_append(originals, &(struct original){status.st_ino, change->listed.path},
+                  sizeof(*known));
+    return NULL;
+}
+
+static int open_parent(struct arena *arena, int top_fd, const char *path, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+
+    *name = slash ? slash + 1 : path;
+    return open_folder(arena, top_fd, path, slash ? (size_t)(slash - path) : 0);
+}
+
+static int make_link(struct arena *arena, int top_fd, const char *original, int fd,
+                     const char *name)
+{
+    const char *first;
+    int from = open_parent(arena, top_fd, original, &first);
+    int rc = from < 0 ? from : linkat(from, first, fd, name, 0) < 0 ? -errno : 0;
+
+    io_close(&from);
+    return rc;
+}
+
+static int save(const struct changes *changes, const struct change *change, int top_fd,
+                struct buffer *originals)
+{
+    const char *name, *original = saved_already(changes, change, originals);
+    int fd = open_parent(changes->arena, top_fd, change->listed.path, &name), rc = MIN(fd, 0);
+
+    if (rc == 0 && *name)
+        rc = original ? make_link(changes->arena, top_fd, original, fd, name)
+                      : files_copy(changes->layer_fd, change->source, fd, name);
     io_close(&fd);
     return rc;
 }
@@ -65,6 +111,7 @@ static int save(const struct changes *changes, const struct change *change, int 
 int changes_save(const struct changes *changes, int directory_fd, struct list *skipped,
                  const char **failed)
 {
+    struct buffer originals = {.arena = changes->arena};
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < changes->count; i++) {
@@ -73,7 +120,7 @@ int changes_save(const struct changes *changes, int directory_fd, struct list *s
 
         *failed = change->listed.path;
         if (change->source && !obeyed)
-            rc = save(changes, change, directory_fd);
+            rc = save(changes, change, directory_fd, &originals);
         else if (obeyed &&
                  (!skipped->count || strcmp(skipped->items[skipped->count - 1], obeyed) != 0))
             list_add(changes->arena, skipped, obeyed);

@@ -131,6 +131,11 @@ static const struct scenario scenarios[] = {
      "done | sort -u\n",
      "0\n2\n755\nbare/objects:d bare:d big:f d/e:d d:d l:l old:f x:f\n"},
 
+    {"a_file_with_several_names_is_saved_once",
+     "run --ephemeral --save-changes ../out 'mkdir d; echo 1 >d/a; ln d/a b; ln b d/c; echo 2 >e; ln e f'\n"
+     "cd ../out; stat -c %h b d/a d/c e f | xargs; cat d/c f\n",
+     "3 3 3 2 2\n1\n2\n"},
+
     {"a_bad_place_for_changes_is_refused_before_the_job",
      "repo; mkdir ../elsewhere; run 'ln -s ../elsewhere planted'; touch f\n"
      "save() { says \"$1\" run --ephemeral --save-changes \"$2\" 'echo ran; >pre-push'; }\n"
