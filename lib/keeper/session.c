@@ -13,7 +13,8 @@
 
 /* A line that was meant for one directory could do harm in another. But the session must not be
  * stuck, so it moves to the nearest that is left. */
-static _Noreturn void retreat(struct link *link, char *cwd, const struct shell_session *session)
+static _Noreturn void retreat(struct link *link, char *cwd, const struct shell_session *session,
+                              bool ephemeral)
 {
     struct buffer note = {0};
 
@@ -23,7 +24,8 @@ static _Noreturn void retreat(struct link *link, char *cwd, const struct shell_s
     while (slash && slash > cwd && (*slash = '\0', chdir(cwd) < 0))
         slash = strrchr(cwd, '/');
     const char *place = slash && slash > cwd ? cwd : "/";
-    buffer_printf(&note, "; the session is now in %s", place);
+    if (!ephemeral)
+        buffer_printf(&note, "; the session is now in %s", place);
     link_note(link, buffer_string(&note));
     link_set_cwd(link, place, true);
     link_keep_session(link, session->state_bytes, NULL, 0);
@@ -49,7 +51,7 @@ int session_enter(struct job_spec *spec, int fd, struct link *link, struct shell
     if (!record->head.lines || !spec->cwd_is_default)
         return 0;
     if (chdir(record->text) < 0)
-        retreat(link, record->text, session);
+        retreat(link, record->text, session, spec->options.ephemeral);
     spec->options.cwd = record->text;
     link_set_cwd(link, record->text, true);
     return 0;
@@ -61,10 +63,12 @@ void session_take(struct job *job, const struct unpack *state)
 {
     if (job->fds[SLOT_SESSION] < 0 || job->state == JOB_NONE)
         return;
+    struct unpack piece = *state;
     job->session_state.arena = job->arena;
-    job->session_state.length = 0;
-    if (state->left <= EXECD_MAX_SESSION_BYTES + sizeof(uint64_t))
-        buffer_append(&job->session_state, state->next, state->left);
+    if (unpack_number(&piece) != job->session_state.length)
+        job->session_state.length = 0;
+    if (job->session_state.length + piece.left <= EXECD_MAX_SESSION_BYTES + 4 * sizeof(uint64_t))
+        buffer_append(&job->session_state, piece.next, piece.left);
 }
 
 /* A program that crashes, or loses its reader, has only failed. */
@@ -88,8 +92,9 @@ static void keep(struct keeper *keeper)
                                       : job->spec.options.cwd;
     int rc = !cwd || job->session_state.failed ? -ENOMEM : 0;
     struct unpack change = {.next = job->session_state.data, .left = job->session_state.length};
+    uint64_t whole_bytes = unpack_number(&change);
 
-    if (rc == 0 && change.left &&
+    if (rc == 0 && whole_bytes && whole_bytes == change.left &&
         (rc = session_write(job->fds[SLOT_SESSION], job->result.status, cwd, change)) == 0)
         return;
     /* The next line will count on what this one did, so this must not look like success. */

@@ -227,14 +227,33 @@ void link_note(struct link *link, const char *text)
     buffer_free(&body);
 }
 
+/* It goes in pieces, since one large message would be a file, and so under the job's limit on
+ * files. Each begins with its offset, and the whole with its length. */
 void link_keep_session(struct link *link, size_t kept, const char *rest, size_t length)
 {
-    struct buffer body = {0};
+    struct buffer head = {0}, piece = {0};
+    size_t sent = 0, offset = 0;
+    int rc;
 
-    pack_number(&body, kept);
-    buffer_append(&body, rest, length);
-    message_send(link->fd, WIRE_SESSION, &body, NULL, 0);
-    buffer_free(&body);
+    pack_number(&head, kept);
+    do {
+        size_t count = MIN(length - sent, MESSAGE_INLINE_BYTES - 8 * sizeof(uint64_t));
+
+        piece.length = 0;
+        pack_number(&piece, offset);
+        size_t start = piece.length;
+        if (!sent) {
+            pack_number(&piece, head.length + length);
+            buffer_append(&piece, head.data, head.length);
+        }
+        if (count)
+            buffer_append(&piece, rest + sent, count);
+        rc = head.failed ? -ENOMEM : message_send(link->fd, WIRE_SESSION, &piece, NULL, 0);
+        offset += piece.length - start;
+        sent += count;
+    } while (rc == 0 && sent < length);
+    buffer_free(&head);
+    buffer_free(&piece);
 }
 
 void link_set_cwd(struct link *link, const char *path, bool top)

@@ -53,7 +53,7 @@ enum wire_type {
     /* shell to keeper */
     WIRE_STAGE_PIPE, /* id or 0, label; source, sink, what tells of the writer's end */
     WIRE_NOTE,       /* its text */
-    WIRE_SESSION,    /* how much of the last state's start stays; then, bare, what follows that */
+    WIRE_SESSION,    /* a piece of the state: see link_keep_session */
     WIRE_HOLD,       /* whether a process substitution, ids of pipes; a pidfd */
 
     /* shim or shell to keeper, over a connection */

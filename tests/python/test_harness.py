@@ -24,6 +24,14 @@ def test_ephemeral_jobs(either, work):
     assert (saved / "new").read_text() == "c\n"
 
 
+def test_an_ephemeral_line_does_not_move_its_session(embedded):
+    with embedded.session() as shell:
+        shell.run("mkdir /tmp/d && cd /tmp/d", check=True)
+        result = shell.run("pwd", ephemeral=True)
+        assert result.returncode == 126 and "is now in" not in result.notes[0]
+        assert shell.run("pwd").stdout == b"/tmp/d\n"
+
+
 def test_the_grader(work):
     submissions = {
         "right": ("print(sum(map(int, open('numbers'))))", "ok"),
