@@ -4,9 +4,35 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
+
+enum {
+    NEW_SOCKET_MS = 500,
+    PAUSE_US = 2000,
+};
+
+/* A socket's file appears a moment before its daemon listens, and scripts wait for the file. */
+static int connect_when_ready(int fd, const struct sockaddr_un *address)
+{
+    struct stat status;
+
+    while (TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof(*address))) <
+           0) {
+        if (errno != ECONNREFUSED || stat(address->sun_path, &status) < 0 ||
+            !S_ISSOCK(status.st_mode))
+            return -1;
+        uint64_t made_us =
+            (uint64_t)status.st_mtim.tv_sec * 1000000 + (uint64_t)status.st_mtim.tv_nsec / 1000;
+        if ((clock_read_us(CLOCK_REALTIME) - made_us) / 1000 >= NEW_SOCKET_MS)
+            return -1;
+        usleep(PAUSE_US);
+    }
+    return 0;
+}
 
 int client_dial(const char *path, struct execd_error *error)
 {
@@ -21,7 +47,7 @@ int client_dial(const char *path, struct execd_error *error)
         return error_system(error, fd, "cannot create a socket");
     if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
-        TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))) == 0)
+        connect_when_ready(fd, &address) == 0)
         return fd;
     io_close(&fd);
     return error_system(error, errno == EAGAIN ? ETIMEDOUT : errno, "cannot connect to %s", path);

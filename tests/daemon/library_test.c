@@ -7,7 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -317,6 +319,20 @@ static void test_a_descriptor_that_is_no_mount_namespace_runs_nothing(void **sta
     execd_sandbox_close(sandbox);
 }
 
+static void test_a_socket_that_has_only_just_appeared_is_given_time_to_listen(void **state)
+{
+    (void)state;
+    struct sockaddr_un address = {AF_UNIX, "new"};
+    struct execd_sandbox *sandbox;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    uint64_t start_us = clock_now_us();
+
+    assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+    assert_int_equal(execd_sandbox_connect("new", &sandbox, NULL), -ECONNREFUSED);
+    assert_true(clock_now_us() - start_us > 400000);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -326,6 +342,7 @@ int main(void)
         DAEMON_TEST(test_what_outlives_a_handle_and_a_sandbox),
         DAEMON_TEST(test_a_sandbox_outlasts_a_restart_of_its_daemon),
         DAEMON_TEST(test_finished_records_and_logs_stay_within_their_caps),
+        DAEMON_TEST(test_a_socket_that_has_only_just_appeared_is_given_time_to_listen),
         DAEMON_TEST(test_threads_share_a_sandbox),
         DAEMON_TEST(test_a_daemon_describes_its_options),
         DAEMON_TEST(test_a_descriptor_that_is_no_mount_namespace_runs_nothing),

@@ -278,7 +278,7 @@ static void the_program_has_sessions(void **state)
     assert_fault(SANDBOX("sessions", "end", "my s"), "there is no session my s");
     assert_run(SANDBOX("sessions", "--json"), 0, "[]\n");
 
-    BACKGROUND("--session=s", HOLD "; x=1");
+    BACKGROUND("--session=s", format("%s; x=1", HOLD));
     BACKGROUND("--session=s", "x+=2");
     write_file("go", "");
     assert_run(SANDBOX("exec", "--session=s", "echo $x"), 0, "12\n");
