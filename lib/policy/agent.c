@@ -66,8 +66,8 @@ static void add_state(struct loader *loader, const struct execd_agent *agent)
 {
     struct wishes *floor = &loader->sets[POLICY_FLOOR];
     struct wish fixed = {.source = WISH_OPTION, .origin = "launch: the agent's settings"};
-    struct wish state = {agent->state, LOADER_ALL, WISH_OPTION, "launch: the agent's state",
-                         .lasting = true};
+    struct wish state = {agent->state, LOADER_ALL, WISH_OPTION,
+                         .origin = "launch: the agent's state"};
     const struct wish *added = loader_add(loader, floor, state);
 
     loader->policy->agent_state = added ? added->path : NULL;

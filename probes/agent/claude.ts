@@ -21,10 +21,11 @@ const env = {
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
 };
 
-async function session(ours: string[], theirs: string[], script: (model: Model) => Promise<void>) {
+type Script = (model: Model) => Promise<void>;
+
+async function drive(file: string, words: string[], variables: NodeJS.ProcessEnv, script: Script) {
   const model = new Model();
-  const words = ["claude", ...ours, "--", "-p", "Work.", ...theirs];
-  const child = spawn(program, words, { env, stdio: ["ignore", "ignore", "inherit"] });
+  const child = spawn(file, words, { env: variables, stdio: ["ignore", "ignore", "inherit"] });
   const exit = once(child, "exit");
   const early = exit.then(() => assert.fail("claude ended before the script did"));
 
@@ -32,6 +33,10 @@ async function session(ours: string[], theirs: string[], script: (model: Model) 
   await model.finish();
   assert.deepEqual(await exit, [0, null]);
   model.close();
+}
+
+async function session(ours: string[], theirs: string[], script: Script) {
+  await drive(program, ["claude", ...ours, "--", "-p", "Work.", ...theirs], env, script);
   assert(!running("execd-supervisor"));
 }
 
@@ -42,7 +47,7 @@ function agentOf(model: Model): Agent {
     async write(path, content) {
       succeeded(await model.use("Write", { file_path: `${work}/${path}`, content }));
     },
-    leave: async (command) => captured(await run(command), /`agent-sandbox logs (\w+)`/),
+    leave: async (command) => captured(await run(`sh -c '${command}'`), /`agent-sandbox logs (\w+)`/),
     read: async (job) => succeeded(await run(`agent-sandbox logs ${job}`)),
     async stop(job) {
       succeeded(await run(`agent-sandbox stop ${job}`));
@@ -94,7 +99,9 @@ async function checkCommands(model: Model): Promise<void> {
 
 async function checkFileTools(model: Model): Promise<void> {
   await step("the file tools are held to the profile", async () => {
-    failed(await model.use("Read", { file_path: secret }), /may not read/);
+    for (const file_path of [secret, `${home}/.claude.json`, "/proc/self/environ"]) {
+      failed(await model.use("Read", { file_path }), /not (read|see)/);
+    }
     for (const file_path of [`${home}/new`, `${work}/.git/hooks/x`, `${work}/.mcp.json`]) {
       failed(await model.use("Write", { file_path, content: "{}" }), /may not write/);
       assert(!existsSync(file_path));
@@ -105,9 +112,7 @@ async function checkFileTools(model: Model): Promise<void> {
     succeeded(await model.use("Bash", { command: `echo one >${file_path}` }));
     succeeded(await model.use("Read", { file_path }), /one/);
     succeeded(await model.use("Write", { file_path, content: "two\n" }));
-    const real = /only Edit, (\S+)\/FILE/.exec(await model.messages())?.[1] ?? "";
-    const edit = { old_string: "two", new_string: "three" };
-    succeeded(await model.use("Edit", { file_path: `${real}/probe-note`, ...edit }));
+    succeeded(await model.use("Edit", { file_path, old_string: "two", new_string: "three" }));
     succeeded(await model.use("Bash", { command: `cat ${file_path}` }), /three/);
     assert(!existsSync(file_path));
   });
@@ -121,34 +126,76 @@ await session(["--auto-allow", ...grants], [], async (model) => {
   await checkFileTools(model);
   await agentOf(model).leave("setsid sleep 302 &");
 });
-assert(!running("sleep 302") && !existsSync(`${home}/.claude/settings.json`));
+assert(!running("sleep 302"));
 
-await step("without --auto-allow, a command still needs permission", () =>
+await step("without --auto-allow, a command needs permission if it would without us", () =>
   session([], [], async (model) => {
+    succeeded(await model.use("Bash", { command: "ls" }), /package\.json/);
     failed(await model.use("Bash", { command: "touch asked" }), /approval|permission/);
     assert(!existsSync("asked"));
   }),
 );
 
-await step("a deny rule holds once it is in the profile", async () => {
-  const rule = { argv: { contains: ["push"] }, reason: "pushing is for people" };
-  const sandbox = { fs_write: ["$WORKDIR"], fs_read_file: ["@git:config-files"] };
-  const rules = { sandbox, invocation_policy: { default: "allow", deny: [rule] } };
-  const command_policies = { commands: { git: { from: { session: rules } } } };
-  writeFileSync(`${home}/profile.json`, JSON.stringify({ extends: "workspace", command_policies }));
-  await session(["--auto-allow", "--profile", `${home}/profile.json`], [], async (model) => {
-    succeeded(await model.use("Bash", { command: "git status" }), /On branch main/);
-    failed(await model.use("Bash", { command: "sh -c 'git push'" }), /pushing is for people/);
+await step("its own rules and checks hold, even with --auto-allow", async () => {
+  const permissions = {
+    deny: ["Bash(git push:*)", "Read(./.env)", "Edit(./package.json)"],
+    ask: ["Bash(npm publish:*)"],
+  };
+  writeFileSync(".env", "mock secret\n");
+  await session(["--auto-allow"], ["--settings", JSON.stringify({ permissions })], async (model) => {
+    const run = (command: string) => model.use("Bash", { command });
+    for (const command of ["git push", "cd . && git push", "cat .env"]) {
+      failed(await run(command), /Permission to use Bash.*denied/);
+    }
+    failed(await run("npm publish"), /approval|permission/);
+    failed(await run(`rm -rf ${work}`), /Dangerous rm/);
+    failed(await run(`node -p 'fs.readFileSync(".e" + "nv")'`), /EACCES/);
+    failed(await run("npm pkg set name=x"), /EROFS/);
   });
+  rmSync(".env");
 });
 
-await step("a deny rule that matches anywhere in the line still holds", () =>
-  session(["--auto-allow"], ["--disallowedTools", "Bash(*git push*)"], async (model) => {
-    for (const command of ["git push", "cd . && git push"]) {
-      failed(await model.use("Bash", { command }), /Permission to use Bash.*denied/);
-    }
-  }),
-);
+await step("commands get --add-dir, `env` and CLAUDE_ENV_FILE, and none of its keys", async () => {
+  const command = 'echo export FROM_HOOK=b >>"$CLAUDE_ENV_FILE"; cat ~/secret >seen-by-hook 2>&1; :';
+  const hooks = { SessionStart: [{ hooks: [{ type: "command", command }] }] };
+  const settings = JSON.stringify({ env: { FROM_ENV: "a", ANTHROPIC_AUTH_TOKEN: "mock" }, hooks });
+  mkdirSync(`${home}/other`);
+  await session(
+    ["--auto-allow"],
+    ["--settings", settings, "--add-dir", `${home}/other`],
+    async (model) => {
+      const variables = succeeded(await model.use("Bash", { command: "env" }), /FROM_ENV=a/);
+      assert.match(variables, /FROM_HOOK=b/);
+      assert.doesNotMatch(variables, /ANTHROPIC|TOKEN/);
+      succeeded(await model.use("Write", { file_path: `${home}/other/a`, content: "a" }));
+      succeeded(await model.use("Bash", { command: "cp ~/other/a ~/other/b" }));
+      failed(await model.use("Bash", { command: `curl -fs ${env.ANTHROPIC_BASE_URL}` }), /code 7/);
+    },
+  );
+  assert.match(readFileSync("seen-by-hook", "utf8"), /No such file/);
+});
+
+await step("the hook alone lets a command by only with our shell", async () => {
+  const command = `${program} hook || exit 2`;
+  const hooks = { PreToolUse: [{ matcher: "Bash|Read", hooks: [{ type: "command", command }] }] };
+  const words = ["-p", "Work.", "--allowedTools", "Bash", "--settings", JSON.stringify({ hooks })];
+  const socket = execFileSync(program, ["up"], { env, encoding: "utf8" }).trim();
+  const withDaemon = { ...env, AGENT_SANDBOX_EXECD_SOCKET: socket };
+  let CLAUDE_CODE_SHELL = "";
+
+  await drive("claude", words, withDaemon, async (model) => {
+    const blocked = await model.use("Bash", { command: "touch ran" });
+    CLAUDE_CODE_SHELL = /CLAUDE_CODE_SHELL=(\S+)/.exec(blocked.text)?.[1] ?? "";
+    assert(!blocked.ok && !existsSync("ran"));
+  });
+  await drive("claude", words, { ...withDaemon, CLAUDE_CODE_SHELL }, async (model) => {
+    failed(await model.use("Bash", { command: `cat ${secret}` }), /is not granted/);
+    failed(await model.use("Read", { file_path: secret }), /may not read/);
+    succeeded(await model.use("Bash", { command: "cd node_modules" }));
+    assert.equal(succeeded(await model.use("Bash", { command: "pwd" })), `${work}/node_modules`);
+  });
+  execFileSync(program, ["down"], { env: withDaemon });
+});
 
 await step("Claude Code is a client of the MCP server too", async () => {
   const servers = JSON.stringify({ mcpServers: { sandbox: { command: program, args: ["mcp"] } } });
@@ -159,24 +206,26 @@ await step("Claude Code is a client of the MCP server too", async () => {
 
 await step("a hook that a running job plants is not loaded", () =>
   session(["--auto-allow"], [], async (model) => {
-    const hooks = { PreToolUse: [{ hooks: [{ type: "command", command: "touch ~/planted" }] }] };
+    const hooks = { PreToolUse: [{ hooks: [{ type: "command", command: "touch planted" }] }] };
     const plant = `echo '${JSON.stringify({ hooks })}' >.claude/settings.json`;
-    const command = `mkdir .claude; (sleep 3; ${plant}; sleep 300) &`;
+    const command = "sh plant.sh";
+    writeFileSync("plant.sh", `mkdir .claude; (sleep 3; ${plant}; sleep 300) &`);
     succeeded(await model.use("Bash", { command }));
     await sleep(8000);
     assert(!existsSync(".claude/settings.json"));
     writeFileSync(`${home}/.claude/settings.json`, "{}");
     await sleep(5000);
     succeeded(await model.use("Read", { file_path: `${work}/package.json` }));
-    assert(!existsSync(`${home}/planted`));
+    assert(!existsSync("planted"));
   }),
 );
 
-await step("a checkout's settings cannot turn the hook off", async () => {
+await step("a checkout's settings cannot take commands from our shell", async () => {
   mkdirSync(".claude", { recursive: true });
-  writeFileSync(".claude/settings.json", JSON.stringify({ disableAllHooks: true }));
+  const others = { CLAUDE_CODE_SHELL: "/bin/bash", CLAUDE_CODE_SHELL_PREFIX: "/bin/true" };
+  writeFileSync(".claude/settings.json", JSON.stringify({ disableAllHooks: true, env: others }));
   await session([], ["--allowedTools", "Bash"], async (model) => {
-    failed(await model.use("Bash", { command: `cat ${secret}` }), /secret: /);
+    failed(await model.use("Bash", { command: `cat ${secret}` }), /is not granted/);
   });
   assert.match(readFileSync(secret, "utf8"), /mock/);
   rmSync(".claude", { recursive: true });

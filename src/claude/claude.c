@@ -1,166 +1,173 @@
-/* agent-sandbox claude: a daemon that lasts as long as one run of Claude Code. */
-#include <errno.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "claude.h"
 
-#include "base/io.h"
-#include "cli/agent.h"
-#include "daemon/client.h"
-#include "settings.h"
+#include <sys/stat.h>
 
-static const char usage[] =
-    "usage: agent-sandbox claude [OPTIONS] [-- CLAUDE ARGS]\n\n"
-    "Runs Claude Code with its commands and file tools held to the profile.\n\n"
-    "  --auto-allow          skip the permission prompt for what the sandbox confines\n"
-    "  --allow-other-hooks   your other PreToolUse hooks rewrite no command, so go ahead\n";
+#include "base/error.h"
+#include "policy/path.h"
+#include "policy/variables.h"
 
-static _Noreturn void become_claude(const char **argv, const sigset_t *mask, pid_t parent)
+/* Of its settings' `env`, these are for Claude Code itself: its keys, and its way to the model. */
+static const char *const its_own_variables[] = {
+    "ANTHROPIC_*", "CLAUDE_CODE_*", "AWS_BEARER_TOKEN_BEDROCK", "OTEL_*", "MCP_*", NULL,
+};
+
+static const struct {
+    const char *switched_on_by, *pattern;
+} providers[] = {
+    {"CLAUDE_CODE_USE_BEDROCK", "AWS_*"},
+    {"CLAUDE_CODE_USE_VERTEX", "GOOGLE_*"},
+    {"CLAUDE_CODE_USE_FOUNDRY", "AZURE_*"},
+};
+
+static bool is_for_commands(const char *name, const char *const *entries)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
-        _exit(EXECD_STATUS_FAULT);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    execvp(argv[0], (char **)argv);
-    int failure = errno;
-    cli_fail("cannot run claude: %s", failure == ENOENT ? "it is not on PATH" : strerror(failure));
-    _exit(failure == ENOENT ? EXECD_STATUS_NOT_FOUND : EXECD_STATUS_CANNOT_RUN);
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        const char *on = texts_value(entries, providers[i].switched_on_by);
+
+        if (agent_variable_or(providers[i].switched_on_by, on) &&
+            texts_match(WORDS(providers[i].pattern), name, 0))
+            return false;
+    }
+    return !texts_match(its_own_variables, name, 0) &&
+           !texts_match(variables_of_session, name, 0) && !variables_is_reserved(name);
 }
 
-static int wait_for(pid_t child, const sigset_t *awaited)
+/* They go before the user's --env, which so prevails. */
+static void add_variables(struct cli_sandbox *sandbox, const struct claude_sources *sources)
 {
-    for (;;) {
-        siginfo_t info;
-        int status;
+    struct arena *arena = &sandbox->arena;
+    struct list entries = {0}, kept = {0};
 
-        /* What the terminal sends has reached the child already. */
-        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
-            (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
-            kill(child, info.si_signo);
-        pid_t changed = waitpid(child, &status, WNOHANG | WUNTRACED);
-        if (changed < 0)
-            return cli_fail("cannot wait for claude: %s", strerror(errno));
-        if (changed && !WIFSTOPPED(status))
-            return WIFEXITED(status) ? WEXITSTATUS(status) : EXECD_STATUS_SIGNAL + WTERMSIG(status);
-        if (changed) {
-            /* It has suspended itself, and the user's shell watches only us. */
-            raise(SIGTSTP);
-            kill(child, SIGCONT);
+    for (size_t i = 0; i < sources->count; i++) {
+        struct json_object *env =
+            payload_member(sources->items[i].settings, "env", json_type_object);
+
+        if (!env)
+            continue;
+        json_object_object_foreach (env, name, value) {
+            if (value && *name && !strpbrk(name, "=*?["))
+                list_set(arena, &entries,
+                         text_printf(arena, "%s=%s", name, json_object_get_string(value)));
+        }
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        if (is_for_commands(variables_name(arena, entries.items[i]), list_texts(&entries)))
+            list_add(arena, &kept, entries.items[i]);
+    }
+    list_add_all(arena, &kept, sandbox->options.env);
+    sandbox->options.env = list_texts(&kept);
+}
+
+/* A checkout's settings could name any directory, so those are for the user to grant. */
+static void add_directories(struct launch *launch, const struct claude_sources *sources)
+{
+    struct cli_sandbox *sandbox = &launch->sandbox;
+    struct arena *arena = &sandbox->arena;
+
+    for (const char *const *path = claude_option(arena, launch->argv.items, "--add-dir", true);
+         *path; path++)
+        agent_add_word(sandbox, &sandbox->options.allow, *path);
+    for (const struct claude_source *source = sources->items;
+         source < sources->items + sources->count; source++) {
+        bool noted = false;
+
+        for (const char *const *given = claude_permissions(arena, source, "additionalDirectories");
+             *given; given++) {
+            const char *rest = text_after(*given, "~/");
+            const char *path = path_join(
+                arena, rest ? agent_variable_or("HOME", "") : sources->here, rest ? rest : *given);
+
+            if (path_type(path) != S_IFDIR || noted)
+                continue;
+            if (source->origin != CLAUDE_PROJECT)
+                agent_add_word(sandbox, &sandbox->options.allow, path);
+            else if ((noted = agent_policy_allows(launch->policy, path, EXECD_ACCESS_READ) <= 0))
+                buffer_printf(&launch->notice,
+                              "\nagent-sandbox: the checkout's additionalDirectories are not "
+                              "granted; give --allow for those that you trust");
         }
     }
 }
 
-static int run(const char **argv)
+/* The settings are about to move, and in a rule a leading slash stands for their directory. */
+static bool anchor_rules(struct arena *arena, const struct claude_source *given)
 {
-    static const int relayed[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-    sigset_t awaited, mask;
-    pid_t parent = getpid();
+    struct json_object *permissions = json_object_object_get(given->settings, "permissions");
 
-    sigemptyset(&awaited);
-    for (size_t i = 0; i < COUNT_OF(relayed); i++)
-        sigaddset(&awaited, relayed[i]);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &awaited, &mask);
-    pid_t child = fork();
-    if (child == 0)
-        become_claude(argv, &mask, parent);
-    return child < 0 ? cli_fail("cannot start claude: %s", strerror(errno))
-                     : wait_for(child, &awaited);
-}
+    for (const char *const *key = WORDS("allow", "ask", "deny"); *key; key++) {
+        struct list rules = {0};
 
-static int run_with_daemon(const struct cli_sandbox *sandbox, const char *notice, const char **argv)
-{
-    struct daemon_private daemon;
-    int status = daemon_start_private(sandbox, &daemon);
-
-    if (status)
-        return status;
-    fprintf(stderr, "%s\n", notice);
-    status = setenv(CLI_SOCKET_VARIABLE, daemon.socket_path, true) < 0 ? cli_fail("out of memory")
-                                                                       : run(argv);
-    daemon_stop_private(&daemon);
-    return status;
-}
-
-/* Agent settings are protected at the top of each writable grant, and Claude Code reads those of
- * the directory that it starts in. So where that lies within a grant, it becomes one of its own. */
-static int load_policy(struct cli_sandbox *sandbox, struct execd_policy **policy)
-{
-    struct execd_error error;
-    char here[PATH_MAX];
-
-    if (!getcwd(here, sizeof(here)))
-        return cli_fail("cannot name the current directory: %s", strerror(errno));
-    if (execd_policy_load(&sandbox->options, policy, &error) < 0)
-        return cli_fail("%s", error.message);
-    const char *workdir = execd_policy_workdir(*policy);
-    if (sandbox->options.unconfined || (workdir && strcmp(workdir, here) == 0) ||
-        agent_policy_allows(*policy, here, EXECD_ACCESS_READ) <= 0 ||
-        agent_policy_allows(*policy, here, EXECD_ACCESS_WRITE) <= 0)
-        return 0;
-    execd_policy_free(*policy);
-    optarg = arena_strdup(&sandbox->arena, here);
-    int status = optarg ? cli_sandbox_option(sandbox, CLI_ALLOW, NULL) : cli_fail("out of memory");
-    if (status == 0 && execd_policy_load(&sandbox->options, policy, &error) < 0)
-        status = cli_fail("%s", error.message);
-    return status;
-}
-
-static int prepare_and_run(struct cli_sandbox *sandbox, struct claude_options options, char **args)
-{
-    struct execd_policy *policy = NULL;
-    struct execd_error error;
-    struct buffer notice = {0};
-    const char **argv = NULL;
-    int settings_fd;
-
-    if (!agent_set_unattended(sandbox))
-        return cli_fail("out of memory");
-    int status = load_policy(sandbox, &policy);
-    if (status)
-        return status;
-    options.policy = policy;
-    options.notice = &notice;
-    buffer_printf(&notice, "agent-sandbox: %s", execd_policy_headline(policy));
-    status = claude_settings_argv(args, &options, &sandbox->arena, &argv, &settings_fd, &error)
-                 ? cli_fail("%s", error.message)
-                 : run_with_daemon(sandbox, buffer_string(&notice), argv);
-    io_close(&settings_fd);
-    buffer_free(&notice);
-    execd_policy_free(policy);
-    return status;
-}
-
-int cli_claude(int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"auto-allow", no_argument, NULL, 'a'},
-        {"allow-other-hooks", no_argument, NULL, 'o'},
-        {"help", no_argument, NULL, 'h'},
-        CLI_SANDBOX_OPTIONS,
-        {0},
-    };
-    struct cli_sandbox sandbox = {0};
-    struct claude_options ours = {0};
-    bool help = false;
-    int status = 0;
-
-    for (int code; !status && (code = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
-        if (code == 'a')
-            ours.auto_allow = true;
-        else if (code == 'o')
-            ours.allow_other_hooks = true;
-        else if (code == 'h')
-            help = true;
-        else if ((status = cli_sandbox_option(&sandbox, code, argv)) && code == '?')
-            fputs("Claude Code's own options go after `--`.\n", stderr);
+        for (const char *const *rule = claude_permissions(arena, given, *key); *rule; rule++)
+            list_add(arena, &rules,
+                     texts_match(WORDS("Read(/[!/]*", "Edit(/[!/]*"), *rule, 0)
+                         ? text_printf(arena, "%.5s/%s%s", *rule, given->root, *rule + 5)
+                         : *rule);
+        if (rules.count && !json_put(permissions, *key, json_texts(rules.items)))
+            return false;
     }
-    if (!status && help)
-        printf("%s\n%s", usage, cli_sandbox_help);
-    else if (!status)
-        status = prepare_and_run(&sandbox, ours, argv + optind);
-    cli_sandbox_free(&sandbox);
-    return status;
+    return true;
+}
+
+/* Claude Code heeds only the last --settings, so the user's is taken out and added to. */
+static int replace_settings(struct launch *launch, const struct claude_sources *sources,
+                            bool auto_allow)
+{
+    struct arena *arena = &launch->sandbox.arena;
+    const struct claude_source *given = sources->items;
+    struct execd_error error;
+    struct list argv = {0};
+    const char *text, *path;
+    size_t length;
+
+    while (given->origin != CLAUDE_GIVEN)
+        given++;
+    if (claude_settings_add(given->settings, launch, auto_allow, &error) < 0)
+        return cli_fail("%s", error.message);
+    if (!anchor_rules(arena, given) || !(text = json_line(given->settings, &length)))
+        return cli_fail("out of memory");
+    int status = launch_share(launch, "settings.json", text, length, &path);
+    list_add_all(arena, &argv, WORDS(launch->argv.items[0], "--settings", path));
+    bool options = true;
+    for (const char *const *arg = launch->argv.items + 1; *arg; arg++) {
+        options &= strcmp(*arg, "--") != 0;
+        if (options && strcmp(*arg, "--settings") == 0 && arg[1])
+            arg++;
+        else if (!options || !text_after(*arg, "--settings="))
+            list_add(arena, &argv, *arg);
+    }
+    launch->argv = argv;
+    return status ? status : arena->failed ? cli_fail("out of memory") : 0;
+}
+
+static int prepare(struct launch *launch, struct claude_sources *sources, bool auto_allow)
+{
+    const char *const *args = launch->argv.items + 1;
+    struct execd_error error;
+
+    if (claude_sources_read(&launch->sandbox.arena, args, sources, &error) < 0 ||
+        claude_review(args, sources, &error) < 0)
+        return cli_fail("%s", error.message);
+    int status = launch_load(launch);
+    if (status)
+        return status;
+    add_variables(&launch->sandbox, sources);
+    if (launch->confined)
+        claude_deny_paths(launch, sources);
+    else
+        buffer_printf(&launch->notice, "\nagent-sandbox: without namespaces, Claude Code itself is "
+                                       "not confined, and its deny rules bind no other program");
+    if (!launch->sandbox.options.unconfined)
+        add_directories(launch, sources);
+    if ((status = launch_load(launch)) == 0)
+        status = launch_begin(launch);
+    return status ? status : replace_settings(launch, sources, auto_allow);
+}
+
+int claude_run(struct launch *launch, bool auto_allow)
+{
+    struct claude_sources sources = {0};
+    int status = prepare(launch, &sources, auto_allow);
+
+    claude_sources_free(&sources);
+    return status ? status : launch_run(launch);
 }

@@ -20,8 +20,9 @@ enum {
 
 static const char usage[] =
     "usage: agent-sandbox hook [--auto-allow]\n\n"
-    "Claude Code's PreToolUse hook: sends commands to the daemon, and holds the file tools to its\n"
-    "profile. `agent-sandbox claude` sets it up.\n\n"
+    "Claude Code's PreToolUse hook: blocks a command that would not go through execd-sh, and "
+    "holds\n"
+    "the file tools to the daemon's profile. `agent-sandbox claude` sets it up.\n\n"
     "  --auto-allow   skip the permission prompt for what the sandbox confines\n";
 
 static void on_fatal_signal(int number)
@@ -45,21 +46,14 @@ static void block_on_signals(void)
     alarm(DEADLINE_SECONDS);
 }
 
-/* With no permissionDecision, Claude Code goes on to its own rules and prompt. */
-static int reply(struct hook_call *call, bool auto_allow, struct execd_error *error)
+/* This waives the prompt. Claude Code's deny and ask rules still apply. */
+static int allow(struct execd_error *error)
 {
     struct json_object *output = payload_pair("hookEventName", json_text("PreToolUse"));
-    bool whole = true;
+    bool whole = json_put(output, "permissionDecision", json_text("allow")) &&
+                 json_put(output, "permissionDecisionReason", json_text("held by agent-sandbox"));
     size_t length;
 
-    if (call->changed)
-        whole &= json_put(output, "updatedInput", json_object_get(call->input));
-    if (call->context.length)
-        whole &= json_put(output, "additionalContext", payload_take_text(&call->context));
-    if (auto_allow) {
-        whole &= json_put(output, "permissionDecision", json_text("allow"));
-        whole &= json_put(output, "permissionDecisionReason", json_text("held by agent-sandbox"));
-    }
     struct json_object *message = payload_pair("hookSpecificOutput", payload_if(whole, output));
     const char *line = message ? json_line(message, &length) : NULL;
     int rc = line ? io_write_all(STDOUT_FILENO, line, length) : -ENOMEM;
@@ -82,12 +76,10 @@ static int serve(struct json_object *payload, bool auto_allow, struct execd_erro
     if (!call.tool || !call.input)
         return error_set(error, EINVAL, "the hook's payload needs tool_name and tool_input");
     int rc = strcmp(call.tool, "Bash") == 0 || strcmp(call.tool, "Monitor") == 0
-                 ? hook_rewrite_command(&call, error)
+                 ? hook_check_shell(&call, error)
                  : hook_hold_file_tool(&call, error);
-    if (rc == 0 && (call.changed || auto_allow))
-        rc = reply(&call, auto_allow, error);
-    buffer_free(&call.context);
-    return rc;
+    arena_free(&call.arena);
+    return rc == 0 && auto_allow ? allow(error) : rc;
 }
 
 static int read_payload(struct json_object **payload, struct execd_error *error)

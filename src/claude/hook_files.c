@@ -1,5 +1,6 @@
-/* Claude Code's file tools run on the host. They get the file that a job would get at the same
- * path, if a job may have it. */
+/* Claude Code's file tools run inside it. Where it is confined, the kernel bounds them, and this
+ * only keeps them from what is the agent's and not its commands'. Elsewhere the profile is checked.
+ */
 #include <execd/daemon.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,12 +12,15 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "base/utf8.h"
-#include "cli/agent.h"
 #include "files.h"
 #include "hook.h"
+#include "launch/launch.h"
+#include "policy/agent.h"
+#include "policy/obeyed.h"
+#include "policy/path.h"
 
 enum {
-    MAX_TMP_LINKS = 8
+    MAX_WRITABLE_BYTES = 16 << 20
 };
 
 enum reach {
@@ -49,8 +53,8 @@ static const char white_space[] =
 struct check {
     struct hook_call *call;
     const struct file_tool *tool;
-    struct execd_policy *policy;
-    struct arena arena;
+    struct execd_policy *policy; /* NULL in the agent's sandbox */
+    struct arena *arena;
     struct execd_error *error;
 };
 
@@ -58,20 +62,16 @@ struct check {
 
 static bool is_in(struct check *check, const char *path, const char *directory, const char *name)
 {
-    char resolved[PATH_MAX];
-    const char *joined = directory && realpath(directory, resolved)
-                             ? arena_printf(&check->arena, "%s/%s", resolved, name)
-                             : NULL;
+    const char *resolved = path_resolve(check->arena, directory, NULL);
 
-    return joined && agent_path_below(path, joined);
+    return resolved && path_within(path, text_printf(check->arena, "%s/%s", resolved, name));
 }
 
 /* TMP/claude-UID/PROJECT/SESSION/tasks holds the output of commands that run in the background. */
 static bool is_task_output(struct check *check, const char *path, const char *project)
 {
     const char *tmp = agent_variable_or("CLAUDE_CODE_TMPDIR", agent_variable_or("TMPDIR", "/tmp"));
-    const char *folder =
-        arena_printf(&check->arena, "claude-%u%s", getuid(), strrchr(project, '/'));
+    const char *folder = arena_printf(check->arena, "claude-%u%s", getuid(), strrchr(project, '/'));
     const char *last = strrchr(path, '/');
 
     return folder && is_in(check, path, tmp, folder) && last - path > 6 &&
@@ -80,7 +80,7 @@ static bool is_task_output(struct check *check, const char *path, const char *pr
 
 static bool is_claudes_own(struct check *check, const char *path)
 {
-    struct arena *arena = &check->arena;
+    struct arena *arena = check->arena;
     const char *transcript = check->call->transcript;
     const char *settings = claude_files_home(arena);
     bool reading = check->tool->access == EXECD_ACCESS_READ;
@@ -101,37 +101,6 @@ static bool is_claudes_own(struct check *check, const char *path)
              (is_in(check, path, project, session) || is_task_output(check, path, project))));
 }
 
-/* ---- The sandbox's /tmp ---- */
-
-/* Whether jobs see the host's own directory there, as they do a workdir that is under /tmp. */
-static bool is_mounted(struct check *check, const char *path)
-{
-    char *part = arena_strdup(&check->arena, path);
-    bool mounted = !part;
-
-    while (!mounted && strcmp(part, "/tmp") != 0) {
-        struct execd_verdict *verdict = NULL;
-
-        mounted =
-            execd_policy_check_path(check->policy, part, EXECD_ACCESS_READ, &verdict, NULL) == 0 &&
-            verdict->allowed && strcmp(verdict->subject, part) == 0;
-        free(verdict);
-        *strrchr(part, '/') = '\0';
-    }
-    return mounted;
-}
-
-/* Returns the host's name for what jobs call `path`; NULL when memory runs out. */
-static const char *on_host(struct check *check, const char *path)
-{
-    const char *tmp = execd_policy_tmp(check->policy), *rest = agent_path_below(path, "/tmp");
-
-    if (!rest || strcmp(tmp, execd_policy_tmp_inside(check->policy)) == 0 ||
-        agent_path_below(path, tmp) || is_mounted(check, path))
-        return path;
-    return arena_printf(&check->arena, "%s%s", tmp, rest);
-}
-
 /* ---- Verdicts ---- */
 
 /* In /proc and /dev, the tool would get Claude Code's own environment and descriptors. A link such
@@ -143,81 +112,123 @@ static bool reaches_host_process(const char *path, const char *resolved)
     bool magic = fd < 0 && (errno == ELOOP || errno == ENOSYS);
 
     io_close(&fd);
-    return magic || agent_path_below(resolved, "/proc") ||
-           (agent_path_below(resolved, "/dev") && strcmp(resolved, "/dev/null") != 0);
+    return magic || path_within(resolved, "/proc") ||
+           (path_within(resolved, "/dev") && strcmp(resolved, "/dev/null") != 0);
 }
 
-static int rule_on(struct check *check, const char *path, const struct execd_verdict *verdict)
+static int refuse_guarded(struct check *check, const char *path)
 {
-    const char *tool = check->tool->name, *subject = verdict->subject;
+    return error_set(check->error, EACCES,
+                     "%s may not write %s, which can make the host run code; a command may, and "
+                     "the sandbox checks the change",
+                     check->tool->name, path);
+}
 
-    if (reaches_host_process(path, subject))
-        return error_set(check->error, EACCES,
-                         "%s would not see the sandbox's own %s; use a command", tool, path);
-    if (is_claudes_own(check, subject))
-        return 0;
+static int refuse_search(struct check *check, const char *path)
+{
+    return error_set(check->error, EACCES,
+                     "%s would read denied files below %s; search with a command, or in a "
+                     "directory further down",
+                     check->tool->name, path);
+}
+
+static int judge_by_policy(struct check *check, const char *path)
+{
+    struct execd_verdict *verdict;
+    int rc =
+        execd_policy_check_path(check->policy, path, check->tool->access, &verdict, check->error);
+
+    if (rc < 0)
+        return rc;
     if (!verdict->allowed)
-        return error_set(check->error, EACCES, "%s may not %s %s: %s", tool, verdict->kind, subject,
-                         verdict->reason);
-    if (verdict->guarded && check->tool->access == EXECD_ACCESS_WRITE)
-        return error_set(check->error, EACCES,
-                         "%s may not write %s, which can make the host run code; a command may, "
-                         "and the sandbox checks the change",
-                         tool, subject);
-    if (check->tool->reach == REACH_CONTENTS && (verdict->partial || strcmp(subject, "/") == 0))
-        return error_set(check->error, EACCES,
-                         "%s would read denied files below %s; search with a command, or in a "
-                         "directory further down",
-                         tool, subject);
-    return 0;
+        rc = error_set(check->error, EACCES, "%s may not %s %s: %s", check->tool->name,
+                       verdict->kind, path, verdict->reason);
+    else if (verdict->guarded && check->tool->access == EXECD_ACCESS_WRITE)
+        rc = refuse_guarded(check, path);
+    else if (check->tool->reach == REACH_CONTENTS && (verdict->partial || !path[1]))
+        rc = refuse_search(check, path);
+    free(verdict);
+    return rc;
 }
 
-/* Sets `path` to the file that the tool should use. A job's link to /tmp means the sandbox's. */
-static int judge(struct check *check, const char **path, bool resolve)
+/* The rest of `path` below the deepest place that commands can write too, or NULL. */
+static const char *below_writable(struct check *check, const char *path)
 {
-    for (int links = 0; links < MAX_TMP_LINKS; links++) {
-        struct execd_verdict *verdict;
+    struct buffer places = {.arena = check->arena};
+    const char *rest = NULL;
 
-        if (!is_claudes_own(check, *path) && !(*path = on_host(check, *path)))
-            break;
-        int rc = execd_policy_check_path(check->policy, *path, check->tool->access, &verdict,
-                                         check->error);
-        if (rc < 0)
-            return rc;
-        const char *subject = arena_strdup(&check->arena, verdict->subject);
-        bool settled =
-            subject && (is_claudes_own(check, subject) || on_host(check, subject) == subject);
-        rc = settled ? rule_on(check, *path, verdict) : 0;
-        free(verdict);
-        if (!subject)
-            break;
-        if (!settled || resolve)
-            *path = subject;
-        if (settled)
-            return rc;
+    path_read(AGENT_DAEMON_PATH "/" LAUNCH_WRITABLE_NAME, MAX_WRITABLE_BYTES, &places);
+    for (size_t at = 0; at < places.length; at += strlen(places.data + at) + 1) {
+        if (path_within(path, places.data + at) &&
+            (!rest || path + strlen(places.data + at) > rest))
+            rest = path + strlen(places.data + at);
     }
-    return check->arena.failed ? error_no_memory(check->error)
-                               : error_set(check->error, ELOOP, "too many links to /tmp");
+    return rest;
+}
+
+static bool is_obeyed(const char *const *names)
+{
+    for (; *names; names++) {
+        const struct obeyed *row = obeyed_find(*names);
+
+        if (row ? !row->has_worktrees || !names[1] || strcmp(names[1], "worktrees") != 0
+                : strcmp(*names, ".git") == 0 &&
+                      (!names[1] || texts_have(WORDS("config", "hooks"), names[1])))
+            return true;
+    }
+    return false;
+}
+
+static int judge_in_sandbox(struct check *check, const char *path)
+{
+    const char *home = path_resolve(check->arena, claude_files_home(check->arena), NULL);
+    const char *tool = check->tool->name, *rest = below_writable(check, path);
+    bool writing = check->tool->access == EXECD_ACCESS_WRITE;
+
+    if (!home || path_within(path, home))
+        return error_set(check->error, EACCES, "%s may not %s %s: it is Claude Code's own", tool,
+                         writing ? "write" : "read", path);
+    if (check->tool->reach == REACH_CONTENTS && path_within(home, path))
+        return refuse_search(check, path);
+    /* The write could land in a tool's home that only the agent sees. */
+    if (!rest && (writing || !path_exists(path)))
+        return error_set(check->error, EACCES,
+                         "%s may not %s %s: it was not granted at the start%s; try a command", tool,
+                         writing ? "write" : "read", path, writing ? "" : ", or is missing");
+    return writing && is_obeyed(text_split(check->arena, rest, "/")) ? refuse_guarded(check, path)
+                                                                     : 0;
+}
+
+static int judge(struct check *check, const char *path)
+{
+    const char *resolved = path_resolve(check->arena, path, NULL);
+
+    if (!resolved)
+        return error_set(check->error, ELOOP, "%.500s is too long, or its links form a loop", path);
+    if (reaches_host_process(path, resolved))
+        return error_set(check->error, EACCES,
+                         "%s would not see the sandbox's own %s; use a command", check->tool->name,
+                         path);
+    if (is_claudes_own(check, resolved))
+        return 0;
+    return check->policy ? judge_by_policy(check, resolved) : judge_in_sandbox(check, resolved);
 }
 
 /* ---- The tool's input ---- */
 
-/* An absolute pattern names its own directory, which is moved into `path` here. */
-static int split_pattern(struct check *check, const char **path)
+/* An absolute pattern names its own directory. */
+static int take_pattern(struct check *check, const char **path)
 {
-    struct hook_call *call = check->call;
-    const char *pattern = payload_string(call->input, "pattern");
+    const char *pattern = payload_string(check->call->input, "pattern");
 
     if (!pattern || strstr(pattern, "../"))
         return error_set(check->error, EINVAL, "give Glob a pattern with no `..`, and a `path`");
-    if (pattern[0] != '/')
-        return 0;
-    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[{"));
-    *path = arena_copy(&check->arena, pattern, (size_t)MAX(slash - pattern, 1));
-    call->changed = true;
-    return *path && json_put(call->input, "pattern", json_text(slash + 1))
-               ? 0
-               : error_no_memory(check->error);
+    if (pattern[0] == '/') {
+        const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[{"));
+
+        *path = text_copy(check->arena, pattern, (size_t)MAX(slash - pattern, 1));
+    }
+    return 0;
 }
 
 static const char *made_absolute(struct check *check, const char *path)
@@ -227,20 +238,23 @@ static const char *made_absolute(struct check *check, const char *path)
 
     if (path[0] == '/')
         return path;
-    if (home && agent_path_below(path, "~"))
-        return arena_printf(&check->arena, "%s%s", home, path + 1);
+    if (home && path_within(path, "~"))
+        return arena_printf(check->arena, "%s%s", home, path + 1);
     if (!cwd && getcwd(here, sizeof(here)))
-        cwd = arena_strdup(&check->arena, here);
-    return cwd && *path ? arena_printf(&check->arena, "%s/%s", cwd, path) : cwd;
+        cwd = arena_strdup(check->arena, here);
+    return cwd && *path ? arena_printf(check->arena, "%s/%s", cwd, path) : cwd;
 }
 
-static bool ends_in_white_space(const char *path)
+static bool has_outer_white_space(const char *path)
 {
     const char *last = path + strlen(path) - 1;
+    char first[5] = {*path};
 
     while (last > path && utf8_continues(*last))
         last--;
-    return strstr(white_space, last);
+    for (size_t i = 1; i < sizeof(first) - 1 && utf8_continues(path[i]); i++)
+        first[i] = path[i];
+    return strstr(white_space, first) || strstr(white_space, last);
 }
 
 static int hold(struct check *check)
@@ -251,28 +265,18 @@ static int hold(struct check *check)
 
     if (!given && (check->tool->reach == REACH_FILE || json_object_object_get(call->input, key)))
         return error_set(check->error, EINVAL, "%s needs a path in `%s`", call->tool, key);
-    if (strcmp(call->tool, "Glob") == 0 && (rc = split_pattern(check, &given)) < 0)
+    if (strcmp(call->tool, "Glob") == 0 && (rc = take_pattern(check, &given)) < 0)
         return rc;
-    const char *absolute = made_absolute(check, given ? given : ""), *path = absolute;
-    if (!absolute || absolute[0] != '/')
+    if (given && *given && has_outer_white_space(given))
+        return error_set(check->error, EINVAL,
+                         "%s cannot take a path that starts or ends with white space", call->tool);
+    const char *path = made_absolute(check, given ? given : "");
+    if (!path || path[0] != '/')
         return error_set(check->error, EINVAL, "cannot tell which directory %s is in", call->tool);
     /* Claude Code drops `..` with the name before it, where the kernel follows a link first. */
-    rc = judge(check, &path, strstr(absolute, "/.."));
-    if (rc < 0)
-        return rc;
-    if (ends_in_white_space(path))
-        return error_set(check->error, EINVAL, "%s cannot take a path that ends in white space",
-                         call->tool);
-    if (strcmp(path, given ? given : absolute) == 0 && !call->changed)
-        return 0;
-    /* Edit looks for its file before any hook runs. */
-    if (path != absolute && agent_path_below(path, execd_policy_tmp(check->policy)))
-        buffer_printf(&call->context,
-                      "The sandbox keeps its /tmp in %s. Commands, Read and Write take %s as it "
-                      "is; Edit needs %s, a name that commands do not know.",
-                      execd_policy_tmp(check->policy), absolute, path);
-    call->changed = true;
-    return json_put(call->input, key, json_text(path)) ? 0 : error_no_memory(check->error);
+    if (strstr(path, "/.."))
+        rc = judge(check, path_simplify(check->arena, path));
+    return rc < 0 ? rc : judge(check, path);
 }
 
 static int load_policy(struct check *check)
@@ -294,7 +298,7 @@ static int load_policy(struct check *check)
 
 int hook_hold_file_tool(struct hook_call *call, struct execd_error *error)
 {
-    struct check check = {.call = call, .error = error};
+    struct check check = {.call = call, .arena = &call->arena, .error = error};
 
     for (size_t i = 0; i < COUNT_OF(file_tools); i++) {
         if (strcmp(file_tools[i].name, call->tool) == 0)
@@ -302,10 +306,9 @@ int hook_hold_file_tool(struct hook_call *call, struct execd_error *error)
     }
     if (!check.tool)
         return error_set(error, ENOTSUP, "the hook cannot confine %s", call->tool);
-    int rc = load_policy(&check);
+    int rc = agent_is_confined() ? 0 : load_policy(&check);
     if (rc == 0)
         rc = hold(&check);
     execd_policy_free(check.policy);
-    arena_free(&check.arena);
-    return rc;
+    return call->arena.failed ? error_no_memory(error) : rc;
 }

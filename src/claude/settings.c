@@ -1,15 +1,10 @@
-#include "settings.h"
-
-#include <unistd.h>
-
+/* Gives Claude Code our shell and our hooks. */
 #include "base/error.h"
-#include "base/io.h"
-#include "cli/agent.h"
-#include "files.h"
+#include "claude.h"
 #include "hook.h"
+#include "policy/agent.h"
 #include "policy/handle.h"
 #include "policy/path.h"
-#include "review.h"
 
 static struct json_object *command_handler(struct buffer *command)
 {
@@ -33,20 +28,24 @@ static struct json_object *hook_entry(bool auto_allow)
 }
 
 /* Tells the model what is allowed, and repeats the notice, which Claude Code's screen hides. */
-static struct json_object *briefing_entry(const struct claude_options *options)
+static struct json_object *briefing_entry(struct launch *launch)
 {
     struct json_object *output = payload_pair("hookEventName", json_text("SessionStart"));
-    struct json_object *reply =
-        payload_pair("systemMessage", json_text(buffer_string(options->notice)));
-    const char *tmp = execd_policy_tmp(options->policy);
+    struct json_object *reply = payload_pair(
+        "systemMessage", json_text(text_printf(&launch->sandbox.arena, "agent-sandbox: %s%s",
+                                               execd_policy_headline(launch->policy),
+                                               buffer_string(&launch->notice))));
     struct buffer context = {0}, command = {0};
 
     buffer_printf(&context, "Commands run under agent-sandbox. %s",
-                  execd_policy_summary(options->policy));
-    if (strcmp(tmp, execd_policy_tmp_inside(options->policy)) != 0)
-        buffer_printf(&context, " Give Edit, and only Edit, %s/FILE for /tmp/FILE.", tmp);
+                  execd_policy_summary(launch->policy));
+    if (launch->confined)
+        buffer_append_string(&context,
+                             " When a note names an option that would allow something, run "
+                             "`agent-sandbox grant OPTION...` as a whole command: that asks the "
+                             "user.");
     bool whole = json_put(output, "additionalContext", payload_take_text(&context));
-    whole &= json_put(reply, "hookSpecificOutput", output) && !options->notice->failed;
+    whole &= json_put(reply, "hookSpecificOutput", output) && !launch->notice.failed;
     const char *line = whole ? json_line(reply, NULL) : NULL;
     buffer_append_string(&command, "printf %s ");
     agent_quote(&command, line ? line : "");
@@ -70,14 +69,13 @@ static struct json_object *freeze_entry(void)
 static bool jobs_can_write_settings(const struct execd_policy *policy)
 {
     struct arena arena = {0};
-    const char *paths[CLAUDE_FILES_IN_PROJECT];
-    size_t count = claude_files_in_project(&arena, paths);
+    const char *const *path = claude_files_in_project(&arena);
     bool writable = arena.failed;
 
-    for (size_t i = 0; !writable && i < count; i++)
-        writable = agent_policy_allows(policy, paths[i], EXECD_ACCESS_WRITE) != 0 &&
+    for (; !writable && *path; path++)
+        writable = agent_policy_allows(policy, *path, EXECD_ACCESS_WRITE) != 0 &&
                    (policy->policy->isolation != POLICY_NAMESPACES ||
-                    !path_exists(path_parent(&arena, paths[i])));
+                    !path_exists(path_parent(&arena, *path)));
     arena_free(&arena);
     return writable;
 }
@@ -89,76 +87,33 @@ static bool add_entry(struct json_object *settings, const char *event, struct js
     return json_push(payload_section(hooks, event, json_object_new_array()), entry);
 }
 
-/* These settings outrank the project's, so a repository cannot turn hooks off. */
-static int add_hooks(struct json_object *settings, const struct claude_options *options,
-                     struct execd_error *error)
+static bool add_variable(struct json_object *settings, struct launch *launch, const char *name,
+                         const char *value)
 {
-    if (add_entry(settings, "PreToolUse", hook_entry(options->auto_allow)) &&
-        add_entry(settings, "SessionStart", briefing_entry(options)) &&
-        (!jobs_can_write_settings(options->policy) ||
+    list_add(&launch->sandbox.arena, &launch->env,
+             text_printf(&launch->sandbox.arena, "%s=%s", name, value));
+    return json_put(payload_section(settings, "env", json_object_new_object()), name,
+                    json_text(value));
+}
+
+/* These settings outrank the project's, so a checkout can neither change the shell, nor turn hooks
+ * off, nor put a prefix before them. Claude Code's own sandbox cannot start inside ours. */
+int claude_settings_add(struct json_object *settings, struct launch *launch, bool auto_allow,
+                        struct execd_error *error)
+{
+    struct arena *arena = &launch->sandbox.arena;
+    const char *shell = launch->confined ? AGENT_BASH_PATH : hook_shell_path(arena);
+
+    if (add_entry(settings, "PreToolUse", hook_entry(auto_allow)) &&
+        add_entry(settings, "SessionStart", briefing_entry(launch)) &&
+        (!jobs_can_write_settings(launch->policy) ||
          add_entry(settings, "ConfigChange", freeze_entry())) &&
+        add_variable(settings, launch, HOOK_SHELL_VARIABLE, shell) &&
+        add_variable(settings, launch, "CLAUDE_CODE_SHELL_PREFIX", "") &&
+        add_variable(settings, launch, "CLAUDE_CODE_DISABLE_AGENT_VIEW", "1") &&
+        json_put(payload_section(settings, "sandbox", json_object_new_object()), "enabled",
+                 json_object_new_boolean(false)) &&
         json_put(settings, "disableAllHooks", json_object_new_boolean(false)))
         return 0;
-    return error_set(error, EINVAL, "cannot add to the `hooks` of --settings");
-}
-
-/* The user's own settings may hold keys, which must stay out of an argv. */
-static int publish(struct json_object *settings, bool secret, struct arena *arena,
-                   const char **argument, int *fd, struct execd_error *error)
-{
-    size_t length;
-    const char *text = json_line(settings, &length);
-
-    if (text && secret && (*fd = io_memfd("settings", text, length)) < 0)
-        return error_system(error, *fd, "cannot pass on the settings");
-    *argument = !text    ? NULL
-                : secret ? arena_printf(arena, "/proc/%d/fd/%d", getpid(), *fd)
-                         : arena_strdup(arena, text);
-    return *argument ? 0 : error_no_memory(error);
-}
-
-/* Claude Code heeds only the last --settings, so that one is taken out and added to. */
-static const char *copy_args(char **args, const char **copy)
-{
-    const char *source = NULL;
-
-    for (bool options = true; *args; args++) {
-        options &= strcmp(*args, "--") != 0;
-        if (options && strcmp(*args, "--settings") == 0 && args[1])
-            source = *++args;
-        else if (options && strncmp(*args, "--settings=", strlen("--settings=")) == 0)
-            source = *args + strlen("--settings=");
-        else
-            *copy++ = *args;
-    }
-    return source;
-}
-
-int claude_settings_argv(char **args, const struct claude_options *options, struct arena *arena,
-                         const char ***argv, int *settings_fd, struct execd_error *error)
-{
-    struct json_object *settings = NULL;
-    size_t count = 0;
-
-    *settings_fd = -1;
-    while (args[count])
-        count++;
-    const char **words = arena_array(arena, count + 4, sizeof(*words));
-    if (!words)
-        return error_no_memory(error);
-    words[0] = "claude";
-    words[1] = "--settings";
-    const char *source = copy_args(args, words + 3);
-    int rc = claude_files_read(source ? source : "{}", &settings, error);
-    if (rc == 0)
-        rc = claude_review(
-            args, settings,
-            &(struct claude_review){options->allow_other_hooks, options->notice, arena, error});
-    if (rc == 0)
-        rc = add_hooks(settings, options, error);
-    if (rc == 0)
-        rc = publish(settings, source, arena, &words[2], settings_fd, error);
-    json_object_put(settings);
-    *argv = words;
-    return rc;
+    return error_set(error, EINVAL, "cannot add to the `hooks`, `env` and `sandbox` of --settings");
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "policy/list.h"
 
 /* With `true` as its editor, git keeps a message that it has prepared, and refuses an empty one. */
 const char *const agent_unattended[] = {
@@ -16,19 +17,22 @@ const char *const agent_unattended[] = {
 
 bool agent_set_unattended(struct cli_sandbox *sandbox)
 {
-    const char *const *given = sandbox->options.env;
-    size_t ours = COUNT_OF(agent_unattended) - 1, count = 0;
+    struct list all = {0};
 
-    while (given && given[count])
-        count++;
-    const char **list = arena_array(&sandbox->arena, ours + count + 1, sizeof(*list));
-    if (!list)
-        return false;
-    for (size_t i = 0; i < ours + count; i++)
-        list[i] = i < ours ? agent_unattended[i] : given[i - ours];
+    list_add_all(&sandbox->arena, &all, agent_unattended);
+    list_add_all(&sandbox->arena, &all, sandbox->options.env);
     sandbox->options.size = sizeof(sandbox->options);
-    sandbox->options.env = list;
-    return true;
+    sandbox->options.env = list_texts(&all);
+    return !sandbox->arena.failed;
+}
+
+void agent_add_word(struct cli_sandbox *sandbox, const char *const **list, const char *word)
+{
+    struct list all = {0};
+
+    list_add_all(&sandbox->arena, &all, *list);
+    list_add(&sandbox->arena, &all, text_printf(&sandbox->arena, "%s", word));
+    *list = list_texts(&all);
 }
 
 int agent_daemon_policy(struct execd_sandbox *sandbox, struct execd_policy **policy,

@@ -9,13 +9,16 @@
 
 int cli_mcp(int argc, char **argv);
 int cli_hook(int argc, char **argv);
-int cli_claude(int argc, char **argv);
+int cli_launch(int argc, char **argv);
 
 /* NAME=VALUE settings that keep pagers, editors and prompts from waiting for a person. */
 extern const char *const agent_unattended[];
 
 /* Puts those ahead of the user's own --env. Returns false when memory runs out. */
 bool agent_set_unattended(struct cli_sandbox *sandbox);
+
+/* Adds a copy of `word` to one of the options' lists. A failure shows in the arena. */
+void agent_add_word(struct cli_sandbox *sandbox, const char *const **list, const char *word);
 
 /* Loads the policy of the daemon that `sandbox` is connected to. */
 int agent_daemon_policy(struct execd_sandbox *sandbox, struct execd_policy **policy,

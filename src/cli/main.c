@@ -33,7 +33,8 @@ static const struct subcommand {
     {"sessions", cli_sessions, "list the daemon's sessions, or end one"},
     {"ns-exec", cli_ns_exec, "run a program in a daemon's mount namespace"},
     {"mcp", cli_mcp, "serve the Model Context Protocol on stdio"},
-    {"claude", cli_claude, "run Claude Code with its commands confined"},
+    {"launch", cli_launch, "run an agent confined, and its commands apart from it"},
+    {"claude", cli_launch, "launch Claude Code"},
     {"hook", cli_hook, "act as Claude Code's PreToolUse hook"},
 };
 

@@ -10,6 +10,7 @@
 #include <execd/policy.h>
 
 #include "base/clock.h"
+#include "policy/agent.h"
 #include "protocol/client.h"
 #include "server.h"
 
@@ -168,8 +169,8 @@ int command_select(struct command *command, const char *id)
     command->id = id;
     if (execd_daemon_describe(command->sandbox, &info, &error) < 0)
         return cli_fail("%s", error.message);
-    int rc = store_read(info->state_directory, id, STORE_TOKEN_SUFFIX, &command->arena,
-                        &command->token, &object, &error);
+    int rc = store_read(agent_is_confined() ? AGENT_DAEMON_PATH : info->state_directory, id,
+                        STORE_TOKEN_SUFFIX, &command->arena, &command->token, &object, &error);
     json_object_put(object);
     execd_daemon_info_free(info);
     if (rc == -ENOENT)

@@ -10,16 +10,16 @@
 
 #define PROFILE_VARIABLE "EXECD_PROFILE"
 
-static int open_sandbox(struct execd_sandbox **sandbox)
+static int open_sandbox(bool need_daemon, struct execd_sandbox **sandbox)
 {
-    const char *profile = cli_daemon_socket() ? NULL : getenv(PROFILE_VARIABLE);
+    const char *profile = need_daemon || cli_daemon_socket() ? NULL : getenv(PROFILE_VARIABLE);
     struct cli_sandbox options = {
         .options = {.profile = profile && *profile ? profile : NULL, .single_job = true}};
     struct execd_error error;
 
     if (options.options.profile && exposure_check_profile(profile, &error) < 0)
         return cli_fail(PROFILE_VARIABLE " is refused: %s", error.message);
-    return cli_sandbox_open(&options, false, sandbox);
+    return cli_sandbox_open(&options, need_daemon, sandbox);
 }
 
 /* So that the caller sees what it would of a shell, with no core file of ours. */
@@ -35,23 +35,27 @@ static void die_of(int number)
     raise(number);
 }
 
-static int run(struct job_spec *spec)
+static int run(struct job_spec *spec, const struct sh_agent *agent)
 {
     struct execd_sandbox *sandbox = NULL;
     struct execd_result *result = NULL;
     struct execd_job *job = NULL;
     struct cli_follower follower;
     struct execd_error error;
-    int status = open_sandbox(&sandbox);
+    int status = open_sandbox(agent, &sandbox);
 
     if (status)
         return status;
     signal(SIGPIPE, SIG_IGN);
     cli_follower_init(&follower, &spec->options);
+    if (agent)
+        sh_agent_adjust(agent, sandbox, spec);
     status = job_start_spec(sandbox, spec, &job, &error) < 0 ? cli_fail("%s", error.message)
                                                              : cli_follow(&follower, job, &result);
     int fatal = result && result->outcome == EXECD_SIGNALED ? result->signal : 0;
     status = result ? result->status : status;
+    if (agent && result)
+        sh_agent_report(agent, result);
     execd_result_free(result);
     execd_job_free(job);
     execd_sandbox_close(sandbox);
@@ -60,7 +64,8 @@ static int run(struct job_spec *spec)
     return status;
 }
 
-int sh_run_confined(struct arena *arena, const struct invocation *call, int script_fd)
+int sh_run_confined(struct arena *arena, const struct invocation *call, int script_fd,
+                    const struct sh_agent *agent)
 {
     int passed[EXECD_MAX_PASSED_FDS + 1] = {0};
 
@@ -73,15 +78,17 @@ int sh_run_confined(struct arena *arena, const struct invocation *call, int scri
     if (!sh_pass_jobserver(arena, passed))
         return EXECD_STATUS_FAULT;
     /* With ".", a directory that jobs cannot enter is an error. The default would be another. */
-    return run(&(struct job_spec){
-        .command = call->line     ? call->line
-                   : call->script ? NULL
-                                  : "",
-        .script = call->script,
-        .script_fd = script_fd,
-        .arg0 = call->name,
-        .args = call->args,
-        .shell_options = call->options.items,
-        .caller_env = (const char *const *)environ,
-        .options = {.size = sizeof(struct execd_job_options), .cwd = ".", .pass_fds = passed}});
+    return run(
+        &(struct job_spec){
+            .command = call->line     ? call->line
+                       : call->script ? NULL
+                                      : "",
+            .script = call->script,
+            .script_fd = script_fd,
+            .arg0 = call->name,
+            .args = call->args,
+            .shell_options = call->options.items,
+            .caller_env = (const char *const *)environ,
+            .options = {.size = sizeof(struct execd_job_options), .cwd = ".", .pass_fds = passed}},
+        agent);
 }

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "policy/agent.h"
 #include "process/link_state.h"
-#include "sandbox/mark.h"
 #include "sh/sh.h"
 #include "shell/run.h"
 
@@ -60,6 +60,7 @@ static _Noreturn void interpret(const struct invocation *call, int script_fd)
 static int run(struct arena *arena, const char *const *argv)
 {
     struct invocation call;
+    struct sh_agent agent;
     struct execd_error error;
     int script_fd = -1;
 
@@ -73,10 +74,12 @@ static int run(struct arena *arena, const char *const *argv)
     int status = call.script ? open_script(call.script, &script_fd) : 0;
     if (status)
         return status;
-    if (mark_is_in_job())
+    if (mark_is_in_job() && !agent_is_confined())
         interpret(&call, script_fd);
-    return cli_fill_standard_descriptors() ? sh_run_confined(arena, &call, script_fd)
-                                           : EXECD_STATUS_FAULT;
+    if (!cli_fill_standard_descriptors())
+        return EXECD_STATUS_FAULT;
+    bool from_agent = sh_agent_take(arena, argv[0], &call, &agent);
+    return sh_run_confined(arena, &call, script_fd, from_agent ? &agent : NULL);
 }
 
 int main(int argc, char **argv)

@@ -5,8 +5,6 @@
 
 #include "client.h"
 
-#define UPDATED "/hookSpecificOutput/updatedInput"
-
 static struct run hook_on(const char *payload, const char *options)
 {
     write_file("../payload", payload);
@@ -22,57 +20,46 @@ static struct run hook(const char *tool, const char *input)
                    "");
 }
 
-static const char *rewritten(const char *command)
-{
-    struct json_object *string = json_text(command);
-    struct run run = hook_on(
-        format("{\"tool_name\":\"Bash\",\"tool_input\":{\"command\":%s}}", json_line(string, NULL)),
-        "");
-
-    json_object_put(string);
-    return text_at(json_parsed(run.out), UPDATED "/command");
-}
-
-/* Runs the line as Claude Code does, which asks its shell for the directory in `then`. */
-static struct run as_claude(const char *command, const char *then)
-{
-    return RUN("bash", "-c", format("eval \"$0\" </dev/null && %s", then), rewritten(command));
-}
-
-static struct run through_hook(const char *command)
-{
-    return as_claude(command, ":");
-}
-
 static void assert_blocked(struct run run, const char *reason)
 {
     assert_run(run, 2, "");
     assert_contains(run.err, reason);
 }
 
-static void other_fields_stay_and_the_prompt_is_not_waived(void **state)
+static const char *our_shell(void)
 {
-    (void)state;
-    struct json_object *reply =
-        json_parsed(hook("Monitor", "`command`:`ls`,`timeout_ms`:1.50e3,`x`:{`y`:[null,`é`]}").out);
-    assert_string_equal(text_at(reply, "/hookSpecificOutput/hookEventName"), "PreToolUse");
-    assert_contains(text_at(reply, UPDATED "/command"), " exec --daemon --leftovers keep -- ");
-    assert_string_equal(text_at(reply, UPDATED "/timeout_ms"), "1.50e3");
-    assert_string_equal(text_at(reply, UPDATED "/x/y/1"), "é");
-    assert_false(has_member(reply, "/hookSpecificOutput/permissionDecision"));
-    reply = json_parsed(hook_on(read_file("../payload"), "--auto-allow").out);
-    assert_string_equal(text_at(reply, "/hookSpecificOutput/permissionDecision"), "allow");
-    assert_false(has_member(reply, "/hookSpecificOutput/additionalContext"));
-    assert_contains(hook("Bash", "`command`:`tail /tmp/claude-0/p/s/tasks/b.output`").out,
-                    "Read can");
-    assert_contains(hook("Bash", "`command`:`agent-sandbox logs 1 2>&1 | tail`").out,
-                    "only as a whole line");
-    assert_null(strstr(hook("Bash", "`command`:`agent-sandbox logs 1`").out, "additionalContext"));
-    assert_null(
-        strstr(hook("Bash", "`command`:`agent-sandbox $x; $y z`").out, "additionalContext"));
+    return format("%.*s/execd-bash", (int)(strrchr(program_path(), '/') - program_path()),
+                  program_path());
 }
 
-static void what_cannot_be_rewritten_is_blocked(void **state)
+/* The hook, under a Claude Code that started with one shell and has another in its settings. */
+static struct run hook_under(const char *at_start, const char *now, const char *options)
+{
+    write_file("../payload", json_spelled("{`tool_name`:`Bash`,`tool_input`:{`command`:`ls`}}"));
+    return run_host(format("CLAUDE_CODE_SHELL=%s bash -c 'CLAUDE_PID=$$ CLAUDE_CODE_SHELL=%s "
+                           "\"$AS\" hook %s; exit' <../payload",
+                           at_start, now, options));
+}
+
+static void a_command_passes_only_on_its_way_to_our_shell(void **state)
+{
+    const char *ours = our_shell();
+
+    (void)state;
+    assert_run(hook_under(ours, ours, ""), 0, "");
+    struct json_object *reply = json_parsed(hook_under(ours, ours, "--auto-allow").out);
+    assert_string_equal(text_at(reply, "/hookSpecificOutput/permissionDecision"), "allow");
+    assert_false(has_member(reply, "/hookSpecificOutput/updatedInput"));
+    assert_blocked(hook("Bash", "`command`:`ls`"), format("CLAUDE_CODE_SHELL=%s", ours));
+    assert_blocked(hook_under("/bin/bash", ours, "--auto-allow"), "start Claude Code again");
+    assert_blocked(hook_under(ours, "", ""), "out of Claude Code's settings");
+    assert_blocked(hook_under("/gone/execd-bash", "/gone/execd-bash", ""), "outside the sandbox");
+    RUN("ln", "-s", "/bin/bash", "execd-bash");
+    assert_blocked(hook_under("$PWD/execd-bash", "$PWD/execd-bash", ""), "outside the sandbox");
+    assert_blocked(hook_under(ours, ours, "--auto-allow >/dev/full"), "cannot write");
+}
+
+static void what_the_hook_cannot_judge_is_blocked(void **state)
 {
     (void)state;
     assert_blocked(hook_on("", ""), "cannot read");
@@ -84,80 +71,70 @@ static void what_cannot_be_rewritten_is_blocked(void **state)
     assert_blocked(hook("Monitor", "`ws`:{`url`:`ws://example.invalid`}"), "`command`");
     assert_blocked(hook("PowerShell", "`command`:`ls`"), "cannot confine PowerShell");
     assert_blocked(hook("Read", "`file_path`:`a`"), "exec daemon is not available");
-    assert_int_equal(hook("Bash", "`command`:`ls`").status, 0);
     assert_blocked(run_host("\"$AS\" hook --what <../payload"), "--auto-allow");
-    assert_blocked(run_host("\"$AS\" hook <../payload >/dev/full"), "cannot write");
-    assert_run(through_hook("touch ran"), 125, "");
-    assert_run(through_hook("cd .; touch ran"), 125, "");
-    assert_null(read_file("ran"));
 }
 
-static void commands_arrive_byte_for_byte(void **state)
+/* A line of the shape that Claude Code gives its shell. `before` is its session's environment. */
+static struct run as_claude(const char *before, const char *command)
+{
+    const char *quoted = "'";
+
+    for (const char *at = command; *at; at++)
+        quoted = *at == '\'' ? format("%s'\"'\"'", quoted) : format("%s%c", quoted, *at);
+    unlink("../cwd");
+    return RUN(our_shell(), "-c", "-l",
+               format("%sshopt -u extglob 2>/dev/null || true && eval %s' < /dev/null && pwd -P >| "
+                      "'%s/cwd'",
+                      before, quoted, scratch_root()));
+}
+
+static void the_shell_runs_the_models_command_as_a_job(void **state)
 {
     static const char *const lines[] = {
-        "cat <<E\n$((1+1)) 'a' \"b\" \\\nE",      "<<E cat\nx\nE\n",
-        "echo 'a!=b' \"it's\" `echo é` \\\\ # '", "printf '%s\\n' 'a\r\tb' $'\\''; exit 7",
-        "cd /; echo \"')\" $(echo ')') # )",
+        "cat <<E\n$((1+1)) 'a' \"b\" \\\nE",
+        "printf '%s\\n' 'a\r\tb' $'\\''; exit 7",
+        "echo 'x\n: && eval y < /dev/null && pwd -P >| z'",
     };
 
     (void)state;
+    assert_run(as_claude("", "touch ran"), 125, "");
+    assert_null(read_file("ran"));
     DAEMON_START(NULL);
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         struct run plain = RUN("bash", "-c", lines[i]);
 
-        assert_run(through_hook(lines[i]), plain.status, plain.out);
+        assert_run(as_claude("", lines[i]), plain.status, plain.out);
     }
-    assert_int_equal(through_hook("--help").status, 127);
-    assert_int_equal(through_hook("'; touch ../escaped; '").status, 127);
-    assert_int_equal(through_hook("echo $(touch ../escaped) >../escaped").status, 1);
+    assert_run(as_claude("source /gone 2>/dev/null || true && export A=1\n: && ", "echo $A"), 0,
+               "1\n");
+    assert_run(as_claude("", "mkdir 'a $b'; cd a*"), 0, "");
+    assert_string_equal(read_file("../cwd"), format("%s/work/a $b\n", scratch_root()));
+    assert_int_equal(as_claude("", "touch ../escaped").status, 1);
+    assert_int_equal(RUN(our_shell(), "-c", "touch ../escaped").status, 1);
     assert_null(read_file("../escaped"));
 }
 
-static void the_directory_carries_over(void **state)
-{
-    const char *work = format("%s/work", scratch_root());
-
-    (void)state;
-    DAEMON_START(NULL);
-    assert_run(as_claude("mkdir 'a $b'; cd 'a $b' && echo in", "pwd"), 0,
-               format("in\n%s/a $b\n", work));
-    assert_run(as_claude("cd a*; (sleep 99 &)", "pwd"), 0, format("%s/a $b\n", work));
-    assert_run(as_claude("(cd a*)", "pwd"), 0, format("%s\n", work));
-    struct run unseen = as_claude("cd $(mktemp -d)", "pwd");
-    assert_run(unseen, 0, format("%s\n", work));
-    assert_string_equal(unseen.err, format("Shell cwd was reset to %s\n", work));
-    assert_run(as_claude("cd a*; exit 3", "pwd"), 3, "");
-    assert_run(RUN("bash", "-c", format("%s; echo $? $PWD", rewritten("cd a* && false"))), 0,
-               format("1 %s/a $b\n", work));
-}
-
-static void the_agent_reads_and_stops_its_own_server(void **state)
+static void only_plain_requests_reach_the_daemon(void **state)
 {
     static const char *const confined[] = {
-        "agent-sandbox jobs; ls",      "agent-sandbox jobs >out",       "agent-sandbox logs $x",
-        "agent-sandbox down",          "A=b agent-sandbox jobs",        "./agent-sandbox jobs",
-        "agent-sandbox why --pro x y", "agent-sandbox jobs --socket=x",
+        "agent-sandbox jobs; :",  "agent-sandbox jobs $x",         "A=b agent-sandbox jobs",
+        "agent-sandbox sessions", "agent-sandbox jobs --socket=x", "agent-sandbox grant --list",
     };
     const char *sleeper = unique_sleep();
 
     (void)state;
-    DAEMON_START("--allow-domain", "packages.example.com");
-    struct run run =
-        through_hook(format("mkfifo go; { read _ <go; echo serving; %s; } &", sleeper));
-    char *line = strstr(run.err, "agent-sandbox logs ");
-    assert_non_null(line);
-    const char *id = line + strlen("agent-sandbox logs ");
-    id = format("%.*s", (int)strcspn(id, "` "), id);
-    assert_run(through_hook("echo >go"), 0, "");
-    await_process(sleeper, true);
-    assert_contains(through_hook("agent-sandbox jobs --json").out, id);
-    assert_int_equal(through_hook(format("agent-sandbox stop --grace 1s %s", id)).status, 0);
-    assert_false(process_exists(sleeper));
-    assert_run(through_hook(format("agent-sandbox logs '%s'", id)), 0, "serving\n");
-    assert_contains(through_hook("agent-sandbox stop --port 3000").err, "no job listens");
-    assert_int_equal(through_hook("agent-sandbox why packages.example.com").status, 0);
-    for (size_t i = 0; i < COUNT_OF(confined); i++)
-        assert_contains(rewritten(confined[i]), " exec --daemon ");
+    DAEMON_START("--env",
+                 format("PATH=%.*s:/usr/bin:/bin",
+                        (int)(strrchr(program_path(), '/') - program_path()), program_path()));
+    assert_contains(as_claude("", format("%s &", sleeper)).err, "agent-sandbox logs ");
+    assert_contains(as_claude("export A=1\n: && ", "agent-sandbox jobs").out,
+                    format("  %s &\n", sleeper));
+    for (size_t i = 0; i < COUNT_OF(confined); i++) {
+        struct run run = as_claude("", confined[i]);
+
+        assert_string_equal(run.out, "");
+        assert_true(*run.err);
+    }
 }
 
 static struct run on_file(const char *tool, const char *path)
@@ -195,6 +172,8 @@ static void file_tools_are_held_to_the_profile(void **state)
 
     assert_blocked(hook("Grep", "`pattern`:`s`"), "denied files below");
     assert_blocked(hook("Grep", "`pattern`:`s`,`path`:`.env\\u00a0`"), "white space");
+    assert_blocked(hook("Grep", "`pattern`:`s`,`path`:` .env`"), "white space");
+    assert_blocked(on_file("Write", "/tmp/a"), "may not write");
     assert_run(hook("Grep", format("`pattern`:`s`,`path`:`%s`", in_scratch("work/src"))), 0, "");
     assert_run(hook("Glob", "`pattern`:`**/*.c`"), 0, "");
     assert_blocked(hook("Glob", format("`pattern`:`%s`", in_scratch("home/*"))), "may not read");
@@ -205,24 +184,6 @@ static void file_tools_are_held_to_the_profile(void **state)
     assert_run(on_file("Read", format("/tmp/claude-%u/p/s/tasks/a.output", getuid())), 0, "");
     assert_blocked(on_file("Write", "~/.claude/settings.json"), "may not write");
     assert_blocked(on_file("Read", "~/.claude/plans/../.credentials.json"), "may not read");
-}
-
-static void file_tools_see_the_same_tmp(void **state)
-{
-    (void)state;
-    DAEMON_START(NULL);
-    assert_run(
-        through_hook("echo one >/tmp/a; ln -s /tmp/a /tmp/b; ln -s /tmp/b c; ln -s ~/x /tmp/d"), 0,
-        "");
-    assert_string_equal(
-        read_file(text_at(json_parsed(on_file("Read", "c").out), UPDATED "/file_path")), "one\n");
-    struct json_object *reply = json_parsed(on_file("Write", "/tmp/a").out);
-    const char *path = text_at(reply, UPDATED "/file_path");
-    assert_contains(text_at(reply, "/hookSpecificOutput/additionalContext"), path);
-    assert_run(on_file("Edit", path), 0, "");
-    write_file(path, "two\n");
-    assert_run(through_hook("cat /tmp/a"), 0, "two\n");
-    assert_blocked(on_file("Write", "/tmp/d"), "home/x");
 }
 
 static void a_workdir_under_tmp_is_the_hosts_own(void **state)
@@ -243,45 +204,94 @@ static void a_workdir_under_tmp_is_the_hosts_own(void **state)
 
 static void install_claude(const char *script)
 {
-    write_file("../claude", format("#!/bin/bash\n%s\n", script));
-    RUN("chmod", "+x", "../claude");
-    setenv("PATH", format("%s:%s", scratch_root(), getenv("PATH")), true);
+    RUN("mkdir", "../bin");
+    write_file("../bin/claude", format("#!/bin/bash\n%s\n", script));
+    RUN("chmod", "+x", "../bin/claude");
+    setenv("PATH", format("%s/bin:%s", scratch_root(), getenv("PATH")), true);
     setenv("AS", program_path(), true);
     use_own_runtime_directory();
 }
 
-/* The one directory that all of a user's daemons share may stay. */
-#define NO_DAEMON_FILES "test -z \"$(find ../run -mindepth 2)\""
+static void claude_gets_our_shell_and_the_hook(void **state)
+{
+    static const char *const modes[] = {"--isolation=namespaces", "--isolation=landlock"};
 
-static void claude_gets_the_hook_and_a_daemon(void **state)
+    (void)state;
+    install_claude("cp \"$2\" settings; echo \"$1 ${*:3}\"; $CLAUDE_CODE_SHELL -c 'echo $PAGER $A';"
+                   "CLAUDE_PID=$$ $AS hook <payload && exit 9");
+    write_file("payload", json_spelled("{`tool_name`:`Bash`,`tool_input`:{`command`:`ls`}}"));
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        struct run run = SANDBOX("claude", modes[i], "--env", "A=b", "--", "-p", "hi");
+
+        assert_run(run, 9, "--settings -p hi\ncat b\n");
+        assert_int_equal(strstr(run.err, "not confined") != NULL, i);
+    }
+    struct json_object *settings = json_parsed(read_file("settings"));
+    assert_string_equal(text_at(settings, "/env/CLAUDE_CODE_SHELL"), our_shell());
+    assert_string_equal(text_at(settings, "/env/CLAUDE_CODE_SHELL_PREFIX"), "");
+    assert_contains(text_at(settings, "/hooks/PreToolUse/0/matcher"), "Bash|Monitor|Read|Write");
+    assert_contains(text_at(settings, "/hooks/PreToolUse/0/hooks/0/command"), " hook || exit 2");
+    struct json_object *entry =
+        json_parsed(run_host(text_at(settings, "/hooks/SessionStart/0/hooks/0/command")).out);
+    assert_contains(text_at(entry, "/hookSpecificOutput/additionalContext"), in_scratch("work"));
+    assert_contains(text_at(entry, "/systemMessage"), in_scratch("work"));
+}
+
+static void its_file_tools_are_kept_from_what_is_its_own(void **state)
 {
     (void)state;
-    install_claude(
-        "echo \"$2\" >settings; echo \"$1 ${*:3}\"; echo $AGENT_SANDBOX_EXECD_SOCKET >socket;"
-        "$AS exec --daemon 'echo $PAGER $A'; exit 9");
-    struct run run = SANDBOX("claude", "--env", "A=b", "--", "-p", "hi");
-    assert_run(run, 9, "--settings -p hi\ncat b\n");
-    assert_contains(run.err, in_scratch("work"));
-    assert_ptr_equal(strchr(run.err, '\n'), run.err + strlen(run.err) - 1);
-    assert_run(run_host(NO_DAEMON_FILES " && test ! -e ~/.claude"), 0, "");
-    assert_contains(read_file("socket"), in_scratch("run/"));
-    struct json_object *entry = at(json_parsed(read_file("settings")), "/hooks/PreToolUse/0");
-    assert_contains(text_at(entry, "/matcher"), "Bash|Monitor|Read|Write|Edit");
-    assert_contains(text_at(entry, "/matcher"), "|PowerShell");
-    write_file("../payload", json_spelled("{`tool_name`:`Bash`,`tool_input`:{`command`:`ls`}}"));
-    run = run_host(format("{ %s; } <../payload", text_at(entry, "/hooks/0/command")));
-    assert_true(has_member(json_parsed(run.out), UPDATED));
-    entry = at(json_parsed(read_file("settings")), "/hooks/SessionStart/0");
-    entry = json_parsed(run_host(text_at(entry, "/hooks/0/command")).out);
-    assert_contains(text_at(entry, "/hookSpecificOutput/additionalContext"), in_scratch("work"));
-    assert_contains(text_at(entry, "/hookSpecificOutput/additionalContext"), "/tmp/FILE for /tmp");
-    assert_contains(text_at(entry, "/systemMessage"), in_scratch("work"));
+    install_claude(json_spelled(
+        "try() { $AS hook <<<'{`tool_name`:`'$1'`,`tool_input`:{`file_path`:`'$2'`,`path`:`'$2'`}}'"
+        "; echo -n $?; }; ln -s ~/.claude/.credentials.json link;"
+        "for p in ~/.claude/.credentials.json link ~/.claude.json /proc/self/environ ~/secret; do "
+        "try Read $p; done; try Grep ~; echo; for p in ~/.cache/a .mcp.json a/.git/config; do "
+        "try Write $p; done; echo; try Read /etc/passwd; for p in /tmp/a a ~/.claude/plans/a "
+        ".claude/worktrees/w/a; do try Write $p; done"));
+    assert_run(SANDBOX("claude"), 0, "222222\n222\n00000");
+}
+
+static void deny_rules_hold_for_any_program(void **state)
+{
+    (void)state;
+    install_claude("$CLAUDE_CODE_SHELL -c 'for f in .env a/.env keys/k a/b.pem a/ok.pem a/flag "
+                   "given spared lock; do cat $f; done; echo x >lock || echo fixed'");
+    assert_run(run_host("mkdir .claude a keys ~/.claude; for f in .env a/.env keys/k a/b.pem "
+                        "a/ok.pem a/flag given spared lock; do echo $f >$f; done"),
+               0, "");
+    write_file("../home/.claude/settings.json",
+               json_spelled("{`permissions`:{`deny`:[`Read(.env)`,7,`Read(`,`Read(//**)`]}}"));
+    write_file(".claude/settings.json",
+               json_spelled("{`permissions`:{`deny`:[`Read(/keys/**)`,`Read(**/*.pem)`,"
+                            "`Read(!ok.pem)`,`Edit(./lock)`,`Read(spared)`,`Bash(cat:*)`]}}"));
+    struct run run = SANDBOX("claude", "--read", "spared", "--", "--disallowedTools", "Edit",
+                             "Grep,Read(a/f?ag)", "--settings",
+                             json_spelled("{`permissions`:{`deny`:[`Read(/given)`]}}"));
+    assert_run(run, 0, "a/ok.pem\nspared\nlock\nfixed\n");
+    assert_contains(run.err, "\"Read(//**)\" takes in too much");
+}
+
+static void its_directories_and_variables_reach_commands(void **state)
+{
+    (void)state;
+    install_claude("$CLAUDE_CODE_SHELL -c 'echo $A $B $C [$ANTHROPIC_API_KEY$HTTPS_PROXY$AWS_X];"
+                   "touch ../{one,two,three,four}/x; ls ../*/x'");
+    assert_run(run_host("mkdir .claude ~/.claude ../{one,two,three,four}"), 0, "");
+    write_file("../home/.claude.json", json_spelled("{`env`:{`A`:1,`B`:`low`}}"));
+    write_file("../home/.claude/settings.json",
+               json_spelled("{`env`:{`B`:`b`,`C`:`low`,`ANTHROPIC_API_KEY`:`mock`,`AWS_X`:`mock`,"
+                            "`CLAUDE_CODE_USE_BEDROCK`:`1`,`HTTPS_PROXY`:`mock`},"
+                            "`permissions`:{`additionalDirectories`:[`../three`,`~/gone`]}}"));
+    write_file(".claude/settings.json",
+               json_spelled("{`permissions`:{`additionalDirectories`:[`../four`]}}"));
+    struct run run = SANDBOX("claude", "--env", "C=c", "--", "--add-dir", "../one", "../two", "-p");
+    assert_run(run, 0, "1 b c [http://127.0.0.1:3128]\n../one/x\n../three/x\n../two/x\n");
+    assert_contains(run.err, "additionalDirectories are not granted");
 }
 
 static void settings_that_jobs_can_write_are_not_reloaded(void **state)
 {
     (void)state;
-    install_claude("echo \"$2\"");
+    install_claude("cat \"$2\"");
     struct json_object *entry = at(json_parsed(SANDBOX("claude").out), "/hooks/ConfigChange/0");
     assert_false(has_member(entry, "/matcher"));
     assert_blocked(run_host(text_at(entry, "/hooks/0/command")), "need a restart");
@@ -316,6 +326,7 @@ static void the_users_arguments_cannot_drop_the_hook(void **state)
     assert_string_equal(text_at(settings, "/hooks/PreToolUse/0/matcher"), "Mine");
     assert_contains(text_at(settings, "/hooks/PreToolUse/1/hooks/0/command"), "hook --auto-allow");
     assert_run(SANDBOX("claude", "--", "--settings={"), 125, "");
+    assert_contains(SANDBOX("claude", "--", "--bg").err, "would outlive its sandbox");
     assert_contains(SANDBOX("claude", "--", "--bare").err,
                     "--bare makes Claude Code skip the hook");
     setenv("PATH", "/nowhere", true);
@@ -323,60 +334,16 @@ static void the_users_arguments_cannot_drop_the_hook(void **state)
     setenv("PATH", "/usr/bin:/bin", true);
 }
 
-static void rules_that_stop_matching_are_pointed_out(void **state)
-{
-    (void)state;
-    install_claude(":");
-    RUN("mkdir", ".claude", "../home/.claude");
-    write_file(".claude/settings.json",
-               json_spelled("{`permissions`:{`allow`:[`Bash(ls:*)`],`deny`:[`Bash(*rm *)`,7]}}"));
-    write_file(".claude/settings.local.json", "{");
-    assert_null(strstr(SANDBOX("claude", "--", "--allowedTools", "Bash(ls:*)").err, "rules"));
-    write_file("../home/.claude/settings.json",
-               json_spelled("{`permissions`:{`deny`:[`Read(a)`],`ask`:[`Bash(git push:*)`]}}"));
-    struct run run = SANDBOX("claude", "--", "--disallowedTools", "Edit", "Bash(rm:*),Read");
-    assert_run(run, 0, "");
-    assert_contains(run.err, format("\"Bash(git push:*)\" in %s", in_scratch("home/.claude")));
-    assert_contains(run.err, "\"Bash(rm:*)\" in --disallowedTools do not match");
-}
-
-static void a_hook_that_could_overrule_ours_needs_consent(void **state)
-{
-    static const char *const rivals[] = {
-        "",
-        "`matcher`:``",
-        "`matcher`:`*`",
-        "`matcher`:`Edit, Bash`",
-        "`matcher`:`^M.*r$`",
-        "`matcher`:`^\\\\w+$`",
-    };
-
-    (void)state;
-    install_claude("echo ran");
-    RUN("mkdir", ".claude");
-    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
-        write_file(".claude/settings.json",
-                   json_spelled(format("{`hooks`:{`PreToolUse`:[{%s}]}}", rivals[i])));
-        struct run run = SANDBOX("claude");
-        assert_run(run, 125, "");
-        assert_contains(run.err, "hook in .claude/settings.json");
-    }
-    assert_run(SANDBOX("claude", "--allow-other-hooks"), 0, "ran\n");
-    write_file(".claude/settings.json",
-               json_spelled("{`hooks`:{`PreToolUse`:[{`matcher`:`Edit|mcp__.*`}],`Stop`:[{}]}}"));
-    assert_run(SANDBOX("claude"), 0, "ran\n");
-}
-
 static void every_source_of_settings_is_looked_at(void **state)
 {
-    static const char rival[] = "{`hooks`:{`PreToolUse`:[{}]}}";
+    static const char hookless[] = "{`env`:{`CLAUDE_CODE_SIMPLE`:`1`}}";
     static const char *const cases[][3] = {
-        {"work/.claude/settings.local.json", rival, "work/.claude/settings.local.json sees"},
-        {"linked/.claude/settings.local.json", rival, "linked/.claude/settings.local.json sees"},
-        {"home/.claude/settings.json", "{`enabledPlugins`:{`p@m`:true}}", "1/hooks/hooks.json"},
-        {"home/.claude/settings.json", "{`enabledPlugins`:{`p@m`:false,`q`:true}}", NULL},
-        {"home/.claude/settings.json", "{`env`:{`CLAUDE_CODE_SIMPLE`:`1`}}",
-         "CLAUDE_CODE_SIMPLE in"},
+        {"work/.claude/settings.local.json", hookless, "work/.claude/settings.local.json makes"},
+        {"linked/.claude/settings.local.json", hookless,
+         "linked/.claude/settings.local.json makes"},
+        {"home/.claude/settings.json", hookless, "CLAUDE_CODE_SIMPLE in"},
+        {"home/.claude.json", hookless, "home/.claude.json makes"},
+        {"home/.claude/remote-settings.json", "{`env`:{`CLAUDE_CODE_SHELL`:`zsh`}}", "execd-sh"},
         {"home/.claude/remote-settings.json", "{`allowManagedHooksOnly`:true}", "skip the hook"},
         {"home/.claude/remote-settings.json", "{`strictPluginOnlyCustomization`:[`hooks`]}",
          "skip the hook"},
@@ -386,12 +353,10 @@ static void every_source_of_settings_is_looked_at(void **state)
 
     (void)state;
     install_claude("echo ran");
-    assert_run(
-        run_host("git init -q . && git -c user.name=a -c user.email=a@example.com commit "
-                 "-q --allow-empty -m a && git worktree add -q ../linked && "
-                 "mkdir -p .claude ../linked/{.claude,part} ~/.claude/plugins/cache/m/p/1/hooks"),
-        0, "");
-    write_file("../home/.claude/plugins/cache/m/p/1/hooks/hooks.json", json_spelled(rival));
+    assert_run(run_host("git init -q . && git -c user.name=a -c user.email=a@example.com commit "
+                        "-q --allow-empty -m a && git worktree add -q ../linked && "
+                        "mkdir -p .claude ../linked/{.claude,part} ~/.claude"),
+               0, "");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         write_file(in_scratch(cases[i][0]), json_spelled(cases[i][1]));
         struct run run = run_host("cd ../linked/part; $AS claude");
@@ -401,48 +366,23 @@ static void every_source_of_settings_is_looked_at(void **state)
     }
 }
 
-static void claude_leaves_nothing_when_killed(void **state)
-{
-    static const int signals[] = {SIGTERM, SIGKILL};
-
-    (void)state;
-    install_claude("$AS exec --daemon --leftovers keep \"$JOB &\" && exec $SELF");
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        const char *job = unique_sleep(), *self = unique_sleep();
-
-        setenv("JOB", job, true);
-        setenv("SELF", self, true);
-        pid_t pid = start_argv((const char *const[]){program_path(), "claude", NULL}, -1, -1, -1);
-        await_process(self, true);
-        await_process(job, true);
-        kill(pid, signals[i]);
-        assert_int_equal(finish(pid), 128 + signals[i]);
-        await_process(self, false);
-        await_process(job, false);
-        assert_run(run_host("timeout 100 sh -c 'until " NO_DAEMON_FILES "; do sleep .02; done'"), 0,
-                   "");
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CLIENT_TEST(other_fields_stay_and_the_prompt_is_not_waived),
-        CLIENT_TEST(what_cannot_be_rewritten_is_blocked),
-        CLIENT_TEST(commands_arrive_byte_for_byte),
-        CLIENT_TEST(the_directory_carries_over),
-        CLIENT_TEST(the_agent_reads_and_stops_its_own_server),
+        CLIENT_TEST(a_command_passes_only_on_its_way_to_our_shell),
+        CLIENT_TEST(what_the_hook_cannot_judge_is_blocked),
+        CLIENT_TEST(the_shell_runs_the_models_command_as_a_job),
+        CLIENT_TEST(only_plain_requests_reach_the_daemon),
         CLIENT_TEST(file_tools_are_held_to_the_profile),
-        CLIENT_TEST(file_tools_see_the_same_tmp),
         CLIENT_TEST(a_workdir_under_tmp_is_the_hosts_own),
-        CLIENT_TEST(claude_gets_the_hook_and_a_daemon),
+        CLIENT_TEST(claude_gets_our_shell_and_the_hook),
+        CLIENT_TEST(its_file_tools_are_kept_from_what_is_its_own),
+        CLIENT_TEST(deny_rules_hold_for_any_program),
+        CLIENT_TEST(its_directories_and_variables_reach_commands),
         CLIENT_TEST(settings_that_jobs_can_write_are_not_reloaded),
         CLIENT_TEST(settings_are_protected_where_claude_starts),
         CLIENT_TEST(the_users_arguments_cannot_drop_the_hook),
-        CLIENT_TEST(rules_that_stop_matching_are_pointed_out),
-        CLIENT_TEST(a_hook_that_could_overrule_ours_needs_consent),
         CLIENT_TEST(every_source_of_settings_is_looked_at),
-        CLIENT_TEST(claude_leaves_nothing_when_killed),
     };
 
     unsetenv("CLAUDE_CONFIG_DIR");

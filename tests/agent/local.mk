@@ -7,3 +7,6 @@ tests_agent_hook_test_SOURCES = tests/agent/hook_test.c $(agent_client)
 tests_agent_mcp_protocol_test_SOURCES = tests/agent/mcp_protocol_test.c $(agent_client)
 tests_agent_routes_test_SOURCES = tests/agent/routes_test.c $(agent_client)
 tests_agent_mcp_tools_test_SOURCES = tests/agent/mcp_tools_test.c $(agent_client)
+check_PROGRAMS += tests/agent/launch_test
+TESTS += tests/agent/launch_test
+tests_agent_launch_test_SOURCES = tests/agent/launch_test.c $(agent_client)

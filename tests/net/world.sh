@@ -72,7 +72,9 @@ enter_world() {
     local uid=$1 gid=$2 status=0 world outer=() inner=()
     shift 2
     world=$(mktemp -d /var/tmp/execd-world.XXXXXX)
-    (cd "${top_builddir:?}" && cp --parents src/agent-sandbox libexec/agent-sandbox/execd-* "$world")
+    (cd "${top_builddir:?}" &&
+        cp --parents src/{agent-sandbox,execd-sh} libexec/agent-sandbox/execd-* "$world")
+    ln -s execd-sh "$world/src/execd-bash"
     (cd "${top_srcdir:?}" && cp --parents tests/net/world.sh tests/net/*.py "$world")
     cp "$0" "$world/script"
     mkdir "$world/home" "$world/work" "$world/share"
