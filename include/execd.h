@@ -98,6 +98,7 @@ struct execd_sandbox_options {
     bool single_job; /* a hint that only one job will run: nothing is prepared for a second */
     const char *const *allow_ssh;    /* [USER@]HOST[:PORT]: git may fetch and push there by ssh */
     bool allow_signing;              /* git may sign commits and tags with the user's key */
+    bool history;                    /* record each job's changes: see execd/history.h */
     const char *const *deny;         /* paths that jobs cannot open, as in filesystem.deny */
     const char *const *read_only;    /* paths that they cannot change */
     const struct execd_agent *agent; /* NULL; it is for `agent-sandbox launch` */
@@ -166,6 +167,7 @@ enum execd_change_kind {
 struct execd_change {
     const char *path; /* relative to the workdir */
     enum execd_change_kind change;
+    bool left_out; /* of the history, so it cannot be undone */
 };
 
 /* Lists end with NULL. */
@@ -193,6 +195,8 @@ struct execd_result {
     /* What the job did to the workdir, where that is known: the first EXECD_MAX_CHANGES by path. */
     const struct execd_change *const *changes;
     uint64_t change_count;
+    uint64_t history_id;        /* under which to undo those, or to apply a preview's; or 0 */
+    const char *changes_unsure; /* why some of them may be another's, or NULL */
 };
 
 void execd_result_free(struct execd_result *result);
@@ -401,6 +405,7 @@ void execd_job_free(struct execd_job *job);
 #endif
 
 #include <execd/daemon.h>
+#include <execd/history.h>
 #include <execd/policy.h>
 #include <execd/session.h>
 #include <execd/syntax.h>

@@ -40,6 +40,13 @@ probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
 bench-proxy: all probes/proxy_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/proxy_load
 
+# FILES is the size of the tree.
+bench-history: all
+	@$(IN_SCRATCH) PYTHONPATH=$(abs_srcdir)/lib/python LD_LIBRARY_PATH=$(abs_builddir)/lib/.libs \
+		python3 -B $(abs_srcdir)/probes/history_bench.py $(abs_builddir)/src/agent-sandbox $(FILES)
+EXTRA_DIST += probes/history_bench.py
+.PHONY: bench-history
+
 bench-limits: all
 	@$(IN_SCRATCH) python3 $(abs_srcdir)/probes/overshoot.py $(abs_builddir)/src/agent-sandbox
 EXTRA_DIST += probes/overshoot.py

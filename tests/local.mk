@@ -32,6 +32,7 @@ include tests/core/local.mk
 include tests/shell/local.mk
 include tests/confine/local.mk
 include tests/git/local.mk
+include tests/history/local.mk
 include tests/net/local.mk
 include tests/daemon/local.mk
 include tests/agent/local.mk

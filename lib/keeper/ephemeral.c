@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "keeper/history.h"
 #include "keeper/report.h"
 #include "keeper/views.h"
 #include "keeper/watchdog.h"
@@ -169,7 +170,7 @@ static void save(struct job *job, const struct changes *changes)
 void ephemeral_collect(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
-    struct changes changes = {job->arena, job->layer.fds[LAYER_FILES], NULL, 0};
+    struct changes changes = {job->arena, job->layer.fds[LAYER_FILES], .count = 0};
 
     if (!job->layer.views || job->fault.code)
         return;
@@ -185,6 +186,8 @@ void ephemeral_collect(struct keeper *keeper)
     job->result.change_count = changes.count;
     if (job->spec.options.save_changes)
         save(job, &changes);
+    if (job->spec.options.preview && rc == 0)
+        history_keep_preview(keeper, &changes);
 }
 
 void ephemeral_end(struct keeper *keeper)

@@ -11,6 +11,7 @@
 #include "base/io.h"
 #include "keeper/broker.h"
 #include "keeper/ephemeral.h"
+#include "keeper/history.h"
 #include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/shell_process.h"
@@ -115,7 +116,7 @@ void job_start(struct keeper *keeper, struct message *message)
         report_note(job, "a directory cannot be passed as stdin, stdout or stderr");
     } else if (rc < 0) {
         report_fault(job, rc, "cannot wire the job");
-    } else {
+    } else if (history_begin_job(keeper)) {
         hand_to_shell(keeper, &message->body, &job->fault);
     }
     io_close_all(job->fds, SLOT_SESSION);

@@ -15,6 +15,7 @@
 struct keeper_commons {
     _Atomic uint64_t bucket_full_us; /* when the bucket of launch tokens will be full again */
     _Atomic uint64_t jobs_begun, jobs_running; /* one that is lost with its keeper still counts */
+    _Atomic uint64_t recorder_busy_us;         /* see recorder_main */
 };
 
 /* Inherited from the supervisor. */
@@ -22,6 +23,7 @@ struct keeper_setup {
     const struct policy *policy; /* without its secrets */
     int policy_fd;               /* the packed policy, with them; -1 if it has no commands */
     int audit_fd;
+    int recorder_door; /* -1 without history */
     struct sandbox *sandbox;
     struct workdir *workdir;
     struct sandbox_view floor;

@@ -8,6 +8,7 @@
 #include "keeper/broker.h"
 #include "keeper/ephemeral.h"
 #include "keeper/explain.h"
+#include "keeper/history.h"
 #include "keeper/job.h"
 #include "keeper/limits.h"
 #include "keeper/report.h"
@@ -223,6 +224,7 @@ static void flush(struct keeper *keeper)
     explain_job(keeper);
     ephemeral_collect(keeper);
     views_end_job(keeper, false);
+    history_end_job(keeper, false);
     streams_cut(&job->streams);
     /* Whoever ended the line by a signal does not want to wait for a reader that is stuck. */
     if (job->ending_signal && job->result.signal == job->ending_signal)
@@ -305,6 +307,7 @@ static void note_leftovers(struct keeper *keeper)
 
     explain_job(keeper);
     views_end_job(keeper, true);
+    history_end_job(keeper, true);
     report_leftovers(job, &names);
     report_note(job, "left running as job %s: %s%s%s", job->spec.options.name, names,
                 hint ? "; " : "", hint ? hint : "");

@@ -102,8 +102,9 @@ struct job {
     bool cancelled;
     bool stopped_by_host;
     bool was_kept;
-    bool outcome_fixed;       /* by a timeout, a limit or a cancellation, not by the shell */
-    struct execd_error fault; /* `code` is set if the executor failed */
+    bool recorded, told_unready; /* the recorder knows of it; but it has not waited for that */
+    bool outcome_fixed;          /* by a timeout, a limit or a cancellation, not by the shell */
+    struct execd_error fault;    /* `code` is set if the executor failed */
 };
 
 struct shell_process {
@@ -124,6 +125,7 @@ struct keeper {
     const struct keeper_setup *setup;
     int lane; /* -1 once the host has closed it */
     int supervisor;
+    int recorder; /* or -1 */
     int signals;
     short lane_events, supervisor_events, signal_events;
     bool introduced; /* by WIRE_KEEPER */

@@ -19,6 +19,16 @@ static void collect_writable(struct loader *loader)
     }
 }
 
+static bool workdir_can_change(const struct loader *loader)
+{
+    const char *workdir = loader->policy->workdir;
+    bool can = workdir && loader_writable(loader, workdir);
+
+    for (size_t i = 0; workdir && i < loader->writable.count; i++)
+        can |= path_within(loader->writable.items[i].path, workdir);
+    return can;
+}
+
 static bool any(const char *const *list)
 {
     return list && *list;
@@ -41,6 +51,7 @@ static void refuse_contradictions(struct loader *loader)
         {any(options->allow_ssh), "--allow-ssh"},
         {options->isolation != EXECD_ISOLATION_DEFAULT, "--isolation"},
         {any(options->closed), "closed paths"},
+        {options->history, "--history"},
         {any(options->deny) || any(options->read_only), "denied paths"},
         {options->agent, "an agent"},
     };
@@ -111,6 +122,7 @@ static void confine(struct loader *loader, const char *helper_dir)
     loader_add_keys(loader, helper_dir);
     loader_add_tools(loader);
     collect_writable(loader);
+    loader->policy->history = loader->options->history && workdir_can_change(loader);
     loader_add_protections(loader);
     if (loader->rc == 0 && !loader->arena->failed)
         loader_compose(loader);

@@ -167,6 +167,7 @@ static void whole(struct codec *codec, struct policy *policy)
     NUMBER(codec, policy->pacing.burst);
     NUMBER(codec, policy->pacing.interval_ms);
     NUMBER(codec, policy->single_job);
+    NUMBER(codec, policy->history);
     optional(codec, &policy->state_dir);
     optional(codec, &policy->tmp_dir);
     optional(codec, &policy->home);

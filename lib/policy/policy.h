@@ -183,6 +183,7 @@ struct policy {
     const char *const *name_links; /* for every view: each link's path, then its text */
     struct policy_pacing pacing;
     bool single_job;
+    bool history;                     /* it was asked for, and jobs can write in the workdir */
     const char *profile;              /* its file, or the built-in one's name */
     const char *const *profile_files; /* that file and those that it extends; not packed */
     const char *state_dir;            /* the workdir's lasting directory */

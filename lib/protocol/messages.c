@@ -111,6 +111,7 @@ const struct field description_fields[] = {
     {"audit", FIELD_BYTES, DESCRIPTION(options.audit), NULL},
     {"isolation", FIELD_CHOICE, DESCRIPTION(options.isolation), isolation_names},
     {"unconfined", FIELD_BOOL, DESCRIPTION(options.unconfined), NULL},
+    {"history", FIELD_BOOL, DESCRIPTION(options.history), NULL},
     {0},
 };
 

@@ -7,7 +7,7 @@ pythondir = $(firstword $(filter $(prefix)/lib%,$(shell $(PYTHON) -c \
 pymoduledir = $(pythondir)/execd
 dist_pymodule_DATA = lib/python/execd/__init__.py lib/python/execd/_job.py \
 	lib/python/execd/_native.py lib/python/execd/_options.py lib/python/execd/_result.py \
-	lib/python/execd/_sandbox.py lib/python/execd/py.typed
+	lib/python/execd/_history.py lib/python/execd/_sandbox.py lib/python/execd/py.typed
 dist_python_DATA = lib/python/pytest_execd.py
 
 # By these pytest finds the fixtures.

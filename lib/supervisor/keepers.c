@@ -338,6 +338,7 @@ static void reap(struct supervisor *supervisor)
             kill(pid, SIGCONT);
         } else if (!keeper) {
             net_reaped(supervisor->net, pid);
+            history_reaped(supervisor, pid);
         } else if (wait_status == 0) {
             release(supervisor, keeper);
         } else {
@@ -358,7 +359,8 @@ static bool kill_strays(struct supervisor *supervisor)
     for (size_t i = 0; i < pids.length / sizeof(pid_t); i++) {
         pid_t pid = ((const pid_t *)pids.data)[i];
 
-        if (!find(supervisor, pid) && !net_owns(supervisor->net, pid)) {
+        if (!find(supervisor, pid) && !net_owns(supervisor->net, pid) &&
+            pid != supervisor->recorder) {
             tree_kill_child(pid);
             found = true;
         }

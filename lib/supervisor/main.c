@@ -129,7 +129,8 @@ static int start(struct supervisor *supervisor, struct execd_error *error)
         return rc;
     /* 4. Children begin on the floor's view. */
     if ((rc = read_policy(supervisor, error)) < 0 ||
-        (rc = set_up_sandbox(supervisor, hello.helper_dir, error)) < 0)
+        (rc = set_up_sandbox(supervisor, hello.helper_dir, error)) < 0 ||
+        (rc = history_start(supervisor, error)) < 0)
         return rc;
     /* 5. The first keeper, which the host has asked for by now. */
     supervisor->channel.ready(supervisor, &supervisor->channel, EPOLLIN);
@@ -144,6 +145,7 @@ static int start(struct supervisor *supervisor, struct execd_error *error)
 int main(void)
 {
     struct supervisor supervisor = {.setup.policy_fd = -1,
+                                    .setup.recorder_door = -1,
                                     .secrets.secret = true,
                                     .scratch.secret = true,
                                     .keepers = TAILQ_HEAD_INITIALIZER(supervisor.keepers)};
@@ -165,6 +167,7 @@ int main(void)
     }
     lasting_tidy(supervisor.setup.policy);
     loop_run(&supervisor);
+    history_stop(&supervisor);
     net_destroy(supervisor.net);
     sandbox_close(supervisor.setup.sandbox, workdir_close(supervisor.setup.workdir));
     _exit(0);

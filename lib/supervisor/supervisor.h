@@ -37,6 +37,8 @@ struct supervisor {
     struct watch channel, host, signals, protected, workdir, proxy;
     struct listener *listeners; /* by grants */
     struct keeper_list keepers;
+    pid_t recorder; /* or 0 */
+    int recorders_end, recorder_count;
     bool has_permanent_keeper;
     bool closing;           /* exit after the last keeper */
     uint64_t layer_count;   /* opened so far */
@@ -96,6 +98,14 @@ int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_e
 /* The report is in the supervisor's scratch. Returns as workdir_after_job does. */
 int files_after_job(struct supervisor *supervisor, uint64_t since_us,
                     struct workdir_report *report);
+
+/* ---- history.c: the recorder ---- */
+
+int history_start(struct supervisor *supervisor, struct execd_error *error);
+void history_reaped(struct supervisor *supervisor, pid_t pid);
+
+/* Waits until it has saved what it knows. */
+void history_stop(struct supervisor *supervisor);
 
 /* ---- keepers.c: what it knows of each keeper ---- */
 

@@ -44,6 +44,7 @@ static const struct field change_fields[] = {
     {"path", FIELD_BYTES, offsetof(struct execd_change, path), NULL},
     {"change", FIELD_CHOICE | FIELD_ALWAYS, offsetof(struct execd_change, change),
      result_change_names},
+    {"left_out", FIELD_BOOL, offsetof(struct execd_change, left_out), NULL},
     {0},
 };
 static const struct execd_change blank_change = {.path = ""};
@@ -63,6 +64,8 @@ const struct field result_fields[] = {
     {"held", FIELD_STRINGS, RESULT(held), NULL},
     {"change_count", FIELD_U64, RESULT(change_count), NULL},
     {"changes", FIELD_RECORDS, RESULT(changes), &change},
+    {"history_id", FIELD_U64, RESULT(history_id), NULL},
+    {"changes_unsure", FIELD_TEXT, RESULT(changes_unsure), NULL},
     {"kept_job", FIELD_TEXT, RESULT(kept_job), NULL},
     {"cwd", FIELD_BYTES, RESULT(cwd), NULL},
     {"started_us", FIELD_U64, RESULT(started_us), NULL},

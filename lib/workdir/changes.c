@@ -31,16 +31,21 @@ struct pair {
     int depth;
 };
 
-static void add(const struct walk *walk, const char *path, bool directory,
+static void add(const struct walk *walk, const char *path, bool directory, bool listed,
                 enum execd_change_kind kind, const char *source)
 {
     struct changes *changes = walk->changes;
     const char *rest = text_after(path, walk->workdir);
 
-    if (rest && *rest == '/')
-        LIST_PUSH(changes->arena, changes->items, changes->count,
-                  {{directory ? text_printf(changes->arena, "%s/", rest + 1) : rest + 1, kind},
-                   kind == EXECD_DELETED ? NULL : source});
+    if (!rest || *rest != '/')
+        return;
+    struct change change = {
+        {directory ? text_printf(changes->arena, "%s/", rest + 1) : rest + 1, kind, false},
+        kind == EXECD_DELETED ? NULL : source};
+    if (listed)
+        LIST_PUSH(changes->arena, changes->items, changes->count, change);
+    else
+        LIST_PUSH(changes->arena, changes->folders, changes->folder_count, change);
 }
 
 /* A file is copied up when it is opened for writing, or touched. */
@@ -88,8 +93,8 @@ static int descend(const struct walk *walk, const struct pair *above, struct pai
     if (rc >= 0)
         rc = compare_directory(walk, pair, &count);
     io_close_all((int[]){pair->upper_fd, pair->lower_fd}, 2);
-    if (S_ISDIR(new) && S_ISDIR(old) ? new != old : !count)
-        add(walk, pair->path, true,
+    if (new != old)
+        add(walk, pair->path, true, !count || (S_ISDIR(new) && S_ISDIR(old)),
             !S_ISDIR(old)  ? EXECD_ADDED
             : S_ISDIR(new) ? EXECD_MODIFIED
                            : EXECD_DELETED,
@@ -112,10 +117,10 @@ static int compare_entry(const struct walk *walk, const struct pair *pair, const
     bool is_file = new.st_mode && !S_ISDIR(new.st_mode);
     bool was_file = old.st_mode && !S_ISDIR(old.st_mode);
     if (is_file != was_file)
-        add(walk, path, false, is_file ? EXECD_ADDED : EXECD_DELETED, source);
+        add(walk, path, false, true, is_file ? EXECD_ADDED : EXECD_DELETED, source);
     else if (is_file && (new.st_mode != old.st_mode || new.st_size != old.st_size ||
                          (new.st_size && !has_same_content(pair, name, S_ISLNK(new.st_mode)))))
-        add(walk, path, false, EXECD_MODIFIED, source);
+        add(walk, path, false, true, EXECD_MODIFIED, source);
     if (!S_ISDIR(new.st_mode) && !S_ISDIR(old.st_mode))
         return 0;
     return descend(walk, pair, &(struct pair){-1, -1, path, source, pair->opaque, pair->depth + 1},

@@ -17,6 +17,8 @@ struct changes {
     int layer_fd;
     struct change *items; /* sorted by path */
     size_t count;
+    struct change *folders; /* added or deleted, but not listed since they hold others */
+    size_t folder_count;
 };
 
 /* Fills the list. `places` is from layer_places. */

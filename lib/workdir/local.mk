@@ -13,3 +13,4 @@ host_sources += lib/workdir/checkout.c lib/workdir/checkout.h lib/workdir/config
 	lib/workdir/walk.c lib/workdir/workdir.c lib/workdir/workdir.h
 execdinclude_HEADERS += include/execd/held.h
 helper_sources += lib/workdir/changes.c lib/workdir/changes.h lib/workdir/changes_save.c
+include lib/workdir/undo/local.mk

@@ -46,6 +46,8 @@ enum {
     CLI_ALLOW_SSH,
     CLI_ISOLATION,
     CLI_AUDIT,
+    CLI_HISTORY,
+    CLI_NO_HISTORY,
 };
 
 /* clang-format off */
@@ -62,6 +64,8 @@ enum {
     {"allow-signing", no_argument, NULL, CLI_ALLOW_SIGNING},     \
     {"allow-ssh", required_argument, NULL, CLI_ALLOW_SSH},       \
     {"isolation", required_argument, NULL, CLI_ISOLATION},       \
+    {"history", no_argument, NULL, CLI_HISTORY},                 \
+    {"no-history", no_argument, NULL, CLI_NO_HISTORY},           \
     {"audit", required_argument, NULL, CLI_AUDIT}
 /* clang-format on */
 
@@ -71,12 +75,16 @@ extern const char cli_sandbox_help[];
 struct cli_sandbox {
     struct execd_sandbox_options options;
     bool given; /* any sandbox option was */
+    bool no_history;
     struct arena arena;
 };
 
 /* Returns 0, or an exit status after printing why the option is wrong or unknown. */
 int cli_sandbox_option(struct cli_sandbox *sandbox, int code, char **argv);
 void cli_sandbox_free(struct cli_sandbox *sandbox);
+
+/* Its options, for a subcommand that keeps a history by default. */
+struct execd_sandbox_options cli_sandbox_with_history(const struct cli_sandbox *sandbox);
 
 /* The daemon's socket, from the variable, or NULL. */
 const char *cli_daemon_socket(void);

@@ -8,6 +8,7 @@
 
 #include "cli.h"
 #include "daemon/client.h"
+#include "history.h"
 #include "output_file.h"
 #include "wire/job.h"
 
@@ -36,7 +37,8 @@ static const char help[] =
     "  --pass-fd N              also give the job descriptor N, under the same number\n"
     "  --tty                    give the job a terminal of its own\n"
     "  --ephemeral              throw away all that the job writes; the report lists its changes\n"
-    "  --save-changes DIR       with it, put new and modified files in DIR, which is new or empty\n"
+    "  --preview                the same, but list the changes and keep them for `apply`\n"
+    "  --save-changes DIR       with those, put new and modified files in a new or empty DIR\n"
     "\n"
     "With a daemon, at $" CLI_SOCKET_VARIABLE ":\n"
     "  --daemon                 fail rather than run without one\n"
@@ -64,6 +66,7 @@ enum {
     PASS_FD,
     TTY,
     EPHEMERAL,
+    PREVIEW,
     SAVE_CHANGES,
     ARGV,
     DAEMON,
@@ -92,6 +95,7 @@ static const struct option long_options[] = {
     {"pass-fd", required_argument, NULL, PASS_FD},
     {"tty", no_argument, NULL, TTY},
     {"ephemeral", no_argument, NULL, EPHEMERAL},
+    {"preview", no_argument, NULL, PREVIEW},
     {"save-changes", required_argument, NULL, SAVE_CHANGES},
     {"daemon", no_argument, NULL, DAEMON},
     {"session", required_argument, NULL, SESSION},
@@ -206,6 +210,8 @@ static bool read_option(struct invocation *call, int code, char **argv)
         return (call->job.tty = true);
     case EPHEMERAL:
         return (call->job.ephemeral = true);
+    case PREVIEW:
+        return (call->job.preview = true);
     case SAVE_CHANGES:
         return (call->job.save_changes = optarg);
     case DAEMON:
@@ -293,6 +299,8 @@ static int see_through(struct invocation *call, struct execd_job *job)
 
     if (status)
         return status;
+    if (call->job.preview && call->job.notes == EXECD_NOTES_STDERR)
+        cli_history_print_preview(result);
     if (output_file_write(&call->cwd_file, result->cwd))
         status = EXECD_STATUS_FAULT;
     if (call->report.path) {
@@ -314,6 +322,8 @@ static int run(struct invocation *call)
         output_file_open(&call->report) ? EXECD_STATUS_FAULT : output_file_open(&call->cwd_file);
 
     call->sandbox.options.single_job = true;
+    if (status == 0 && !cli_daemon_socket())
+        cli_history_prepare(&call->sandbox.options);
     if (status == 0)
         status = cli_sandbox_open(&call->sandbox, call->need_daemon, &sandbox);
     if (status == 0) {

@@ -7,6 +7,7 @@
 #include "cli.h"
 #include "daemon/client.h"
 #include "explain/explain.h"
+#include "history.h"
 
 static const struct subcommand {
     const char *name;
@@ -18,6 +19,10 @@ static const struct subcommand {
     {"why", cli_why, "say which rule allows or denies a path, a host or a command"},
     {"profile", cli_profile, "check a profile, or show what it comes to"},
     {"doctor", cli_doctor, "say what this host enforces, and how to get the rest"},
+    {"changes", cli_changes, "show what a job changed in the workdir, or list the history"},
+    {"undo", cli_undo, "put back what a job changed"},
+    {"redo", cli_redo, "reverse an undo"},
+    {"apply", cli_apply, "make a preview real"},
     {"held", cli_held, "list, accept or drop what jobs wrote that the host would obey"},
     {"gc", cli_gc, "list and remove the workdirs' lasting directories"},
     {"serve", cli_serve, "run a daemon in the foreground"},

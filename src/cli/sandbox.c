@@ -19,6 +19,8 @@ const char cli_sandbox_help[] =
     "  --allow-signing      let git sign commits and tags with your ssh or GPG key\n"
     "  --allow-ssh HOST     let git fetch and push there through your ssh agent\n"
     "  --isolation landlock confine without namespaces, which is weaker\n"
+    "  --history            record each job's changes, for `undo`; up, mcp and claude do anyway\n"
+    "  --no-history         do not\n"
     "  --audit FILE         append a JSON line for each job and each policy decision\n";
 
 /* Returns a copy of the list, which ends with an item of zeros, with room for one more. */
@@ -112,6 +114,11 @@ int cli_sandbox_option(struct cli_sandbox *sandbox, int code, char **argv)
         return add_word(sandbox, &options->allow_ssh);
     case CLI_ISOLATION:
         return set_isolation(options);
+    case CLI_HISTORY:
+    case CLI_NO_HISTORY:
+        options->history = code == CLI_HISTORY;
+        sandbox->no_history = !options->history;
+        return 0;
     case CLI_AUDIT:
         return set_once("--audit", &options->audit);
     default:
@@ -122,6 +129,15 @@ int cli_sandbox_option(struct cli_sandbox *sandbox, int code, char **argv)
 void cli_sandbox_free(struct cli_sandbox *sandbox)
 {
     arena_free(&sandbox->arena);
+}
+
+struct execd_sandbox_options cli_sandbox_with_history(const struct cli_sandbox *sandbox)
+{
+    struct execd_sandbox_options options = sandbox->options;
+
+    options.size = sizeof(options);
+    options.history |= !sandbox->no_history && !options.unconfined;
+    return options;
 }
 
 const char *cli_daemon_socket(void)

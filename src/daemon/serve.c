@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
+#include "cli/history.h"
 #include "command.h"
 #include "server.h"
 
@@ -83,8 +84,10 @@ int cli_serve(int argc, char **argv)
         status = cli_fail("serve takes no operand, and was given '%s'", argv[optind]);
     else if (status == 0 && options.namespace_socket_path && !options.private_mount_namespace)
         status = cli_fail("--ns-socket needs --private-mount-ns");
-    else if (status == 0)
+    else if (status == 0) {
+        cli_history_prepare(&options.sandbox);
         status = server_run(&options);
+    }
     cli_sandbox_free(&sandbox);
     return status;
 }
@@ -98,18 +101,20 @@ static void reap(pid_t pid, int *status)
 int command_spawn(const struct cli_sandbox *options, const char *socket_path, int parent_fd,
                   int ask_fd, pid_t *pid)
 {
+    struct execd_sandbox_options sandbox = cli_sandbox_with_history(options);
     int ready[2], status = 0;
     int rc = io_pipe(ready);
 
     if (rc < 0)
         return cli_fail("cannot start the daemon: %s", strerror(-rc));
+    cli_history_prepare(&sandbox);
     fflush(NULL);
     *pid = fork();
     if (*pid == 0) {
         setsid();
         spawn_reset_signals();
         io_close_others((int[]){ready[1], parent_fd, ask_fd}, 3);
-        _exit(server_run(&(struct server_options){.sandbox = options->options,
+        _exit(server_run(&(struct server_options){.sandbox = sandbox,
                                                   .socket_path = socket_path,
                                                   .max_jobs = SERVER_DEFAULT_MAX_JOBS,
                                                   .parent_fd = parent_fd,

@@ -62,6 +62,7 @@ static int check_unchanged(struct execd_sandbox *daemon, struct execd_sandbox_op
     if (execd_policy_load(&options, &policy, &error) < 0)
         status = cli_fail("%s", error.message);
     else if (strcmp(execd_policy_digest(policy), info->digest) != 0 ||
+             options.history != info->options->history ||
              !same_audit_file(options.audit, info->options->audit))
         status = cli_fail("the profile or the options have changed since the daemon at %s "
                           "started; run `agent-sandbox down` first",
@@ -120,7 +121,7 @@ static int up(const struct arguments *arguments)
         status = command_spawn(&arguments->sandbox, path, -1, -1, &(pid_t){0});
     io_close(&lock_fd);
     if (daemon)
-        status = check_unchanged(daemon, *options, path);
+        status = check_unchanged(daemon, cli_sandbox_with_history(&arguments->sandbox), path);
     execd_sandbox_close(daemon);
     if (status)
         return status;

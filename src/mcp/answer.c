@@ -135,16 +135,26 @@ static void put_changes(struct answer *answer, const struct execd_result *result
     for (; shown < MOST_SHOWN && result->changes[shown]; shown++) {
         const char *path = result->changes[shown]->path;
         const char *kind = result_change_names[result->changes[shown]->change];
+        bool left_out = result->changes[shown]->left_out;
         struct json_object *entry = payload_pair("path", json_text(path));
 
         answer->whole &= json_put(entry, "change", json_text(kind));
+        answer->whole &= json_put(entry, "left_out", json_object_new_boolean(left_out));
         answer->whole &=
             json_push(payload_section(answer->fields, "changes", json_object_new_array()), entry);
-        say(answer, "%s %s", kind, path);
+        say(answer, "%s %s%s", kind, path, left_out ? ", which cannot be undone" : "");
     }
     if (shown < result->change_count)
         say(answer, "%ju more changes", (uintmax_t)(result->change_count - shown));
     put_count(answer, "change_count", result->change_count);
+    if (result->history_id) {
+        put_count(answer, "history_id", result->history_id);
+        say(answer, "history_id %ju", (uintmax_t)result->history_id);
+    }
+    if (result->changes_unsure) {
+        put(answer, "changes_unsure", json_text(result->changes_unsure));
+        say(answer, "unsure: %s", result->changes_unsure);
+    }
 }
 
 static void put_remarks(struct answer *answer, struct jobs_entry *job)

@@ -57,6 +57,8 @@ struct field {
     {"denials", KIND_RECORDS, REQUIRED, "Refused commands, hosts, paths, variables.", denial},             \
     {"changes", KIND_RECORDS, OPTIONAL, "The first of its changes to the workdir.", change}, \
     FIELD("change_count", KIND_COUNT, OPTIONAL, NULL), \
+    FIELD("history_id", KIND_COUNT, OPTIONAL, "Names those changes."), \
+    FIELD("changes_unsure", KIND_TEXT, OPTIONAL, "Why some may not be its own."), \
     FIELD("held", KIND_TEXTS, OPTIONAL, "Changes that reach the host only if the user accepts them.")
 
 #define PATH_FIELDS                                                                                \
@@ -74,6 +76,7 @@ static const struct field nothing[] = {{0}};
 static const struct field change[] = {
     FIELD("path", KIND_TEXT, REQUIRED, NULL),
     FIELD("change", KIND_TEXT, REQUIRED, "added, modified or deleted."),
+    FIELD("left_out", KIND_FLAG, OPTIONAL, "It cannot be undone."),
     {0},
 };
 
@@ -101,6 +104,7 @@ static const struct field run_input[] = {
           "Run on a terminal, for a REPL or a prompt. All output is then stdout."),
     FIELD("ephemeral", KIND_FLAG, OPTIONAL,
           "Throw away all that it writes, and list the changes. It has its own /tmp and loopback."),
+    FIELD("preview", KIND_FLAG, OPTIONAL, "The same, but keep the changes for apply_preview."),
     FIELD("save_changes", KIND_TEXT, OPTIONAL,
           "With ephemeral: a new directory for the files that it added or modified."),
     FIELD("max_memory_bytes", KIND_COUNT, OPTIONAL, "End the job if all of it uses more."),
@@ -185,6 +189,39 @@ static const struct field stop_input[] = {
     {0},
 };
 
+#define HISTORY_FIELDS                                                                             \
+    FIELD("history_id", KIND_COUNT, OPTIONAL, "From a result; by default the last."),              \
+    FIELD("path", KIND_TEXT, OPTIONAL, "Only this file or directory, from the workdir.")
+
+static const struct field show_input[] = {
+    HISTORY_FIELDS,
+    FIELD("diff", KIND_FLAG, OPTIONAL, NULL),
+    {0},
+};
+
+static const struct field restore_input[] = {
+    HISTORY_FIELDS,
+    {0},
+};
+
+static const struct field history_change[] = {
+    FIELD("path", KIND_TEXT, REQUIRED, NULL),
+    FIELD("change", KIND_TEXT, REQUIRED, NULL),
+    FIELD("diff", KIND_TEXT, OPTIONAL, NULL),
+    FIELD("left", KIND_TEXT, OPTIONAL, "Why it is left out, or was left alone."),
+    FIELD("conflict", KIND_FLAG, OPTIONAL, NULL),
+    {0},
+};
+
+static const struct field history_output[] = {
+    FIELD("history_id", KIND_COUNT, REQUIRED, NULL),
+    FIELD("command", KIND_TEXT, REQUIRED, NULL),
+    FIELD("unsure", KIND_TEXT, OPTIONAL, NULL),
+    FIELD("change_count", KIND_COUNT, REQUIRED, NULL),
+    {"changes", KIND_RECORDS, REQUIRED, NULL, history_change},
+    {0},
+};
+
 static const struct tool {
     const char *name, *description;
     const struct field *input, *output;
@@ -211,6 +248,16 @@ static const struct tool {
         "stop_job", "Stops every process of a job, and waits for that. This is the way to free a "
         "port, since `lsof` and `fuser` cannot see into another job.",
         stop_input, stop_output, false},
+    [CATALOG_SHOW_CHANGES] = {
+        "show_changes", "Shows what a command changed in the workdir.",
+        show_input, history_output, true},
+    [CATALOG_UNDO_CHANGES] = {
+        "undo_changes", "Puts back what a command changed in the workdir, with untracked files and "
+        "git's refs. A file that has changed since is left alone. Undo the answer's id to redo.",
+        restore_input, history_output, false},
+    [CATALOG_APPLY_PREVIEW] = {
+        "apply_preview", "Makes the changes of a command that ran with `preview`.",
+        restore_input, history_output, false},
 };
 /* clang-format on */
 

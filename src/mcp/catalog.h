@@ -11,6 +11,9 @@ enum catalog_tool {
     CATALOG_READ_JOB,
     CATALOG_WRITE_JOB,
     CATALOG_STOP_JOB,
+    CATALOG_SHOW_CHANGES,
+    CATALOG_UNDO_CHANGES,
+    CATALOG_APPLY_PREVIEW,
 };
 
 bool catalog_find(const char *name, enum catalog_tool *tool);

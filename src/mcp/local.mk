@@ -1,3 +1,3 @@
 cli_sources += src/mcp/answer.c src/mcp/answer.h src/mcp/catalog.c src/mcp/catalog.h \
 	src/mcp/mcp.c src/mcp/outline.c src/mcp/outline.h src/mcp/rpc.c src/mcp/rpc.h \
-	src/mcp/tools.c src/mcp/tools.h
+	src/mcp/history.c src/mcp/tools.c src/mcp/tools.h

@@ -284,6 +284,7 @@ static int serve(struct server *server, const struct execd_policy *policy)
                                       .send = send_line,
                                       .invoke = tools_invoke,
                                       .context = &server->tools};
+    server->tools.policy = policy;
     server->tools.directory = here && workdir && agent_path_below(here, workdir) ? here : workdir;
     jobs->list_call = workdir ? "list_jobs" : NULL; /* an unconfined sandbox has none */
     jobs->stop_port_call = "stop_job port";
@@ -311,6 +312,7 @@ static int open_and_serve(struct server *server, struct cli_sandbox *options)
     server->tools.remote = cli_daemon_socket();
     if (!server->tools.remote && !agent_set_unattended(options))
         return cli_fail("out of memory");
+    options->options = cli_sandbox_with_history(options);
     int status = cli_sandbox_open(options, false, &jobs->sandbox);
     if (status)
         return status;

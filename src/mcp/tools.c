@@ -198,6 +198,7 @@ static int start(struct tools *tools, const struct rpc_call *call, struct jobs_e
             .kept_hint = "read_job gives its output and stop_job ends it",
             .tty = tty,
             .ephemeral = flag(call, "ephemeral"),
+            .preview = flag(call, "preview"),
             .save_changes = save && *save ? save : NULL,
             .background = tools->remote, /* which ties leftovers to this process too */
             .announce = background,
@@ -338,6 +339,10 @@ void tools_invoke(struct rpc_call *call)
         rpc_fail(call, "at most %d calls wait at once", MAX_WAITING_CALLS);
     else if (call->tool == CATALOG_RUN_COMMAND)
         run_command(tools, call);
+    else if (call->tool == CATALOG_SHOW_CHANGES)
+        tools_show_changes(tools, call);
+    else if (call->tool == CATALOG_UNDO_CHANGES || call->tool == CATALOG_APPLY_PREVIEW)
+        tools_restore(tools, call);
     else if (call->tool == CATALOG_LIST_JOBS)
         list_jobs(tools, call);
     else if (call->tool == CATALOG_STOP_JOB && !id == !argument(call, "port"))

@@ -12,6 +12,7 @@ enum {
 
 struct tools {
     struct jobs_table jobs;
+    const struct execd_policy *policy;
     bool remote;           /* the sandbox is a daemon's */
     const char *directory; /* where commands start, or NULL to leave that to the sandbox */
     uint64_t patience_ms;  /* how long a call may take, unless it has a timeout of its own */
@@ -20,5 +21,10 @@ struct tools {
 
 /* For rpc_server.invoke, with a struct tools as the server's context. */
 void tools_invoke(struct rpc_call *call);
+
+/* ---- history.c ---- */
+
+void tools_show_changes(const struct tools *tools, struct rpc_call *call);
+void tools_restore(const struct tools *tools, struct rpc_call *call);
 
 #endif

@@ -6,6 +6,7 @@
 
 from subprocess import DEVNULL, PIPE, STDOUT
 
+from ._history import History, HistoryChange, HistoryEntry
 from ._job import Chunk, Job, Stream
 from ._native import UNLIMITED
 from ._options import Options, SandboxOptions, TextOptions
@@ -14,6 +15,6 @@ from ._sandbox import Runner, Sandbox, Session
 
 __all__ = [
     "DEVNULL", "PIPE", "STDOUT", "UNLIMITED", "CalledProcessError", "Change", "Chunk", "Denial",
-    "Job", "Leftover", "Options", "Result", "Runner", "Sandbox", "SandboxOptions", "Session",
-    "Stage", "Stream", "TextOptions", "TimeoutExpired",
+    "History", "HistoryChange", "HistoryEntry", "Job", "Leftover", "Options", "Result", "Runner",
+    "Sandbox", "SandboxOptions", "Session", "Stage", "Stream", "TextOptions", "TimeoutExpired",
 ]

@@ -17,10 +17,12 @@ STREAM_FD, STREAM_CALLBACK, STREAM_STDOUT = 1, 2, 4
 NO_GRACE = -1
 UNLIMITED = 2**64 - 1
 UMASK_GIVEN = 0o1000
+HISTORY_FORCE = 1
 
 # The members of each enum, in order.
 OUTCOMES = ("exited", "signaled", "timed_out", "syntax_error", "cancelled", "limit")
 CHANGES = ("added", "modified", "deleted")
+HISTORY_ACTIONS = ("undo", "undo_since", "redo", "apply")
 CHOICES = {
     "isolation": ("default", "namespaces", "landlock"),
     "notes": ("stderr", "report"),
@@ -47,7 +49,7 @@ class SandboxOptions(Structure):
         ("open_ports", POINTER(c_uint16)), ("connect_ports", POINTER(c_uint16)),
         ("closed", Strings), ("audit", c_char_p), ("helper_dir", c_char_p), ("isolation", c_int),
         ("unconfined", c_bool), ("single_job", c_bool), ("allow_ssh", Strings),
-        ("allow_signing", c_bool)]
+        ("allow_signing", c_bool), ("history", c_bool)]
 
 
 class Stream(Structure):
@@ -89,7 +91,7 @@ class Leftover(Structure):
 
 
 class Change(Structure):
-    _fields_ = [("path", c_char_p), ("change", c_int)]
+    _fields_ = [("path", c_char_p), ("change", c_int), ("left_out", c_bool)]
 
 
 class Result(Structure):
@@ -101,11 +103,28 @@ class Result(Structure):
         ("duration_us", c_uint64), ("user_us", c_uint64), ("system_us", c_uint64),
         ("peak_memory_bytes", c_uint64), ("stages", POINTER(POINTER(Stage))),
         ("stage_count", c_uint64), ("held", Strings), ("limit", c_char_p),
-        ("changes", POINTER(POINTER(Change))), ("change_count", c_uint64)]
+        ("changes", POINTER(POINTER(Change))), ("change_count", c_uint64),
+        ("history_id", c_uint64), ("changes_unsure", c_char_p)]
 
 
 class Session(Structure):
     _fields_ = [("next", c_void_p), ("name", c_char_p)]
+
+
+class HistoryChange(Structure):
+    _fields_ = [("next", c_void_p), ("path", c_char_p), ("change", c_char_p), ("diff", c_char_p),
+                ("left", c_char_p), ("conflict", c_bool)]
+
+
+class HistoryEntry(Structure):
+    _fields_ = [("next", c_void_p), ("id", c_uint64), ("kind", c_char_p), ("command", c_char_p),
+                ("unsure", c_char_p), ("started_us", c_uint64), ("undone", c_bool),
+                ("change_count", c_uint64), ("changes", c_void_p)]
+
+
+class HistoryRequest(Structure):
+    _fields_ = [("size", c_size_t), ("id", c_uint64), ("paths", Strings), ("action", c_int),
+                ("flags", c_uint32)]
 
 
 _handle, _error = POINTER(c_void_p), POINTER(Error)
@@ -123,6 +142,12 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "execd_job_cancel": (c_int, c_void_p),
     "execd_job_free": (None, c_void_p),
     "execd_result_free": (None, c_void_p),
+    "execd_policy_load": (c_int, POINTER(SandboxOptions), _handle, _error),
+    "execd_policy_free": (None, c_void_p),
+    "execd_history_list": (c_int, c_void_p, _handle, _error),
+    "execd_history_show": (c_int, c_void_p, c_uint64, c_bool, _handle, _error),
+    "execd_history_restore": (c_int, c_void_p, POINTER(HistoryRequest), _handle, _error),
+    "execd_history_free": (None, c_void_p),
     "execd_session_list": (c_int, c_void_p, _handle, _error),
     "execd_session_list_free": (None, c_void_p),
     "execd_session_end": (c_int, c_void_p, c_char_p, _error),

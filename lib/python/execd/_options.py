@@ -33,6 +33,7 @@ class SandboxOptions(TypedDict, total=False):
     helper_dir: Path | None
     isolation: Literal["namespaces", "landlock"] | None
     unconfined: bool
+    history: bool
 
 
 class Options(TypedDict, total=False):
@@ -58,6 +59,7 @@ class Options(TypedDict, total=False):
     max_output_bytes: int | None
     on_max_output: Literal["truncate", "end"] | None
     ephemeral: bool
+    preview: bool
     save_changes: Path | None
     session: str | None
     notes: Literal["stderr", "report"] | None
@@ -150,13 +152,13 @@ SANDBOX: _Converters = {
     "profile": string, "workdir": string, "allow": strings, "read": strings, "closed": strings,
     "env": _environment, "allow_domains": strings, "open_ports": _list_of(c_uint16, _short),
     "connect_ports": _list_of(c_uint16, _short), "audit": string, "helper_dir": string,
-    "isolation": _choice, "unconfined": _flag, "allow_signing": _flag, "allow_ssh": strings,
+    "isolation": _choice, "unconfined": _flag, "history": _flag, "allow_signing": _flag, "allow_ssh": strings,
 }
 JOB: _Converters = {
     "cwd": string, "env": _environment, "umask": _umask, "timeout": _milliseconds,
     "drain_grace": _grace, "terminate_grace": _grace, "max_cpu": _milliseconds,
     "max_memory_bytes": _size, "max_processes": _count, "max_file_size_bytes": _size,
-    "max_output_bytes": _size, "on_max_output": _choice, "ephemeral": _flag,
+    "max_output_bytes": _size, "on_max_output": _choice, "ephemeral": _flag, "preview": _flag,
     "save_changes": string, "session": string, "notes": _choice, "wiring": _choice,
     "leftovers": _choice, "name": string, "tty": _flag, "rows": _short, "columns": _short,
 }

@@ -56,6 +56,8 @@ class Result(subprocess.CompletedProcess[AnyStr], Generic[AnyStr]):
     held: list[str]
     changes: list[Change]
     change_count: int
+    history_id: int
+    changes_unsure: str | None
     stages: list[Stage]
     stage_count: int
     cwd: str
@@ -124,6 +126,8 @@ def copy(command: Command, address: int, codec: tuple[str, str] | None) -> Resul
         stderr_dropped=err.dropped, notes=_list(ours.notes, _text),
         denials=_list(ours.denials, _denial), leftovers=_list(ours.leftovers, _leftover),
         held=_list(ours.held, _text), changes=_list(ours.changes, _change),
+        history_id=ours.history_id,
+        changes_unsure=ours.changes_unsure and _text(ours.changes_unsure),
         change_count=ours.change_count, stages=_list(ours.stages, _stage),
         stage_count=ours.stage_count, cwd=_text(ours.cwd), duration=ours.duration_us / 1e6,
         cpu_time=(ours.user_us + ours.system_us) / 1e6, peak_memory_bytes=ours.peak_memory_bytes)
