@@ -1,6 +1,7 @@
 #include "policy/agent.h"
 
 #include "policy/loader.h"
+#include "policy/obeyed.h"
 
 /* A lasting directory beside the jobs'. */
 static const char *lasting_directory(struct arena *arena, const struct policy *floor)
@@ -108,6 +109,9 @@ void loader_add_agent(struct loader *loader)
     policy->agent_shells = agent->shells;
     list_add_all(arena, &loader->home_links, WORDS(AGENT_BASH_PATH, policy->shell_program));
     add_program(loader, agent->program);
+    add_each(
+        loader, &loader->sets[POLICY_FLOOR], agent->shown,
+        (struct wish){.access = LOADER_READ, .origin = "launch: the agent's settings name it"});
     add_state(loader, agent);
 }
 
@@ -122,6 +126,12 @@ struct policy_covers agent_covers(struct arena *arena, const struct policy *poli
 
         if (policy->agent_state && path_within(cover.path, policy->agent_state))
             continue;
+        const struct obeyed *row = obeyed_find(path_name(cover.path));
+        if (row && row->has_worktrees) {
+            const char *worktrees = path_join(arena, cover.path, "worktrees");
+
+            LIST_PUSH(arena, items, count, {worktrees, worktrees, .writable = true});
+        }
         if (!cover.along_with && strcmp(cover.path, cover.source) != 0) {
             cover.source = cover.path;
             cover.writable = false;

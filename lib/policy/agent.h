@@ -23,6 +23,7 @@ struct execd_agent {
     struct node *profile; /* goes on top of the floor's, whose tree takes it over */
     const char *program;
     const char *daemon_dir;
+    const char *const *shown;     /* to read, unless they are protected */
     const char *state;            /* a directory to write, or NULL */
     const char *const *read_only; /* in `state` */
     const char *const *guarded;   /* likewise: missing, and to stay so */

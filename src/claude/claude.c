@@ -1,8 +1,10 @@
 #include "claude.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/io.h"
 #include "policy/path.h"
 #include "policy/variables.h"
 
@@ -139,6 +141,20 @@ static int replace_settings(struct launch *launch, const struct claude_sources *
     return status ? status : arena->failed ? cli_fail("out of memory") : 0;
 }
 
+/* The rest of .claude is read-only to it, so it could not make this. */
+static void make_way_for_worktrees(struct launch *launch)
+{
+    struct arena *arena = &launch->sandbox.arena;
+    const char *workdir = execd_policy_workdir(launch->policy);
+    int fd = workdir && launch->confined
+                 ? path_open(AT_FDCWD, path_join(arena, workdir, ".claude"), O_PATH | O_DIRECTORY)
+                 : -1;
+
+    if (fd >= 0 && agent_policy_allows(launch->policy, workdir, EXECD_ACCESS_WRITE) > 0)
+        mkdirat(fd, "worktrees", 0777);
+    io_close(&fd);
+}
+
 static int prepare(struct launch *launch, struct claude_sources *sources, bool auto_allow)
 {
     const char *const *args = launch->argv.items + 1;
@@ -151,6 +167,8 @@ static int prepare(struct launch *launch, struct claude_sources *sources, bool a
     if (status)
         return status;
     add_variables(&launch->sandbox, sources);
+    claude_show_files(launch, sources);
+    make_way_for_worktrees(launch);
     if (launch->confined)
         claude_deny_paths(launch, sources);
     else

@@ -15,6 +15,9 @@ int claude_review(const char *const *args, const struct claude_sources *sources,
 /* Adds the paths of the Read and Edit deny rules to the options, or a warning to the notice. */
 void claude_deny_paths(struct launch *launch, const struct claude_sources *sources);
 
+/* Lets the confined Claude Code read the files that the user's arguments and settings name. */
+void claude_show_files(struct launch *launch, const struct claude_sources *sources);
+
 /* Adds our shell and hooks to `settings`, which is what --settings holds. */
 int claude_settings_add(struct json_object *settings, struct launch *launch, bool auto_allow,
                         struct execd_error *error);

@@ -17,13 +17,14 @@ enum {
 
 static int load_once(struct launch *launch)
 {
+    struct execd_policy *policy;
     struct execd_error error;
 
-    execd_policy_free(launch->policy);
-    launch->policy = NULL;
     launch->sandbox.options.size = sizeof(launch->sandbox.options);
-    if (execd_policy_load(&launch->sandbox.options, &launch->policy, &error) < 0)
+    if (execd_policy_load(&launch->sandbox.options, &policy, &error) < 0)
         return cli_fail("%s", error.message);
+    execd_policy_free(launch->policy);
+    launch->policy = policy;
     launch->confined = launch->policy->policy->isolation == POLICY_NAMESPACES;
     return 0;
 }
@@ -127,7 +128,9 @@ int launch_begin(struct launch *launch)
         status = daemon_start_asking(&launch->sandbox, &launch->daemon, &launch->questions);
     if (status == 0)
         status = find_daemon_dir(launch);
-    return status || !launch->confined ? status : share_writable(launch);
+    if (status == 0 && launch->confined && (status = share_writable(launch)) == 0)
+        status = launch_serve_queries(launch);
+    return status;
 }
 
 /* Of the commands' options it gets only those that grant files. */
@@ -136,7 +139,9 @@ static int open_confined(struct launch *launch, struct list *args, struct execd_
 {
     const struct execd_sandbox_options *floor = &launch->sandbox.options;
     struct arena *arena = &launch->sandbox.arena;
-    struct execd_agent agent = {.program = launch->program, .daemon_dir = launch->daemon_dir};
+    struct execd_agent agent = {.program = launch->program,
+                                .daemon_dir = launch->daemon_dir,
+                                .shown = list_texts(&launch->shown)};
     struct list read_only = {0};
 
     list_add_all(arena, &read_only, WORDS(floor->audit));
@@ -241,6 +246,7 @@ int launch_run(struct launch *launch)
 
 void launch_end(struct launch *launch)
 {
+    launch_stop_queries(launch);
     if (launch->daemon.pid)
         io_close(&launch->questions);
     daemon_stop_private(&launch->daemon);

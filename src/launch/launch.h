@@ -18,6 +18,7 @@ struct launch {
     const char *agent_profile; /* a file, or NULL */
     struct list argv;
     struct list env;      /* NAME=VALUE, for the agent */
+    struct list shown;    /* paths that it may read too, if they exist and are not protected */
     struct buffer notice; /* warnings for the user, each after a newline */
 
     /* From launch_load. */
@@ -29,6 +30,7 @@ struct launch {
     struct daemon_private daemon;
     int questions;
     const char *daemon_dir;
+    pid_t queries_pid;
 };
 
 /* May be called again after the options have changed. */
@@ -42,6 +44,9 @@ int launch_share(struct launch *launch, const char *name, const void *data, size
 /* Returns the agent's status. */
 int launch_run(struct launch *launch);
 void launch_end(struct launch *launch);
+
+int launch_serve_queries(struct launch *launch);
+void launch_stop_queries(struct launch *launch);
 
 /* Stays with the agent's job, and puts the daemon's questions to the user. */
 int launch_follow(struct execd_job *job, struct console *console, int questions,

@@ -13,7 +13,7 @@ const struct launch_preset launch_presets[] = {
      "  'state': '~/.claude', 'state_variable': 'CLAUDE_CONFIG_DIR',"
      "  'writes': ['.credentials.json', '*.lock', '.last-*', '*-cache.json', 'cache', 'debug',"
      "             'file-history', 'history.jsonl', 'paste-cache', 'plans', 'projects', 'statsig',"
-     "             'tasks', 'telemetry', 'todos', 'agent-memory'],"
+     "             'tasks', 'telemetry', 'todos', 'agent-memory', 'image-cache', 'usage-data'],"
      "  'settings': ['settings.json', 'CLAUDE.md', 'agents/', 'commands/', 'daemon/', 'hooks/',"
      "               'jobs/', 'output-styles/', 'plugins/', 'rm-guard/', 'rules/', 'skills/',"
      "               'workflows/'],"

@@ -10,7 +10,8 @@
 #include "policy/profile.h"
 
 enum {
-    MAX_OWN_BYTES = 256 << 20
+    MAX_OWN_BYTES = 256 << 20,
+    LINK_DEPTH = 2,
 };
 
 static const char *const sections[] = {"agent", "environment", "filesystem",
@@ -173,18 +174,36 @@ static const char *const *in_state(const struct reading *reading, const char *st
     return list_texts(&paths);
 }
 
+/* Settings are often links into a repository of dotfiles. No agent can have made these. */
+static void follow_links(struct arena *arena, const char *path, int depth, struct list *shown)
+{
+    const char *real = path_resolve(arena, path, NULL);
+    struct list names = {0};
+
+    if (!real)
+        return;
+    if (strcmp(real, path) != 0)
+        list_add_new(arena, shown, real);
+    if (depth > 0)
+        path_list(arena, real, &names);
+    for (size_t i = 0; i < names.count; i++)
+        follow_links(arena, path_join(arena, real, names.items[i]), depth - 1, shown);
+}
+
 static int prepare_state(const struct reading *reading, struct execd_agent *agent)
 {
     struct arena *arena = reading->arena;
     const char *const *settings = in_state(reading, agent->state, "settings");
-    struct list names = {0}, read_only = {0}, guarded = {0};
+    struct list names = {0}, read_only = {0}, guarded = {0}, shown = {0};
     int rc = make_placeholder(reading, agent->state, true);
 
+    list_add_all(arena, &shown, agent->shown);
     agent->scratch = in_state(reading, agent->state, "scratch");
     for (const char *const *path = agent->scratch; rc == 0 && *path; path++)
         rc = make_placeholder(reading, *path, true);
     for (const char *const *name = listed(reading, "settings"); rc == 0 && *name; name++) {
         list_add(arena, &read_only, *settings);
+        follow_links(arena, text_or_empty(*settings), LINK_DEPTH, &shown);
         rc = make_placeholder(reading, text_or_empty(*settings++), strrchr(*name, 0)[-1] == '/');
     }
     for (const char *const *path = in_state(reading, agent->state, "absent"); *path; path++)
@@ -200,6 +219,7 @@ static int prepare_state(const struct reading *reading, struct execd_agent *agen
     }
     agent->read_only = list_texts(&read_only);
     agent->guarded = list_texts(&guarded);
+    agent->shown = list_texts(&shown);
     return rc;
 }
 

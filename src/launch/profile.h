@@ -13,9 +13,9 @@ struct launch_preset {
 extern const char launch_base_profile[];
 extern const struct launch_preset launch_presets[];
 
-/* Fills in all of `agent` but its program and daemon, and adds the profile's `args`. It makes the
- * state directory, the settings that are missing there, and the agent's own files in `own_dir`.
- * `file` may be NULL. */
+/* Fills in all of `agent` but its program and daemon, and adds to its `shown` and to `args`. It
+ * makes the state directory, the settings that are missing there, and the agent's own files in
+ * `own_dir`. `file` may be NULL. */
 int launch_profile_load(struct arena *arena, const char *program, const char *file,
                         const char *own_dir, struct execd_agent *agent, struct list *args,
                         struct execd_error *error);

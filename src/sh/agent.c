@@ -3,26 +3,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "base/io.h"
+#include "base/message.h"
+#include "launch/requests.h"
 #include "policy/agent.h"
 #include "policy/path.h"
 #include "protocol/client.h"
 #include "sh/sh.h"
-
-static const char *const requests[] = {"jobs", "status", "logs", "wait", "stop", "why", NULL};
-
-/* The daemon has the user confirm what these would change, but only for a confined agent. */
-static const char *const confined_requests[] = {"grant", "revoke", "held", NULL};
-
-/* No other option gets out of the sandbox: some name files. */
-static const char *const request_options[] = {
-    "--json", "--follow", "-f", "--grace", "--timeout", "--from", "--port", "--help", NULL,
-};
-static const char *const confined_options[] = {
-    "--allow",        "--read", "--env",  "--allow-domain", "--open-port",
-    "--connect-port", "--list", "--save", "--diff",         NULL,
-};
 
 /* ---- Claude Code's wrapping ---- */
 
@@ -66,45 +56,32 @@ static void unwrap(struct arena *arena, const char **line, const char **environm
 
 /* ---- Requests ---- */
 
-static bool names_request(const struct execd_command *command, bool confined)
+static _Noreturn void become_request(struct arena *arena, const char *const *argv, bool confined)
 {
-    const char *verb = command->word_count >= 2 ? command->words[1]->literal : NULL;
-
-    return verb && strcmp(text_or_empty(command->words[0]->literal), "agent-sandbox") == 0 &&
-           (texts_have(requests, verb) || (confined && texts_have(confined_requests, verb)));
-}
-
-static bool has_safe_options(struct arena *arena, const struct execd_command *command,
-                             bool confined)
-{
-    for (size_t i = 2; i < command->word_count; i++) {
-        const char *word = command->words[i]->literal;
-        const char *name = text_copy(arena, word, strcspn(word, "="));
-
-        /* What follows `--` is an operand only if nothing could take that for its value. */
-        if (i == 2 && strcmp(word, "--") == 0)
-            break;
-        if (*word == '-' && !texts_have(request_options, name) &&
-            !(confined && texts_have(confined_options, name)))
-            return false;
-    }
-    return !arena->failed;
-}
-
-static _Noreturn void become_request(struct arena *arena, const struct execd_command *command)
-{
-    const char *self = text_or_empty(path_resolve(arena, "/proc/self/exe", NULL));
-    struct list argv = {0};
-
     /* Where we are mounted over a shell, that is our name. */
-    if (agent_is_confined())
-        self = text_or_empty(path_resolve(arena, AGENT_BASH_PATH, NULL));
-    const char *program = path_join(arena, path_parent(arena, self), "agent-sandbox");
-    for (size_t i = 0; i < command->word_count; i++)
-        list_add(arena, &argv, command->words[i]->literal);
-    if (!arena->failed)
-        execv(program, (char **)argv.items);
+    const char *self = path_resolve(arena, confined ? AGENT_BASH_PATH : "/proc/self/exe", NULL);
+    const char *program = path_join(arena, path_parent(arena, text_or_empty(self)), argv[0]);
+
+    execv(program, (char **)argv);
     _exit(cli_fail("cannot run %s: %s", program, strerror(errno)));
+}
+
+static _Noreturn void send_query(struct arena *arena, const char *const *words)
+{
+    struct sockaddr_un address = {AF_UNIX, AGENT_DAEMON_PATH "/" REQUESTS_SOCKET_NAME};
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct buffer body = {.arena = arena};
+    struct message reply;
+    char here[PATH_MAX];
+
+    pack_string(&body, getcwd(here, sizeof(here)) ? here : ".");
+    pack_strings(&body, words);
+    int rc = fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0
+                 ? -errno
+                 : message_send(fd, 0, &body, (int[]){STDOUT_FILENO, STDERR_FILENO}, 2);
+    if (rc == 0 && (rc = message_receive(fd, arena, &reply, 0)) == 0)
+        _exit((int)reply.type);
+    _exit(cli_fail("the query got no answer: %s", strerror(-rc)));
 }
 
 static void serve_request(struct arena *arena, const char *line, struct sh_agent *agent)
@@ -114,12 +91,21 @@ static void serve_request(struct arena *arena, const char *line, struct sh_agent
     if (!strstr(line, "agent-sandbox") || execd_check(line, &listing, NULL) < 0)
         return;
     for (const struct execd_command *const *command = listing->commands; *command; command++) {
-        if (!names_request(*command, agent->confined))
-            continue;
-        if (listing->plain && has_safe_options(arena, *command, agent->confined))
-            become_request(arena, *command);
-        agent->note = "`agent-sandbox` reaches the daemon only as a whole line of literal words: "
-                      "with no pipe, redirection, variable or second command";
+        struct list argv = {0};
+
+        for (const struct execd_word *const *word = (*command)->words; *word; word++)
+            list_add(arena, &argv, text_or_empty((*word)->literal));
+        enum request_route route =
+            !arena->failed && argv.count && strcmp(*argv.items, "agent-sandbox") == 0
+                ? request_route(argv.items + 1, agent->confined)
+                : REQUEST_NONE;
+        if (listing->plain && route == REQUEST_DIRECT)
+            become_request(arena, argv.items, agent->confined);
+        if (listing->plain && route == REQUEST_QUERY)
+            send_query(arena, argv.items + 1);
+        if (route)
+            agent->note = "`agent-sandbox` reaches the daemon only as a whole line of literal "
+                          "words: with no pipe, redirection, variable, `~` or second command";
     }
     execd_listing_free(listing);
 }

@@ -288,6 +288,25 @@ static void its_directories_and_variables_reach_commands(void **state)
     assert_contains(run.err, "additionalDirectories are not granted");
 }
 
+static void it_finds_what_the_users_settings_name(void **state)
+{
+    (void)state;
+    install_claude("cd; cat .claude/settings.json .claude/skills/s/SKILL.md 'my bin/guard.py' "
+                   "../CLAUDE.md mcp.json >/dev/null && ! ls -d log theirs.sh secret 2>&1 | grep "
+                   "-v No.such && cd - >/dev/null && "
+                   "touch .claude/worktrees/a && ! touch .claude/a");
+    assert_run(run_host("mkdir .claude; cd; mkdir -p .claude/skills dot/s 'my bin'; touch "
+                        "dot/{settings.json,s/SKILL.md} 'my bin/guard.py' ../CLAUDE.md mcp.json "
+                        "log theirs.sh secret; ln -s ../dot/settings.json .claude; "
+                        "ln -s ~/dot/s .claude/skills; ln -s ~/secret .claude/planted"),
+               0, "");
+    write_file("../home/dot/settings.json",
+               json_spelled("{`hooks`:{`Stop`:[{`hooks`:[{`command`:"
+                            "`python3 \\`$HOME/my bin/guard.py\\` >>~/log`}]}]}}"));
+    write_file(".claude/settings.json", json_spelled("{`statusLine`:{`command`:`~/theirs.sh`}}"));
+    assert_run(SANDBOX("claude", "--", "--mcp-config", "../home/mcp.json"), 0, "");
+}
+
 static void settings_that_jobs_can_write_are_not_reloaded(void **state)
 {
     (void)state;
@@ -379,6 +398,7 @@ int main(void)
         CLIENT_TEST(its_file_tools_are_kept_from_what_is_its_own),
         CLIENT_TEST(deny_rules_hold_for_any_program),
         CLIENT_TEST(its_directories_and_variables_reach_commands),
+        CLIENT_TEST(it_finds_what_the_users_settings_name),
         CLIENT_TEST(settings_that_jobs_can_write_are_not_reloaded),
         CLIENT_TEST(settings_are_protected_where_claude_starts),
         CLIENT_TEST(the_users_arguments_cannot_drop_the_hook),

@@ -1,4 +1,6 @@
 /* agent-sandbox launch, with shell scripts for agents. */
+#include <poll.h>
+#include <pty.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -129,6 +131,79 @@ static void the_agent_reads_and_stops_its_own_server(void **state)
     assert_contains(run.err, "only as a whole line");
 }
 
+static void queries_are_answered_as_on_the_host(void **state)
+{
+    (void)state;
+    write_file("../home/profile.json", json_spelled("{`extends`: `workspace`}"));
+    assert_run(run_host("git init -q .; touch ../data; \"$AS\" exec 'git config core.pager x'"), 0,
+               "");
+    const char *why = SANDBOX("why", "../data").out, *held = SANDBOX("held").out;
+    assert_contains(held, "core.pager");
+    assert_run(launch("--profile ~/profile.json",
+                      "$SHELL -c 'agent-sandbox held drop'; $SHELL -c 'agent-sandbox held';"
+                      "$SHELL -c 'agent-sandbox why ../data'"),
+               1, format("%s%s", held, why));
+}
+
+/* ---- On a terminal ---- */
+
+static int terminal;
+
+/* Starts `script` under a shell with job control, on a terminal of 30 by 90. */
+static pid_t on_terminal(const char *agent, const char *script)
+{
+    use_own_runtime_directory();
+    setenv("AS", program_path(), true);
+    write_file("agent", agent);
+    pid_t pid = forkpty(&terminal, NULL, NULL, &(struct winsize){.ws_row = 30, .ws_col = 90});
+    if (pid == 0) {
+        execlp("bash", "bash", "-mc", script, NULL);
+        _exit(127);
+    }
+    assert_true(pid > 0);
+    return pid;
+}
+
+/* Returns what the terminal shows from now up to `text`. */
+static const char *shown_until(const char *text)
+{
+    static char shown[1 << 16];
+    size_t length = 0;
+
+    for (*shown = '\0'; !strstr(shown, text); shown[++length] = '\0') {
+        if (length == sizeof(shown) - 1 ||
+            poll(&(struct pollfd){.fd = terminal, .events = POLLIN}, 1, 3 * SLACK_MS) != 1 ||
+            read(terminal, shown + length, 1) != 1)
+            fail_msg("no \"%s\" in: %s", text, shown);
+    }
+    return shown;
+}
+
+static void type(const char *keys)
+{
+    assert_int_equal(write(terminal, keys, strlen(keys)), strlen(keys));
+}
+
+static void it_has_a_terminal_of_its_own(void **state)
+{
+    (void)state;
+    pid_t pid = on_terminal("stty size; echo apart >&2; trap 'stty size' WINCH; trap 'exit 3' INT;"
+                            "[ $(stat -Lc %d:%i /dev/stdin) = $OUTER ] || echo own;"
+                            "read -r line; echo \"[$line]\"; while :; do sleep .05; done",
+                            "modes=$(stty -g); OUTER=$(stat -Lc %d:%i /dev/stdin) \"$AS\" launch "
+                            "bash agent 2>errors; echo $?; [ $(stty -g) = $modes ]");
+    shown_until("30 90\r\nown\r\n");
+    type("one\r");
+    shown_until("[one]");
+    assert_int_equal(ioctl(terminal, TIOCSWINSZ, &(struct winsize){.ws_row = 9, .ws_col = 70}), 0);
+    shown_until("9 70");
+    type("\003");
+    shown_until("3\r\n");
+    assert_int_equal(finish(pid), 0);
+    assert_contains(read_file("errors"), "\napart\n");
+    close(terminal);
+}
+
 static void nothing_is_left_when_it_is_killed(void **state)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
@@ -164,6 +239,8 @@ int main(void)
         CLIENT_TEST(a_profile_gives_it_state_and_shells),
         CLIENT_TEST(what_cannot_be_launched_is_named),
         CLIENT_TEST(the_agent_reads_and_stops_its_own_server),
+        CLIENT_TEST(queries_are_answered_as_on_the_host),
+        CLIENT_TEST(it_has_a_terminal_of_its_own),
         CLIENT_TEST(nothing_is_left_when_it_is_killed),
     };
 
