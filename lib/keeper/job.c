@@ -178,14 +178,16 @@ static void reaped(struct keeper *keeper, pid_t pid, int wait_status, const stru
 }
 
 /* No shell with job control is there to continue a job that suspends itself, as an editor does on
- * Ctrl-Z. So that passes, as it would in an orphaned process group. */
+ * Ctrl-Z. So that passes, as it would in an orphaned process group. A launched agent's host
+ * suspends itself in turn. */
 static void stopped(struct keeper *keeper, pid_t pid, int signal)
 {
     pid_t group = getpgid(pid);
 
     if (!keeper->job.alive)
         kill(pid, SIGCONT);
-    else if (signal == SIGTSTP && !keeper->job.stopped_by_host && group > 1)
+    else if (signal == SIGTSTP && !keeper->job.stopped_by_host && group > 1 &&
+             !keeper->setup->policy->for_agent)
         kill(-group, SIGCONT);
 }
 
