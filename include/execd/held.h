@@ -27,8 +27,9 @@ int execd_held_list(const struct execd_policy *handle, struct execd_held ***list
                     struct execd_error *error);
 
 /* Give the host the held versions, or forget them. A name may also be that of a directory, a
- * configuration file or a key; NULL or no names stands for all. If a name matches nothing, nothing
- * is done. They return how many were settled, or -errno. */
+ * configuration file or a key; NULL or no names stands for all. An outdated version is accepted
+ * only by its own name. If a name matches nothing, nothing is done. They return how many were
+ * settled, or -errno. */
 int execd_held_accept(const struct execd_policy *handle, const char *const *names,
                       struct execd_error *error);
 int execd_held_drop(const struct execd_policy *handle, const char *const *names,

@@ -159,7 +159,9 @@ static int settle_named(struct scan *scan, const char *const *names, bool accept
     }
     /* Backwards, so that a directory is empty before a file takes its place. */
     for (size_t i = held.count; i--;) {
-        if (names && *names && !chosen[i])
+        /* The user's later edit gives way only to a version that is asked for by its own name. */
+        if ((names && *names && !chosen[i]) ||
+            (accept && held.items[i].entry->outdated && !texts_have(names, held.items[i].name)))
             continue;
         int rc = (accept ? held_accept : held_drop)(scan, &held.items[i]);
         if (rc == -EAGAIN || rc == -EBUSY)

@@ -17,6 +17,7 @@ enum {
     MAX_RECORD_BYTES = 1 << 30,
     MAX_NAMED = 8, /* in a note */
     PAUSE_US = 100,
+    AFTERLIFE_US = 30000000, /* for a supervisor that was too busy to give a sign */
 };
 
 void checkout_storage_path(const char *state_dir, uint64_t identity, char path[PATH_MAX])
@@ -170,7 +171,14 @@ int checkout_lock(struct checkout *checkout, uint64_t deadline_us)
     }
     checkout->changed = false;
     checkout->scan.alone = alone;
-    checkout->scan.busy_us = storage_header(fd).busy_us;
+    struct storage_header header = storage_header(fd);
+    checkout->scan.busy_us = header.busy_us;
+    /* Jobs die with their PID namespace, so with no sandbox open their last sign of life counts. */
+    bool lost = alone && header.busy_us && !checkout->has_scanned &&
+                !checkout->scan.record.unmounted && !storage_is_locked(fd, STORAGE_OPEN);
+    checkout->scan.lost_us =
+        lost ? MAX(header.busy_us, header.alive_us) + AFTERLIFE_US : CLOCK_NEVER;
+    checkout->has_scanned = true;
     return 0;
 }
 

@@ -14,6 +14,7 @@ struct checkout {
     uint64_t identity;
     char path[PATH_MAX]; /* of the storage */
     bool mounts;
+    bool has_scanned;
     int host_proc_fd; /* as for a scan; not ours to close */
     struct events *events;
     struct diversions diversions;

@@ -147,13 +147,40 @@ static bool is_writer_unknown(struct pass *pass)
     const struct place *place = pass->place;
     const struct stat *status = &pass->real.content.status;
 
-    if (!scan_was_writable(scan, place->path) ||
+    if (!scan_was_writable(scan, place->path) || disk_changed_us(status) > scan->lost_us ||
         (!*pass->entry->host && disk_changed_us(status) < scan->users_before_us))
         return false;
     if (scan_is_exposed(scan, place))
         return true;
     return pass->linked ? status->st_nlink > 1
                         : !events_saw_one_save(scan->events, path_parent(scan->arena, place->path));
+}
+
+/* A filter that is held may be the user's, and may encrypt. Git must then fail, and not go without.
+ */
+static struct file require_filters(struct scan *scan, const struct file *file,
+                                   const struct keydiff *changes)
+{
+    struct arena *arena = scan->arena;
+    struct buffer text = {0};
+
+    for (const struct key_change *each = changes->items; each < changes->items + changes->count;
+         each++) {
+        if (each->crosses || each->old.count ||
+            !texts_match(WORDS("filter.*.clean", "filter.*.process"), each->key, 0))
+            continue;
+        struct key_change required = {.key = text_printf(arena, "%.*s.required",
+                                                         (int)(strrchr(each->key, '.') - each->key),
+                                                         each->key)};
+        list_add(arena, &required.new, "true");
+        buffer_append_string(&text, keydiff_apply(arena, &(struct git_config){.text = ""},
+                                                  &(struct keydiff){&required, 1}, false));
+    }
+    const char *joined =
+        text.length ? text_printf(arena, "%s\n%s", file->content.data, buffer_string(&text)) : NULL;
+    arena->failed |= text.failed;
+    buffer_free(&text);
+    return joined ? file_of_text(scan, joined, file) : *file;
 }
 
 /* Leaves in `host` what may stay of the real file, and adds the rest to `mine`. */
@@ -185,6 +212,7 @@ static void vet(struct pass *pass)
     }
     struct file next =
         file_of_text(scan, keydiff_apply(scan->arena, &pass->host.config, &changes, true), real);
+    next = require_filters(scan, &next, &changes);
     follow(pass, &next);
     pass->mine =
         file_of_text(scan, keydiff_apply(scan->arena, &pass->mine.config, &changes, false), real);

@@ -242,6 +242,13 @@ int disk_list(struct arena *arena, const char *path, struct list *names)
     return rc;
 }
 
+bool disk_is_marked(const char *name)
+{
+    const char *mark = strstr(name, DISK_MARK), *digits = mark ? strrchr(mark, '-') + 1 : NULL;
+
+    return digits && *digits && !digits[strspn(digits, "0123456789abcdef")];
+}
+
 const char *disk_set_aside(struct arena *arena, const char *path)
 {
     const char *name = text_printf(arena, "%.200s" DISK_MARK "held-%jx", path_name(path),
@@ -251,6 +258,15 @@ const char *disk_set_aside(struct arena *arena, const char *path)
 
     io_close(&directory);
     return done ? name : NULL;
+}
+
+int disk_remove_directory(struct arena *arena, const char *path)
+{
+    int parent = disk_open_parent(arena, path);
+    int rc = parent < 0 ? parent : unlinkat(parent, path_name(path), AT_REMOVEDIR) < 0 ? -errno : 0;
+
+    io_close(&parent);
+    return rc;
 }
 
 int disk_remove_tree(struct arena *arena, const char *path)

@@ -67,9 +67,13 @@ int disk_open_parent(struct arena *arena, const char *path);
 int disk_open_directory(const char *path);
 int disk_list(struct arena *arena, const char *path, struct list *names);
 
+/* Whether it is the name of a draft, or of what was set aside. */
+bool disk_is_marked(const char *name);
+
 /* Renames `path` in its directory, which needs no room. Returns the new name, or NULL. */
 const char *disk_set_aside(struct arena *arena, const char *path);
 
+int disk_remove_directory(struct arena *arena, const char *path); /* if it is empty */
 int disk_remove_tree(struct arena *arena, const char *path);
 int disk_move_tree(struct arena *arena, const char *from, const char *to);
 

@@ -7,7 +7,6 @@
 
 enum {
     MAX_JUDGED_BYTES = 256 << 10,
-    MAX_RULE_BYTES = 256,
 };
 
 struct change {
@@ -62,8 +61,11 @@ static bool is_plain_front_matter(struct arena *arena, const char *text, size_t 
 /* Claude Code runs !`command`, and a block fenced by ```!, as it loads the file. */
 static bool has_new_command(struct arena *arena, const char *text, const char *old)
 {
-    if (strstr(text, "```!"))
-        return true;
+    for (const char *at = text, *end; (at = strstr(at, "```!")); at++) {
+        if (!(end = strstr(at + strlen("```!"), "```")) ||
+            !strstr(old, text_copy(arena, at, (size_t)(end - at) + strlen("```"))))
+            return true;
+    }
     for (const char *at = text; (at = strstr(at, "!`")); at++) {
         size_t length = 2 + strcspn(at + 2, "`");
 
@@ -83,7 +85,8 @@ static bool is_prose(const struct change *change)
     if (strlen(new) != change->new->length || has_new_command(arena, new, old))
         return false;
     return (old_length == new_length && memcmp(old, new, new_length) == 0) ||
-           (is_plain_front_matter(arena, old, old_length) &&
+           (!memmem(old, old_length, "disable-", strlen("disable-")) &&
+            is_plain_front_matter(arena, old, old_length) &&
             is_plain_front_matter(arena, new, new_length));
 }
 
@@ -135,6 +138,17 @@ static bool are_equal(const struct node *a, const struct node *b)
     return !a && !b;
 }
 
+/* Such as Read, or Bash(git push:*). */
+static bool is_rule(const struct node *item)
+{
+    if (item->type != NODE_STRING || *item->text < 'A' || *item->text > 'Z')
+        return false;
+    const char *rest =
+        item->text + strspn(item->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
+    return !*rest ||
+           (*rest == '(' && rest[1] != ')' && strcmp(rest + 1 + strcspn(rest + 1, "()"), ")") == 0);
+}
+
 /* Whether each item of `some` is in `all`, or else is a rule, if `or_rule`. */
 static bool has_all(const struct node *all, const struct node *some, bool or_rule)
 {
@@ -143,9 +157,7 @@ static bool has_all(const struct node *all, const struct node *some, bool or_rul
 
         while (twin && !are_equal(twin, item))
             twin = twin->next;
-        if (!twin &&
-            !(or_rule && item->type == NODE_STRING && strlen(item->text) <= MAX_RULE_BYTES &&
-              fnmatch("[[:upper:]]+([[:alpha:]])?(\\(+([!()])\\))", item->text, FNM_EXTMATCH) == 0))
+        if (!twin && !(or_rule && is_rule(item)))
             return false;
     }
     return true;
@@ -289,7 +301,7 @@ static const struct {
     {"*/rebase-@(merge|apply)/strategy", is_own_strategy, NULL, false},
     {"*/hooks/*.sample", is_inert, NULL, true},
     {"*/@(.gitignore|.gitkeep|*.code-snippets)", is_inert, NULL, false},
-    {"*.@(md|mdc|txt)", is_prose, NULL, false},
+    {"*.@(md|mdc)", is_prose, NULL, false},
     {"*/.claude/settings?(.local).json", is_tame_strict_json, agent_keys, false},
     {"*/@(.mcp|.cursor/mcp|.vscode/mcp).json", is_tame_strict_json, agent_keys, false},
     {"*/.vscode/@(settings|extensions).json", is_tame_json, editor_keys, false},
@@ -309,6 +321,9 @@ bool harmless_file(struct scan *scan, const char *path, const struct content *ol
 
     if (is_nothing(old) && is_nothing(new))
         return true;
+    /* Any file there defines a remote. */
+    if (texts_have(WORDS("remotes", "branches"), path_name(path_parent(scan->arena, path))))
+        return false;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         if (fnmatch(rows[i].pattern, path, FNM_EXTMATCH) != 0)
             continue;

@@ -1,13 +1,23 @@
 /* From git-config(1) and git-lfs-config(5): settings that name no program, file or host, and that
  * turn off no check. The values are those that git accepts, since it dies of any other. */
 #include <fnmatch.h>
+#include <limits.h>
+#include <unistd.h>
 
 #include "workdir/harmless.h"
 
 #define SWITCH "true false yes no on off 1 0 " KEYDIFF_BARE
-#define NUMBER "+([0-9])?([kmg])"
-#define TEXT "!(" KEYDIFF_BARE ")"
-#define NAME "[[:alnum:]_]*([[:alnum:]._-])"
+/* glibc's matcher can overflow the stack on +(...), *(...) and !(...), so no pattern has those. */
+#define NUMBER "[0-9]?([0-9])?([0-9])?([0-9])?([0-9]) [0-9]?([0-9])?([0-9])[km]"
+#define TEXT "[!" KEYDIFF_BARE "]*"
+#define NAME "*" /* of a remote: see has_plain_remote */
+
+enum {
+    MAX_CHANGES = 4096, /* that are judged; the rest is held */
+    MAX_KEY_BYTES = 512,
+    MAX_VALUE_BYTES = 4096,
+    MAX_VALUES = 64,
+};
 
 enum condition {
     ALWAYS,
@@ -17,6 +27,8 @@ enum condition {
     OF_REMOTE,
     OF_BRANCH,
     TRACKING,
+    PUSH_TARGET,
+    IN_SEQUENCER,
     NEW_URL,
     WORKTREE,
 };
@@ -29,16 +41,16 @@ struct row {
 /* clang-format off */
 static const struct row rows[] = {
     {"@(user|author|committer).@(name|email)", TEXT, ALWAYS},
-    {"user.useconfigonly", SWITCH, ALWAYS},
+    {"user.useconfigonly", SWITCH, ADDED},
 
     {"remote." NAME ".url", TEXT, REMOTE_URL},
     {"remote." NAME ".fetch", "?(+)refs/*:refs/remotes/* ?(+)refs/tags/*:refs/tags/* ^refs/*", OF_REMOTE},
-    {"remote." NAME ".@(prune|promisor|skipdefaultupdate|skipfetchall)", SWITCH, OF_REMOTE},
+    {"remote." NAME ".@(prune|skipdefaultupdate|skipfetchall)", SWITCH, OF_REMOTE},
     {"remote." NAME ".tagopt", "--tags --no-tags", OF_REMOTE},
-    {"remote." NAME ".partialclonefilter", "blob:none blob:limit=" NUMBER " tree:" NUMBER, OF_REMOTE},
     {"remote." NAME ".gh-resolved", TEXT, OF_REMOTE},
-    {"remote." NAME ".@(fetch|mirror)", "*", IF_MADE},
-    {"branch.*.@(remote|pushremote) remote.pushdefault checkout.defaultremote", TEXT, TRACKING},
+    {"remote." NAME ".@(fetch|mirror|promisor|partialclonefilter)", "*", IF_MADE},
+    {"branch.*.remote checkout.defaultremote", TEXT, TRACKING},
+    {"branch.*.pushremote remote.pushdefault", TEXT, PUSH_TARGET},
     {"branch.*.merge", "refs/*", OF_BRANCH},
     {"branch.*.rebase pull.rebase", SWITCH " merges interactive", ALWAYS},
     {"branch.*.@(description|vscode-merge-base|gh-merge-base)", TEXT, ALWAYS},
@@ -48,7 +60,7 @@ static const struct row rows[] = {
     {"submodule.*.url", TEXT, NEW_URL},
     {"submodule.*.active", SWITCH, ALWAYS},
     {"submodule.active submodule.*.branch", "[!-]*", ALWAYS},
-    {"submodule.*.update", "checkout rebase merge none", ALWAYS},
+    {"submodule.*.update", "checkout rebase merge none", ADDED},
     {"core.worktree", TEXT, WORKTREE},
 
     {"core.repositoryformatversion", "0 1", ALWAYS},
@@ -56,8 +68,9 @@ static const struct row rows[] = {
     {"core.bare", SWITCH, IF_MADE},
     {"extensions.objectformat", "sha1 sha256", IF_MADE},
     {"extensions.refstorage", "files reftable", IF_MADE},
-    {"extensions.partialclone", TEXT, TRACKING},
-    {"extensions.@(worktreeconfig|relativeworktrees)", "true", ADDED},
+    {"extensions.partialclone", "origin", IF_MADE},
+    {"extensions.worktreeconfig", "true", ADDED},
+    {"extensions.relativeworktrees", "true", IF_MADE},
     {"core.sharedrepository", SWITCH " 2 umask group all", IF_MADE},
     {"receive.denynonfastforwards", "true", ADDED},
     {"receive.denycurrentbranch", SWITCH " refuse warn ignore updateInstead", IF_MADE},
@@ -69,10 +82,10 @@ static const struct row rows[] = {
     {"core.abbrev", "[4-9] [1-3][0-9] 40 auto", ALWAYS},
     {"index.sparse feature.manyfiles", SWITCH, ALWAYS},
     {"index.version", "2 3 4", ALWAYS},
-    {"init.defaultbranch", NAME, ALWAYS},
+    {"init.defaultbranch", "[[:alnum:]]*", ALWAYS},
     {"lfs.repositoryformatversion", "0", ALWAYS},
 
-    {"pull.ff merge.ff", SWITCH " only", ALWAYS},
+    {"pull.ff merge.ff", SWITCH " only", ADDED},
     {"push.default", "nothing current upstream simple", ALWAYS},
     {"push.@(autosetupremote|followtags) fetch.@(prune|writecommitgraph)", SWITCH, ALWAYS},
     {"rebase.@(autosquash|autostash|updaterefs|stat|abbreviatecommands|forkpoint)", SWITCH, ALWAYS},
@@ -89,8 +102,9 @@ static const struct row rows[] = {
     {"@(commit|tag).gpgsign", "false", IF_MADE},
 
     /* A stopped cherry-pick or revert keeps its options in this form, in sequencer/opts. */
-    {"options.strategy", HARMLESS_STRATEGIES, ALWAYS},
-    {"options.!(strategy)", "*", ALWAYS},
+    {"options.strategy", HARMLESS_STRATEGIES, IN_SEQUENCER},
+    {"options.@(no-commit|edit|allow-*|keep-*|drop-*|signoff|record-origin|mainline) "
+     "options.@(gpg-sign|strategy-option|default-msg-cleanup)", "*", IN_SEQUENCER},
 };
 /* clang-format on */
 
@@ -125,8 +139,14 @@ bool harmless_is_network_url(const char *url)
     if (*rest != '-' && rest[strspn(rest, host)] == '@')
         rest += strspn(rest, host) + 1;
     const char *end = rest + strspn(rest, host);
-    return end > rest && *rest != '-' && !strpbrk(url, " \t\r\n") &&
-           !texts_match(WORDS("localhost*", "127.*", "0[.:/]*"), rest, FNM_CASEFOLD) &&
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof(own) - 1);
+    size_t label = strcspn(rest, ".:/");
+    bool here =
+        texts_match(WORDS("localhost*", "*.localhost[:/]*", "127.*", "0*"), rest, FNM_CASEFOLD) ||
+        rest + strspn(rest, "0123456789") == end ||
+        (label == strcspn(own, ".") && strncasecmp(rest, own, label) == 0);
+    return !here && *rest != '-' && !strpbrk(url, " \t\r\n") &&
            (scheme ? *end == ':' || *end == '/'
                    : *end == ':' && end[1] != ':' && !text_after(end, "://"));
 }
@@ -237,6 +257,16 @@ static bool meets(const struct judgement *judgement, const struct key_change *ch
         return removed ||
                (value && (strcmp(value, ".") == 0 ||
                           will_have(judgement, url_key(scan->arena, value, strlen(value)))));
+    case PUSH_TARGET: {
+        /* To send the user's own pushes to a job's remote is to change a URL. */
+        const char *key = value ? url_key(scan->arena, value, strlen(value)) : NULL;
+        const char *url = key ? git_config_get(judgement->host, key) : NULL;
+
+        return judgement->place->made ? meets(judgement, change, TRACKING)
+                                      : url && storage_knows(&scan->storage, key, url);
+    }
+    case IN_SEQUENCER:
+        return fnmatch("*/sequencer/opts", judgement->place->path, 0) == 0;
     case NEW_URL:
         return removed || is_new_url(judgement, change);
     case WORKTREE:
@@ -257,10 +287,30 @@ static bool is_copied(const struct judgement *judgement, const struct key_change
     return known;
 }
 
+/* Git would let a remote that is named like a path or a URL stand in for that. */
+static bool has_plain_remote(const char *key)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    const char *name = text_after(key, "remote.");
+
+    return !name || (!strchr(".-", *name) && !name[strspn(name, plain)]);
+}
+
+static bool is_short(const struct key_change *change)
+{
+    bool fits = strlen(change->key) <= MAX_KEY_BYTES && change->new.count <= MAX_VALUES;
+
+    for (size_t i = 0; fits && i < change->new.count; i++)
+        fits = strlen(change->new.items[i]) <= MAX_VALUE_BYTES;
+    return fits;
+}
+
 static bool crosses(const struct judgement *judgement, const struct key_change *change)
 {
     struct arena *arena = judgement->scan->arena;
 
+    if (!is_short(change) || !has_plain_remote(change->key))
+        return is_copied(judgement, change);
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
         bool fits = harmless_is_one_of(arena, row->keys, change->key);
 
@@ -276,24 +326,15 @@ static bool crosses(const struct judgement *judgement, const struct key_change *
 void harmless_settings(struct scan *scan, const struct place *place, const struct git_config *host,
                        struct keydiff *changes)
 {
-    enum {
-        MAX_KEY_BYTES = 1024, /* fnmatch's extended patterns recurse on each byte */
-        MAX_VALUE_BYTES = 4096,
-        MAX_VALUES = 256,
-    };
     struct judgement judgement = {scan, place, host, changes};
 
     /* Other verdicts depend on those about the remotes' URLs. */
     for (int urls = 1; urls >= 0; urls--) {
-        for (struct key_change *change = changes->items; change < changes->items + changes->count;
-             change++) {
-            bool short_enough =
-                strlen(change->key) <= MAX_KEY_BYTES && change->new.count <= MAX_VALUES;
+        for (size_t i = 0; i < MIN(changes->count, MAX_CHANGES); i++) {
+            struct key_change *change = &changes->items[i];
 
-            for (size_t i = 0; i < change->new.count; i++)
-                short_enough &= strlen(change->new.items[i]) <= MAX_VALUE_BYTES;
             if (urls == (fnmatch("remote.*.url", change->key, 0) == 0))
-                change->crosses = short_enough && crosses(&judgement, change);
+                change->crosses = crosses(&judgement, change);
         }
     }
 }

@@ -14,6 +14,7 @@
 enum {
     WALK_MS = 1000, /* the newest commits come first */
     MAX_TIPS_BYTES = 256 << 20,
+    ENOUGH_COMMITS = 500,
     MAX_JOBS_COMMITS = 1000,
 };
 
@@ -28,6 +29,7 @@ struct walk {
 /* The user's commits that the checkout stands on, as last worked out. */
 struct history {
     const char *gitdir, *prefix;
+    bool exactly;         /* HEAD is itself one of them */
     struct list listings; /* for each, what it has beneath the prefix: "\n", and a line a file */
 };
 
@@ -84,6 +86,13 @@ void history_remember(struct scan *scan, const struct place *place, const char *
 {
     if (content_has_data((enum content_type) * version))
         storage_remember(&scan->storage, subject_of(scan->arena, place->path, name), version);
+}
+
+void history_remember_added(struct scan *scan, const struct place *place, const char *name,
+                            const char *version)
+{
+    if (content_has_data((enum content_type)version[0]))
+        storage_remember(&scan->storage, subject_of(scan->arena, place->path, name), "added");
 }
 
 static int compare_texts(const void *left, const void *right)
@@ -214,8 +223,8 @@ static void learn(struct scan *scan, const char *gitdir, const char *prefix)
         return;
     if (objects_open(&objects, scan, common, WALK_MS) == 0)
         walk_users(&walk, tips, prefix);
-    /* On a machine so busy that git has not answered, try again next time. */
-    if (walk.next > 1 || objects.socket >= 0)
+    /* On a machine so busy that git has hardly answered, try again next time. */
+    if (walk.next > ENOUGH_COMMITS || objects.socket >= 0)
         storage_remember(&scan->storage, done, prefix);
     tdestroy(walk.seen, keep);
     objects_close(&objects);
@@ -282,6 +291,7 @@ static void find_footing(struct scan *scan, struct history *history)
             users.seen ? !!tfind(name, &users.seen, compare_texts) : texts_have(tips, name);
         const char *tree = step(&jobs, name, !reached);
 
+        history->exactly |= reached && jobs.next == 1;
         if (tree && reached)
             add_listing(history, &jobs, tree);
     }
@@ -301,18 +311,21 @@ bool history_lacks(struct scan *scan, const struct place *place, const char *nam
         return false;
     /* An untracked file is in no commit, so its absence from one says nothing. */
     learn(scan, place->gitdir, prefix);
-    if (!storage_knows(&scan->storage, subject_of(arena, place->path, name),
-                       text_printf(arena, "committed %s", version)))
+    const char *subject = subject_of(arena, place->path, name);
+    bool committed =
+        storage_knows(&scan->storage, subject, text_printf(arena, "committed %s", version));
+    if (!committed && !storage_knows(&scan->storage, subject, "added"))
         return false;
     if (!history || strcmp(history->gitdir, place->gitdir) != 0 ||
         strcmp(history->prefix, prefix) != 0) {
         if (!(history = scan->history = ARENA_NEW(arena, struct history)))
             return false;
-        *history = (struct history){place->gitdir, prefix, {0}};
+        *history = (struct history){place->gitdir, prefix, false, {0}};
         find_footing(scan, history);
     }
     const char *line = text_printf(arena, "\n%s%s%s\n", prefix, *name ? "/" : "", name);
-    for (size_t i = 0; i < history->listings.count; i++) {
+    /* All work since stands on commits that lack a file which was added later. */
+    for (size_t i = 0; (committed || history->exactly) && i < history->listings.count; i++) {
         if (!strstr(history->listings.items[i], line))
             return true;
     }

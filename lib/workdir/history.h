@@ -11,6 +11,10 @@ void history_meet(struct scan *scan, const char *common);
 
 void history_remember(struct scan *scan, const struct place *place, const char *name,
                       const char *version);
+/* The user has added this version to the index, after the first job. */
+void history_remember_added(struct scan *scan, const struct place *place, const char *name,
+                            const char *version);
+
 bool history_has(struct scan *scan, const struct place *place, const char *name,
                  const char *version);
 

@@ -15,6 +15,7 @@ enum {
     STAT_BYTES = 40,
     MODE_OFFSET = 24,
     EXTENDED_FLAG = 0x4000,
+    SKIP_WORKTREE = 0x40, /* in the first byte of the extended flags */
     NAME_MASK = 0xfff,
 };
 
@@ -115,11 +116,11 @@ static bool read_entry(struct reader *reader, struct index_entry *entry)
 
     if (!skip(reader, STAT_BYTES + reader->hash_bytes + 2))
         return false;
-    *entry = (struct index_entry){reader->name, number_at(start + MODE_OFFSET), start + STAT_BYTES,
-                                  reader->next - 2};
-    unsigned flags = (unsigned)entry->flags[0] << 8 | entry->flags[1];
+    unsigned flags = (unsigned)reader->next[-2] << 8 | reader->next[-1];
     if (flags & EXTENDED_FLAG && !skip(reader, 2))
         return false;
+    *entry = (struct index_entry){reader->name, number_at(start + MODE_OFFSET), start + STAT_BYTES,
+                                  flags & EXTENDED_FLAG && reader->next[-2] & SKIP_WORKTREE, false};
     if (reader->version == 4)
         return drop_suffix(reader) && read_name(reader, flags & NAME_MASK);
     reader->length = 0;
@@ -140,13 +141,57 @@ static const char *shared_name(struct arena *arena, struct reader *reader)
     return NULL;
 }
 
-static int save(struct arena *arena, const char *path, struct content *file, size_t hash_bytes)
-{
-    size_t length = file->length - hash_bytes;
+/* The index anew, as far as it has been read. */
+struct rewrite {
+    struct buffer out;
+    const unsigned char *copied;
+};
 
+/* Appends all up to the entry that has just been read, and that with its bit flipped. */
+static void flip(struct rewrite *rewrite, const struct reader *reader, const unsigned char *start)
+{
+    static const char padding[8];
+    size_t head = STAT_BYTES + reader->hash_bytes;
+    bool was_extended = start[head] << 8 & EXTENDED_FLAG;
+    const unsigned char *name = start + head + (was_extended ? 4 : 2);
+    unsigned char flags[4] = {start[head], start[head + 1], was_extended ? start[head + 2] : 0, 0};
+
+    flags[2] ^= SKIP_WORKTREE;
+    flags[0] = (unsigned char)(flags[2] ? flags[0] | EXTENDED_FLAG >> 8
+                                        : flags[0] & ~(EXTENDED_FLAG >> 8));
+    buffer_append(&rewrite->out, rewrite->copied, (size_t)(start + head - rewrite->copied));
+    buffer_append(&rewrite->out, flags, flags[2] ? 4 : 2);
+    buffer_append(&rewrite->out, name,
+                  reader->version == 4 ? (size_t)(reader->next - name) : reader->length);
+    if (reader->version != 4)
+        buffer_append(&rewrite->out, padding, 8 - (head + (flags[2] ? 4 : 2) + reader->length) % 8);
+    rewrite->copied = reader->next;
+}
+
+static int save(struct arena *arena, const char *path, struct rewrite *rewrite,
+                struct reader *reader, const struct stat *old)
+{
+    struct buffer *out = &rewrite->out;
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+
+    buffer_append(out, rewrite->copied, (size_t)(reader->next - rewrite->copied));
+    reader->end -= MIN(reader->hash_bytes, (size_t)(reader->end - reader->next));
+    /* Two extensions only speed up reading, by offsets that have moved. */
+    for (const unsigned char *head = reader->next;
+         skip(reader, 8) && skip(reader, number_at(head + 4)); head = reader->next) {
+        if (memcmp(head, "EOIE", 4) != 0 && memcmp(head, "IEOT", 4) != 0)
+            buffer_append(out, head, (size_t)(reader->next - head));
+    }
+    if (out->failed)
+        return -ENOMEM;
+    out->data[7] = (char)MAX(reader->version, 3);
+    hash(reader->hash_bytes, "", 0, out->data, out->length, digest);
+    buffer_append(out, digest, reader->hash_bytes);
     /* Its time stays, since git takes entries that are as new as the index for unsure. */
-    hash(hash_bytes, "", 0, file->data, length, (unsigned char *)file->data + length);
-    return gitlock_put(arena, path, file, &file->status);
+    return out->failed
+               ? -ENOMEM
+               : gitlock_put(arena, path,
+                             &(struct content){CONTENT_FILE, out->data, out->length, *old}, old);
 }
 
 struct visit {
@@ -157,32 +202,46 @@ struct visit {
     const char *shared_name;
 };
 
+static int visit_entries(struct arena *arena, const char *path, const struct content *file,
+                         struct visit *visit)
+{
+    unsigned char *data = (unsigned char *)file->data;
+    struct reader reader = {data + HEADER_BYTES, data + file->length, number_at(data + 4),
+                            .hash_bytes = visit->hash_bytes};
+    struct rewrite rewrite = {.copied = data};
+    struct index_entry entry;
+    uint32_t left = number_at(data + 8);
+
+    for (const unsigned char *start = reader.next; left && read_entry(&reader, &entry);
+         start = reader.next, left--) {
+        /* Which of the shared entries it replaces takes a bitmap to tell, so all may be it. */
+        visit->hidden_gitlink |= !*entry.name && (entry.mode & S_IFMT) == INDEX_GITLINK;
+        entry.mode = visit->shared && visit->hidden_gitlink ? INDEX_GITLINK : entry.mode;
+        entry.shared = visit->shared || !path;
+        if (visit->function(visit->context, &entry))
+            flip(&rewrite, &reader, start);
+    }
+    unsigned char *extensions = reader.next;
+    visit->shared_name = shared_name(arena, &reader);
+    reader.next = extensions;
+    int rc = rewrite.copied == data || !path ? 0
+             : left                          ? -EINVAL
+                                             : save(arena, path, &rewrite, &reader, &file->status);
+    buffer_free(&rewrite.out);
+    return rc;
+}
+
 static int visit_file(struct arena *arena, const char *name, struct visit *visit)
 {
     struct arena bulk = {.secret = true};
     struct content file = {0};
-    struct index_entry entry;
     const char *path = path_resolve(arena, name, NULL);
-    bool changed = false;
     int rc = path ? disk_read(&bulk, path, INT32_MAX, &file) : 0;
 
+    /* A link, which a job may have made, is read through but never written through. */
     if (rc == 0 && file.length >= HEADER_BYTES + visit->hash_bytes &&
-        memcmp(file.data, "DIRC", 4) == 0) {
-        unsigned char *data = (unsigned char *)file.data;
-        struct reader reader = {data + HEADER_BYTES, data + file.length, number_at(data + 4),
-                                .hash_bytes = visit->hash_bytes};
-
-        for (uint32_t left = number_at(data + 8); left && read_entry(&reader, &entry); left--) {
-            /* Which of the shared entries it replaces takes a bitmap to tell, so all may be it. */
-            visit->hidden_gitlink |= !*entry.name && (entry.mode & S_IFMT) == INDEX_GITLINK;
-            entry.mode = visit->shared && visit->hidden_gitlink ? INDEX_GITLINK : entry.mode;
-            entry.flags = visit->shared ? NULL : entry.flags;
-            changed |= visit->function(visit->context, &entry);
-        }
-        visit->shared_name = shared_name(arena, &reader);
-    }
-    if (changed)
-        rc = save(arena, path, &file, visit->hash_bytes);
+        memcmp(file.data, "DIRC", 4) == 0)
+        rc = visit_entries(arena, strcmp(path, name) == 0 ? path : NULL, &file, visit);
     arena_free(&bulk);
     return rc;
 }

@@ -5,15 +5,15 @@
 #include "workdir/disk.h"
 
 enum {
-    INDEX_GITLINK = 0160000,
-    INDEX_ASSUME_UNCHANGED = 0x80, /* in the first byte of an entry's flags */
+    INDEX_GITLINK = 0160000
 };
 
 struct index_entry {
     const char *name; /* "" for one that stands in for an entry of the shared index */
     uint32_t mode;
     const unsigned char *id;
-    unsigned char *flags; /* NULL in a shared index */
+    bool skipped; /* its skip-worktree bit */
+    bool shared;  /* it lies in a shared index, and cannot be changed */
 };
 
 typedef bool index_visit_fn(void *context, const struct index_entry *entry);
@@ -21,8 +21,8 @@ typedef bool index_visit_fn(void *context, const struct index_entry *entry);
 /* The length of the repository's object names. */
 size_t index_hash_bytes(struct arena *arena, const char *gitdir);
 
-/* Shows each entry to `visit`, which returns whether it has changed the flags. If so, the index is
- * saved under its lock. Returns 0 or -errno. */
+/* Shows each entry to `visit`, which returns whether to flip its skip-worktree bit. If so, the
+ * index is saved under its lock. Returns 0 or -errno. */
 int index_visit(struct arena *arena, const char *gitdir, index_visit_fn *visit, void *context);
 
 /* Git's name for an object, in `digest`. */

@@ -51,7 +51,7 @@ bool listing_shares_worktrees(const struct place *place)
 static bool is_left_out(const struct listing *listing, const char *name, mode_t type)
 {
     if (type != S_IFDIR)
-        return strstr(path_name(name), DISK_MARK);
+        return disk_is_marked(path_name(name));
     /* In a copy, `.git` is the one that place.c puts there. */
     return (strcmp(name, "worktrees") == 0 && listing_shares_worktrees(listing->place)) ||
            (strcmp(name, ".git") == 0 && (listing->side == SIDE_COPY || !listing->place->covered));

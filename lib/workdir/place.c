@@ -234,7 +234,11 @@ static void cover_worktrees(struct scan *scan, const struct place *place)
         disk_put(arena, point, &(struct content){.type = CONTENT_DIRECTORY}, NULL) == 0)
         scan_cover(scan, (struct policy_cover){real, real, .writable = true});
     else if (!scan->busy)
-        disk_put(arena, point, &(struct content){0}, NULL);
+        disk_put(arena, point,
+                 &(struct content){.type = path_type(real) == S_IFDIR ? CONTENT_DIRECTORY
+                                                                      : CONTENT_ABSENT},
+                 NULL);
+    events_watch(scan->events, point, EVENTS_ALL);
 }
 
 static void add_covers(struct scan *scan, const struct place *place)
@@ -277,7 +281,7 @@ static bool is_of_use(const struct scan *scan, const struct place *place)
     bool present = false;
 
     for (size_t i = 0; i < place->count; i++)
-        present |= *place->entries[i].host || place->entries[i].assumed;
+        present |= *place->entries[i].host || place->entries[i].skipped;
     /* What was held in a project goes with it. */
     if (!present && !path_exists(place->anchor))
         return false;

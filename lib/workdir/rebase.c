@@ -5,8 +5,9 @@
 #include "workdir/places.h"
 
 #define CONFINED_ONLY                                                                              \
-    "test -d " POLICY_OWN_PATH " || { echo 'agent-sandbox: a job added this command, so it runs "  \
-    "only in a job' >&2; exit 1; }; "
+    "test -d " POLICY_OWN_PATH " || { echo 'agent-sandbox: added while a job ran, so it runs "     \
+    "only in a job; if it is yours, take this test off with git rebase --edit-todo' >&2; exit 1; " \
+    "}; "
 
 enum {
     USERS_REBASE = 2 /* a memo's topic */

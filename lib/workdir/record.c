@@ -82,7 +82,7 @@ static void code_entry(struct codec *codec, struct place_entry *entry)
     entry->pending = number(codec, entry->pending);
     entry->outdated = number(codec, entry->outdated);
     entry->tracked = number(codec, entry->tracked);
-    entry->assumed = number(codec, entry->assumed);
+    entry->skipped = number(codec, entry->skipped);
 }
 
 static void code_place(struct codec *codec, struct place *place)

@@ -19,7 +19,8 @@ struct place_entry {
     bool pending;     /* settings in `held` may be harmless, but could not be written yet */
     bool outdated;    /* the user has changed the file since, and jobs see the user's */
     bool tracked;     /* git's index has it, or something beneath it */
-    bool assumed;     /* we have set its assume-unchanged bit there */
+    bool skipped;     /* we have set its skip-worktree bit there */
+    bool was_tracked; /* not stored */
 };
 
 /* The numbers are stored. */

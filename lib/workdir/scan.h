@@ -39,6 +39,7 @@ struct scan {
     bool impatient;   /* a file that is open for writing has been waited for long enough */
     int host_proc_fd; /* with `mounts`: the /proc that shows the host's processes */
     uint64_t busy_us;
+    uint64_t lost_us; /* the jobs were lost, and dead by then; or CLOCK_NEVER */
     struct arena *arena;
     struct storage storage;
     struct record record;

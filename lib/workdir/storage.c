@@ -50,6 +50,18 @@ int storage_set_shape(int fd, uint64_t shape)
     return set_field(fd, offsetof(struct storage_header, shape), shape);
 }
 
+int storage_set_alive(int fd)
+{
+    return set_field(fd, offsetof(struct storage_header, alive_us), clock_read_us(CLOCK_REALTIME));
+}
+
+bool storage_is_locked(int fd, enum storage_lock which)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = which, .l_len = 1};
+
+    return fcntl(fd, F_OFD_GETLK, &range) < 0 || range.l_type != F_UNLCK;
+}
+
 int storage_set_busy(int fd, uint64_t busy_us)
 {
     return set_field(fd, offsetof(struct storage_header, busy_us), busy_us);

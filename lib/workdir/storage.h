@@ -25,8 +25,9 @@ enum storage_lock {
 };
 
 struct storage_header {
-    uint64_t shape;   /* of the record */
-    uint64_t busy_us; /* since then jobs have run, and what they left is not yet vetted; or 0 */
+    uint64_t shape;    /* of the record */
+    uint64_t busy_us;  /* since then jobs have run, and what they left is not yet vetted; or 0 */
+    uint64_t alive_us; /* when a supervisor last saw one run; it looks each second */
 };
 
 /* For one scan. */
@@ -44,6 +45,9 @@ int storage_lock(int fd, enum storage_lock which, short type, uint64_t deadline_
 struct storage_header storage_header(int fd);
 int storage_set_shape(int fd, uint64_t shape);
 int storage_set_busy(int fd, uint64_t busy_us);
+int storage_set_alive(int fd);
+
+bool storage_is_locked(int fd, enum storage_lock which); /* by somebody else */
 
 const char *storage_copy_path(const struct storage *storage, const struct place *place);
 const char *storage_object_path(const struct storage *storage, const char *version);

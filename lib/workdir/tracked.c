@@ -1,4 +1,5 @@
 /* What git's index has to do with the places. */
+#include <errno.h>
 #include <sha2.h>
 
 #include "policy/hash.h"
@@ -131,7 +132,8 @@ static bool wants_bit(const struct scan *scan, const struct place *place,
                       const struct place_entry *entry)
 {
     return entry_is_held(entry) && entry->tracked && !entry->outdated &&
-           (scan->moment != SCAN_BEFORE_JOB || !place->covered);
+           (!place->covered ||
+            (scan->moment == SCAN_DURING_JOB ? entry->skipped : scan->moment != SCAN_BEFORE_JOB));
 }
 
 static bool differs_from_host(struct query *query, const struct place_entry *entry,
@@ -152,17 +154,23 @@ static bool set_bit(void *context, const struct index_entry *item)
     struct query *query = context;
     const char *name;
     const struct place *place = place_of(query, item->name, &name);
-    struct place_entry *entry = place && item->flags ? place_entry(place, name) : NULL;
+    struct place_entry *entry = place ? place_entry(place, name) : NULL;
 
     if (!entry)
         return false;
-    bool has = *item->flags & INDEX_ASSUME_UNCHANGED;
+    bool has = item->skipped;
     bool wants = wants_bit(query->scan, place, entry) && differs_from_host(query, entry, item);
-    entry->assumed &= has;
-    if (has == wants || (has && !entry->assumed))
+    entry->skipped &= has;
+    if (has == wants || (has && !entry->skipped))
         return false;
-    *item->flags ^= INDEX_ASSUME_UNCHANGED;
-    entry->assumed = true;
+    if (item->shared) {
+        scan_note(query->scan,
+                  "%s cannot be marked in a split index, so `git commit -a` on the host "
+                  "would undo the job's version",
+                  item->name);
+        return false;
+    }
+    entry->skipped = true;
     /* The record must know of a bit for as long as the index may have it. */
     if (wants)
         scan_save(query->scan);
@@ -179,8 +187,12 @@ static void settle_checkout(struct query *query, const char *gitdir)
 
     for (size_t i = 0; i < query->count; i++) {
         topic = hash_text(topic, history_prefix(query->places[i]));
-        for (size_t j = 0; j < query->places[i]->count; j++)
-            query->places[i]->entries[j].tracked = false;
+        for (size_t j = 0; j < query->places[i]->count; j++) {
+            struct place_entry *entry = &query->places[i]->entries[j];
+
+            entry->was_tracked = entry->tracked;
+            entry->tracked = false;
+        }
     }
     for (const char *const *path = ask(query, gitdir, topic, collect_in_places); *path; path++)
         mark(query, *path);
@@ -189,8 +201,12 @@ static void settle_checkout(struct query *query, const char *gitdir)
 
         for (struct place_entry *entry = place->entries; entry < place->entries + place->count;
              entry++) {
-            entry->assumed &= entry->tracked;
-            bits |= entry->assumed || wants_bit(scan, place, entry);
+            if (entry->tracked && !entry->was_tracked && !scan->busy)
+                history_remember_added(scan, place, entry->name, entry->host);
+            entry->skipped &= entry->tracked;
+            /* A deletion that is staged is no less pending. */
+            entry->tracked |= entry->was_tracked && entry_is_held(entry) && !*entry->held;
+            bits |= entry->skipped || wants_bit(scan, place, entry);
         }
     }
     if (!bits)
@@ -198,8 +214,9 @@ static void settle_checkout(struct query *query, const char *gitdir)
     query->hash_bytes = index_hash_bytes(scan->arena, gitdir);
     int rc = index_visit(scan->arena, gitdir, set_bit, query);
     for (size_t i = 0; rc == 0 && i < query->cleared_count; i++)
-        query->cleared[i]->assumed = false;
-    if (rc < 0)
+        query->cleared[i]->skipped = false;
+    scan->unfinished |= rc == -EAGAIN || rc == -EBUSY;
+    if (rc < 0 && scan->moment != SCAN_DURING_JOB)
         scan_note(
             scan,
             "cannot mark the held files in %s/index (%s); check `git status` before you commit",

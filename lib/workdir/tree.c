@@ -120,6 +120,8 @@ static bool is_a_jobs(struct pass *pass, const struct place_entry *entry,
         return false;
     if (!*entry->host && disk_changed_us(&content->status) < scan->users_before_us)
         return false;
+    if (content->type && disk_changed_us(&content->status) > scan->lost_us)
+        return false;
     if (scan->old_record)
         return !old_record_vouches(scan, entry_path(scan->arena, pass->place->path, entry),
                                    content);
@@ -264,6 +266,9 @@ static void show(struct pass *pass, struct place_entry *entry)
     if (rc == 0) {
         entry->shown = wanted;
         entry->copy_stamp = STAMP_UNSURE;
+        /* The listing came too early to watch it, and a job that stirs nothing gets no scan. */
+        if (content.type == CONTENT_DIRECTORY)
+            events_watch(scan->events, path, EVENTS_ALL);
     } else if (rc != -ENOTEMPTY) {
         pass->again = true;
         pass->place->failed |= pass->last;
@@ -308,7 +313,7 @@ static void forget_the_gone(struct place *place)
     for (size_t i = 0; i < place->count; i++) {
         const struct place_entry *entry = &place->entries[i];
 
-        if (*entry->host || *entry->shown || entry->held || entry->assumed)
+        if (*entry->host || *entry->shown || entry->held || entry->skipped)
             place->entries[kept++] = *entry;
     }
     place->count = kept;
@@ -330,6 +335,9 @@ void tree_settle(struct scan *scan, struct place *place)
             break;
     }
     /* Git removes a directory with its last file, but could not remove a mount point. */
-    if (deleting && scan->alone && history_prefix(place) && !place_holds(place))
-        disk_put(scan->arena, place->path, &(struct content){0}, NULL);
+    if (!deleting || !scan->alone || !history_prefix(place) || place_holds(place))
+        return;
+    for (const char *path = place->path;
+         strcmp(path, place->top) != 0 && disk_remove_directory(scan->arena, path) == 0;)
+        path = path_parent(scan->arena, path);
 }

@@ -369,9 +369,15 @@ static void visit_state(struct walk *walk, struct project project)
 static void visit_common(struct walk *walk, const char *common, struct project project)
 {
     struct arena *arena = walk->arena;
+    const char *hooks = path_join(arena, common, "hooks");
 
     notice_removal(walk, common);
-    visit_hooks(walk, path_join(arena, common, "hooks"), project);
+    /* Or a hook that a job installs would be taken away before its first commit. */
+    if (project.coverage == COVER_ALWAYS && walk->scan->moment == SCAN_BEFORE_JOB &&
+        walk->scan->mounts && scan_is_writable(walk->scan, hooks) && !path_exists(hooks) &&
+        git_is_repository(arena, common))
+        disk_put(arena, hooks, &(struct content){.type = CONTENT_DIRECTORY}, &(struct stat){0});
+    visit_hooks(walk, hooks, project);
     /* Files there define remotes. */
     project.coverage = COVER_NEVER;
     visit_tree(walk, path_join(arena, common, "remotes"), project);
@@ -426,6 +432,15 @@ static void visit_repository(struct walk *walk, const char *gitdir, const char *
     walk->depth--;
 }
 
+/* An agent works in these, whether or not the repository knows them. */
+static void visit_agents_worktrees(struct walk *walk, const char *directory, struct project project)
+{
+    struct list paths = children(walk, directory, project);
+
+    for (size_t i = 0; i < paths.count; i++)
+        visit_checkout(walk, paths.items[i], COVER_NEVER);
+}
+
 static void visit_checkout(struct walk *walk, const char *top, enum coverage coverage)
 {
     struct scan *scan = walk->scan;
@@ -449,6 +464,11 @@ static void visit_checkout(struct walk *walk, const char *top, enum coverage cov
     bool linked = project.gitdir &&
                   strcmp(path_name(path_parent(walk->arena, project.gitdir)), "worktrees") == 0;
     visit_repository(walk, project.gitdir, top, linked ? project.coverage : coverage);
+    for (const struct obeyed *row = obeyed_rows; row->name; row++) {
+        if (row->has_worktrees)
+            visit_agents_worktrees(
+                walk, text_printf(walk->arena, "%s/%s/worktrees", top, row->name), project);
+    }
     walk->depth--;
 }
 
@@ -552,7 +572,7 @@ void walk_all(struct scan *scan)
             visit_tree(&walk, path, project);
     }
     visit_rest(&walk);
-    if (scan->moment != SCAN_DURING_JOB && scan->rc == 0)
+    if (scan->rc == 0 && (scan->moment != SCAN_DURING_JOB || held_list(scan).count))
         tracked_settle(scan);
     places_conclude(scan);
 }

@@ -99,7 +99,7 @@ static bool is_at_rest(const struct workdir *workdir, uint64_t *latest_held_us)
         rest &= !(place->covered && (place->exposed || place->failed));
         for (const struct place_entry *entry = place->entries;
              entry < place->entries + place->count; entry++) {
-            rest &= !entry->assumed && !(entry_is_held(entry) && entry->tracked);
+            rest &= !entry->skipped && !(entry_is_held(entry) && entry->tracked);
             *latest_held_us = MAX(*latest_held_us, entry_is_held(entry) ? entry->held_us : 0);
         }
     }
@@ -206,6 +206,13 @@ void workdir_count_orphans(struct workdir *workdir, bool any)
         storage_lock(fd, STORAGE_JOBS, F_RDLCK, clock_after_ms(TURN_MS)) == 0)
         workdir->orphans_fd = io_take(&fd);
     io_close(&fd);
+}
+
+void workdir_tick(struct workdir *workdir)
+{
+    if (workdir && workdir->checkout.lock_fd >= 0 &&
+        storage_header(workdir->checkout.lock_fd).busy_us)
+        storage_set_alive(workdir->checkout.lock_fd);
 }
 
 int workdir_fd(const struct workdir *workdir)

@@ -30,6 +30,9 @@ int workdir_before_job(struct workdir *workdir, struct execd_error *error);
 int workdir_after_job(struct workdir *workdir, uint64_t since_us, struct arena *arena,
                       struct workdir_report *report);
 
+/* Call each second. */
+void workdir_tick(struct workdir *workdir);
+
 /* Counts the jobs of dead keepers as running, until their processes are dead too. */
 void workdir_count_orphans(struct workdir *workdir, bool any);
 

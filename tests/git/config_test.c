@@ -204,6 +204,25 @@ static const struct scenario scenarios[] = {
      "quietly --read ../lib 'git submodule -q add ../lib deep/lib; git commit -qm 2; git mv deep/lib moved'\n"
      "git -C moved log --format=%s; \"$AS\" held; says held run 'cp canary .git/modules/deep/lib/hooks/h'\n",
      "1\nadded    .git/config:submodule.deep/lib.url\n0\n"},
+
+    {"long_and_many_settings_are_held_in_time", HELPERS
+     "project; cp .git/config ../before\n"
+     "quietly 'printf \"[gc]auto=%04000dx\\n[diff]renameLimit=9g\\n\" 1 >>.git/config\n"
+     "  for i in {1..900}; do printf \"[remote \\\"%0400d/\\\"]url=a:b\\n\" $i; done >>.git/config'\n"
+     "cmp ../before .git/config; \"$AS\" held drop\n",
+     "dropped 902\n"},
+
+    {"a_jobs_remote_does_not_get_the_users_pushes", HELPERS
+     "project; git remote add origin https://example.com/a.git\n"
+     "quietly 'git remote add x https://example.com/b.git; git config remote.pushDefault x\n"
+     "  git config branch.main.pushRemote origin'; \"$AS\" held\n",
+     "added    .git/config:remote.pushdefault\n"},
+
+    {"git_fails_without_a_filter_that_is_held", HELPERS
+     "project; hold :; repo mine; git -C mine config filter.crypt.clean 'tr a-z n-za-m'; release\n"
+     "cd mine; echo 's filter=crypt' >.gitattributes; echo password >s; status git add s\n"
+     "cd ..; \"$AS\" held accept; git -C mine add s; git -C mine show :s\n",
+     "128\naccepted 1\ncnffjbeq\n"},
 };
 /* clang-format on */
 

@@ -96,6 +96,15 @@ static const struct scenario scenarios[] = {
      "git config core.pager mine; run : 2>&1; git config core.pager; ls \"$state\" | grep -c inventory || :\n",
      "0\ncore.sshcommand mine\ncustom.key mine\nadded    .mcp.json\nadded    .git/hooks/h\n"
      "added    .git/config:core.pager\nmodified .git/config:core.sshcommand\nmine\n0\n"},
+
+    {"an_edit_long_after_a_kill_is_the_users", HELPERS
+     "need python3; project; doomed :; kill -STOP $host; lose; kill -KILL $host; wait $host || :\n"
+     "until \"$AS\" gc --dry-run --older-than 0 | grep checkouts | grep -qv 'in use'; do sleep .02; done\n"
+     "python3 -c 'import struct, sys\n"
+     "file = open(sys.argv[1], \"r+b\"); file.seek(8); file.write(struct.pack(\"2Q\", 1, 1))' \\\n"
+     "  ~/.cache/agent-sandbox/checkouts/*/lock\n"
+     "echo mine >.mcp.json; run : 2>&1; cat .mcp.json\n",
+     "mine\n"},
 };
 /* clang-format on */
 

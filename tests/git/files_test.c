@@ -54,6 +54,13 @@ static const struct scenario scenarios[] = {
      "echo; quietly 'rm -r .claude/*'; ls -R .claude\n",
      "ynnnynnnn\n.claude:\nsettings.json\n"},
 
+    {"a_first_jobs_only_write_is_noticed", HELPERS
+     "for folder in commands/deep worktrees; do\n"
+     "  mkdir -p ../${folder%/*}/.claude/$folder; cd ../${folder%/*}\n"
+     "  \"$AS\" exec \"echo kept >.claude/$folder/a.md\"; cat .claude/$folder/a.md\n"
+     "done\n",
+     "kept\nkept\n"},
+
     {"what_no_mount_covers_is_taken_away_while_the_job_runs", HELPERS
      "project; echo '{\"mcpServers\":{\"a\":{\"command\":\"mine\"}}}' >.mcp.json\n"
      "hold 'sed -i s/mine/canary/ .mcp.json; mkdir -p .codex a/.claude; echo x >.codex/config.toml\n"
@@ -108,13 +115,13 @@ static const struct scenario scenarios[] = {
      "{}\n"},
 
     {"the_host_does_not_commit_over_a_held_file", HELPERS
-     "project; mkdir .claude; echo '{}' | tee .mcp.json >.claude/settings.json; commit\n"
+     "project; git config index.threads 2; mkdir .claude; echo '{}' | tee .mcp.json >.claude/settings.json; commit\n"
      "quietly 'echo 1 | tee .claude/new >.claude/settings.json; git add -A; git commit -qm job'\n"
      "echo two >file; git commit -qam host; git show --name-only --format=\n"
-     "says 'which git tracks' run :\n"
+     "echo 3 >file; git stash -q; cat .claude/settings.json; says 'which git tracks' run :\n"
      "quietly 'echo 2 >.claude/settings.json; git commit -qam again'; git show HEAD:.claude/settings.json\n"
      "\"$AS\" held accept; git status --porcelain; git ls-files -v | grep -vc ^H || :; run : 2>&1\n",
-     "file\n0\n2\naccepted 2\n0\n"},
+     "file\n{}\n0\n2\naccepted 2\n0\n"},
 
     {"untracked_settings_can_be_stashed_and_cleaned", HELPERS
      "project; mkdir .claude; echo '{\"hooks\":1}' >.claude/settings.local.json; echo two >file\n"
@@ -199,6 +206,35 @@ static const struct scenario scenarios[] = {
      "\"$AS\" held accept core.Pager; \"$AS\" held drop .git; git config core.pager; try 'git config alias.s'\n",
      "125\n125\n\"key\":\"alias.s\"\n\"key\":\"core.pager\"\n+\\x1b[2Ka\naccepted 1\n"
      "dropped 2\nx\nno\n"},
+
+    {"the_mark_suits_each_version_of_the_index", HELPERS
+     "for version in 2 3 4; do rm -rf .git .claude; project; mkdir .claude; touch .claude/a{,b,bc,bcd}\n"
+     "  commit; git update-index --index-version $version; touch new; [ $version = 2 ] || git add -N new\n"
+     "  quietly 'for f in .claude/*; do echo x >$f; done; git add .claude'; git ls-files -t | grep -c ^S\n"
+     "  \"$AS\" held drop >/dev/null; git status -s .claude | cut -c1-2 | uniq; git fsck --no-dangling; rm new\n"
+     "done | sort | uniq -c | tr -s ' '\n",
+     " 3 4\n 3 MM\n"},
+
+    {"a_later_edit_of_the_users_is_not_accepted_over", HELPERS
+     "mkdir .claude; echo 1 >.claude/a; quietly 'echo job >.claude/a'; echo mine >.claude/a\n"
+     "\"$AS\" held accept; cat .claude/a; \"$AS\" held accept .claude/a; cat .claude/a\n",
+     "accepted 0\nmine\naccepted 1\njob\n"},
+
+    {"settings_that_the_user_commits_later_can_be_switched_past", HELPERS
+     "project; git branch old; run :; mkdir -p a/.claude; echo '{\"hooks\":1}' >a/.claude/settings.json; commit\n"
+     "says held run 'git rm -q a/.claude/settings.json'; \"$AS\" held drop; git reset -q --hard\n"
+     "run 'git switch -q old' 2>&1; ls; git switch -q main\n",
+     "0\ndropped 1\ncanary\nfile\n"},
+
+    {"no_name_or_place_escapes", HELPERS
+     "project; rm -r .git/hooks; mkdir .git/remotes\n"
+     "quietly 'mkdir -p .claude/commands; echo \"!\\`x\\`\" >.claude/commands/b.agent-sandbox-1.md\n"
+     "  echo \"URL: x\" >.git/remotes/a.md; git init -q .claude/worktrees/x\n"
+     "  git -C .claude/worktrees/x config core.pager x; echo exit 1 >.git/hooks/pre-commit\n"
+     "  chmod +x .git/hooks/pre-commit; sleep .1; git commit --allow-empty -m x || touch refused'\n"
+     "\"$AS\" held | cut -c10- | sort; ls refused\n",
+     ".claude/commands/b.agent-sandbox-1.md\n.claude/worktrees/x/.git/config:core.pager\n"
+     ".git/hooks/pre-commit\n.git/remotes/a.md\nrefused\n"},
 };
 /* clang-format on */
 
