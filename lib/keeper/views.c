@@ -106,7 +106,7 @@ void views_end_job(struct keeper *keeper, bool lingers)
         report_note(&keeper->job,
                     "cannot vet what the job wrote (%s); run `agent-sandbox held` "
                     "before you run git here",
-                    strerrordesc_np(-rc));
+                    rc == -EBADF || rc == -EPIPE ? "the supervisor is gone" : strerrordesc_np(-rc));
     for (size_t left = rc < 0 ? 0 : unpack_count(&reply.body); left; left--)
         report_note(&keeper->job, "%s", unpack_string(&reply.body));
     for (size_t left = rc < 0 ? 0 : unpack_count(&reply.body); left; left--)

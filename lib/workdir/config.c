@@ -300,11 +300,15 @@ static int publish(struct pass *pass)
                  : storage_put(&scan->storage, next.version, &next.content);
     if (rc == 0)
         rc = gitlock_put(arena, pass->real_path, &next.content, &pass->real.content.status);
+    /* Nothing is left unvetted by giving up, so the user's next edits must still count as theirs.
+     */
+    if (rc == -EAGAIN && pass->last)
+        rc = -EBUSY;
     if (rc == 0)
         pass->host = next;
-    else if (rc != -EAGAIN || pass->last)
+    else if (rc != -EAGAIN)
         scan_note(scan, "cannot write %s now (%s); a later job will", scan_name(scan, path),
-                  rc == -EBUSY || rc == -EAGAIN ? "it is locked" : strerrordesc_np(-rc));
+                  rc == -EBUSY ? "it is locked" : strerrordesc_np(-rc));
     return rc;
 }
 
@@ -427,7 +431,7 @@ static int divert(struct pass *pass)
         return -EAGAIN;
     return scan->busy
                ? divert_link(scan->arena, pass->place->path, &real.content, &real.content.status)
-               : divert_link(scan->arena, pass->place->path, NULL, &real.content.status);
+               : divert_link(scan->arena, pass->place->path, NULL, NULL);
 }
 
 /* Git never takes up a lock file that it finds, but one that is stopped may yet rename its own. */

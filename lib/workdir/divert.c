@@ -16,6 +16,7 @@
 enum {
     ATTEMPTS = 400,
     PAUSE_US = 500,
+    SLOW_GIT_MS = 1000,
 };
 
 struct diversion {
@@ -136,8 +137,9 @@ int divert_link(struct arena *arena, const char *path, const struct content *con
 
     if (parent < 0)
         return parent;
-    /* Our lock is the very link that is wanted. One that somebody has left must not stop a job. */
-    int rc = gitlock_take(arena, parent, name);
+    /* Our lock is the very link that is wanted. One that somebody has left must not stop a job. A
+     * git that is merely slow would rename its own over the link, so it is given longer. */
+    int rc = gitlock_take(arena, parent, name, content ? GITLOCK_MOMENT_MS : SLOW_GIT_MS);
     if (rc == -EBUSY) {
         lock = DISK_MARK "link";
         unlinkat(parent, lock, 0);
@@ -180,7 +182,7 @@ static void put_back(struct arena *arena, int parent, int folder, const char *na
     if (flock(folder, LOCK_EX | LOCK_NB) < 0 || stamp_at(parent, old) != stamp_at(folder, ""))
         return;
     bool linked = has_link(arena, parent, name);
-    if (linked && gitlock_take(arena, folder, name) < 0)
+    if (linked && gitlock_take(arena, folder, name, GITLOCK_MOMENT_MS) < 0)
         return;
     if (linked && (!state_dir || renameat2(folder, name, parent, name, RENAME_EXCHANGE) < 0) &&
         renameat(folder, name, parent, name) < 0 &&

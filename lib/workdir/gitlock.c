@@ -10,7 +10,6 @@
 
 enum {
     PAUSE_US = 250,
-    PATIENCE_MS = 100,
     IN_USE_US = 1000000, /* a lock that is older will not go away by itself */
 };
 
@@ -24,10 +23,10 @@ const char *gitlock_text(struct arena *arena, const char *name)
     return text_printf(arena, "%s" GITLOCK_FOLDER_SUFFIX "/%s", name, name);
 }
 
-int gitlock_take(struct arena *arena, int directory_fd, const char *name)
+int gitlock_take(struct arena *arena, int directory_fd, const char *name, unsigned patience_ms)
 {
     const char *lock = gitlock_name(arena, name), *text = gitlock_text(arena, name);
-    uint64_t deadline_us = clock_after_ms(PATIENCE_MS);
+    uint64_t deadline_us = clock_after_ms(patience_ms);
 
     while (symlinkat(text, directory_fd, lock) < 0) {
         char found[PATH_MAX] = "";
@@ -58,7 +57,8 @@ int gitlock_put(struct arena *arena, const char *path, const struct content *con
     if (rc < 0)
         return rc;
     int directory = disk_open_parent(arena, path);
-    rc = directory < 0 ? directory : gitlock_take(arena, directory, path_name(path));
+    rc = directory < 0 ? directory
+                       : gitlock_take(arena, directory, path_name(path), GITLOCK_MOMENT_MS);
     if (rc == 0) {
         rc = disk_commit(arena, path, expected);
         unlinkat(directory, gitlock_name(arena, path_name(path)), 0);

@@ -13,8 +13,12 @@ const char *gitlock_name(struct arena *arena, const char *name);
 /* The link's text: where the file lies while it is diverted. */
 const char *gitlock_text(struct arena *arena, const char *name);
 
-/* Waits a moment for a lock that is in use. Returns 0, -EBUSY, or another -errno. */
-int gitlock_take(struct arena *arena, int directory_fd, const char *name);
+enum {
+    GITLOCK_MOMENT_MS = 100
+};
+
+/* Waits only for a lock that is in use. Returns 0, -EBUSY, or another -errno. */
+int gitlock_take(struct arena *arena, int directory_fd, const char *name, unsigned patience_ms);
 
 /* As disk_put, under the lock. */
 int gitlock_put(struct arena *arena, const char *path, const struct content *content,

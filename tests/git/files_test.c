@@ -1,4 +1,4 @@
-/* Hooks and agents' settings: jobs have copies, and the host gets the harmless and the user's own. */
+/* Hooks and agents' settings: jobs have copies; the host gets the harmless and the user's own. */
 #include "helpers.h"
 
 /* clang-format off */
