@@ -295,7 +295,7 @@ static int publish(struct pass *pass)
     struct file next =
         file_of_text(scan, keydiff_apply(arena, &pass->host.config, &changes, true), &pass->host);
     int rc = arena->failed ? -ENOMEM
-             : path_exists(gitlock_name(arena, path)) && pass->linked
+             : path_type(gitlock_name(arena, path)) == S_IFREG && pass->linked
                  ? -EBUSY
                  : storage_put(&scan->storage, next.version, &next.content);
     if (rc == 0)

@@ -22,7 +22,7 @@ enum {
 struct diversion {
     int fd; /* of the folder, which a job may move along with its repository */
     uint64_t stamp;
-    bool wanted;
+    bool wanted, fresh; /* named since the last divert_release, divert_unlock */
     char name[32];
 };
 
@@ -31,20 +31,20 @@ const char *divert_folder(struct arena *arena, const char *path)
     return text_printf(arena, "%s" GITLOCK_FOLDER_SUFFIX, path);
 }
 
-static bool has_link(struct arena *arena, int directory_fd, const char *path)
+static bool has_link(struct arena *arena, int directory_fd, const char *path, const char *name)
 {
     char text[PATH_MAX] = "";
 
     return readlinkat(directory_fd, path, text, sizeof(text) - 1) > 0 &&
-           strcmp(text, gitlock_text(arena, path_name(path))) == 0;
+           strcmp(text, gitlock_text(arena, name)) == 0;
 }
 
 bool divert_is_linked(struct arena *arena, const char *path)
 {
     struct stat status;
 
-    return has_link(arena, AT_FDCWD, path) && lstat(divert_folder(arena, path), &status) == 0 &&
-           S_ISDIR(status.st_mode);
+    return has_link(arena, AT_FDCWD, path, path_name(path)) &&
+           lstat(divert_folder(arena, path), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static uint64_t stamp_at(int directory_fd, const char *name)
@@ -95,7 +95,7 @@ int divert_keep(struct arena *arena, struct diversions *diversions, const char *
 
     for (size_t i = 0; i < diversions->count; i++) {
         if (diversions->items[i].stamp == stamp) {
-            diversions->items[i].wanted = true;
+            diversions->items[i].wanted = diversions->items[i].fresh = true;
             return 0;
         }
     }
@@ -110,7 +110,7 @@ int divert_keep(struct arena *arena, struct diversions *diversions, const char *
     if (fd < 0)
         return fd;
     struct diversion *added = &items[diversions->count++];
-    *added = (struct diversion){fd, stamp_at(fd, ""), true, ""};
+    *added = (struct diversion){fd, stamp_at(fd, ""), true, true, ""};
     snprintf(added->name, sizeof(added->name), "%s", path_name(path));
     return 0;
 }
@@ -131,34 +131,33 @@ static int link_into(struct arena *arena, int parent, const char *name)
 int divert_link(struct arena *arena, const char *path, const struct content *content,
                 const struct stat *expected)
 {
-    const char *name = path_name(path), *lock = gitlock_name(arena, name);
+    const char *name = path_name(path), *draft = DISK_MARK "link";
     const char *text = gitlock_text(arena, name);
     int parent = disk_open_parent(arena, path);
 
     if (parent < 0)
         return parent;
-    /* Our lock is the very link that is wanted. One that somebody has left must not stop a job. A
-     * git that is merely slow would rename its own over the link, so it is given longer. */
+    /* A lock that somebody has left must not stop a job. A git that is merely slow would rename its
+     * own over the link, so it is given longer. */
     int rc = gitlock_take(arena, parent, name, content ? GITLOCK_MOMENT_MS : SLOW_GIT_MS);
-    if (rc == -EBUSY) {
-        lock = DISK_MARK "link";
-        unlinkat(parent, lock, 0);
-        rc = symlinkat(text, parent, lock) < 0 ? -errno : 0;
+    bool locked = rc == 0;
+    if (rc == 0 || rc == -EBUSY) {
+        unlinkat(parent, draft, 0);
+        rc = symlinkat(text, parent, draft) < 0 ? -errno : 0;
     }
-    if (rc < 0) {
-        io_close(&parent);
-        return rc;
-    }
-    if (has_link(arena, parent, name) || disk_has_changed(parent, name, expected))
+    if (rc == 0 &&
+        (has_link(arena, parent, name, name) || disk_has_changed(parent, name, expected)))
         rc = -EAGAIN;
-    else if (content)
+    else if (rc == 0 && content)
         rc = disk_put(arena, path_join(arena, path_parent(arena, path), text), content, NULL);
-    else
+    else if (rc == 0)
         rc = link_into(arena, parent, name);
-    if (rc == 0 && renameat(parent, lock, parent, name) < 0)
+    if (rc == 0 && renameat(parent, draft, parent, name) < 0)
         rc = -errno;
     if (rc < 0)
-        unlinkat(parent, lock, 0);
+        unlinkat(parent, draft, 0);
+    if (locked && (rc < 0 || content))
+        unlinkat(parent, gitlock_name(arena, name), 0);
     io_close(&parent);
     return rc;
 }
@@ -166,6 +165,26 @@ int divert_link(struct arena *arena, const char *path, const struct content *con
 static bool is_ours(const char *entry, const char *name)
 {
     return text_after(entry, name) || text_after(entry, DISK_MARK);
+}
+
+static void unlock_beside(struct arena *arena, int parent, const char *name)
+{
+    if (has_link(arena, parent, gitlock_name(arena, name), name) &&
+        has_link(arena, parent, name, name))
+        unlinkat(parent, gitlock_name(arena, name), 0);
+}
+
+void divert_unlock(struct arena *arena, struct diversions *diversions)
+{
+    for (size_t i = 0; i < diversions->count; i++) {
+        struct diversion *item = &diversions->items[i];
+        int parent = item->fresh ? path_open(item->fd, "..", O_PATH | O_DIRECTORY) : -1;
+
+        if (parent >= 0)
+            unlock_beside(arena, parent, item->name);
+        io_close(&parent);
+        item->fresh = false;
+    }
 }
 
 /* A git that followed the link just before must fail to lock, and not write where nobody reads. So
@@ -181,7 +200,8 @@ static void put_back(struct arena *arena, int parent, int folder, const char *na
 
     if (flock(folder, LOCK_EX | LOCK_NB) < 0 || stamp_at(parent, old) != stamp_at(folder, ""))
         return;
-    bool linked = has_link(arena, parent, name);
+    unlock_beside(arena, parent, name);
+    bool linked = has_link(arena, parent, name, name);
     if (linked && gitlock_take(arena, folder, name, GITLOCK_MOMENT_MS) < 0)
         return;
     if (linked && (!state_dir || renameat2(folder, name, parent, name, RENAME_EXCHANGE) < 0) &&

@@ -24,9 +24,12 @@ bool divert_is_linked(struct arena *arena, const char *path);
 int divert_keep(struct arena *arena, struct diversions *diversions, const char *path);
 
 /* Moves the file into the folder and leaves the link. With `content`, that goes there instead, and
- * `expected` is as for disk_put. */
+ * `expected` is as for disk_put. Without, git's lock stays until divert_unlock: a git that looked
+ * just before there was a link must fail to lock, and not rename its own file over the link. */
 int divert_link(struct arena *arena, const char *path, const struct content *content,
                 const struct stat *expected);
+
+void divert_unlock(struct arena *arena, struct diversions *diversions);
 
 /* Puts the file back, unless a sandbox keeps the folder. */
 void divert_undo(struct arena *arena, const char *path);

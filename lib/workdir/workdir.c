@@ -56,6 +56,7 @@ static int scan(struct workdir *workdir, enum scan_moment moment, uint64_t deadl
         return rc;
     }
     rc = checkout_scan(checkout, moment, clock_now_us() >= workdir->patience_ends_us);
+    divert_unlock(&checkout->arena, &checkout->diversions);
     /* No job has made those events. A later job is owed the user's among them, if there is one. */
     if (rc == 0 && moment == SCAN_BEFORE_JOB && !checkout->scan.busy) {
         events_skip(&workdir->events);
