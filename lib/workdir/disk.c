@@ -189,6 +189,28 @@ int disk_commit(struct arena *arena, const char *path, const struct stat *expect
     return rc;
 }
 
+int disk_exchange(struct arena *arena, const char *path, const struct stat *expected)
+{
+    const char *draft = draft_name(arena), *name = path_name(path);
+    int directory = disk_open_parent(arena, path), rc = 0;
+    struct stat old;
+
+    if (directory < 0)
+        return directory;
+    if (disk_has_changed(directory, name, expected)) {
+        rc = -EAGAIN;
+    } else if (renameat2(directory, draft, directory, name, RENAME_EXCHANGE) < 0) {
+        rc = -errno;
+    } else if (fstatat(directory, draft, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+               old.st_ino != expected->st_ino) {
+        renameat2(directory, draft, directory, name, RENAME_EXCHANGE);
+        rc = -EAGAIN;
+    }
+    unlinkat(directory, draft, 0);
+    io_close(&directory);
+    return rc;
+}
+
 void disk_discard(struct arena *arena, const char *path)
 {
     disk_put(arena, path_join(arena, path_parent(arena, path), draft_name(arena)),

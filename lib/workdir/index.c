@@ -169,7 +169,7 @@ static void flip(struct rewrite *rewrite, const struct reader *reader, const uns
 }
 
 static int save(struct arena *arena, const char *path, struct rewrite *rewrite,
-                struct reader *reader, const struct stat *old)
+                struct reader *reader, const struct stat *old, bool midway)
 {
     struct buffer *out = &rewrite->out;
     unsigned char digest[SHA256_DIGEST_LENGTH];
@@ -188,17 +188,20 @@ static int save(struct arena *arena, const char *path, struct rewrite *rewrite,
     hash(reader->hash_bytes, "", 0, out->data, out->length, digest);
     buffer_append(out, digest, reader->hash_bytes);
     /* Its time stays, since git takes entries that are as new as the index for unsure. */
-    return out->failed
-               ? -ENOMEM
-               : gitlock_put(arena, path,
-                             &(struct content){CONTENT_FILE, out->data, out->length, *old}, old);
+    struct content content = {CONTENT_FILE, out->data, out->length, *old};
+    if (out->failed)
+        return -ENOMEM;
+    if (!midway)
+        return gitlock_put(arena, path, &content, old);
+    int rc = path_exists(gitlock_name(arena, path)) ? -EBUSY : disk_draft(arena, path, &content);
+    return rc < 0 ? rc : disk_exchange(arena, path, old);
 }
 
 struct visit {
     index_visit_fn *function;
     void *context;
     size_t hash_bytes;
-    bool shared, hidden_gitlink;
+    bool midway, shared, hidden_gitlink;
     const char *shared_name;
 };
 
@@ -226,7 +229,7 @@ static int visit_entries(struct arena *arena, const char *path, const struct con
     reader.next = extensions;
     int rc = rewrite.copied == data || !path ? 0
              : left                          ? -EINVAL
-                                             : save(arena, path, &rewrite, &reader, &file->status);
+                    : save(arena, path, &rewrite, &reader, &file->status, visit->midway);
     buffer_free(&rewrite.out);
     return rc;
 }
@@ -246,9 +249,10 @@ static int visit_file(struct arena *arena, const char *name, struct visit *visit
     return rc;
 }
 
-int index_visit(struct arena *arena, const char *gitdir, index_visit_fn *visit, void *context)
+int index_visit(struct arena *arena, const char *gitdir, bool midway, index_visit_fn *visit,
+                void *context)
 {
-    struct visit state = {visit, context, .hash_bytes = index_hash_bytes(arena, gitdir)};
+    struct visit state = {visit, context, index_hash_bytes(arena, gitdir), .midway = midway};
     int rc = visit_file(arena, path_join(arena, gitdir, "index"), &state);
 
     state.shared = true;

@@ -22,8 +22,10 @@ typedef bool index_visit_fn(void *context, const struct index_entry *entry);
 size_t index_hash_bytes(struct arena *arena, const char *gitdir);
 
 /* Shows each entry to `visit`, which returns whether to flip its skip-worktree bit. If so, the
- * index is saved under its lock. Returns 0 or -errno. */
-int index_visit(struct arena *arena, const char *gitdir, index_visit_fn *visit, void *context);
+ * index is saved under its lock. `midway` through a job that lock would make the job's git fail, so
+ * it is not taken, and git may write over the change. Returns 0 or -errno. */
+int index_visit(struct arena *arena, const char *gitdir, bool midway, index_visit_fn *visit,
+                void *context);
 
 /* Git's name for an object, in `digest`. */
 void index_hash_object(size_t hash_bytes, const char *type, const char *data, size_t length,

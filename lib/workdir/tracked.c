@@ -45,7 +45,7 @@ static const char *const *ask(struct query *query, const char *gitdir, uint64_t 
         return list_texts(&query->found);
     events_watch(scan->events, path, EVENTS_ALL);
     if (!memo->names || type == S_IFLNK) {
-        int rc = index_visit(scan->arena, gitdir, collect, query);
+        int rc = index_visit(scan->arena, gitdir, false, collect, query);
 
         scan->rc = rc < 0 ? rc : scan->rc;
         memo->names = list_texts(&query->found);
@@ -73,8 +73,9 @@ bool tracked_beneath(struct scan *scan, const struct place *place, const char *n
 
     if (query.prefix && *name)
         query.prefix = path_join(scan->arena, query.prefix, name);
-    return query.prefix && (index_visit(scan->arena, place->gitdir, collect_first, &query) < 0 ||
-                            query.found.count);
+    return query.prefix &&
+           (index_visit(scan->arena, place->gitdir, false, collect_first, &query) < 0 ||
+            query.found.count);
 }
 
 /* The place that holds a path of the index, and the name there. */
@@ -212,7 +213,7 @@ static void settle_checkout(struct query *query, const char *gitdir)
     if (!bits)
         return;
     query->hash_bytes = index_hash_bytes(scan->arena, gitdir);
-    int rc = index_visit(scan->arena, gitdir, set_bit, query);
+    int rc = index_visit(scan->arena, gitdir, scan->moment == SCAN_DURING_JOB, set_bit, query);
     for (size_t i = 0; rc == 0 && i < query->cleared_count; i++)
         query->cleared[i]->skipped = false;
     scan->unfinished |= rc == -EAGAIN || rc == -EBUSY;
