@@ -4,7 +4,8 @@ include probes/work/local.mk
 
 # Built with the tests, so that they keep compiling, but run only on request.
 check_PROGRAMS += probes/bench/bench probes/soak probes/daemon_load
-probes_bench_bench_SOURCES = probes/bench/bench.c probes/bench/routes.c probes/bench/routes.h
+bench_sources = probes/bench/routes.c probes/bench/routes.h probes/bench/table.c probes/bench/table.h
+probes_bench_bench_SOURCES = probes/bench/bench.c $(bench_sources)
 probes_bench_bench_LDADD = $(HELPER_LIBS)
 probes_soak_LDADD = $(HELPER_LIBS)
 probes_daemon_load_LDADD = $(HOST_LIBS)
@@ -12,9 +13,23 @@ EXTRA_DIST += probes/in-scratch
 
 IN_SCRATCH = $(srcdir)/probes/in-scratch
 
-# SECTIONS picks among: empty pipeline one-shot callers bulk launches timeouts wide idle sessions
+# PREVIOUS may name the agent-sandbox of another release, which one-shot is then compared with.
+SECTIONS = empty pipeline one-shot callers bulk launches timeouts wide idle sessions tasks
+BENCH_ENV = FURNISH=$(abs_srcdir)/probes/bench/furnish PREVIOUS='$(PREVIOUS)'
+BENCH = $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox
 bench-executor: all probes/bench/bench
-	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox $(SECTIONS)
+	@$(IN_SCRATCH) $(BENCH_ENV) $(BENCH) $(SECTIONS)
+EXTRA_DIST += probes/bench/furnish
+
+# Other sandboxes, from npm. They run in a network that has only a loopback. Codex's own program is
+# timed, without the script that starts it.
+PEERS = $(abs_builddir)/probes/peers
+bench-peers: all probes/bench/bench
+	@[ -x $(PEERS)/node_modules/.bin/srt ] || npm install --prefix $(PEERS) --no-audit --no-fund \
+		--ignore-scripts @openai/codex@0.177.4 @anthropic-ai/sandbox-runtime@0.0.78 >&2
+	@codex=`echo $(PEERS)/node_modules/@openai/codex-linux-*/vendor/*`; \
+	$(IN_SCRATCH) $(BENCH_ENV) CODEX="$$codex/bin/codex" SRT=$(PEERS)/node_modules/.bin/srt \
+		PATH="/usr/bin:/bin:$$codex/codex-path" bwrap --dev-bind / / --unshare-net $(BENCH) peers
 
 # ROWS picks those whose titles hold one of these words.
 bench-shell: all
@@ -34,7 +49,7 @@ bench-harness: all probes/bench/features
 		python3 -B $(abs_srcdir)/probes/bench/python.py $(abs_builddir)/src/agent-sandbox
 
 check_PROGRAMS += probes/proxy_load
-probes_proxy_load_SOURCES = probes/proxy_load.c probes/bench/routes.c probes/bench/routes.h
+probes_proxy_load_SOURCES = probes/proxy_load.c $(bench_sources)
 probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
 
 bench-proxy: all probes/proxy_load
@@ -56,11 +71,12 @@ daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
 
 bench: all probes/bench/bench probes/proxy_load
-	@for part in executor shell proxy harness; do \
-		$(MAKE) $(AM_MAKEFLAGS) bench-$$part || exit; echo; done
+	@echo '| Work | Through | Time | Against | Time | Ratio | Target |'
+	@echo '| --- | --- | --- | --- | --- | --- | --- |'
+	@for part in executor peers shell proxy; do $(MAKE) $(AM_MAKEFLAGS) -s bench-$$part || exit; done
 
 # JOBS is "COUNT [THREADS [SEED]]"; the count is 1000000 without it.
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
 
-.PHONY: bench bench-executor bench-shell bench-proxy bench-harness bench-limits daemon-load soak
+.PHONY: bench bench-executor bench-peers bench-shell bench-proxy bench-harness bench-limits daemon-load soak

@@ -15,10 +15,11 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "bench/routes.h"
+#include "bench/table.h"
 #include "policy/policy.h"
 
 enum {
-    ROUNDS = 7,
+    ROUNDS = 5,
     GROWTH = 10,
 };
 
@@ -166,27 +167,24 @@ static void compare(struct execd_sandbox *sandbox, uint16_t port, uint16_t socat
 {
     static const char *const titles[] = {
         [WAY_DIRECT] = "`connect_port`", [WAY_TUNNEL] = "CONNECT", [WAY_PLAIN] = "plain HTTP"};
-    double ours[COUNT_OF(titles)][ROUNDS], larger[COUNT_OF(titles)][ROUNDS];
+    double ours[COUNT_OF(titles)][ROUNDS], larger[ROUNDS];
     double socat[ROUNDS], direct[ROUNDS];
     struct load more = *load;
 
     *(load->count > 1 ? &more.count : &more.bytes) *= GROWTH;
     for (size_t round = 0; round < ROUNDS; round++) {
-        for (size_t way = 0; way < COUNT_OF(titles); way++) {
+        for (size_t way = 0; way < COUNT_OF(titles); way++)
             ours[way][round] = time_inside(sandbox, (enum way)way, port, load);
-            larger[way][round] = time_inside(sandbox, (enum way)way, port, &more);
-        }
+        larger[round] = time_inside(sandbox, WAY_TUNNEL, port, &more);
         socat[round] = time_here(WAY_DIRECT, socat_port, load);
         direct[round] = time_here(WAY_DIRECT, port, load);
     }
-    double socat_us = routes_median(socat, ROUNDS), direct_us = routes_median(direct, ROUNDS);
-    for (size_t way = 0; way < COUNT_OF(titles); way++) {
-        double us = routes_median(ours[way], ROUNDS), more_us = routes_median(larger[way], ROUNDS);
-
-        printf("| %s | %s | %.0f ms | %.0f ms | %.2fx | %.0f ms | %.2fx | %.0f ms | %.1fx |\n",
-               load->title, titles[way], us / 1000, socat_us / 1000, socat_us / us,
-               direct_us / 1000, direct_us / us, more_us / 1000, more_us / us);
-    }
+    for (size_t way = 0; way < COUNT_OF(titles); way++)
+        table_row(load->title, titles[way], routes_median(ours[way], ROUNDS), "socat",
+                  routes_median(socat, ROUNDS), "");
+    double tunnel_us = routes_median(ours[WAY_TUNNEL], ROUNDS);
+    table_row("the same", "CONNECT", tunnel_us, "no relay", routes_median(direct, ROUNDS), "");
+    table_growth_row("ten times that", "CONNECT", routes_median(larger, ROUNDS), tunnel_us);
 }
 
 int main(int argc, char **argv)
@@ -213,8 +211,6 @@ int main(int argc, char **argv)
         bench_die("cannot start the server");
     struct execd_sandbox *sandbox = open_sandbox(port);
     pid_t socat = start_socat(port, &socat_port);
-    puts("| Work | Through | Time | socat | Ratio | No relay | Ratio | At 10x | Growth |\n"
-         "| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
     for (size_t i = 0; i < COUNT_OF(loads); i++)
         compare(sandbox, port, socat_port, &loads[i]);
     kill(socat, SIGTERM);

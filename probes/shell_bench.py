@@ -1,4 +1,4 @@
-"""Times the interpreter against dash and bash, and prints the ratios.
+"""Times the interpreter against dash and bash, and prints rows of doc/performance.md.
 
     shell_bench.py AGENT-SANDBOX SOURCE-DIRECTORY [WORD...]
 
@@ -15,8 +15,8 @@ import sys
 import time
 from typing import NamedTuple
 
-ROUNDS = 5
-PATIENCE_S = 20  # after which no new round starts
+ROUNDS, LEAST_ROUNDS = 5, 3
+PATIENCE_S = 2  # after which the least number of rounds will do
 TIMEOUT_S = 60
 
 
@@ -33,23 +33,23 @@ READ = 'while read -r line; do last=$line; done'
 COUNT = 'i=0; while [ $i -lt $n ]; do {}; i=$((i + 1)); done; echo "$x"'
 
 TUNED = [
-    Work("arithmetic loop", COUNT.format("x=$(((x + i * 3) % 1000))"), 300000, "2x dash"),
+    Work("arithmetic loop", COUNT.format("x=$(((x + i * 3) % 1000))"), 300000, "2x"),
     Work("string operations and `case`",
          COUNT.format("p=/usr/lib/file$i.tar.gz; b=${p##*/}; x=${b%%.*}-${#p}; "
-                      "case $b in *.zip) x=;; file*[05].*) x=$x+;; *) ;; esac"), 150000, "2x dash"),
+                      "case $b in *.zip) x=;; file*[05].*) x=$x+;; *) ;; esac"), 150000, "2x"),
     Work("function calls", 'f() { local a="$1"; x=$a$2; return 0; }; ' + COUNT.format("f $i b"),
-         200000, "2x dash"),
+         200000, "2x"),
     Work("`while read` from a pipe", f'cat lines | {{ {READ}; echo "$last"; }}', 50000,
-         "1.5x dash", LINES),
-    Work("`while read` from a file", f'{READ} <lines; echo "$last"', 50000, "3x dash", LINES),
+         "1.5x", LINES),
+    Work("`while read` from a file", f'{READ} <lines; echo "$last"', 50000, "3x", LINES),
     Work("`while read` from a pipe, short lines", f'seq $n | {{ {READ}; echo "$last"; }}', 100000,
-         "1.5x dash"),
+         "1.5x"),
     Work("`while read` from a file, short lines", f'{READ} <lines; echo "$last"', 100000,
-         "3x dash", "seq $n >lines"),
-    Work("`$(builtin)`", COUNT.format("x=$(echo $i)"), 3000, "10x dash"),
+         "3x", "seq $n >lines"),
+    Work("`$(builtin)`", COUNT.format("x=$(echo $i)"), 3000, "10x"),
     Work("`$(function)`", 'f() { printf "%s\\n" "$1"; }; ' + COUNT.format("x=$(f $i)"), 3000,
-         "10x dash"),
-    Work("`echo x \\| program`", COUNT.format("echo x | cat >/dev/null"), 300, "1.1x dash"),
+         "10x"),
+    Work("`echo x \\| program`", COUNT.format("echo x | cat >/dev/null"), 300, "1.1x"),
 ]
 
 EACH = "for ((i = 0; i < n; i++)); do {}; done; "
@@ -69,7 +69,7 @@ WIDE = [
          "echo $y", 5000),
     Work("`shift` through arguments",
          "set -- $(seq $n); while (($#)); do x=$1; shift; done; echo $x", 10000),
-    Work("glob over files", "set -- files/*; echo $#; set -- files/*7*.c; echo $#", 100000,
+    Work("glob over files", "set -- files/*; echo $#; set -- files/*7*.c; echo $#", 10000,
          setup="mkdir files; seq -f files/%.0f.c $n | xargs touch"),
     Work("`${x//a/b}`", TEXT + "y=${x//a/bb}; z=${x//[bc]}; echo ${#y} ${#z}", 100000),
     Work("`+=` on a string", EACH.format("x+='some more text'") + "echo ${#x}", 20000),
@@ -84,14 +84,10 @@ WIDE = [
 ]
 
 
-def time_once(command: list[str], folder: str) -> tuple[float, bytes | None]:
-    """The output is None if it took too long."""
+def time_once(command: list[str], folder: str) -> tuple[float, bytes]:
     start = time.perf_counter()
-    try:
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True,
-                              stdout=subprocess.PIPE, timeout=TIMEOUT_S)
-    except subprocess.TimeoutExpired:
-        return TIMEOUT_S, None
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True,
+                          stdout=subprocess.PIPE, timeout=TIMEOUT_S)
     return time.perf_counter() - start, done.stdout
 
 
@@ -99,12 +95,12 @@ def race(commands: list[list[str]], same_output: bool = True) -> list[float]:
     times: list[list[float]] = [[] for _ in commands]
     outputs = set()
     start = time.perf_counter()
-    while len(times[0]) < ROUNDS and time.perf_counter() - start < PATIENCE_S:
+    while len(times[0]) < (ROUNDS if time.perf_counter() - start < PATIENCE_S else LEAST_ROUNDS):
         for command, series in zip(commands, times):
             seconds, output = time_once(command, "run")
             series.append(seconds)
             outputs.add(output)
-    if same_output and len(outputs - {None}) != 1:
+    if same_output and len(outputs) != 1:
         sys.exit(f"the shells disagree: {outputs}")
     return [statistics.median(series) for series in times]
 
@@ -124,27 +120,16 @@ def measure_configure(program: str, source: str) -> list[float]:
     os.makedirs("run/source")
     for name in set(os.listdir(source)) - {"config.status", ".git"}:
         os.symlink(f"{source}/{name}", f"run/source/{name}")
-    shells = [[program, "exec", "--read", source, "-f"], ["dash"], ["bash"]]
+    shells = [[program, "exec", "--read", source, "-f"], ["dash"]]
     times = race([shell + ["source/configure", "-q"] for shell in shells], same_output=False)
     shutil.rmtree("run")
     return times
 
 
-def row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def compared(times: list[float]) -> list[str]:
-    if times[0] >= TIMEOUT_S:
-        sys.exit(f"ours took over {TIMEOUT_S} s")
-    ratios = [f"{'over ' * (peer >= TIMEOUT_S)}{peer / times[0]:.2f}x" for peer in times[1:]]
-    return [f"{times[0] * 1000:.0f} ms", *ratios]
+def row(work: str, peer: str, times: list[float], target: str, growth: str = "") -> None:
+    ours, theirs = (f"{seconds * 1000:.0f} ms" for seconds in times)
+    ratio = f"{times[1] / times[0]:.2f}x{growth}"
+    print(f"| {work} | `exec -f` | {ours} | {peer} | {theirs} | {ratio} | {target} |", flush=True)
 
 
 def main(program: str, source: str, *words: str) -> None:
@@ -152,21 +137,16 @@ def main(program: str, source: str, *words: str) -> None:
         return not words or any(word in title for word in words)
 
     ours = [program, "exec", "-f"]
-    heading("Work", "Ours", "Against dash", "Against bash", "Target")
     for work in TUNED:
         if wanted(work.title):
-            row(work.title, *compared(measure(work, work.size, [ours, ["dash"], ["bash"]])),
-                work.target)
+            row(work.title, "dash", measure(work, work.size, [ours, ["dash"]]), work.target)
     if wanted("configure"):
-        times = measure_configure(program, source)
-        row("this project's `configure`", *compared(times), "above 1x of both")
-
-    heading("Work", "Size", "Ours", "Against bash", "Ours at 10x", "Against bash", "Growth")
+        row("this project's `configure`", "dash", measure_configure(program, source), "1x")
     for work in WIDE:
         if wanted(work.title):
-            small, large = (measure(work, work.size * k, [ours, ["bash"]]) for k in (1, 10))
-            row(work.title, f"{work.size:,}", *compared(small), *compared(large),
-                f"{large[0] / small[0]:.1f}x")
+            times = measure(work, work.size, [ours, ["bash"]])
+            growth = measure(work, work.size * 10, [ours])[0] / times[0]
+            row(f"{work.title}, {work.size:,}", "bash", times, "", f"; grows {growth:.1f}x")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,15 @@
 /* Times the executor against its peers and prints the ratios. Confinement is the default one.
  *
- *   bench AGENT-SANDBOX [SECTION...]     run it in an empty directory, with HOME elsewhere
+ *   bench AGENT-SANDBOX SECTION...     run it in an empty directory, with HOME elsewhere
+ *
+ * FURNISH names the script of that name, CODEX and SRT the peers' programs, and PREVIOUS perhaps
+ * the agent-sandbox of another release.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,8 +18,10 @@
 #include "base/io.h"
 #include "process/tree.h"
 #include "routes.h"
+#include "table.h"
 
 #define PIPELINE "/bin/true | /bin/true | /bin/true"
+#define BWRAP_DASH BWRAP, "--die-with-parent", "--new-session", "dash", "-c"
 #define GIB ((size_t)1 << 30)
 
 enum {
@@ -22,37 +29,6 @@ enum {
 };
 
 static const char *program;
-
-static void print_time(double us)
-{
-    if (us < 10000)
-        printf(" %.0f µs |", us);
-    else
-        printf(" %.0f ms |", us / 1000);
-}
-
-static void start_row(const char *work, const char *through, double our_us, const char *peer,
-                      double peer_us)
-{
-    printf("| %s | %s |", work, through);
-    print_time(our_us);
-    printf(" %s |", peer);
-    print_time(peer_us);
-}
-
-static void row(const char *work, const char *through, double our_us, const char *peer,
-                double peer_us, const char *target)
-{
-    start_row(work, through, our_us, peer, peer_us);
-    printf(" %.2fx | %s |\n", peer_us / our_us, target);
-}
-
-static void cost_row(const char *work, const char *through, double our_us, const char *base,
-                     double base_us, const char *target)
-{
-    start_row(work, through, our_us, base, base_us);
-    printf(" %+.2f ms | %s |\n", (our_us - base_us) / 1000, target);
-}
 
 /* With `command`, that program is policy-controlled. */
 static struct execd_sandbox *open_sandbox(const char *command)
@@ -91,8 +67,8 @@ static void empty_line(void)
     struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", ":")};
 
     MEASURE(15, 100, &library, &socket, &dash);
-    row("`:`", "library", library.median_us, "`dash -c`", dash.median_us, "5x");
-    row("`:`", "socket", socket.median_us, "`dash -c`", dash.median_us, "3x");
+    table_row("`:`", "library", library.median_us, "`dash -c`", dash.median_us, "5x");
+    table_row("`:`", "socket", socket.median_us, "`dash -c`", dash.median_us, "3x");
     execd_sandbox_close(library.sandbox);
     routes_stop(daemon);
 }
@@ -109,7 +85,7 @@ static void pipeline(void)
     struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", PIPELINE)};
     struct route timeout = {route_program,
                             .argv = WORDS("/usr/bin/timeout", "10", "dash", "-c", PIPELINE)};
-    struct route bwrap = {route_program, .argv = WORDS(BWRAP, "dash", "-c", PIPELINE)};
+    struct route bwrap = {route_program, .argv = WORDS(BWRAP_DASH, PIPELINE)};
     const struct {
         const char *name;
         const struct route *route;
@@ -121,15 +97,18 @@ static void pipeline(void)
     for (size_t i = 0; i < COUNT_OF(ours); i++) {
         double our_us = ours[i].route->median_us;
 
-        row("three `/bin/true`", ours[i].name, our_us, "`timeout 10 dash -c`", timeout.median_us,
-            "2x");
-        row("three `/bin/true`", ours[i].name, our_us, "bwrap", bwrap.median_us, "5x");
+        table_row("three `/bin/true`", ours[i].name, our_us, "`timeout 10 dash -c`",
+                  timeout.median_us, "2x");
+        table_row("three `/bin/true`", ours[i].name, our_us, "bwrap", bwrap.median_us,
+                  ours[i].route == &socket ? "4x" : "5x");
     }
-    row("three `/bin/true`", "library", library.median_us, "`dash -c`", dash.median_us, "");
-    row("three `/bin/true`", "library", library.median_us, "bare `vfork`", bare.median_us, "0.83x");
-    row("three `/bin/true`", "`exec` to a daemon", client.median_us, "bwrap", bwrap.median_us,
-        "3x");
-    cost_row("three `/bin/true`", "MCP", mcp.median_us, "library", library.median_us, "+0.2 ms");
+    table_row("three `/bin/true`", "library", library.median_us, "`dash -c`", dash.median_us, "");
+    table_row("three `/bin/true`", "library", library.median_us, "bare `vfork`", bare.median_us,
+              "0.83x");
+    table_row("three `/bin/true`", "`exec` to a daemon", client.median_us, "bwrap", bwrap.median_us,
+              "3x");
+    table_cost_row("three `/bin/true`", "MCP", mcp.median_us, "library", library.median_us,
+                   "+0.2 ms");
     fclose(mcp.requests);
     fclose(mcp.replies);
     waitpid(server, NULL, 0);
@@ -137,20 +116,121 @@ static void pipeline(void)
     routes_stop(daemon);
 }
 
+static const char *required(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    if (!value)
+        bench_die("%s is not set", variable);
+    return value;
+}
+
+/* Runs `measure` in a checkout of that kind, with a home that looks lived in. */
+static void in_project(const char *kind, void (*measure)(void))
+{
+    char home[PATH_MAX], path[PATH_MAX], here[PATH_MAX], value[4 * PATH_MAX];
+
+    snprintf(home, sizeof(home), "%s", required("HOME"));
+    snprintf(path, sizeof(path), "%s", required("PATH"));
+    snprintf(value, sizeof(value), "%s-%s", home, kind);
+    setenv("HOME", value, 1);
+    snprintf(value, sizeof(value), "%1$s-%2$s/.local/bin:%1$s-%2$s/.cargo/bin:%3$s", home, kind,
+             path);
+    setenv("PATH", value, 1);
+    snprintf(value, sizeof(value), "../%s", kind);
+    if (!getcwd(here, sizeof(here)) || mkdir(value, 0755) < 0 || chdir(value) < 0)
+        bench_die("cannot make %s", value);
+    route_program(&(struct route){.argv = WORDS(required("FURNISH"), kind)});
+    measure();
+    if (chdir(here) < 0)
+        bench_die("cannot return to %s", here);
+    setenv("HOME", home, 1);
+    setenv("PATH", path, 1);
+}
+
+static void time_one_shot(const char *work, const char *target)
+{
+    const char *previous = getenv("PREVIOUS");
+    struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
+    struct route bwrap = {route_program, .argv = WORDS(BWRAP_DASH, "/bin/true")};
+    struct route other = {route_program, .argv = WORDS(previous, "exec", "/bin/true")};
+    bool compared = previous && *previous;
+
+    MEASURE(40, 4, &ours, &bwrap, compared ? &other : NULL);
+    table_row(work, "one-shot `exec`", ours.median_us, "bwrap", bwrap.median_us, target);
+    if (compared)
+        table_cost_row("the same", "one-shot `exec`", ours.median_us, "the previous release",
+                       other.median_us, "+1 ms");
+}
+
+static void one_shot_lived_in(void)
+{
+    time_one_shot("`/bin/true`, in a lived-in home", "");
+}
+
 static void one_shot(void)
 {
-    struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
-    struct route bwrap = {route_program, .argv = WORDS(BWRAP, "/bin/true")};
+    time_one_shot("`/bin/true`, with set-up", "1.5x");
+    in_project("small", one_shot_lived_in);
+}
 
-    MEASURE(15, 20, &ours, &bwrap);
-    row("`/bin/true`, with set-up", "one-shot `exec`", ours.median_us, "bwrap", bwrap.median_us,
-        "1.5x");
+static void time_peers(void)
+{
+    struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
+    struct route codex = {route_program,
+                          .argv = WORDS(required("CODEX"), "sandbox", "-c",
+                                        "sandbox_mode=workspace-write", "--", "/bin/true")};
+    struct route runtime = {route_program, .argv = WORDS(required("SRT"), "-c", "/bin/true")};
+
+    MEASURE(7, 3, &ours, &codex, &runtime);
+    table_row("`/bin/true`, in a lived-in home", "one-shot `exec`", ours.median_us,
+              "`codex sandbox`", codex.median_us, "");
+    table_row("the same", "one-shot `exec`", ours.median_us, "sandbox-runtime", runtime.median_us,
+              "");
+}
+
+static void peers(void)
+{
+    in_project("peers", time_peers);
+}
+
+static void time_task(const char *work, const char *line, size_t rounds, size_t burst)
+{
+    struct route ours = {route_library, line, .sandbox = open_sandbox(NULL)};
+    struct route dash = {route_program, .argv = WORDS("dash", "-c", line)};
+
+    MEASURE(1, 1, &ours, &dash);
+    MEASURE(rounds, burst, &ours, &dash);
+    table_row(work, "library", ours.median_us, "unconfined", dash.median_us, "0.97x");
+    execd_sandbox_close(ours.sandbox);
+}
+
+static void time_make(void)
+{
+    time_task("`make -j2`, 24 files", "make -sBj2", 11, 1);
+}
+
+static void time_npm(void)
+{
+    time_task("`npm ci`, 40 cached packages", "npm ci --offline --no-audit --silent", 11, 1);
+}
+
+static void time_git(void)
+{
+    time_task("`git status`, 20,000 files", "git status", 15, 3);
+}
+
+static void tasks(void)
+{
+    in_project("make", time_make);
+    in_project("npm", time_npm);
+    in_project("git", time_git);
 }
 
 static void callers(void)
 {
     enum {
-        ROUNDS = 7
+        ROUNDS = 5
     };
     struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
     struct route timeout = {route_program,
@@ -167,10 +247,10 @@ static void callers(void)
         large[i] = routes_time_callers(&library, 0, CALLERS, JOBS_EACH);
         munmap(ballast, 4 * GIB);
     }
-    row("three `/bin/true`, 8 callers", "library", routes_median(small, ROUNDS),
-        "`timeout 10 dash -c`", routes_median(peer, ROUNDS), "2x");
-    row("the same, host of 4 GiB", "library", routes_median(large, ROUNDS), "a small host",
-        routes_median(small, ROUNDS), "0.95x");
+    table_row("three `/bin/true`, 8 callers", "library", routes_median(small, ROUNDS),
+              "`timeout 10 dash -c`", routes_median(peer, ROUNDS), "2x");
+    table_row("the same, host of 4 GiB", "library", routes_median(large, ROUNDS), "a small host",
+              routes_median(small, ROUNDS), "0.95x");
     execd_sandbox_close(library.sandbox);
 }
 
@@ -180,6 +260,7 @@ static void bulk(void)
     struct route plain = {route_library, count, .sandbox = open_sandbox(NULL)};
     struct route controlled = {route_library, count, .sandbox = open_sandbox("cat")};
     struct route dash = {route_program, .argv = WORDS("dash", "-c", count)};
+    struct route direct = {.run = route_bare_count, .line = "big"};
     struct route all = {route_library_read, "cat big", .sandbox = plain.sandbox,
                         .options.max_output_bytes = EXECD_UNLIMITED};
     struct route capped = {route_library_read, "cat big", .sandbox = plain.sandbox};
@@ -188,15 +269,18 @@ static void bulk(void)
                                  .options.max_output_bytes = EXECD_CAPTURE_BYTES};
 
     set_up("yes 'a line of ordinary length, as in a log' | head -c 1G >big; sync big");
-    MEASURE(7, 1, &plain, &controlled, &dash);
-    row("`cat FILE \\| wc -l`, 1 GiB", "library", plain.median_us, "dash", dash.median_us, "2x");
-    row("the same, `cat` policy-controlled", "library", controlled.median_us, "dash",
-        dash.median_us, "2x");
-    MEASURE(5, 1, &all, &popen_all, &capped, &popen_capped);
-    row("capturing 1 GiB, all kept", "library", all.median_us, "`popen`", popen_all.median_us,
-        "2x");
-    row("capturing 1 GiB, 16 MiB kept", "library", capped.median_us, "`popen`",
-        popen_capped.median_us, "2x");
+    MEASURE(7, 1, &plain, &controlled, &dash, &direct);
+    table_row("`cat FILE \\| wc -l`, 1 GiB", "library", plain.median_us, "dash", dash.median_us,
+              "2x");
+    table_row("the same", "library", plain.median_us, "a direct 1 MiB pipe", direct.median_us,
+              "0.95x");
+    table_row("the same, `cat` policy-controlled", "library", controlled.median_us, "dash",
+              dash.median_us, "2x");
+    MEASURE(3, 1, &all, &popen_all, &capped, &popen_capped);
+    table_row("capturing 1 GiB, all kept", "library", all.median_us, "`popen`", popen_all.median_us,
+              "2x");
+    table_row("capturing 1 GiB, 16 MiB kept", "library", capped.median_us, "`popen`",
+              popen_capped.median_us, "2x");
     unlink("big");
     execd_sandbox_close(plain.sandbox);
     execd_sandbox_close(controlled.sandbox);
@@ -216,10 +300,10 @@ static void launches(void)
                              {route_library, nested, .sandbox = plain}};
 
     MEASURE(15, 3, &routes[0], &routes[1], &routes[2], &routes[3]);
-    cost_row("a policy-controlled launch", "the shell", routes[0].median_us / LAUNCHES,
-             "a plain one", routes[1].median_us / LAUNCHES, "+0.3 ms");
-    cost_row("a policy-controlled launch", "a nested program", routes[2].median_us / LAUNCHES,
-             "a plain one", routes[3].median_us / LAUNCHES, "+1.5 ms");
+    table_cost_row("a policy-controlled launch", "the shell", routes[0].median_us / LAUNCHES,
+                   "a plain one", routes[1].median_us / LAUNCHES, "+0.3 ms");
+    table_cost_row("a policy-controlled launch", "a nested program", routes[2].median_us / LAUNCHES,
+                   "a plain one", routes[3].median_us / LAUNCHES, "+1.5 ms");
     execd_sandbox_close(plain);
     execd_sandbox_close(controlled);
 }
@@ -252,21 +336,15 @@ static void timeouts(void)
     execd_sandbox_close(library.sandbox);
 }
 
-static void growth_row(const char *work, const struct route *large, const struct route *small)
-{
-    start_row(work, "one-shot `exec`", large->median_us, "a tenth of them", small->median_us);
-    printf(" grows %.1fx | 10x |\n", large->median_us / small->median_us);
-}
-
 static void wide(void)
 {
     struct route few = {route_program,
                         .argv = WORDS(program, "exec", "--profile", "../50.json", "/bin/true")};
     struct route many = {route_program,
                          .argv = WORDS(program, "exec", "--profile", "../500.json", "/bin/true")};
-    struct route small = {route_program, .argv = WORDS("env", "-C", "../100000", program, "exec",
+    struct route small = {route_program, .argv = WORDS("env", "-C", "../10000", program, "exec",
                                                        "touch new; rm new")};
-    struct route large = {route_program, .argv = WORDS("env", "-C", "../1000000", program, "exec",
+    struct route large = {route_program, .argv = WORDS("env", "-C", "../100000", program, "exec",
                                                        "touch new; rm new")};
 
     set_up("cd ..; mkdir bin; for i in $(seq 500); do cp /bin/true bin/c$i; done\n"
@@ -277,12 +355,14 @@ static void wide(void)
            "\"command_policies\": {\"commands\": {'$list'}}}' >$n.json\n"
            "done");
     MEASURE(5, 8, &few, &many);
-    growth_row("a profile with 500 commands", &many, &few);
-    set_up("for n in 100000 1000000; do\n"
+    table_growth_row("a profile with 500 commands", "one-shot `exec`", many.median_us,
+                     few.median_us);
+    set_up("for n in 10000 100000; do\n"
            "  git init -q ../$n; cd ../$n; seq $n | xargs touch; git add .\n"
            "done; sync");
     MEASURE(5, 8, &small, &large);
-    growth_row("a workdir with a million tracked files", &large, &small);
+    table_growth_row("a workdir with 100,000 tracked files", "one-shot `exec`", large.median_us,
+                     small.median_us);
 }
 
 static long pss_kib(pid_t pid)
@@ -335,12 +415,12 @@ static void sessions(void)
 
     route_library(&(struct route){.line = load, .sandbox = sandbox, .options.session = "loaded"});
     MEASURE(25, 60, &routes[0], &routes[1], &routes[2], &routes[3], &routes[4]);
-    cost_row("`((++n))` in a session", "library", routes[1].median_us, "outside",
-             routes[0].median_us, "+0.1 ms");
-    cost_row("`/bin/true` in a session", "library", routes[4].median_us, "outside",
-             routes[3].median_us, "+0.1 ms");
-    cost_row("`((++n))` with a library of functions", "library", routes[2].median_us, "outside",
-             routes[0].median_us, "+2 ms");
+    table_cost_row("`((++n))` in a session", "library", routes[1].median_us, "outside",
+                   routes[0].median_us, "+0.1 ms");
+    table_cost_row("`/bin/true` in a session", "library", routes[4].median_us, "outside",
+                   routes[3].median_us, "+0.1 ms");
+    table_cost_row("`((++n))` with a library of functions", "library", routes[2].median_us,
+                   "outside", routes[0].median_us, "+2 ms");
     long before_kib = pss_kib(getpid());
     for (int i = 0; i < 1000; i++) {
         snprintf(name, sizeof(name), "%d", i);
@@ -361,21 +441,20 @@ int main(int argc, char **argv)
     } sections[] = {{"empty", empty_line},  {"pipeline", pipeline}, {"one-shot", one_shot},
                     {"callers", callers},   {"bulk", bulk},         {"launches", launches},
                     {"timeouts", timeouts}, {"wide", wide},         {"idle", idle_memory},
-                    {"sessions", sessions}};
+                    {"sessions", sessions}, {"tasks", tasks},       {"peers", peers}};
 
-    if (argc < 2)
-        bench_die("usage: bench AGENT-SANDBOX [SECTION...]");
+    if (argc < 3)
+        bench_die("usage: bench AGENT-SANDBOX SECTION...");
     program = argv[1];
     setlinebuf(stdout);
-    puts("| Work | Through | Time | Against | Time | Ratio | Target |\n| --- | --- | --- | --- | "
-         "--- | --- | --- |");
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        bool wanted = argc == 2;
+    for (char **name = argv + 2; *name; name++) {
+        size_t i = 0;
 
-        for (int at = 2; at < argc; at++)
-            wanted |= strcmp(argv[at], sections[i].name) == 0;
-        if (wanted)
-            sections[i].run();
+        while (strcmp(*name, sections[i].name) != 0) {
+            if (++i == COUNT_OF(sections))
+                bench_die("there is no section %s", *name);
+        }
+        sections[i].run();
     }
     return 0;
 }

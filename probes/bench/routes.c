@@ -86,6 +86,19 @@ void route_bare_pipeline(const struct route *route)
         finish(pids[i], route->argv[0]);
 }
 
+void route_bare_count(const struct route *route)
+{
+    int ends[2];
+
+    if (io_pipe(ends) < 0 || fcntl(ends[0], F_SETPIPE_SZ, 1 << 20) < 0)
+        bench_die("no pipe of 1 MiB");
+    pid_t writer = routes_start(WORDS("cat", route->line), -1, ends[1]);
+    pid_t reader = routes_start(WORDS("wc", "-l"), ends[0], -1);
+    io_close_all(ends, 2);
+    finish(writer, "cat");
+    finish(reader, "wc");
+}
+
 static struct execd_result *run_line(const struct route *route)
 {
     struct execd_job_options options = route->options;

@@ -36,7 +36,8 @@ void routes_stop(pid_t pid);
 
 void route_program(const struct route *route);       /* argv */
 void route_bare_pipeline(const struct route *route); /* three of argv, by vfork and exec */
-void route_library(const struct route *route);       /* line, sandbox, options */
+void route_bare_count(const struct route *route); /* cat of the file `line`, a 1 MiB pipe, wc -l */
+void route_library(const struct route *route);    /* line, sandbox, options */
 void route_library_read(
     const struct route *route);               /* the same, and looks at every page of output */
 void route_popen(const struct route *route);  /* line; keeps max_output_bytes, or all */
