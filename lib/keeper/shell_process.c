@@ -113,8 +113,9 @@ static int confine(struct child *child, const int streams[3], struct execd_error
     io_close_all((int[]){view->mount_fd, view->net_fd, view->ruleset_fd}, 3);
     if (rc < 0)
         return error_system(error, rc, "cannot confine the shell: %s", step);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (streams[fd] < 0 && open("/dev/null", O_RDWR | O_NOCTTY) != fd)
+    for (int fd = STDIN_FILENO, null = -1; fd <= STDERR_FILENO; fd++) {
+        if (streams[fd] < 0 &&
+            (null = null < 0 ? open("/dev/null", O_RDWR | O_NOCTTY) : dup(null)) != fd)
             return error_system(error, errno, "cannot open /dev/null for the shell");
     }
     return 0;
@@ -268,7 +269,8 @@ int shell_process_prepare(struct keeper *keeper, struct execd_error *error)
     if (rc < 0)
         return rc;
     rc = io_socket_pair(SOCK_SEQPACKET, ends);
-    pid_t pid = rc < 0 ? -1 : fork();
+    /* With one thread, fork's handlers and locks would only cost copies of their pages. */
+    pid_t pid = rc < 0 ? -1 : _Fork();
     if (pid == 0)
         child_main(&(struct child){.setup = setup,
                                    .view = *floor,
