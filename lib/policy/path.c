@@ -23,11 +23,11 @@ enum {
 
 bool path_within(const char *path, const char *directory)
 {
-    size_t same = 0;
-
-    while (directory[same] && directory[same] == path[same])
-        same++;
-    return same && !directory[same] && (same == 1 || !path[same] || path[same] == '/');
+    if (!*directory || *path != *directory || (directory[1] && path[1] != directory[1]))
+        return false;
+    size_t length = strlen(directory);
+    return strncmp(path, directory, length) == 0 &&
+           (length == 1 || !path[length] || path[length] == '/');
 }
 
 static int rank(char byte)

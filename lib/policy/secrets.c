@@ -194,7 +194,8 @@ static bool is_secret_word(const char *word, size_t length)
     if (*after == '=')
         after += 1 + strspn(after + 1, "\"'\\ ");
     else if (!option)
-        return strncasecmp(word, "bearer ", strlen("bearer ")) == 0 || text_after(word, "sshpass ");
+        return (length == strlen("bearer") && strncasecmp(word, "bearer ", length + 1) == 0) ||
+               text_after(word, "sshpass ");
     /* As curl takes a user and a password. */
     if (text_after(word, "-u ") || text_after(word, "--user "))
         return after[strcspn(after, ": \n")] == ':';
@@ -202,12 +203,22 @@ static bool is_secret_word(const char *word, size_t length)
            has_secret_part(word + define, length - define, true);
 }
 
+/* strspn would make a table of WORD_BYTES at each call, and Maven's own settings take thousands. */
+static size_t word_length(const char *text)
+{
+    const char *end = text;
+
+    while (*end == '_' || *end == '-' || (isascii(*end) && isalnum((unsigned char)*end)))
+        end++;
+    return (size_t)(end - text);
+}
+
 bool secrets_in_text(const char *text)
 {
     if (strstr(text, "PRIVATE KEY"))
         return true;
     while (*text) {
-        size_t length = strspn(text, WORD_BYTES);
+        size_t length = word_length(text);
 
         if (length && is_secret_word(text, length))
             return true;
