@@ -1,5 +1,6 @@
 include probes/agent/local.mk
 include probes/fuzz/local.mk
+include probes/kernels/local.mk
 include probes/work/local.mk
 
 # Built with the tests, so that they keep compiling, but run only on request.

@@ -1,14 +1,18 @@
 /* Tries what the sandbox needs from the kernel. */
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <sys/inotify.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/spawn.h"
 #include "policy/handle.h"
 #include "policy/list.h"
 #include "policy/outline.h"
+#include "process/tree.h"
 #include "sandbox/capacity.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/host.h"
@@ -19,14 +23,14 @@ enum step {
     STEP_MOUNTS,
     STEP_PROC,
     STEP_NETWORK,
+    STEP_OVERLAY, /* the default sandbox works without it */
     STEP_COUNT,
 };
 
 static const char *const step_names[] = {
-    [STEP_NAMESPACES] = "user namespaces",
-    [STEP_MOUNTS] = "mounts",
-    [STEP_PROC] = "a fresh /proc",
-    [STEP_NETWORK] = "network namespaces",
+    [STEP_NAMESPACES] = "user namespaces", [STEP_MOUNTS] = "mounts",
+    [STEP_PROC] = "a fresh /proc",         [STEP_NETWORK] = "network namespaces",
+    [STEP_OVERLAY] = "overlayfs",
 };
 
 static const char *const step_uses[] = {
@@ -34,6 +38,7 @@ static const char *const step_uses[] = {
     [STEP_MOUNTS] = "only granted files are there; read-only paths, denials and the shim hold",
     [STEP_PROC] = "jobs see only the sandbox's processes",
     [STEP_NETWORK] = "jobs have a loopback of their own, and the proxy is the only way out",
+    [STEP_OVERLAY] = "ephemeral jobs and previews run, and jobs see what you have downloaded",
 };
 
 static const struct {
@@ -80,6 +85,11 @@ static int try_steps(void *context)
     trial->step = STEP_NETWORK;
     if (unshare(CLONE_NEWNET) < 0)
         return -errno;
+    trial->step = STEP_OVERLAY;
+    if (mount("tmpfs", "/proc", "tmpfs", 0, NULL) < 0 || mkdir("/proc/a", 0700) < 0 ||
+        mkdir("/proc/b", 0700) < 0 ||
+        mount("overlay", "/proc/a", "overlay", 0, "lowerdir=/proc/a:/proc/b,userxattr") < 0)
+        return -errno;
     trial->step = STEP_COUNT;
     return -ECANCELED; /* so that it is reaped */
 }
@@ -103,8 +113,27 @@ static bool check_namespaces(struct arena *arena, bool *failed, struct json_obje
         add_check(failed, checks, step_names[step], step < trial.step,
                   step < trial.step
                       ? step_uses[step]
-                      : text_printf(arena, "%s; %s", strerrordesc_np(-rc), host_cure()));
-    return trial.step == STEP_COUNT;
+                      : text_printf(arena, "%s; %s", strerrordesc_np(-rc),
+                                    step == STEP_OVERLAY ? "needs CONFIG_OVERLAY_FS, loaded"
+                                                         : host_cure()));
+    return trial.step >= STEP_OVERLAY;
+}
+
+/* Returns whether any job can run. */
+static bool check_watching(bool *failed, struct json_object *checks)
+{
+    struct execd_error error;
+    bool tree = tree_check(&error) == 0;
+    int notify_fd = inotify_init1(IN_CLOEXEC);
+
+    add_check(failed, checks, "process lists", tree,
+              tree ? "CONFIG_PROC_CHILDREN finds all of a job's processes" : error.message);
+    add_check(failed, checks, "inotify", notify_fd >= 0,
+              notify_fd >= 0 ? "changes to the workdir are seen at once"
+                             : "the workdir is polled; needs CONFIG_INOTIFY_USER, and room under "
+                               "fs.inotify.max_user_instances");
+    io_close(&notify_fd);
+    return tree;
 }
 
 static void check_limits(struct arena *arena, bool *failed, struct json_object *checks)
@@ -162,12 +191,14 @@ char *execd_doctor(enum execd_format format, bool *usable)
         add_check(&failed, checks, landlock_features[i].name, works,
                   works ? landlock_features[i].use : landlock_features[i].gap);
     }
+    bool any = check_watching(&failed, checks);
     check_limits(&arena, &failed, checks);
-    bool weak = filters && abi > 0;
+    bool weak = any && filters && abi > 0;
     outline_put(&failed, report, "landlock_abi", json_object_new_int(abi));
     outline_put(&failed, report, "usable", json_object_new_boolean(weak && namespaces));
     outline_put(&failed, report, "verdict",
-                json_text(!weak        ? "only --unconfined works here"
+                json_text(!any         ? "no job can run here"
+                          : !weak      ? "only --unconfined works here"
                           : namespaces ? "the default sandbox works here"
                                        : "the default sandbox does not work here; --isolation "
                                          "landlock does, and is weaker"));
