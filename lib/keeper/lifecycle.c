@@ -218,6 +218,12 @@ static void flush(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
+    /* A job whose own time ran out while it waited to start has timed out like any other. */
+    if (job->fault.code == ETIMEDOUT && deadline_passed(keeper)) {
+        report_note(job, "the job did not start: %s", job->fault.message);
+        job->fault.code = 0;
+        mark_overdue(job);
+    }
     judge(keeper);
     broker_close(keeper);
     stage_pipes_close(keeper);

@@ -61,7 +61,7 @@ static const struct scenario scenarios[] = {
      "file = open(glob.glob(os.path.expanduser(\"~/.cache/agent-sandbox/checkouts/*/lock\"))[0], \"r+\")\n"
      "fcntl.lockf(file, fcntl.LOCK_EX, 2); open(\"locked\", \"w\"); time.sleep(600)' &\n"
      "await locked; SECONDS=0; says 'holds the lock' run --timeout .2 'sleep 600'; [ $SECONDS -lt 9 ]\n",
-     "125\n"},
+     "124\n"},
 
     {"watches_are_released", HELPERS
      "project; serve; run :; supervisor=$(($(children $server)))\n"
