@@ -55,7 +55,7 @@ static const struct kind {
     {"seq $N | cat; sleep 999 & sleep 999", IS_CANCELLED, .weight = 10},
     {"seq $N; for i in {1..8}; do sleep 999 & done; wait", PASSES_LIMIT, 1, .limit = "processes"},
     {"seq $N; while :; do :; done", PASSES_LIMIT, 1, .limit = "cpu"},
-    {"seq $N; printf -v x %16000000s; sleep 999", PASSES_LIMIT, 1, .limit = "memory"},
+    {"seq $N; printf -v x %16000000s; sleep 999; :", PASSES_LIMIT, 1, .limit = "memory"},
     {"seq $N; head -c 2M /dev/zero >/tmp/big$T", PASSES_LIMIT, 1, .limit = "file_size"},
 };
 
