@@ -41,6 +41,9 @@ PRINTF_LIKE(3, 0) static void report(struct shell *sh, bool noted, const char *f
         shell_write(sh, STDERR_FILENO, memory_contents(&line));
         if (note)
             link_note(sh->link, note);
+        /* execd-sh within a job has no keeper to take a note. */
+        if (note && *link_descriptor(sh->link) < 0)
+            io_write_all(descriptors_outer_errors(sh), line.data, line.length);
     }
     buffer_free(&line);
 }

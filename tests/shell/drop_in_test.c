@@ -42,6 +42,7 @@ static void takes_the_arguments_of_sh(void **state)
            "printf '#!%s -e\\necho $0 $1; false; echo on' $SH >s; chmod +x s; ./s -x; echo $?\n"
            "for bad in -Z '-o none' -c missing .; do $SH $bad 2>/dev/null; echo $?; done",
            "name 2 b c\n1\n\nb\nagain\n./s -x\n1\n2\n2\n2\n127\n126\n");
+    expect(ALL, "$SH -c '{ enable -f a b; } 2>/dev/null' 2>&1 | grep -c 'enable -f'", "1\n");
     expect(ALONE, "PATH=/usr/bin:/bin \"$AS\" exec '$0 -c \"echo found\"'", "found\n");
 }
 

@@ -160,6 +160,15 @@ bool descriptors_divert_errors(const struct shell *sh)
     return entry || sh->errors_diverted;
 }
 
+int descriptors_outer_errors(const struct shell *sh)
+{
+    int fd = -1;
+
+    for (const struct redirection *entry = sh->redirections; entry; entry = entry->outer)
+        fd = entry->fd == STDERR_FILENO ? entry->saved : fd;
+    return fd;
+}
+
 void descriptors_keep(struct shell *sh, const struct redirection *mark)
 {
     sh->errors_diverted = descriptors_divert_errors(sh);

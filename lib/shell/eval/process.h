@@ -37,6 +37,9 @@ void descriptors_keep(struct shell *sh, const struct redirection *mark);
 /* Whether standard error may be other than the job's. */
 bool descriptors_divert_errors(const struct shell *sh);
 
+/* Standard error as it was before the redirections in force, or -1 if there is no such copy. */
+int descriptors_outer_errors(const struct shell *sh);
+
 /* Undoes at once all that this process could undo, and leaves nothing for descriptors_restore to
  * do. */
 void descriptors_abandon(struct shell *sh);
