@@ -14,6 +14,7 @@
 
 #include "base/io.h"
 #include "policy/path.h"
+#include "policy/rules.h"
 #include "sandbox/files.h"
 #include "sandbox/host.h"
 #include "sandbox/mounts.h"
@@ -241,7 +242,7 @@ static struct layer *create(struct sandbox *sandbox)
 
     if (!layer)
         return NULL;
-    *layer = (struct layer){*sandbox, .fds = {-1, -1, -1}, .next = sandbox->layers};
+    *layer = (struct layer){*sandbox, .fds = {-1, -1, -1, -1}, .next = sandbox->layers};
     struct sandbox *inner = &layer->inner;
     inner->outer = sandbox;
     inner->ephemeral = true;
@@ -256,6 +257,22 @@ static struct layer *create(struct sandbox *sandbox)
     return sandbox->layers = layer;
 }
 
+/* The floor's mounts take longest, and the supervisor serves other keepers meanwhile: a sandbox
+ * that is not ready only starts them. layer_view tries again what fails here. */
+static void begin_floor(struct layer *layer)
+{
+    struct sandbox *inner = &layer->inner;
+
+    view_leave(inner);
+    inner->ready = false;
+    sandbox_view(inner, POLICY_FLOOR, &(struct sandbox_view){0}, NULL, NULL);
+    inner->ready = true;
+    if (inner->views[POLICY_FLOOR].channel >= 0)
+        layer->fds[LAYER_BUILT] =
+            io_own(fcntl(inner->views[POLICY_FLOOR].channel, F_DUPFD_CLOEXEC, 0));
+    layer->fds[LAYER_BUILT] = MAX(layer->fds[LAYER_BUILT], -1);
+}
+
 int layer_open(struct sandbox *sandbox, struct layer **made, struct execd_error *error)
 {
     if (sandbox->policy->isolation != POLICY_NAMESPACES)
@@ -265,12 +282,17 @@ int layer_open(struct sandbox *sandbox, struct layer **made, struct execd_error 
     struct layer *layer = create(sandbox);
     if (!layer)
         return error_no_memory(error);
+    if (!sandbox->policy->single_job &&
+        !policy_shares_network(&sandbox->policy->grants[POLICY_FLOOR].network))
+        network_begin(&layer->inner.maker);
     int rc, ipc_fd = open_namespace("/proc/self/ns/ipc");
     if (ipc_fd < 0 || unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0) {
         rc = error_system(error, errno, "cannot create the namespaces of an ephemeral job");
     } else {
         rc = furnish(layer, error);
         view_rejoin(ipc_fd, CLONE_NEWIPC);
+        if (rc == 0 && !sandbox->policy->single_job)
+            begin_floor(layer);
         view_leave(sandbox);
     }
     io_close(&ipc_fd);
@@ -295,6 +317,8 @@ int layer_view(struct layer *layer, size_t grants, struct sandbox_view *fds,
 {
     layer->inner.covers = layer->inner.outer->covers;
     view_leave(&layer->inner);
+    /* The sweep after any keeper's death kills a builder too. It is then started again. */
+    view_finish(&layer->inner, POLICY_FLOOR, NULL);
     int rc = sandbox_view(&layer->inner, grants, fds, NULL, error);
     view_leave(layer->inner.outer);
     return rc;
@@ -305,9 +329,12 @@ int layer_mend_all(struct sandbox *sandbox, struct execd_error *error)
     int rc = 0;
 
     for (struct layer *layer = sandbox->layers; layer && rc == 0; layer = layer->next) {
+        /* A builder may have passed the path already. One that fails is started again. */
+        layer->inner.covers = sandbox->covers;
+        view_leave(&layer->inner);
+        view_finish(&layer->inner, POLICY_FLOOR, NULL);
         /* A new cover would keep writes from the host, and none of a layer's get there. */
         layer->inner.covers = (struct policy_covers){0};
-        view_leave(&layer->inner);
         for (size_t i = 0; i < layer->overlaid.count; i++)
             overlay_refresh(layer->overlaid.items[i]);
         rc = view_mend_all(&layer->inner, true, error);
@@ -324,6 +351,11 @@ void layer_close(struct layer *layer)
     while (*link != layer)
         link = &(*link)->next;
     *link = layer->next;
+    struct view *floor = &layer->inner.views[POLICY_FLOOR];
+    if (floor->channel >= 0)
+        io_close_all((int[]){floor->channel, floor->fds.mount_fd}, 2);
+    if (layer->inner.maker)
+        io_close(&(int){network_finish(&layer->inner.maker)});
     view_drop_all(&layer->inner);
     io_close_all(layer->fds, LAYER_SLOTS);
     arena_free(&layer->arena);

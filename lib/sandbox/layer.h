@@ -12,6 +12,7 @@ enum layer_slot {
     LAYER_FILES, /* the tmpfs */
     LAYER_MOUNTS,
     LAYER_IPC,
+    LAYER_BUILT, /* readable once layer_view would not have to wait for the floor's mounts; or -1 */
     LAYER_SLOTS,
 };
 
