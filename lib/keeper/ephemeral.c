@@ -1,6 +1,7 @@
 #include "keeper/ephemeral.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 
 enum {
     COLLECT_PATIENCE_MS = 120000,
+    BUILDER_PATIENCE_MS = 100,
     MOST_NAMED = 5,
 };
 
@@ -139,6 +141,9 @@ int ephemeral_begin(struct keeper *keeper, struct execd_error *error)
     /* What changes in the workdir meanwhile is not this job's doing. */
     if (!options->save_changes)
         views_end_job(keeper, false);
+    /* Better that we wait than the supervisor. */
+    if (layer->fds[LAYER_BUILT] >= 0)
+        io_wait(layer->fds[LAYER_BUILT], POLLIN, clock_after_ms(BUILDER_PATIENCE_MS));
     return rc;
 }
 
