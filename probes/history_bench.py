@@ -59,7 +59,7 @@ def main() -> None:
     compare("first snapshot, against git add -A", ROUNDS, lambda: call(*job),
             lambda: call("git", "add", "-A"), forget)
     call(*git, "commit", "-qm", "all")
-    call(*git, "gc", "-q")
+    call(*git, "-c", "pack.window=0", "repack", "-adq")
     call(*job)
     call("git", "status")
     os.sync()
@@ -69,7 +69,9 @@ def main() -> None:
     for number in range(10):
         Path(f"../plain/0/{number}").mkdir(parents=True)
     call("git", "init", "-q", "../plain")
-    with execd.Sandbox(history=True) as kept, execd.Sandbox(workdir="../plain") as plain:
+    helpers = Path(PROGRAM).parents[1] / "libexec/agent-sandbox"
+    with (execd.Sandbox(history=True, helper_dir=helpers) as kept,
+          execd.Sandbox(workdir="../plain", helper_dir=helpers) as plain):
         while kept.run(":").notes:
             time.sleep(0.1)
         compare("an empty job, against no history", 2000, lambda: kept.run(":"),

@@ -15,6 +15,7 @@ enum {
     LISTING_BYTES = 32 << 10,
     PACK_BYTES = 1 << 20,
     PROGRESS_FILES = 256,
+    NODES_WORTH_BYTES = 4096, /* reading so much costs as much as opening one more file */
 };
 
 /* ---- Nodes ---- */
@@ -27,10 +28,13 @@ static struct node **bucket_of(const struct mirror *mirror, const struct node *p
     return &mirror->buckets[(hash ^ hash >> 32) & (mirror->bucket_count - 1)];
 }
 
-static void grow(struct mirror *mirror)
+void mirror_reserve(struct mirror *mirror, size_t node_count)
 {
     struct node **old = mirror->buckets;
-    size_t old_count = mirror->bucket_count, count = MAX(old_count * 4, FIRST_BUCKETS);
+    size_t old_count = mirror->bucket_count, count = MAX(old_count, FIRST_BUCKETS);
+
+    while (count < node_count)
+        count *= 2;
     struct node **buckets = (struct node **)calloc(count, sizeof(void *));
 
     if (!buckets)
@@ -52,7 +56,7 @@ static void grow(struct mirror *mirror)
 struct node *mirror_child(struct mirror *mirror, struct node *parent, const char *name)
 {
     if (mirror->node_count >= mirror->bucket_count)
-        grow(mirror);
+        mirror_reserve(mirror, mirror->node_count * 4);
     struct node **bucket = bucket_of(mirror, parent, name), *node = *bucket;
     while (node && (node->parent != parent || strcmp(node->name, name) != 0))
         node = node->chain;
@@ -98,7 +102,7 @@ int mirror_open(struct mirror *mirror, struct undo_store *store, struct arena *a
 {
     *mirror = (struct mirror){store, version_hidden_paths(arena, store->checkout.policy),
                               calloc(1, sizeof(struct node) + 1), .events_fd = -1};
-    grow(mirror);
+    mirror_reserve(mirror, 0);
     if (!mirror->top || !mirror->buckets || arena->failed)
         return -ENOMEM;
     mirror->top->version.kind = VERSION_DIRECTORY;
@@ -161,7 +165,7 @@ static void set_version(struct mirror *mirror, struct node *node, struct version
     }
     node->version = version;
     node->look = mirror->looks;
-    mirror->unsaved = true;
+    mirror->unsaved++;
     mirror_log(mirror, node);
 }
 
@@ -266,6 +270,8 @@ static void visit_directory(struct mirror *mirror, struct node *node, const stru
     struct deltas *deltas = mirror->deltas;
     bool unknown = version_why_left_out(&node->version) && node->inode == sight->status.st_ino;
     whole = marks & MARK_WHOLE || !version_is_same(&node->version, &version);
+    if (node->version.kind != VERSION_DIRECTORY)
+        node->stamp = STAMP_UNSURE;
     int fd = depth >= MIRROR_MAX_DEPTH || mirror->path.length > PATH_MAX / 2
                  ? -ENAMETOOLONG
                  : path_open(sight->directory, node->name, O_RDONLY | O_DIRECTORY);
@@ -323,7 +329,7 @@ static void visit_file(struct mirror *mirror, struct node *node, const struct si
         mirror->deltas = NULL; /* it is saved at last, and has not changed */
     set_version(mirror, node, version);
     mirror->deltas = deltas;
-    mirror->unsaved |= node->stamp != stamp;
+    mirror->unsaved += 1 + (uint64_t)status->st_size / NODES_WORTH_BYTES;
     node->stamp = rc < 0 && !starved ? STAMP_UNSURE : stamp;
     node->linked = status->st_nlink > 1;
     if (mirror->progress && ++mirror->files % PROGRESS_FILES == 0)
@@ -349,33 +355,51 @@ static void visit(struct mirror *mirror, struct node *node, int parent, bool who
     mirror->path.length = length;
 }
 
-static void visit_children(struct mirror *mirror, struct node *node, int fd, bool whole, int depth)
+/* Marks the children that are there, and makes the new ones. Returns 0 or -errno. */
+static int mark_listed(struct mirror *mirror, struct node *node, int fd, uint64_t stamp)
 {
     struct buffer entries = {0};
+    bool known = stamp != STAMP_UNSURE && stamp == node->stamp;
+    int rc = known ? 0 : list(fd, &entries);
     size_t at = 0;
 
-    if (whole) {
-        mirror_watch(mirror, node, fd);
-        int rc = list(fd, &entries);
-        fail(mirror, rc);
-        whole = rc == 0 || rc == -ENOENT;
-    }
+    for (struct node *child = node->children; known && child; child = child->sibling)
+        child->marks |= MARK_LISTED;
     for (const struct dirent64 *entry; (entry = next_entry(&entries, &at));) {
         struct node *child = mirror_child(mirror, node, entry->d_name);
 
         if (child)
             child->marks |= MARK_LISTED;
         else
-            fail(mirror, -ENOMEM);
+            rc = -ENOMEM;
     }
     buffer_free(&entries);
+    return rc;
+}
+
+/* A directory has a stamp only while its children are all that it held at that stamp. */
+static void visit_children(struct mirror *mirror, struct node *node, int fd, bool whole, int depth)
+{
+    struct stat status;
+
+    if (whole) {
+        mirror_watch(mirror, node, fd);
+        uint64_t stamp = mirror->events_fd < 0 || fstat(fd, &status) < 0 ? STAMP_UNSURE
+                                                                         : stamp_settled(&status);
+        int rc = mark_listed(mirror, node, fd, stamp);
+        fail(mirror, rc);
+        whole = rc == 0 || rc == -ENOENT;
+        node->stamp = rc < 0 ? STAMP_UNSURE : stamp;
+    }
     for (struct node **place = &node->children; *place;) {
         if (!mirror->stopped && (whole || (*place)->marks))
             visit(mirror, *place, fd, whole, depth);
-        if ((*place)->version.kind)
+        if ((*place)->version.kind) {
             place = &(*place)->sibling;
-        else
-            drop(mirror, place);
+            continue;
+        }
+        drop(mirror, place);
+        node->stamp = STAMP_UNSURE;
     }
 }
 

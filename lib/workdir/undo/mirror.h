@@ -37,7 +37,7 @@ struct mirror {
     size_t node_count, bucket_count;
     uint64_t looks, calm_look; /* the last at which no job ran, or was yet to be vetted */
     uint64_t prunings;         /* of the store, as of which it has every content */
-    bool unsaved;              /* it differs from the file */
+    uint64_t unsaved; /* the work, in small files, that saving it would spare the next sandbox */
     bool logs;                 /* there is a file, to whose log each look adds */
     struct buffer log;
 
@@ -76,6 +76,8 @@ static inline bool mirror_is_blind(const struct mirror *mirror)
     return mirror->has_blind || mirror->events_fd < 0;
 }
 
+void mirror_reserve(struct mirror *mirror, size_t node_count);
+
 /* Makes the child, absent, if there is none. NULL when memory runs out. */
 struct node *mirror_child(struct mirror *mirror, struct node *parent, const char *name);
 void mirror_mark(struct node *node, unsigned marks);
@@ -95,6 +97,8 @@ void mirror_unwatch(struct mirror *mirror, struct node *node);
 /* ---- mirror_file.c ---- */
 
 void mirror_load(struct mirror *mirror);
+
+/* Does nothing while the file and its log serve nearly as well. */
 int mirror_save(struct mirror *mirror);
 
 /* Notes the node that is at `mirror->path`, and then writes all such notes. */

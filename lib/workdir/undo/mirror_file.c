@@ -1,4 +1,4 @@
-/* The file `mirror` has the count of prunings, and then each node, parents first, as a struct
+/* The file `mirror` has a struct saved_head, and then each node, parents first, as a struct
  * saved_node and a name. `mirror-log` has what changed since, as packed paths and versions. They
  * spare the next sandbox from reading unchanged files, and show what a lost job has changed. Any
  * start of either is of use. */
@@ -13,7 +13,12 @@
 #define LOG "mirror-log"
 
 enum {
-    LEAST_LOG_BYTES = 1 << 20
+    LEAST_LOG_BYTES = 1 << 20,
+    NODES_PER_FILE = 64, /* that are saved in the time that it takes to read a small file */
+};
+
+struct saved_head {
+    uint64_t prunings, node_count;
 };
 
 struct saved_node {
@@ -38,16 +43,19 @@ static void save_children(const struct node *parent, uint16_t depth, struct buff
 int mirror_save(struct mirror *mirror)
 {
     struct buffer out = {0};
-    int rc = mirror->unsaved ? undo_store_lock(mirror->store) : 0;
 
-    if (rc < 0 || !mirror->unsaved || (rc = undo_store_flush(mirror->store)) < 0)
+    if (mirror->logs && mirror->unsaved <= mirror->node_count / NODES_PER_FILE)
+        return 0;
+    int rc = undo_store_lock(mirror->store);
+    if (rc < 0 || (rc = undo_store_flush(mirror->store)) < 0)
         return rc;
-    buffer_append(&out, &mirror->prunings, sizeof(mirror->prunings));
+    buffer_append(&out, &(struct saved_head){mirror->prunings, mirror->node_count},
+                  sizeof(struct saved_head));
     save_children(mirror->top, 0, &out);
     rc = undo_store_save_file(mirror->store, "mirror", &out);
     if (rc == 0)
         unlinkat(mirror->store->fd, LOG, 0);
-    mirror->unsaved = rc < 0;
+    mirror->unsaved *= rc < 0;
     mirror->logs |= rc == 0;
     buffer_free(&out);
     return rc;
@@ -73,8 +81,10 @@ void mirror_flush_log(struct mirror *mirror)
                            LEAST_LOG_BYTES + mirror->node_count * sizeof(struct saved_node);
     io_close(&fd);
     buffer_free(&mirror->log);
-    if (long_enough)
+    if (long_enough) {
+        mirror->unsaved += mirror->node_count;
         mirror_save(mirror);
+    }
 }
 
 static void load_log(struct mirror *mirror)
@@ -96,7 +106,8 @@ static void load_log(struct mirror *mirror)
         if (node && node != mirror->top) {
             node->version = version;
             node->stamp = STAMP_UNSURE;
-            mirror->unsaved = true;
+            node->parent->stamp = STAMP_UNSURE;
+            mirror->unsaved++;
         }
         arena_release(&arena, (struct arena_mark){0});
     }
@@ -108,12 +119,16 @@ void mirror_load(struct mirror *mirror)
 {
     struct node *parents[MIRROR_MAX_DEPTH + 2] = {mirror->top};
     struct buffer file = {0};
+    struct saved_head head = {0};
     struct saved_node saved;
     char name[NAME_MAX + 1];
     size_t known = 0;
 
     buffer_read_file(&file, mirror->store->fd, "mirror", INT32_MAX);
-    for (size_t at = sizeof(mirror->prunings); at + sizeof(saved) <= file.length;
+    if (file.length >= sizeof(head))
+        memcpy(&head, file.data, sizeof(head));
+    mirror_reserve(mirror, file.length / sizeof(saved));
+    for (size_t at = sizeof(head); at + sizeof(saved) <= file.length;
          at += sizeof(saved) + saved.name_length) {
         memcpy(&saved, file.data + at, sizeof(saved));
         if (saved.depth > MIN(known, MIRROR_MAX_DEPTH) || !saved.name_length ||
@@ -129,9 +144,10 @@ void mirror_load(struct mirror *mirror)
         node->linked = saved.linked;
         parents[known = saved.depth + 1U] = node;
     }
-    if (file.length >= sizeof(mirror->prunings))
-        memcpy(&mirror->prunings, file.data, sizeof(mirror->prunings));
-    mirror->unsaved = !file.length;
+    for (struct node *node = mirror->top; node && mirror->node_count != head.node_count;
+         node = mirror_next(node))
+        node->stamp = node->version.kind == VERSION_DIRECTORY ? STAMP_UNSURE : node->stamp;
+    mirror->prunings = head.prunings;
     mirror->logs = file.length;
     buffer_free(&file);
     load_log(mirror);
