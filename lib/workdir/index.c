@@ -260,3 +260,31 @@ int index_visit(struct arena *arena, const char *gitdir, bool midway, index_visi
                ? visit_file(arena, path_join(arena, gitdir, state.shared_name), &state)
                : rc;
 }
+
+bool index_stage_the_same(const char *const data[2], const size_t size[2], size_t hash_bytes)
+{
+    struct reader readers[2];
+    struct index_entry entries[2];
+    struct arena arena = {0};
+
+    if (MIN(size[0], size[1]) < HEADER_BYTES || memcmp(data[0], data[1], HEADER_BYTES) != 0)
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        unsigned char *bytes = (unsigned char *)data[i];
+
+        readers[i] = (struct reader){bytes + HEADER_BYTES, bytes + size[i], number_at(bytes + 4),
+                                     .hash_bytes = hash_bytes};
+    }
+    for (uint32_t left = number_at((const unsigned char *)data[0] + 8); left; left--) {
+        if (!read_entry(&readers[0], &entries[0]) || !read_entry(&readers[1], &entries[1]))
+            return false;
+        ptrdiff_t length = readers[0].next - entries[0].id;
+        if (entries[0].mode != entries[1].mode || readers[1].next - entries[1].id != length ||
+            memcmp(entries[0].id, entries[1].id, (size_t)length) != 0)
+            return false;
+    }
+    /* A split index may differ in what it takes from the shared one. */
+    bool same = !shared_name(&arena, &readers[0]) && !shared_name(&arena, &readers[1]);
+    arena_free(&arena);
+    return same;
+}

@@ -27,6 +27,9 @@ size_t index_hash_bytes(struct arena *arena, const char *gitdir);
 int index_visit(struct arena *arena, const char *gitdir, bool midway, index_visit_fn *visit,
                 void *context);
 
+/* Whether two indexes differ only in what git remembers of the files' times and the like. */
+bool index_stage_the_same(const char *const data[2], const size_t size[2], size_t hash_bytes);
+
 /* Git's name for an object, in `digest`. */
 void index_hash_object(size_t hash_bytes, const char *type, const char *data, size_t length,
                        unsigned char *digest);

@@ -71,6 +71,10 @@ static const struct scenario scenarios[] = {
      "deleted  cache/ (left out of the history: a tool can rebuild it)\n"
      "modified node_modules/ (left out of the history: a tool can rebuild it)\n3\n3\na\nnode_modules\n"},
 
+    {"a_file_that_grew_too_large_is_never_replaced", HISTORY
+     "echo 1 >a; job 'truncate -s 65M a'; says 'larger than' as undo --force; mv a b; as undo --force >&3; cat a\n",
+     "1\n1\n"},
+
     {"closed_modes_and_other_names_are_covered", HISTORY
      "mkdir d; echo 1 | tee a >d/f; ln a b; serve --history; mark first\n"
      "job 'echo 2 | tee a >d/f; chmod 0 d/f d'; as undo >&3; same first\n",

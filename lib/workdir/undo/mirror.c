@@ -384,8 +384,8 @@ static void visit_children(struct mirror *mirror, struct node *node, int fd, boo
 
     if (whole) {
         mirror_watch(mirror, node, fd);
-        uint64_t stamp = mirror->events_fd < 0 || fstat(fd, &status) < 0 ? STAMP_UNSURE
-                                                                         : stamp_settled(&status);
+        uint64_t stamp =
+            mirror->events_fd < 0 || fstat(fd, &status) < 0 ? STAMP_UNSURE : stamp_settled(&status);
         int rc = mark_listed(mirror, node, fd, stamp);
         fail(mirror, rc);
         whole = rc == 0 || rc == -ENOENT;

@@ -38,7 +38,7 @@ struct mirror {
     uint64_t looks, calm_look; /* the last at which no job ran, or was yet to be vetted */
     uint64_t prunings;         /* of the store, as of which it has every content */
     uint64_t unsaved; /* the work, in small files, that saving it would spare the next sandbox */
-    bool logs;                 /* there is a file, to whose log each look adds */
+    bool logs;        /* there is a file, to whose log each look adds */
     struct buffer log;
 
     int events_fd; /* or -1 */

@@ -62,7 +62,7 @@ void prune_store(struct undo_store *store, const struct mirror *mirror)
 
     /* Another sandbox's running job needs versions that only its mirror knows. */
     if (!is_due(store, now_us) || undo_store_lock(store) < 0 || !is_due(store, now_us) ||
-        undo_store_is_shared(store))
+        storage_is_locked(store->head_fd, STORE_RUNNING))
         return;
     if (!mirror && mirror_open(&saved, store, &arena) == 0) {
         mirror_load(&saved);

@@ -250,7 +250,7 @@ static void announce(struct recorder *recorder, const struct client *client)
     store->head.job = (struct undo_store_job){recorder->last_start, .running = true};
     snprintf(store->head.job.command, sizeof(store->head.job.command), "%s", client->entry.command);
     undo_store_save_job(store);
-    if (undo_store_is_shared(store))
+    if (storage_is_locked(store->head_fd, STORE_RUNNING))
         mark_overlap(recorder);
 }
 

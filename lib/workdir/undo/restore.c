@@ -207,7 +207,8 @@ static void plan_path(struct plan *plan, struct deltas links)
     struct restore *restore = plan->restore;
     struct delta delta = {links.items->path, links.items[links.count - 1].after,
                           links.items->before};
-    const char *why = delta_why_left_out(&delta);
+    /* A saved version can come back once the user has moved what is left out from its place. */
+    const char *why = version_why_left_out(delta.after.kind ? &delta.after : &delta.before);
 
     if (version_is_same(&delta.before, &delta.after) ||
         (!delta.after.kind && version_is_git_object(delta.path)))

@@ -158,21 +158,15 @@ int undo_store_save_job(struct undo_store *store)
                     offsetof(struct undo_store_head, job));
 }
 
-bool undo_store_is_shared(const struct undo_store *store)
-{
-    struct flock range = {.l_type = F_WRLCK, .l_start = STORE_RUNNING, .l_len = 1};
-
-    return fcntl(store->head_fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
-}
-
 bool undo_store_has_lost_job(struct undo_store *store)
 {
     struct undo_store_head again;
 
     /* A job may have ended well between the first two. */
     return undo_store_read_head(store, &store->head) == 0 && store->head.job.running &&
-           !undo_store_is_shared(store) && undo_store_read_head(store, &again) == 0 &&
-           again.job.running && again.job.started_us == store->head.job.started_us;
+           !storage_is_locked(store->head_fd, STORE_RUNNING) &&
+           undo_store_read_head(store, &again) == 0 && again.job.running &&
+           again.job.started_us == store->head.job.started_us;
 }
 
 static int commit_draft(struct undo_store *store, int *fd, const char *name, int rc)

@@ -83,9 +83,6 @@ int undo_store_explain(const struct undo_store *store, int rc, struct execd_erro
 int undo_store_read_head(const struct undo_store *store, struct undo_store_head *head);
 int undo_store_save_job(struct undo_store *store);
 
-/* Whether another sandbox has a running job. */
-bool undo_store_is_shared(const struct undo_store *store);
-
 /* Whether a job began and will never be recorded by its own sandbox. It is then in the head. */
 bool undo_store_has_lost_job(struct undo_store *store);
 

@@ -215,28 +215,6 @@ bool version_is_git_object(const char *path)
     return false;
 }
 
-/* Whether two indexes differ only in what git remembers of the files: see gitformat-index(5). */
-static bool index_stage_the_same(const char *const data[2], const size_t size[2], size_t hash_bytes)
-{
-    const unsigned char *one = (const unsigned char *)data[0];
-    size_t at = 12, end = MIN(size[0], size[1]), head = 40 + hash_bytes + 2;
-
-    if (end < at || memcmp(one, data[1], at) != 0 || one[7] > 3)
-        return false;
-    for (uint32_t left = (uint32_t)(one[8] << 24 | one[9] << 16 | one[10] << 8 | one[11]); left;
-         left--) {
-        if (at + head + 2 > end)
-            return false;
-        size_t name = at + head + (one[at + head - 2] & 0x40 ? 2 : 0);
-        size_t next = at + ((name + strlen(data[0] + name) - at + 8) & ~(size_t)7);
-        if (next > end || memcmp(one + at + 24, data[1] + at + 24, 4) != 0 ||
-            memcmp(one + at + 40, data[1] + at + 40, next - at - 40) != 0)
-            return false;
-        at = next;
-    }
-    return at + 4 > end || memcmp(one + at, "link", 4) != 0;
-}
-
 bool version_is_alike(struct undo_store *store, const char *path, const struct version *left,
                       const struct version *right)
 {
