@@ -462,8 +462,11 @@ void config_settle(struct scan *scan, struct place *place)
 
     if (!place->count)
         LIST_PUSH(arena, place->entries, place->count, {"", "", "", .held = NULL});
-    bool diverting =
-        place->covered && scan->mounts && divert_keep(arena, scan->diversions, place->path) == 0;
+    /* The user may be removing the repository, which a new folder would stop. */
+    bool vanishing = scan->moment == SCAN_DURING_JOB && !path_type(place->path) &&
+                     !path_exists(divert_folder(arena, place->path));
+    bool diverting = !vanishing && place->covered && scan->mounts &&
+                     divert_keep(arena, scan->diversions, place->path) == 0;
     events_watch(scan->events, directory, place->covered ? EVENTS_SAVES : EVENTS_NAMES);
     if (place->covered)
         events_watch(scan->events, storage_copy_path(&scan->storage, place), EVENTS_ALL);

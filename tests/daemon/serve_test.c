@@ -240,10 +240,11 @@ static void test_a_daemon_whose_socket_is_gone_ends_after_its_jobs(void **state)
 static void test_a_daemon_whose_workdir_is_gone_ends_after_its_jobs(void **state)
 {
     (void)state;
+    assert_run(RUN("git", "init", "-q"), 0, "");
     int daemon = open_process(serve());
     const char *id = BACKGROUND(sleeper(1));
     assert_int_equal(chdir(".."), 0);
-    assert_run(RUN("rm", "-r", "work"), 0, "");
+    assert_run(RUN("rm", "-rf", "work"), 0, "");
     assert_int_equal(io_wait(daemon, POLLIN, clock_after_ms(1500)), 0);
     assert_run(SANDBOX("stop", id), 0, "");
     await_end(daemon);
