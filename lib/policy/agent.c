@@ -102,7 +102,7 @@ void loader_add_agent(struct loader *loader)
     }
     take_profile(loader, agent->profile);
     show(loader, AGENT_DAEMON_PATH, agent->daemon_dir, POLICY_READ | POLICY_CONNECT);
-    show(loader, AGENT_OWN_PATH, agent_own_directory(arena, policy), POLICY_READ | POLICY_WRITE);
+    show(loader, AGENT_OWN_PATH, agent_own_directory(arena, policy), POLICY_READ | LOADER_WRITE);
     /* With the jobs' tool homes, the agent would run what a job has put there. */
     policy->state_dir = lasting_directory(arena, policy);
     policy->for_agent = true;
