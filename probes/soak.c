@@ -270,14 +270,16 @@ struct census {
     long private_kib;
 };
 
-/* Of the scratch directory: the workdir, and the home with the sandbox's state. */
+/* Of the scratch directory: the workdir, and the home with the sandbox's state. Jobs
+ * themselves leave some: a tac that is stopped may not have unlinked its own yet. */
 static size_t count_files(void)
 {
     FTS *walk = fts_open((char *[]){"..", NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     size_t count = 0;
 
     for (FTSENT *entry; walk && (entry = fts_read(walk));)
-        count += entry->fts_info != FTS_DP && strncmp(entry->fts_name, "big", 3) != 0;
+        count += entry->fts_info != FTS_DP && strncmp(entry->fts_name, "big", 3) != 0 &&
+                 strncmp(entry->fts_name, "tac", 3) != 0;
     if (walk)
         fts_close(walk);
     return count;
@@ -330,6 +332,13 @@ static struct census run_until(struct soak *soak, uint64_t jobs, size_t thread_c
     }
     for (size_t i = 0; i < thread_count; i++)
         pthread_join(callers[i].thread, NULL);
+    /* After an ephemeral job a keeper has no shell waiting, and the counts would differ by one. */
+    for (int i = 0; i < 4; i++) {
+        struct execd_result *result = NULL;
+
+        soak->failures += execd_run(soak->sandbox, ":", NULL, &result, NULL) != 0;
+        execd_result_free(result);
+    }
     sleep(SETTLE_S);
 
     tree_collect(getpid(), &found);
