@@ -138,6 +138,7 @@ int workdir_open(const struct policy *policy, int host_proc_fd, struct workdir *
     *workdir = (struct workdir){checkout_of(policy), .reported_us = clock_read_us(CLOCK_REALTIME),
                                 .patience_ends_us = CLOCK_NEVER, .orphans_fd = -1};
     workdir->checkout.mounts = policy->isolation == POLICY_NAMESPACES;
+    workdir->checkout.diversions.state_dir = policy->state_dir;
     workdir->checkout.host_proc_fd = host_proc_fd;
     workdir->checkout.events = &workdir->events;
     int rc = board_map(sizeof(struct board), (void **)&workdir->board,
