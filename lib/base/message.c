@@ -193,5 +193,6 @@ void message_close_later(int *fds, size_t count)
         message_post(ends[0], &out);
     }
     io_close_all(fds, count);
-    io_close_all(ends, 2);
+    io_close(&ends[1]);
+    io_close(&ends[0]);
 }
