@@ -16,7 +16,8 @@
 #define LITTER_PATH "stores/" LASTING_LITTER
 
 enum {
-    MAX_HELD = 8
+    MAX_HELD = 8,
+    TICKETS = 16,
 };
 
 /* Format 1 led these tools to directories in the cache. */
@@ -41,6 +42,25 @@ bool lasting_is_shared(int hold_fd)
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
 
     return fcntl(hold_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+/* A lock on a byte of the directory above. That can have only shared ones, so two who come at once
+ * may get the same. */
+int lasting_take_ticket(const char *state_dir)
+{
+    struct arena arena = {0};
+    int fd = path_open(AT_FDCWD, path_parent(&arena, state_dir), O_RDONLY | O_DIRECTORY);
+
+    arena_free(&arena);
+    for (off_t byte = 0; fd >= 0 && byte < TICKETS; byte++) {
+        struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+
+        if (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK &&
+            lasting_lock(fd, byte, F_RDLCK, false) == 0)
+            return fd;
+    }
+    io_close(&fd);
+    return -EAGAIN;
 }
 
 /* Each step can be repeated, so that another sandbox can finish what this one began. */

@@ -29,6 +29,11 @@ int lasting_discard(const char *state_dir, int directory_fd, const char *name);
 /* Removes the litter of earlier sandboxes. That is best done once jobs can start. */
 void lasting_tidy(const struct policy *policy);
 
+/* The kernel takes some 10 ms to close an inotify instance. Those that are left to it go one after
+ * another, so a loop of short sandboxes would use up all that the user may have. One is therefore
+ * left only along with a ticket, of which a user has a few. Returns one, or -errno. */
+int lasting_take_ticket(const char *state_dir);
+
 /* Whether another sandbox holds it too. */
 bool lasting_is_shared(int hold_fd);
 

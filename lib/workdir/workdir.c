@@ -11,6 +11,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "base/message.h"
+#include "sandbox/lasting.h"
 #include "workdir/checkout.h"
 #include "workdir/places.h"
 
@@ -145,7 +147,11 @@ int workdir_open(const struct policy *policy, int host_proc_fd, struct workdir *
                        (const void **)&workdir->published);
     if (rc < 0 || (rc = events_open(&workdir->events)) < 0)
         return error_system(error, rc, "cannot watch git's files");
-    events_arm(&workdir->events);
+    /* With no ticket to be had, a single job gets inotify only if it lasts until the first poll. */
+    int ticket = policy->single_job ? lasting_take_ticket(policy->state_dir) : -1;
+    if (!policy->single_job || ticket >= 0)
+        events_arm(&workdir->events);
+    io_close(&ticket);
     /* A failure is met again by the job. */
     if (policy->single_job)
         scan(workdir, SCAN_BEFORE_JOB, clock_after_ms(TURN_MS));
@@ -276,7 +282,11 @@ int workdir_close(struct workdir *workdir)
     if (!workdir)
         return -1;
     checkout_detach(&workdir->checkout);
-    return workdir->events.notify_fd;
+    int *notify_fd = &workdir->events.notify_fd;
+    int ticket = *notify_fd < 0 ? -1 : lasting_take_ticket(workdir->checkout.policy->state_dir);
+    if (ticket >= 0)
+        message_close_later((int[]){io_take(notify_fd), ticket}, 2);
+    return -1;
 }
 
 int workdir_kept_fd(const struct workdir *workdir)

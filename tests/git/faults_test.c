@@ -63,6 +63,15 @@ static const struct scenario scenarios[] = {
      "await locked; SECONDS=0; says 'holds the lock' run --timeout .2 'sleep 600'; [ $SECONDS -lt 9 ]\n",
      "124\n"},
 
+    {"a_single_job_that_finds_no_ticket_is_vetted_all_the_same", HELPERS
+     "project; run :\n"
+     "python3 -c 'import fcntl, os, subprocess, sys\n"
+     "fcntl.lockf(os.open(os.path.expanduser(\"~/.cache/agent-sandbox\"), os.O_RDONLY), fcntl.LOCK_SH)\n"
+     "for line in sys.argv[2:]: subprocess.run([sys.argv[1], \"exec\", line], check=True)' \"$AS\" \\\n"
+     "  'mkdir .husky; echo x >.husky/a' 'echo x >.mcp.json; while [ -e .mcp.json ]; do sleep .02; done' 2>/dev/null\n"
+     "\"$AS\" held | sort\n",
+     "added    .husky/a\nadded    .mcp.json\n"},
+
     {"watches_are_released", HELPERS
      "project; serve; run :; supervisor=$(($(children $server)))\n"
      "watches() { run 'touch .git/hooks/a.sample'; cat /proc/$supervisor/fdinfo/* | grep -c ^inotify; }\n"
