@@ -1,5 +1,6 @@
 import errno
 import math
+import asyncio
 import os
 import pickle
 import signal
@@ -166,6 +167,26 @@ def test_streaming(either):
     with either.stream("yes") as job:
         next(iter(job))
     assert job.wait().outcome == "cancelled"
+
+
+def test_a_stream_that_is_cut_short_raises(either):
+    async def read(job):
+        return [chunk async for chunk in job]
+
+    for consume in list, lambda job: asyncio.run(read(job)):
+        with pytest.raises(execd.TimeoutExpired):
+            consume(either.stream("sleep 999", timeout=0.01))
+        with pytest.raises(execd.CalledProcessError):
+            consume(either.stream("echo a; exit 3", check=True))
+        with pytest.raises(FileNotFoundError):
+            consume(either.stream(":", cwd="missing"))
+
+
+def test_a_session_is_not_a_file_to_the_limit(either):
+    with either.session() as shell:
+        shell.run("x=$(seq 300000)", max_file_size_bytes=100, check=True)
+        shell.run("ulimit -f 1; y=$x; /bin/true", check=True)
+        assert shell.run('[[ $x = "$y" && $x = "$(seq 300000)" ]]').returncode == 0
 
 
 def test_signals(either):

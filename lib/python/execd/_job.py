@@ -249,7 +249,8 @@ class Chunk(NamedTuple, Generic[AnyStr]):
 class Stream(Job[AnyStr]):
     """A job whose output is read as it comes, by `for` or `async for`, and is not in its result.
 
-    The job waits while nobody reads. `wait` drops what has not been read.
+    The job waits while nobody reads. `wait` drops what has not been read. After the last chunk, the
+    loop raises what `wait` would.
     """
 
     def _describe(self, options: dict[str, Any], opened: list[int]) -> _native.JobOptions:
@@ -290,6 +291,7 @@ class Stream(Job[AnyStr]):
                 self.close()
                 raise
             yield from self._take(over)
+        self._verdict()
 
     async def __aiter__(self) -> AsyncIterator[Chunk[AnyStr]]:
         over = False
@@ -297,3 +299,4 @@ class Stream(Job[AnyStr]):
             over = not self._chunks and await self._turn_async()
             for chunk in self._take(over):
                 yield chunk
+        self._verdict()
