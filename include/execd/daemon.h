@@ -73,6 +73,7 @@ struct execd_snapshot {
     const char *failure; /* the executor's fault, or NULL */
 
     const uint16_t *ports; /* the TCP ports that it listens on, in order and then 0; or NULL */
+    const uint16_t *closed_ports; /* those that a grant would open to the host; likewise */
 };
 
 /* One job, and every job that the daemon knows, oldest first. The list may be empty (NULL). */

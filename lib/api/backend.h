@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "wire/grant.h"
 #include "wire/job.h"
 #include "wire/result.h"
 #include "wire/session.h"
@@ -13,6 +14,8 @@
 struct execd_sandbox {
     const struct backend *backend;
     pid_t owner; /* the process that made it: a forked child may only release its copy */
+    execd_ask_fn *ask;
+    void *ask_context;
 };
 
 struct job_streams;
@@ -60,6 +63,8 @@ struct backend {
     int (*list_sessions)(struct execd_sandbox *sandbox, struct session_list *list,
                          struct execd_error *error);
     int (*end_session)(struct execd_sandbox *sandbox, const char *name, struct execd_error *error);
+    int (*change_grants)(struct execd_sandbox *sandbox, const struct grant_change *change,
+                         struct grant_reply *reply, struct execd_error *error);
     void (*close)(struct execd_sandbox *sandbox);
 };
 
@@ -70,6 +75,31 @@ int job_start_spec(struct execd_sandbox *sandbox, const struct job_spec *spec,
 /* The pid of the job's keeper, once execd_job_wait has had work to do. 0 before that, with a
  * daemon, and with `single_job`. */
 pid_t job_keeper_pid(const struct execd_job *job);
+
+/* Adds a note to a running job of an embedded sandbox. */
+void job_add_note(struct execd_job *job, const char *note);
+
+/* execd_sandbox_open, for a host that GRANT_COMMAND reaches. Notes then name that command. */
+int grants_open_sandbox(const struct execd_sandbox_options *options, struct execd_sandbox **sandbox,
+                        struct execd_error *error);
+
+/* What the public calls on grants come to. `reply` starts zeroed, and its arena is the caller's. */
+int grants_of_options(struct arena *arena, const struct execd_sandbox_options *given,
+                      struct grant_list *list, struct execd_error *error);
+int grants_change(struct execd_sandbox *sandbox, const struct grant_change *change,
+                  struct grant_reply *reply, struct execd_error *error);
+
+/* execd_policy_load, as if the canonical `directory` were the current one. It may be NULL. */
+struct execd_policy;
+int grants_load_policy(const char *directory, const struct execd_sandbox_options *options,
+                       struct execd_policy **policy, struct execd_error *error);
+
+/* The rest concern only an embedded sandbox. The first adds the grants that are in force and whose
+ * paths still exist, and returns 0 or -ENOMEM. The policy is the one in force, or NULL. */
+int grants_add_to_options(struct execd_sandbox *base, struct arena *arena,
+                          struct execd_sandbox_options *options);
+void grants_audit_refusal(struct execd_sandbox *sandbox, const struct grant_change *change);
+const struct policy *grants_policy(const struct execd_sandbox *sandbox);
 
 /* Copies a caller's options, of whatever size it was built with, over a zeroed struct of ours.
  * `given` may be NULL. Fields that we do not know must be zero. */

@@ -31,14 +31,14 @@ int embedded_take_lane(struct embedded *sandbox, struct execd_error *error)
 
 /* A keeper that has just ended a job is forking its next shell. It goes behind one that has had
  * time to, so that jobs in a row take turns between two. */
-void embedded_return_lane(struct embedded *sandbox, int lane)
+void embedded_return_lane(struct embedded *sandbox, int lane, uint64_t epoch)
 {
     pthread_mutex_lock(&sandbox->lock);
     if (sandbox->idle_count == 0 && sandbox->job_count > 1) {
         sandbox->idle[0] = embedded_new_lane(sandbox);
         sandbox->idle_count = sandbox->idle[0] >= 0;
     }
-    if (lane >= 0 && sandbox->idle_count < EMBEDDED_IDLE_LANES) {
+    if (lane >= 0 && epoch == sandbox->epoch && sandbox->idle_count < EMBEDDED_IDLE_LANES) {
         size_t top = sandbox->idle_count++, place = top ? top - 1 : 0;
 
         sandbox->idle[top] = sandbox->idle[place];

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "api/backend.h"
+#include "api/granted.h"
 #include "jobs/sessions.h"
 #include "policy/policy.h"
 #include "wire/messages.h"
@@ -18,14 +19,20 @@ enum {
 struct embedded {
     struct execd_sandbox base;
     struct arena arena;
-    const struct policy *policy;
+    const struct policy *_Atomic policy;
     const char *helper_dir;
     int audit_fd;
     _Atomic uint64_t job_count;
     struct sessions sessions;
+    const char *grant_command; /* for each policy */
+    struct granted_source source;
+    uint64_t profile_stamp;
+    _Atomic uint64_t epoch; /* counts the policies that have been sent after the first */
 
     pthread_mutex_t lock; /* for the rest */
     int channel, pidfd;   /* the supervisor's */
+    struct grant_list grants;
+    size_t change_count;
     size_t idle_count;
     int idle[EMBEDDED_IDLE_LANES]; /* sockets to keepers that have no job; the last is used first */
 };
@@ -44,8 +51,9 @@ void embedded_close(struct execd_sandbox *base);
 /* Returns a lane for the caller to own, or -errno. Its keeper may have left since it was idle. */
 int embedded_take_lane(struct embedded *sandbox, struct execd_error *error);
 
-/* Takes back a lane, or -1 if its keeper has retired, and sees that a keeper is getting ready. */
-void embedded_return_lane(struct embedded *sandbox, int lane);
+/* Takes back a lane, or -1 if its keeper has retired, and sees that a keeper is getting ready.
+ * `epoch` is from before the lane was taken. */
+void embedded_return_lane(struct embedded *sandbox, int lane, uint64_t epoch);
 
 /* The supervisor says why when it gives up on a lane, or on its channel. Returns that, or 0. */
 int embedded_read_parting_fault(int socket, struct execd_error *error);
@@ -53,6 +61,14 @@ int embedded_read_parting_fault(int socket, struct execd_error *error);
 /* After a lane has ended with no word: if the supervisor has died, waits until all its processes
  * have, and vets what they wrote. Returns -ECHILD, or what the supervisor failed with. */
 int embedded_report_loss(struct embedded *sandbox, struct execd_error *error);
+
+/* ---- embedded_grant.c ---- */
+
+/* Loads the first policy, and keeps what a later one needs. */
+int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *options,
+                  struct policy **policy, struct execd_error *error);
+int embedded_change_grants(struct execd_sandbox *base, const struct grant_change *change,
+                           struct grant_reply *reply, struct execd_error *error);
 
 /* ---- embedded_result.c ---- */
 

@@ -18,6 +18,7 @@ struct embedded_job {
     struct execd_job base; /* its `fd` is the lane, or -1 once the job is over */
     struct embedded *sandbox;
     struct execd_started started; /* `pid` is 0 until it is announced */
+    uint64_t epoch;
     int log_fd;
     bool watching_log;
     bool runs_on; /* without its handle */
@@ -174,6 +175,7 @@ static int start(struct execd_sandbox *base, const struct job_spec *spec,
         return error_no_memory(error);
     *job = (struct embedded_job){.base = job_of_sandbox(base),
                                  .sandbox = sandbox,
+                                 .epoch = sandbox->epoch,
                                  .log_fd = -1,
                                  .runs_on = options->on_disconnect == EXECD_DISCONNECT_KEEP};
     memcpy(job->name, name, strlen(name) + 1);
@@ -199,7 +201,7 @@ static int take_result(struct embedded_job *job, struct message *message,
     job_retire(&job->base);
     if (lane == LANE_RETIRED)
         io_close(&job->base.fd);
-    embedded_return_lane(job->sandbox, io_take(&job->base.fd));
+    embedded_return_lane(job->sandbox, io_take(&job->base.fd), job->epoch);
     return 0;
 }
 
@@ -212,6 +214,17 @@ pid_t job_keeper_pid(const struct execd_job *job)
     return MAX(pid, 0);
 }
 
+void job_add_note(struct execd_job *job, const char *note)
+{
+    struct buffer body = {0};
+
+    pack_string(&body, note);
+    if (job->backend == &embedded_backend && !body.failed)
+        message_post(job->fd, &(struct message_out){WIRE_NOTE, body.data, body.length,
+                                                    .flags = MSG_DONTWAIT});
+    buffer_free(&body);
+}
+
 static int take_message(struct embedded_job *job, struct message *message,
                         struct result_storage *storage, struct execd_error *error)
 {
@@ -219,6 +232,12 @@ static int take_message(struct embedded_job *job, struct message *message,
         return take_result(job, message, storage, error);
     if (message->type == WIRE_LOG_GREW) {
         job->watching_log = false;
+    } else if (message->type == WIRE_QUESTION) {
+        const struct execd_sandbox *sandbox = &job->sandbox->base;
+        const char *text = arena_copy(&storage->arena, message->body.next, message->body.left);
+
+        if (sandbox->ask && text && message->fd_count == 1)
+            sandbox->ask(sandbox->ask_context, job->name, text, io_take(&message->fds[0]));
     } else if (message->type == WIRE_KEEPER) {
         fcntl(job->base.fd, F_SETOWN, message->pid);
     } else if (message->type == WIRE_STARTED && message->body.left == sizeof(job->started)) {
@@ -365,5 +384,6 @@ const struct backend embedded_backend = {
     .free_job = free_job,
     .list_sessions = list_sessions,
     .end_session = end_session,
+    .change_grants = embedded_change_grants,
     .close = embedded_close,
 };

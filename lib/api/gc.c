@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/granted.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
@@ -63,6 +64,9 @@ static const char *judge(struct collector *collector, int fd, struct execd_lasti
         found->workdir = arena_strdup(&collector->arena, text + strlen(LASTING_FORMAT));
     if (fd >= 0 && lasting_lock(fd, 0, F_WRLCK, false) < 0)
         return "in use";
+    if (found->workdir && path_exists(found->workdir) &&
+        path_exists(path_join(&collector->arena, found->path, GRANTED_FILE_NAME)))
+        return "has saved grants";
     if (workdir_holds_something(found->path, found->workdir))
         return HOLDS_SOMETHING;
     return found->idle_ms < collector->older_than_ms ? "used lately" : NULL;

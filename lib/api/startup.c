@@ -180,7 +180,7 @@ static int load_policy(struct embedded *sandbox, const struct execd_sandbox_opti
     /* After a failure or a wrong guess, step 3 spawns it again. */
     enum policy_isolation likely = policy_likely_isolation(options);
     bool started = spawn_supervisor(sandbox, likely, NULL) == 0;
-    rc = policy_load(options, sandbox->helper_dir, &sandbox->arena, &policy, error);
+    rc = embedded_load(sandbox, options, &policy, error);
     sandbox->policy = rc < 0 ? NULL : policy;
     if (!started || (rc == 0 && policy->isolation != likely))
         embedded_stop(sandbox);
@@ -203,8 +203,8 @@ int embedded_start(struct embedded *sandbox, struct execd_error *error)
     return rc;
 }
 
-int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd_sandbox **sandbox,
-                       struct execd_error *error)
+static int open_sandbox(const struct execd_sandbox_options *options, const char *grant_command,
+                        struct execd_sandbox **sandbox, struct execd_error *error)
 {
     struct execd_sandbox_options whole;
     int rc = options_import(&whole, sizeof(whole), options, error);
@@ -215,7 +215,8 @@ int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd
     struct embedded *embedded = malloc(sizeof(*embedded));
     if (!embedded)
         return error_no_memory(error);
-    *embedded = (struct embedded){.base = {&embedded_backend, getpid()},
+    *embedded = (struct embedded){.base = {&embedded_backend, .owner = getpid()},
+                                  .grant_command = grant_command,
                                   .audit_fd = -1,
                                   .sessions = SESSIONS_EMPTY(embedded->sessions),
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -231,6 +232,18 @@ int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd
     else
         *sandbox = &embedded->base;
     return rc;
+}
+
+int execd_sandbox_open(const struct execd_sandbox_options *options, struct execd_sandbox **sandbox,
+                       struct execd_error *error)
+{
+    return open_sandbox(options, NULL, sandbox, error);
+}
+
+int grants_open_sandbox(const struct execd_sandbox_options *options, struct execd_sandbox **sandbox,
+                        struct execd_error *error)
+{
+    return open_sandbox(options, GRANT_COMMAND " ", sandbox, error);
 }
 
 void embedded_close(struct execd_sandbox *base)

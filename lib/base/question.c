@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 
 #define YES 'y'
+#define NO 'n'
 
 /* Unicode's controls, and its marks that have no shape or reorder what follows. */
 static bool is_unseen(uint32_t code)
@@ -43,6 +44,18 @@ void question_append(struct buffer *text, const char *words, size_t length)
     }
 }
 
+void question_quote(struct buffer *text, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+
+    buffer_append_string(text, quote);
+    for (; *word; word++)
+        buffer_append(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buffer_append_string(text, quote);
+}
+
 int question_open(int ends[2])
 {
     return io_socket_pair(SOCK_SEQPACKET, ends);
@@ -61,7 +74,7 @@ int question_outcome(int fd)
 
     if (recv(fd, &answer, 1, MSG_DONTWAIT) < 0 && (errno == EAGAIN || errno == EINTR))
         return -EAGAIN;
-    return answer == YES;
+    return answer ? answer == YES : -EPIPE;
 }
 
 int question_receive(int channel, struct arena *arena, const char **text)
@@ -79,7 +92,6 @@ int question_receive(int channel, struct arena *arena, const char **text)
 
 void question_answer(int answer_fd, bool yes)
 {
-    if (yes)
-        send(answer_fd, &(char){YES}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(answer_fd, &(char){yes ? YES : NO}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     close(answer_fd);
 }

@@ -1,6 +1,6 @@
 /* A question to the user, to be answered yes or no. It travels with a socket of its own for the
  * answer, so whoever gets it can pass it on, and any number can wait at once. To close that socket
- * unanswered is to say no. It turns readable when the asker no longer waits. */
+ * unanswered refuses too. It turns readable when the asker no longer waits. */
 #ifndef BASE_QUESTION_H
 #define BASE_QUESTION_H
 
@@ -19,6 +19,9 @@ enum {
  * or hide from the reader. */
 void question_append(struct buffer *text, const char *words, size_t length);
 
+/* Appends one shell word, which has quotes only if it needs them. It escapes nothing. */
+void question_quote(struct buffer *text, const char *word);
+
 /* Makes the socket for an answer: the asker keeps `ends[0]`, and the other goes with the question.
  * Returns 0 or -errno. */
 int question_open(int ends[2]);
@@ -27,7 +30,7 @@ int question_open(int ends[2]);
  * 0, -E2BIG past QUESTION_MAX_BYTES, or -errno. */
 int question_send(int channel, uint32_t type, const char *text, int answer_fd);
 
-/* Returns 1 for yes, 0 for no, or -EAGAIN while there is no answer. */
+/* Returns 1 for yes, 0 for no, -EAGAIN while there is no answer, or -EPIPE if none will come. */
 int question_outcome(int fd);
 
 /* ---- Whoever can reach the user ---- */

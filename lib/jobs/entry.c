@@ -310,5 +310,7 @@ int jobs_start(struct jobs_entry *job, const struct job_spec *given, bool open_i
         spec.options.note = jobs_port_note(job->table, &spec, note, sizeof(note));
     rc = job_start_spec(job->table->sandbox, &spec, &job->handle, error);
     io_close(&input[0]);
-    return rc < 0 ? rc : follow(job, error);
+    if (rc == 0 && (rc = follow(job, error)) == 0 && !spec.options.ephemeral)
+        jobs_watch_ports(job);
+    return rc;
 }

@@ -13,6 +13,7 @@
 enum {
     JOBS_ID_BYTES = 9,
     JOBS_COMMAND_BYTES = 256,
+    JOBS_NOTED_PORTS = 4,
     JOBS_MAX_FINISHED_LOG_BYTES = 256 << 20,
     JOBS_MAX_INPUT_BYTES = 8 << 20, /* waiting for a job to read them */
 };
@@ -52,6 +53,7 @@ struct jobs_table {
     size_t running_count, finished_count;
     uint64_t finished_log_bytes;
     struct tap *spare_tap;
+    struct event port_watch;
 };
 
 /* `hear` may remove its own watcher, and no other. It must do so at JOBS_ENDED. */
@@ -79,8 +81,10 @@ struct jobs_entry {
     struct execd_result *line, *leftovers;
     struct execd_error *failure; /* what the executor said instead, or NULL */
     struct jobs_output *output;
-    struct buffer ports; /* holds the snapshot's */
-    pid_t lost_keeper;   /* of a lost job that runs; `progress` then has a pidfd of it */
+    struct buffer ports, closed_ports; /* hold the snapshot's */
+    uint16_t noted_ports[JOBS_NOTED_PORTS];
+    uint64_t began_us, look_us; /* the second is when to look for new ports; 0 is never */
+    pid_t lost_keeper;          /* of a lost job that runs; `progress` then has a pidfd of it */
 
     int input_fd; /* the job reads what is written here; or -1 */
     struct jobs_input *input;
@@ -150,6 +154,14 @@ void jobs_close_input(struct jobs_entry *job);
 /* Sets `ports` in the snapshot of each job, or of `only` that one. */
 void jobs_find_ports(struct jobs_table *table, const struct jobs_entry *only);
 bool jobs_listens_on(const struct execd_snapshot *job, uint64_t port);
+
+/* The words for a port of `closed_ports`, which is given twice. */
+#define JOBS_CLOSED_PORT                                                                           \
+    "listens on port %u, inside the sandbox; open it to the user's browser with " GRANT_COMMAND    \
+    " --open-port %u"
+
+/* Has a job that has just started get a note when it listens on such a port. */
+void jobs_watch_ports(struct jobs_entry *job);
 
 /* Returns `note`, filled in, if the job runs a program that would look in vain for another job's
  * port. Else NULL. */

@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "jobs/jobs.h"
+#include "policy/host.h"
 #include "process/tree.h"
 
 /* ---- Finding them ---- */
@@ -117,7 +119,7 @@ static void add_processes(struct scan *scan, pid_t keeper, struct buffer *ports)
     buffer_free(&found);
 }
 
-static void ask_daemon(const struct jobs_entry *job, struct buffer *ports)
+static void ask_daemon(struct jobs_entry *job, struct buffer *ports)
 {
     struct execd_snapshot *snapshot;
 
@@ -126,7 +128,32 @@ static void ask_daemon(const struct jobs_entry *job, struct buffer *ports)
         return;
     for (const uint16_t *port = snapshot->ports; port && *port; port++)
         buffer_append(ports, port, sizeof(*port));
+    for (const uint16_t *port = snapshot->closed_ports; port && *port; port++)
+        buffer_append(&job->closed_ports, port, sizeof(*port));
     execd_snapshot_free(snapshot);
+}
+
+/* The floor's network, if a grant can open its ports. */
+static const struct policy_network *own_network(const struct jobs_entry *job)
+{
+    const struct policy *policy = grants_policy(job->table->sandbox);
+    const struct policy_network *network = policy ? &policy->grants[POLICY_FLOOR].network : NULL;
+
+    return network && network->proxied ? network : NULL;
+}
+
+static void find_closed(struct jobs_entry *job)
+{
+    const struct policy_network *network = job->look_us ? own_network(job) : NULL;
+    struct buffer *closed = &job->closed_ports;
+
+    for (const uint16_t *port = job->snapshot.ports; network && *port; port++) {
+        if (!net_port_listed(network->open_ports, *port))
+            buffer_append(closed, port, sizeof(*port));
+    }
+    if (closed->length)
+        buffer_append(closed, &(uint16_t){0}, sizeof(uint16_t));
+    job->snapshot.closed_ports = closed->length && !closed->failed ? (void *)closed->data : NULL;
 }
 
 static void find_ports(struct scan *scan, struct jobs_entry *job)
@@ -135,7 +162,8 @@ static void find_ports(struct scan *scan, struct jobs_entry *job)
     size_t kept = 0;
 
     buffer_free(&job->ports);
-    job->snapshot.ports = NULL;
+    buffer_free(&job->closed_ports);
+    job->snapshot.ports = job->snapshot.closed_ports = NULL;
     if (keeper)
         add_processes(scan, keeper, &job->ports);
     else if (job->running && execd_job_token(job->handle))
@@ -151,6 +179,7 @@ static void find_ports(struct scan *scan, struct jobs_entry *job)
     }
     ports[kept] = 0;
     job->snapshot.ports = ports;
+    find_closed(job);
 }
 
 void jobs_find_ports(struct jobs_table *table, const struct jobs_entry *only)
@@ -173,6 +202,75 @@ bool jobs_listens_on(const struct execd_snapshot *job, uint64_t number)
     while (port && *port && *port != number)
         port++;
     return port && *port;
+}
+
+/* ---- The note for a job that starts to listen. The kernel has no event for that. ---- */
+
+enum {
+    TICK_MS = 250,
+    TICK_BUDGET_MS = 5,
+    LONGEST_PAUSE_MS = 4000,
+    FIRST_CHOSEN_PORT = 32768, /* from here on, the kernel has usually chosen it, for a test */
+};
+
+static void note_new_ports(struct jobs_entry *job)
+{
+    char note[256];
+
+    for (const uint16_t *port = job->snapshot.closed_ports; port && *port; port++) {
+        size_t i = 0;
+
+        while (i < JOBS_NOTED_PORTS && job->noted_ports[i] && job->noted_ports[i] != *port)
+            i++;
+        if (*port >= FIRST_CHOSEN_PORT || i == JOBS_NOTED_PORTS || job->noted_ports[i])
+            continue;
+        job->noted_ports[i] = *port;
+        snprintf(note, sizeof(note), "the job " JOBS_CLOSED_PORT, *port, *port);
+        job_add_note(job->handle, note);
+    }
+}
+
+static void arm(struct jobs_table *table)
+{
+    if (!evtimer_pending(&table->port_watch, NULL))
+        event_add(&table->port_watch, &(struct timeval){.tv_usec = TICK_MS * 1000L});
+}
+
+/* The older a job, the less often it is looked at. */
+static void on_tick(evutil_socket_t fd, short events, void *context)
+{
+    struct jobs_table *table = context;
+    uint64_t end_us = clock_after_ms(TICK_BUDGET_MS);
+    struct scan scan = {0};
+    struct jobs_entry *job;
+
+    (void)fd, (void)events;
+    TAILQ_FOREACH (job, &table->all, in_all) {
+        uint64_t now_us = job->running && job->look_us ? clock_now_us() : 0;
+
+        if (!now_us || now_us < job->look_us || now_us > end_us)
+            continue;
+        find_ports(&scan, job);
+        note_new_ports(job);
+        job->look_us = now_us + MIN((now_us - job->began_us) / 8, LONGEST_PAUSE_MS * 1000UL);
+    }
+    buffer_free(&scan.networks);
+    buffer_free(&scan.listeners);
+    if (table->running_count)
+        arm(table);
+}
+
+void jobs_watch_ports(struct jobs_entry *job)
+{
+    struct jobs_table *table = job->table;
+
+    if (!own_network(job))
+        return;
+    job->began_us = clock_now_us();
+    job->look_us = clock_after_ms(TICK_MS / 2);
+    if (!event_initialized(&table->port_watch))
+        evtimer_assign(&table->port_watch, table->base, on_tick, table);
+    arm(table);
 }
 
 /* ---- The note for a line that looks for them ---- */

@@ -110,7 +110,7 @@ struct jobs_entry *jobs_add_lost(struct jobs_table *table, const struct execd_sn
         return NULL;
     set_command(job, snapshot->command, NULL);
     job->snapshot.state = EXECD_JOB_LOST;
-    job->snapshot.ports = NULL;
+    job->snapshot.ports = job->snapshot.closed_ports = NULL;
     job->keeping = JOBS_KEEP_DURABLY;
     return job;
 }
@@ -127,6 +127,7 @@ void jobs_discard(struct jobs_entry *job)
     execd_result_free(job->line);
     execd_result_free(job->leftovers);
     buffer_free(&job->ports);
+    buffer_free(&job->closed_ports);
     free(job->failure);
     free(job);
 }
@@ -181,7 +182,7 @@ void jobs_retire(struct jobs_entry *job)
         jobs_discard(job);
         return;
     }
-    job->snapshot.ports = NULL;
+    job->snapshot.ports = job->snapshot.closed_ports = NULL;
     job->snapshot.log_bytes = jobs_log_bytes(job);
     if (!job->has_log || job->snapshot.log_bytes == 0) {
         execd_job_free(job->handle);
@@ -201,4 +202,6 @@ void jobs_free_all(struct jobs_table *table)
     TAILQ_FOREACH_SAFE (job, &table->all, in_all, next)
         jobs_discard(job);
     tap_close(table->spare_tap);
+    if (event_initialized(&table->port_watch))
+        event_del(&table->port_watch);
 }

@@ -11,6 +11,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "base/question.h"
+#include "keeper/approval.h"
 #include "keeper/audit.h"
 #include "keeper/command.h"
 #include "keeper/limits.h"
@@ -21,6 +23,7 @@
 
 enum command_state {
     COMMAND_CONNECTED,
+    COMMAND_ASKING,  /* waiting for the user */
     COMMAND_PACED,   /* allowed, and waiting for a token */
     COMMAND_REFUSED, /* the reason is waiting for room on its stderr */
     COMMAND_RUNNING,
@@ -32,8 +35,8 @@ struct command {
     TAILQ_ENTRY(command) entry;
     enum command_state state;
     size_t caller;
-    int connection;
-    short events;
+    int connection, answer_fd;
+    short events, answer_events;
     struct arena arena; /* secret: the request and the decision, until the launch */
     struct message message;
     struct launch_request request;
@@ -42,8 +45,8 @@ struct command {
     pid_t pid;
     bool has_own_group;
     int wait_status;
-    bool stopped;            /* for passing a limit, which has set `wait_status` */
-    uint64_t wake_us;        /* for a token, the wall-time limit or the drain grace, by state */
+    bool stopped;     /* for passing a limit, which has set `wait_status` */
+    uint64_t wake_us; /* for an answer, a token, the wall-time limit or the drain grace, by state */
     struct relay limited[2]; /* stdout and stderr, where the grants cap them */
     struct meter meter;
 };
@@ -58,6 +61,7 @@ int broker_accept(struct keeper *keeper, int connection, size_t caller)
     }
     *command = (struct command){.caller = caller,
                                 .connection = connection,
+                                .answer_fd = -1,
                                 .events = POLLIN,
                                 .arena.secret = true,
                                 .request.facts.stage = -1,
@@ -98,6 +102,7 @@ static void answer(struct keeper *keeper, struct command *command, int wait_stat
 {
     relay_close(&command->limited[0]);
     relay_close(&command->limited[1]);
+    io_close(&command->answer_fd);
     forget_request(command);
     progress_end(keeper->progress, command->request.facts.stage, wait_status);
     if (command->connection >= 0)
@@ -128,7 +133,8 @@ static void refuse(struct command *command, const char *reason)
 
 static bool is_waiting(const struct command *command)
 {
-    return command->state == COMMAND_PACED || command->state == COMMAND_REFUSED;
+    return command->state == COMMAND_ASKING || command->state == COMMAND_PACED ||
+           command->state == COMMAND_REFUSED;
 }
 
 /* Puts a pipe in place of the stream. Its write end is closed with the request's descriptors. */
@@ -231,6 +237,38 @@ static void record_stage(struct keeper *keeper, struct command *command)
         record->grants = (uint32_t)command->decision.grants;
 }
 
+static void carry_out(struct keeper *keeper, struct command *command)
+{
+    const struct launch_request *request = &command->request;
+    const struct policy_decision *decision = &command->decision;
+
+    if (audit_command(keeper, command->caller, request->argv, decision) < 0) {
+        refuse(command, "cannot write the audit file");
+    } else if (!decision->allowed) {
+        const char *text = arena_printf(&command->arena, "denied: %s", decision->reason);
+        const char *note = keys_refusal_note(&command->arena, decision, request->argv);
+
+        if (note)
+            report_note_once(&keeper->job, note);
+        report_denial(&keeper->job, "command", decision->command, decision->reason);
+        refuse(command, text ? text : decision->reason);
+    } else {
+        command->grants = &keeper->full_policy->grants[decision->grants];
+        launch(keeper, command);
+    }
+}
+
+static void take_answer(struct keeper *keeper, struct command *command, int outcome)
+{
+    if (outcome == -EAGAIN && clock_now_us() < command->wake_us)
+        return;
+    io_close(&command->answer_fd);
+    command->decision.allowed = outcome > 0;
+    command->decision.reason = approval_reason(&command->arena, &command->decision,
+                                               outcome == -EAGAIN ? -ETIMEDOUT : outcome);
+    carry_out(keeper, command);
+}
+
 static void decide(struct keeper *keeper, struct command *command)
 {
     const struct launch_request *request = &command->request;
@@ -246,19 +284,14 @@ static void decide(struct keeper *keeper, struct command *command)
         return;
     }
     record_stage(keeper, command);
-    if (audit_command(keeper, command->caller, request->argv, decision) < 0) {
-        refuse(command, "cannot write the audit file");
-    } else if (!decision->allowed) {
-        const char *text = arena_printf(&command->arena, "denied: %s", decision->reason);
-        const char *note = keys_refusal_note(&command->arena, decision, request->argv);
-
-        if (note)
-            report_note_once(&keeper->job, note);
-        report_denial(&keeper->job, "command", decision->command, decision->reason);
-        refuse(command, text ? text : decision->reason);
+    if (!decision->asks) {
+        carry_out(keeper, command);
+    } else if ((rc = approval_ask(keeper, &command->arena, request, decision)) < 0) {
+        take_answer(keeper, command, rc);
     } else {
-        command->grants = &policy->grants[decision->grants];
-        launch(keeper, command);
+        command->answer_fd = rc;
+        command->state = COMMAND_ASKING;
+        command->wake_us = decision->answer_ms ? clock_after_ms(decision->answer_ms) : CLOCK_NEVER;
     }
 }
 
@@ -425,6 +458,8 @@ static void step(struct keeper *keeper, struct command *command)
     else if (command->events && command->connection >= 0)
         read_signal(keeper, command);
     command->events = 0;
+    if (command->state == COMMAND_ASKING)
+        take_answer(keeper, command, question_outcome(command->answer_fd));
     if (command->state == COMMAND_PACED && clock_now_us() >= command->wake_us)
         launch(keeper, command);
     if (command->state == COMMAND_REFUSED) {
@@ -458,6 +493,7 @@ void broker_watch(struct keeper *keeper)
 
     TAILQ_FOREACH (command, &keeper->commands, entry) {
         poller_add(&keeper->poller, command->connection, POLLIN, &command->events);
+        poller_add(&keeper->poller, command->answer_fd, POLLIN, &command->answer_events);
         relay_watch(&command->limited[0], &keeper->poller);
         relay_watch(&command->limited[1], &keeper->poller);
         if (is_metered(command))

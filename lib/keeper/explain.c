@@ -36,10 +36,10 @@ static void explain_variables(struct keeper *keeper)
         if (!why)
             continue;
         const char *reason =
-            *why
-                ? text_printf(job->arena, "$%s is withheld by environment.deny_vars", name)
-                : text_printf(job->arena, "$%s is withheld from the sandbox; pass it with --env %s",
-                              name, name);
+            *why ? text_printf(job->arena, "$%s is withheld by environment.deny_vars", name)
+                 : text_printf(job->arena,
+                               "$%s is withheld from the sandbox; pass it with %s--env %s", name,
+                               text_or_empty(keeper->setup->policy->grant_command), name);
         if (report_denial(job, "variable", name, reason))
             report_note(job, "%s", reason);
         count++;

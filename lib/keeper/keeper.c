@@ -74,6 +74,10 @@ static void on_lane(struct keeper *keeper, struct message *message)
     /* What was meant for a job that has ended comes before the next one's start. */
     if (!has_job(keeper))
         return;
+    if (message->type == WIRE_NOTE) {
+        report_note_once(job, unpack_string(&message->body));
+        return;
+    }
     uint64_t first = unpack_number(&message->body), second = unpack_number(&message->body);
     if (message->type == WIRE_SIGNAL)
         job_relay_signal(keeper, (int)first);

@@ -13,3 +13,4 @@ helper_sources += lib/keeper/session.c lib/keeper/session.h
 helper_sources += lib/keeper/job_cgroup.c lib/keeper/job_cgroup.h lib/keeper/limits.c \
 	lib/keeper/limits.h lib/keeper/meter.c lib/keeper/meter.h
 helper_sources += lib/keeper/ephemeral.c lib/keeper/ephemeral.h
+helper_sources += lib/keeper/approval.c lib/keeper/approval.h

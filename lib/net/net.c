@@ -19,6 +19,7 @@
 #include "base/spawn.h"
 #include "net/channel.h"
 #include "net/endpoint.h"
+#include "policy/host.h"
 
 struct listener {
     enum channel_service service;
@@ -28,11 +29,11 @@ struct listener {
 
 struct view {
     STAILQ_ENTRY(view) link;
-    const struct policy_grants *grants;
+    size_t grants;
     uint64_t owner;
     int net_fd;
     size_t listener_count;
-    struct listener listeners[];
+    struct listener *listeners;
 };
 
 struct net {
@@ -95,20 +96,28 @@ static void watch_listeners(const struct net *net, bool wanted)
 
 /* ---- The proxy process ---- */
 
-static int send_view(const struct net *net, const struct view *view)
+static const struct policy_network *network_of(const struct net *net, const struct view *view)
 {
-    const struct policy_network *network = &view->grants->network;
+    return &net->policy->grants[view->grants].network;
+}
+
+/* The proxy has the listeners before the `first`. */
+static int send_view(const struct net *net, const struct view *view, size_t first)
+{
+    const struct policy_network *network = network_of(net, view);
     struct buffer body = {0};
 
     pack_number(&body, view->owner);
-    pack_string(&body, view->grants->command);
+    pack_number(&body, view->grants);
+    pack_string(&body, net->policy->grants[view->grants].command);
+    pack_string(&body, net->policy->grant_command);
     pack_strings(&body, network->allow_domains);
     pack_bytes(&body, network->open_ports,
                view->owner ? 0 : port_count(network->open_ports) * sizeof(uint16_t));
     pack_bytes(&body, network->connect_ports,
                port_count(network->connect_ports) * sizeof(uint16_t));
     int rc = message_send(net->channel_fd, CHANNEL_VIEW, &body, &view->net_fd, 1);
-    for (size_t i = 0; rc == 0 && i < view->listener_count; i++) {
+    for (size_t i = first; rc == 0 && i < view->listener_count; i++) {
         body.length = 0;
         pack_number(&body, view->listeners[i].service);
         pack_number(&body, view->listeners[i].port);
@@ -188,7 +197,7 @@ static void start_proxy(struct net *net)
         rc = message_send(net->channel_fd, CHANNEL_AUDIT, NULL, &net->audit_fd, 1);
     STAILQ_FOREACH (view, &net->views, link) {
         if (rc == 0)
-            rc = send_view(net, view);
+            rc = send_view(net, view, 0);
     }
     if (rc == 0)
         watch_listeners(net, false);
@@ -257,6 +266,7 @@ static void view_free(const struct net *net, struct view *view)
         close(view->listeners[i].fd);
     }
     io_close(&view->net_fd);
+    free(view->listeners);
     free(view);
 }
 
@@ -287,12 +297,19 @@ static int add_listeners(const struct net *net, struct view *view, enum channel_
         if (outside && listens(other, service, port))
             return 0;
     }
+    struct listener *longer = reallocarray(
+        view->listeners, view->listener_count + COUNT_OF(endpoint_loopbacks), sizeof(*longer));
+    if (!longer)
+        return error_no_memory(error);
+    view->listeners = longer;
     for (size_t i = 0; i < (service == SERVICE_PROXY ? 1 : COUNT_OF(endpoint_loopbacks)); i++) {
         int fd = endpoint_listen(
             &(struct endpoint){outside ? -1 : view->net_fd, endpoint_loopbacks[i], port});
 
         if (i > 0 && (fd == -EAFNOSUPPORT || fd == -EADDRNOTAVAIL))
             break; /* IPv6 is turned off */
+        if (fd < 0 && outside && net_port_listed(net->policy->optional_ports, port))
+            break;
         if (fd >= 0)
             view->listeners[view->listener_count++] = (struct listener){service, port, fd};
         int rc = fd < 0 ? fd : watch(net, EPOLL_CTL_ADD, fd, net->channel_fd < 0);
@@ -303,9 +320,10 @@ static int add_listeners(const struct net *net, struct view *view, enum channel_
     return 0;
 }
 
+/* Adds the listeners that the view lacks. */
 static int open_view(struct net *net, struct view *view, int net_fd, struct execd_error *error)
 {
-    const struct policy_network *network = &view->grants->network;
+    const struct policy_network *network = network_of(net, view);
     int rc = 0;
 
     if (net->program_fd < 0)
@@ -315,7 +333,8 @@ static int open_view(struct net *net, struct view *view, int net_fd, struct exec
         (*network->allow_domains || *network->open_ports || *network->connect_ports))
         return error_system(error, net->program_fd, "cannot open %s", net->proxy_path);
     if ((net->epoll_fd < 0 && (net->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0) ||
-        (view->net_fd = fcntl(net_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
+        (view->net_fd < 0 &&
+         (view->net_fd = fcntl(net_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0))
         return error_system(error, errno, "cannot set up the sandbox's network");
     if (network->proxied)
         rc = add_listeners(net, view, SERVICE_PROXY, POLICY_PROXY_PORT, error);
@@ -334,31 +353,78 @@ int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *e
 int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
                    struct execd_error *error)
 {
-    const struct policy_grants *wanted = &net->policy->grants[grants];
-    const struct policy_network *network = &wanted->network;
-    size_t ports =
-        port_count(network->open_ports) + port_count(network->connect_ports) + network->proxied;
+    const struct policy_network *network = &net->policy->grants[grants].network;
     struct view *view;
 
-    if (ports == 0 || net_fd < 0)
+    if (!(*network->open_ports || *network->connect_ports || network->proxied) || net_fd < 0)
         return 0;
     STAILQ_FOREACH (view, &net->views, link) {
-        if (view->grants == wanted && view->owner == owner)
+        if (view->grants == grants && view->owner == owner)
             return 0;
     }
-    view = malloc(sizeof(*view) + ports * COUNT_OF(endpoint_loopbacks) * sizeof(struct listener));
+    view = malloc(sizeof(*view));
     if (!view)
         return error_no_memory(error);
-    *view = (struct view){.grants = wanted, .owner = owner, .net_fd = -1};
+    *view = (struct view){.grants = grants, .owner = owner, .net_fd = -1};
     int rc = open_view(net, view, net_fd, error);
     if (rc < 0) {
         view_free(net, view);
         return rc;
     }
     STAILQ_INSERT_TAIL(&net->views, view, link);
-    if (net->channel_fd >= 0 && send_view(net, view) < 0)
+    if (net->channel_fd >= 0 && send_view(net, view, 0) < 0)
         drop_proxy(net);
     return 0;
+}
+
+static bool is_wanted(const struct net *net, const struct view *view,
+                      const struct listener *listener)
+{
+    bool wanted = listener->service == SERVICE_PROXY ||
+                  (listener->service == SERVICE_CONNECT_PORT &&
+                   net_port_listed(network_of(net, view)->connect_ports, listener->port));
+
+    STAILQ_FOREACH (view, &net->views, link)
+        wanted |= listener->service == SERVICE_OPEN_PORT && !view->owner &&
+                  net_port_listed(network_of(net, view)->open_ports, listener->port);
+    return wanted;
+}
+
+static void close_unwanted(const struct net *net, struct view *view)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < view->listener_count; i++) {
+        struct listener listener = view->listeners[i];
+
+        if (is_wanted(net, view, &listener)) {
+            view->listeners[kept++] = listener;
+            continue;
+        }
+        watch(net, EPOLL_CTL_DEL, listener.fd, false);
+        shutdown(listener.fd, SHUT_RD); /* frees the port, though the proxy has a copy */
+        close(listener.fd);
+    }
+    view->listener_count = kept;
+}
+
+int net_amend(struct net *net, const struct policy *policy, struct execd_error *error)
+{
+    struct view *view;
+    int rc = 0;
+
+    net->policy = policy;
+    STAILQ_FOREACH (view, &net->views, link) {
+        if (view->grants != POLICY_FLOOR)
+            continue;
+        close_unwanted(net, view);
+        size_t first = view->listener_count;
+        if (rc == 0)
+            rc = open_view(net, view, view->net_fd, error);
+        if (net->channel_fd >= 0 && send_view(net, view, first) < 0)
+            drop_proxy(net);
+    }
+    return rc;
 }
 
 /* A job may have written to a forwarded port and ended before anything was accepted. */

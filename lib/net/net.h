@@ -20,6 +20,10 @@ int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
                    struct execd_error *error);
 void net_detach(struct net *net, uint64_t owner);
 
+/* Takes a policy whose floor has other grants, for running jobs too. After a failure some ports may
+ * be missing until a later call succeeds. */
+int net_amend(struct net *net, const struct policy *policy, struct execd_error *error);
+
 /* The supervisor kills every child that it does not know, and reaps them all. It asks which are the
  * proxy's, and reports each that it has reaped, so that a dead proxy is started again. */
 bool net_owns(const struct net *net, pid_t pid);

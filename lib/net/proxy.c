@@ -152,21 +152,82 @@ static const uint16_t *unpack_ports(struct unpack *in, struct arena *arena)
     return memcpy(ports, bytes, size);
 }
 
-/* Takes over the arena, which holds the message. */
-static void add_view(struct proxy *proxy, struct unpack *in, struct arena *arena, int net_fd)
+static void free_listener(struct proxy_listener *listener)
 {
-    struct proxy_view *view = ARENA_NEW(arena, struct proxy_view);
+    int fd = event_get_fd(listener->event);
 
-    require(view);
-    view->net_fd = net_fd;
-    view->owner = unpack_number(in);
-    view->command = unpack_optional(in);
-    view->network.allow_domains = unpack_strings(in, arena);
-    view->network.open_ports = unpack_ports(in, arena);
-    view->network.connect_ports = unpack_ports(in, arena);
-    view->arena = *arena;
-    *arena = (struct arena){0};
+    event_free(listener->event);
+    event_free(listener->pause);
+    close(fd);
+}
+
+static bool is_wanted(const struct proxy_listener *listener)
+{
+    const struct proxy_view *view;
+    bool wanted = listener->service == SERVICE_PROXY ||
+                  (listener->service == SERVICE_CONNECT_PORT &&
+                   net_port_listed(listener->view->network.connect_ports, listener->port));
+
+    SLIST_FOREACH (view, &listener->proxy->views, link)
+        wanted |= listener->service == SERVICE_OPEN_PORT &&
+                  net_port_listed(view->network.open_ports, listener->port);
+    return wanted;
+}
+
+static void cut_revoked(struct proxy *proxy)
+{
+    for (struct connection *each = LIST_FIRST(&proxy->connections), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        if (!is_wanted(each->listener) || !request_is_allowed(each))
+            connection_abort(each);
+    }
+    for (struct proxy_listener **at = &SLIST_FIRST(&proxy->listeners), *each; (each = *at);) {
+        if (is_wanted(each)) {
+            at = &SLIST_NEXT(each, link);
+        } else {
+            *at = SLIST_NEXT(each, link);
+            free_listener(each);
+        }
+    }
+}
+
+/* Takes the view out of the list, if it is known. */
+static struct proxy_view *take_view(struct proxy *proxy, uint64_t owner, size_t grants)
+{
+    struct proxy_view *view = SLIST_FIRST(&proxy->views);
+
+    while (view && (view->owner != owner || view->grants != grants))
+        view = SLIST_NEXT(view, link);
+    if (view)
+        SLIST_REMOVE(&proxy->views, view, proxy_view, link);
+    return view;
+}
+
+static void add_view(struct proxy *proxy, const struct unpack *message, int net_fd)
+{
+    struct unpack in = *message;
+    uint64_t owner = unpack_number(&in);
+    size_t grants = (size_t)unpack_number(&in);
+    struct proxy_view *known = take_view(proxy, owner, grants), *view = known;
+    struct arena arena = {0};
+
+    if (known) {
+        close(net_fd);
+    } else {
+        require((view = ARENA_NEW(&arena, struct proxy_view)));
+        *view =
+            (struct proxy_view){.grants = grants, .net_fd = net_fd, .owner = owner, .arena = arena};
+    }
+    require((in.next = arena_copy(&view->arena, in.next, in.left)));
+    view->command = unpack_optional(&in);
+    view->grant_command = unpack_optional(&in);
+    view->network.allow_domains = unpack_strings(&in, &view->arena);
+    view->network.open_ports = unpack_ports(&in, &view->arena);
+    view->network.connect_ports = unpack_ports(&in, &view->arena);
+    require(!in.failed);
     SLIST_INSERT_HEAD(&proxy->views, view, link);
+    if (known)
+        cut_revoked(proxy);
 }
 
 /* What a job wrote before it died still belongs to whoever it was talking to. */
@@ -209,11 +270,8 @@ static void free_if_idle(struct proxy *proxy, struct proxy_view *view)
             at = &SLIST_NEXT(each, link);
             continue;
         }
-        int fd = event_get_fd(each->event);
         *at = SLIST_NEXT(each, link);
-        event_free(each->event);
-        event_free(each->pause);
-        close(fd);
+        free_listener(each);
     }
     if (!idle)
         return;
@@ -266,7 +324,7 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     if (message.type == CHANNEL_AUDIT)
         proxy->audit_fd = message.fds[0];
     else if (message.type == CHANNEL_VIEW)
-        add_view(proxy, &message.body, &arena, message.fds[0]);
+        add_view(proxy, &message.body, message.fds[0]);
     else if (message.type == CHANNEL_LISTENER)
         add_listener(proxy, &message.body, message.fds[0]);
     else if (message.type == CHANNEL_DETACH)

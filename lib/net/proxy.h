@@ -22,6 +22,8 @@ enum {
 struct proxy_view {
     SLIST_ENTRY(proxy_view) link;
     const char *command; /* NULL for the floor */
+    const char *grant_command;
+    size_t grants;
     struct policy_network network;
     int net_fd;
     uint64_t owner;
@@ -75,6 +77,8 @@ struct connection {
     struct http_request request;
     const struct upstream_hop *hop;
     const char *rule;
+    struct in6_addr special[RESOLVE_MAX_ADDRESSES]; /* those that needed rules of their own */
+    size_t special_count;
     SSL *tls;          /* with the server, or NULL */
     bool one_exchange; /* the client is hung up on after the response */
     bool unanswered;   /* it can still be sent an error of ours */
@@ -108,6 +112,10 @@ void connection_tunnel(struct connection *connection);
 /* ---- request.c and forward.c ---- */
 
 void request_serve(struct connection *connection);
+
+/* Whether the view's lists, which have changed, would still admit what it has been admitted to. */
+bool request_is_allowed(const struct connection *connection);
+
 void forward_serve(struct connection *connection);
 
 /* ---- hop.c ---- */

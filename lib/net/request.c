@@ -218,7 +218,8 @@ static void deny(struct connection *connection, const struct net_host *lacking)
         buffer_printf(&connection->denial, ": it resolves to the %s address %s",
                       net_address_class(&lacking->address), lacking->name);
     buffer_append_string(&connection->denial, "; ");
-    net_host_cure(lacking, connection->listener->view->command, &connection->denial);
+    net_host_cure(lacking, connection->listener->view->command,
+                  connection->listener->view->grant_command, &connection->denial);
     connection_clear_deadline(connection);
     proxy_deny(connection);
 }
@@ -254,11 +255,14 @@ static void on_resolved(struct resolve_wait *wait, const struct resolve_answer *
 
     for (size_t i = 0; i < answer->count; i++) {
         net_host_from_address(&answer->addresses[i], connection->request.host.port, &address);
-        if (!net_address_class(&address.address) ||
-            net_host_rule(&connection->listener->view->network, &address))
-            granted.addresses[granted.count++] = address.address;
-        else if (!lacking.is_address)
-            lacking = address;
+        bool special = net_address_class(&address.address);
+        if (special && !net_host_rule(&connection->listener->view->network, &address)) {
+            lacking = lacking.is_address ? lacking : address;
+            continue;
+        }
+        granted.addresses[granted.count++] = address.address;
+        if (special)
+            connection->special[connection->special_count++] = address.address;
     }
     /* Another proxy may pick any of the addresses. */
     if (lacking.is_address && (granted.count == 0 || connection->hop))
@@ -325,6 +329,21 @@ static void on_silent(struct connection *connection)
 {
     connection_refuse(connection, "408 Request Timeout", "a request's head must arrive within %ds",
                       PROXY_HEAD_SECONDS);
+}
+
+bool request_is_allowed(const struct connection *connection)
+{
+    const struct policy_network *network = &connection->listener->view->network;
+    struct net_host address;
+
+    if (!connection->rule || connection->denial.length)
+        return true;
+    for (size_t i = 0; i < connection->special_count; i++) {
+        net_host_from_address(&connection->special[i], connection->request.host.port, &address);
+        if (!net_host_rule(network, &address))
+            return false;
+    }
+    return net_host_rule(network, &connection->request.host);
 }
 
 void request_serve(struct connection *connection)

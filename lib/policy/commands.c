@@ -220,14 +220,17 @@ static void close_credential(struct loader *loader, const struct node *credentia
 }
 
 static void add_rule(struct loader *loader, struct policy_launch *launch, const struct node *node,
-                     bool allows)
+                     const char *decision)
 {
     static const char *const keys[] = {[POLICY_ARGV_EXACT] = "exact",
                                        [POLICY_ARGV_PREFIX] = "prefix",
                                        [POLICY_ARGV_CONTAINS] = "contains"};
     struct arena *arena = loader->arena;
     const struct node *argv = node_get(node, "argv");
-    struct policy_invocation_rule rule = {allows, .words = node_texts(arena, NULL)};
+    struct policy_invocation_rule rule = {strcmp(decision, "deny") != 0,
+                                          .words = node_texts(arena, NULL),
+                                          .asks = strcmp(decision, "approve") == 0,
+                                          .answer_ms = node_number(node, "timeout_secs") * 1000};
     int matchers = 0;
 
     for (size_t i = POLICY_ARGV_EXACT; i < COUNT_OF(keys); i++) {
@@ -251,8 +254,8 @@ static void add_rule(struct loader *loader, struct policy_launch *launch, const 
     }
     rule.reason = node_text(node, "reason");
     if (!rule.reason)
-        rule.reason = text_printf(arena, "the invocation_policy.%s rule on line %u",
-                                  allows ? "allow" : "deny", node->line);
+        rule.reason =
+            text_printf(arena, "the invocation_policy.%s rule on line %u", decision, node->line);
     LIST_PUSH(arena, launch->rules, launch->rule_count, rule);
 }
 
@@ -265,13 +268,17 @@ static void add_rules(struct loader *loader, const struct edge *edge, struct pol
     if (unavailable) {
         last.reason = unavailable;
     } else if (edge->rules) {
-        for (struct node *rule = node_items(edge->rules, "deny"); rule; rule = rule->next)
-            add_rule(loader, launch, rule, false);
-        for (struct node *rule = node_items(edge->rules, "allow"); rule; rule = rule->next)
-            add_rule(loader, launch, rule, true);
-        last.allows = strcmp(fallback, "allow") == 0;
-        last.reason = last.allows ? "invocation_policy.default is allow"
-                                  : "no rule allows it, and invocation_policy.default is deny";
+        static const char *const order[] = {"deny", "approve", "allow"};
+
+        for (size_t i = 0; i < COUNT_OF(order); i++) {
+            for (struct node *rule = node_items(edge->rules, order[i]); rule; rule = rule->next)
+                add_rule(loader, launch, rule, order[i]);
+        }
+        last.asks = strcmp(fallback, "approve") == 0;
+        last.allows = last.asks || strcmp(fallback, "allow") == 0;
+        last.reason = last.allows
+                          ? text_printf(loader->arena, "invocation_policy.default is %s", fallback)
+                          : "no rule allows it, and invocation_policy.default is deny";
     } else {
         last.allows = true;
         last.reason = node_path(loader->arena, edge->sandbox);

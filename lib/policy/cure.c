@@ -65,14 +65,14 @@ static const char *quoted(struct arena *arena, const char *path)
     return copy;
 }
 
-static const char *grant_of(struct arena *arena, const struct policy_grants *grants,
-                            const char *path, bool write)
+static const char *grant_of(struct arena *arena, const struct policy *policy,
+                            const struct policy_grants *grants, const char *path, bool write)
 {
     if (grants->command)
         return text_printf(arena, "add %s to %s of %s", quoted(arena, path),
                            write ? "fs_write" : "fs_read", grants->command);
-    return text_printf(arena, "allow it with %s %s", write ? "--allow" : "--read",
-                       quoted(arena, path));
+    return text_printf(arena, "allow it with %s%s %s", text_or_empty(policy->grant_command),
+                       write ? "--allow" : "--read", quoted(arena, path));
 }
 
 const char *cure_for_path(struct arena *arena, const struct policy *policy,
@@ -90,7 +90,7 @@ const char *cure_for_path(struct arena *arena, const struct policy *policy,
     }
     if (holds_too_much(policy, existing))
         return first ? text_printf(arena, "create %s outside the sandbox, and %s", first,
-                                   grant_of(arena, grants, first, write))
+                                   grant_of(arena, policy, grants, first, write))
                      : "it holds too much to grant whole, so grant only the part that is needed";
     if (access(existing, write ? W_OK : R_OK) < 0 && errno == EACCES)
         return "you lack that right outside the sandbox too";
@@ -100,5 +100,5 @@ const char *cure_for_path(struct arena *arena, const struct policy *policy,
         if (strcmp(text_or_empty(path_resolve(arena, path, NULL)), existing) == 0)
             existing = path;
     }
-    return grant_of(arena, grants, existing, write);
+    return grant_of(arena, policy, grants, existing, write);
 }

@@ -14,13 +14,13 @@ static const char *const *after_words(const char *const *args, const char *const
     return args;
 }
 
-/* A refusal looks past other words, so that it also catches `push origin --force`. */
+/* A refusal or a question looks past other words, so that it also catches `push origin --force`. */
 static bool contains(const struct policy_invocation_rule *rule, const char *const *args)
 {
     const char *const *wanted = rule->words;
 
     for (; *args && *wanted; args++) {
-        if (!rule->allows)
+        if (!rule->allows || rule->asks)
             wanted += strcmp(*args, *wanted) == 0;
         else if (after_words(args, wanted))
             return true;
@@ -139,6 +139,8 @@ int policy_decide(const struct policy *policy, size_t caller, const char *execut
         decision->envp =
             variables_for_command(arena, grants->launch, &policy->grants[caller].network, envp);
         decision->paced = grants->paced;
+        decision->asks = rule->asks;
+        decision->answer_ms = rule->answer_ms;
     }
     return arena->failed ? -ENOMEM : 0;
 }

@@ -140,7 +140,8 @@ static const char *const *make_proxy_environment(const struct loader *loader)
     };
     const struct policy *policy = loader->policy;
     struct list found = {0};
-    bool needed = false;
+    /* A domain may be granted once the proxy runs. */
+    bool needed = !policy->single_job && policy->grants[POLICY_FLOOR].network.proxied;
 
     for (size_t i = 0; i < policy->grants_count; i++)
         needed |= *policy->grants[i].network.allow_domains != NULL;

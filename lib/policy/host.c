@@ -289,7 +289,8 @@ const char *net_host_rule(const struct policy_network *network, const struct net
     return NULL;
 }
 
-void net_host_cure(const struct net_host *host, const char *command, struct buffer *out)
+void net_host_cure(const struct net_host *host, const char *command, const char *grant_command,
+                   struct buffer *out)
 {
     char text[NET_HOST_TEXT_SIZE];
     /* An address on the user's own network is granted for the one port. */
@@ -297,6 +298,7 @@ void net_host_cure(const struct net_host *host, const char *command, struct buff
                             ? net_host_format(host, text)
                             : host->name;
     bool local = is_localhost(host) && host->port;
+    const char *before = grant_command ? grant_command : "";
 
     if (command && local)
         buffer_printf(out, "add %u to network.connect_port of %s in the profile", host->port,
@@ -305,10 +307,10 @@ void net_host_cure(const struct net_host *host, const char *command, struct buff
         buffer_printf(out, "add \"%s\" to network.allow_domain of %s in the profile", entry,
                       command);
     else if (local)
-        buffer_printf(out, "allow it with --connect-port %u", host->port);
+        buffer_printf(out, "allow it with %s--connect-port %u", before, host->port);
     else
         buffer_printf(out,
-                      entry[0] == '[' ? "allow it with --allow-domain '%s'"
-                                      : "allow it with --allow-domain %s",
-                      entry);
+                      entry[0] == '[' ? "allow it with %s--allow-domain '%s'"
+                                      : "allow it with %s--allow-domain %s",
+                      before, entry);
 }

@@ -49,8 +49,10 @@ bool net_rule_matches(const char *rule, const struct net_host *host);
  * address of an allowed name that has a net_address_class. */
 const char *net_host_rule(const struct policy_network *network, const struct net_host *host);
 
-/* Appends how to allow `host`: a flag for the floor (`command` is NULL), else a profile key. */
-void net_host_cure(const struct net_host *host, const char *command, struct buffer *out);
+/* Appends how to allow `host`: a flag for the floor (`command` is NULL), else a profile key.
+ * `grant_command` is the policy's. */
+void net_host_cure(const struct net_host *host, const char *command, const char *grant_command,
+                   struct buffer *out);
 
 bool net_port_listed(const uint16_t *ports, uint16_t port);
 

@@ -140,7 +140,15 @@ static const char *const *paths_of(struct arena *arena, const struct wishes *wis
 int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
                 struct arena *arena, struct policy **policy, struct execd_error *error)
 {
-    struct loader loader = {.arena = arena, .options = options, .error = error};
+    return policy_load_from(NULL, options, helper_dir, arena, policy, error);
+}
+
+int policy_load_from(const char *directory, const struct execd_sandbox_options *options,
+                     const char *helper_dir, struct arena *arena, struct policy **policy,
+                     struct execd_error *error)
+{
+    static const uint16_t no_ports[] = {0};
+    struct loader loader = {.arena = arena, .options = options, .error = error, .cwd = directory};
     const char *const *none = list_texts(&(struct list){0});
 
     if (!(loader.policy = ARENA_NEW(arena, struct policy)))
@@ -148,6 +156,7 @@ int policy_load(const struct execd_sandbox_options *options, const char *helper_
     *loader.policy = (struct policy){
         .pacing = {EXECD_LAUNCH_BURST, EXECD_LAUNCH_INTERVAL_MS},
         .single_job = options->single_job,
+        .optional_ports = no_ports,
         .checkouts = none,
         .guarded = none,
         .git_configs = none,

@@ -100,6 +100,8 @@ static void invocation_rule(struct codec *codec, struct policy_invocation_rule *
     strings(codec, &item->words);
     ARRAY(codec, item->env, item->env_count, env_match);
     string(codec, &item->reason);
+    NUMBER(codec, item->asks);
+    NUMBER(codec, item->answer_ms);
 }
 
 static void launch(struct codec *codec, struct policy_launch *item)
@@ -167,6 +169,8 @@ static void whole(struct codec *codec, struct policy *policy)
     NUMBER(codec, policy->pacing.burst);
     NUMBER(codec, policy->pacing.interval_ms);
     NUMBER(codec, policy->single_job);
+    optional(codec, &policy->grant_command);
+    ports(codec, &policy->optional_ports);
     NUMBER(codec, policy->history);
     optional(codec, &policy->state_dir);
     optional(codec, &policy->tmp_dir);

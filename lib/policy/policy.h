@@ -102,6 +102,8 @@ struct policy_invocation_rule {
     struct policy_env_match *env;
     size_t env_count;
     const char *reason;
+    bool asks;          /* it allows only if the user does */
+    uint64_t answer_ms; /* how long to wait for that, or 0 for as long as the job runs */
 };
 
 /* How a command is started. It may hold secrets. */
@@ -183,6 +185,8 @@ struct policy {
     const char *const *name_links; /* for every view: each link's path, then its text */
     struct policy_pacing pacing;
     bool single_job;
+    const char *grant_command;        /* what notes put before a flag that cures, or NULL */
+    const uint16_t *optional_ports;   /* open ports that are left closed if the host's is taken */
     bool history;                     /* it was asked for, and jobs can write in the workdir */
     const char *profile;              /* its file, or the built-in one's name */
     const char *const *profile_files; /* that file and those that it extends; not packed */
@@ -213,6 +217,11 @@ struct policy {
 int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
                 struct arena *arena, struct policy **policy, struct execd_error *error);
 
+/* The same, as if the canonical `directory` were the current one. It may be NULL. */
+int policy_load_from(const char *directory, const struct execd_sandbox_options *options,
+                     const char *helper_dir, struct arena *arena, struct policy **policy,
+                     struct execd_error *error);
+
 /* The directories that hold every workdir's state_dir. */
 const char *const *policy_lasting_bases(struct arena *arena);
 
@@ -237,6 +246,8 @@ struct policy_decision {
     const char *const *argv;
     const char *const *envp;
     bool paced;
+    bool asks; /* as in the rule */
+    uint64_t answer_ms;
 };
 
 /* Decides a request from a process under the grants `caller` to run the shim that is mounted at

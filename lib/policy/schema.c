@@ -41,7 +41,7 @@ static const struct shape span = {SHAPE_NUMBER, .min = 1, .max = UINT32_MAX};
 static const struct shape texts = {SHAPE_LIST, .item = &text};
 static const struct shape variables = {SHAPE_MAP, .item = &text};
 static const struct shape ports = {SHAPE_LIST, .item = SHAPE(SHAPE_NUMBER, .min = 1, .max = 65535)};
-static const struct shape decision = {SHAPE_TEXT, .choices = WORDS("allow", "deny")};
+static const struct shape decision = {SHAPE_TEXT, .choices = WORDS("allow", "approve", "deny")};
 
 /* clang-format off */
 static const struct shape platform = {
@@ -108,14 +108,13 @@ static const struct shape sandbox = {
 static const struct shape invocation_rule = {
     FIELDS({"argv", SHAPE(FIELDS({"exact", &texts}, {"prefix", &texts}, {"contains", &texts}))},
            {"env", MAP_OF(SHAPE(FIELDS({"equals", &text}, {"one_of", &texts})))},
-           {"reason", &text}),
-    .foreign = WORDS("backend", "timeout_secs"),
+           {"reason", &text}, {"timeout_secs", &span}),
+    .foreign = WORDS("backend"),
 };
 
 static const struct shape invocation_policy = {
     FIELDS({"default", &decision}, {"allow", LIST_OF(&invocation_rule)},
-           {"deny", LIST_OF(&invocation_rule)}),
-    .foreign = WORDS("approve"),
+           {"approve", LIST_OF(&invocation_rule)}, {"deny", LIST_OF(&invocation_rule)}),
 };
 
 static const struct shape edge = {

@@ -151,7 +151,10 @@ static void put_launch(struct report *report, struct json_object *object,
     for (size_t i = 0; i < launch->rule_count; i++) {
         struct json_object *row = outline_push(&report->failed, rules, json_object_new_object());
 
-        put_text(report, row, "decision", launch->rules[i].allows ? "allow" : "deny");
+        put_text(report, row, "decision",
+                 launch->rules[i].asks     ? "approve"
+                 : launch->rules[i].allows ? "allow"
+                                           : "deny");
         put_text(report, row, "match", condition_of(&report->arena, &launch->rules[i]));
         put_text(report, row, "reason", launch->rules[i].reason);
     }

@@ -205,7 +205,7 @@ int execd_policy_check_host(const struct execd_policy *handle, const char *host,
         found.reason = text_printf(
             &arena, texts_have(network->allow_domains, rule) ? "allow_domain %s" : "%s", rule);
     } else {
-        net_host_cure(&parsed, NULL, &cure);
+        net_host_cure(&parsed, NULL, NULL, &cure);
         found.allowed = false;
         found.reason = text_printf(&arena, "no rule grants it; %s", buffer_string(&cure));
     }
@@ -263,7 +263,9 @@ static void judge_command(struct arena *arena, const struct policy *policy, size
                0) {
         verdict->allowed = decision.allowed;
         verdict->subject = verdict->policy = decision.command;
-        verdict->reason = decision.reason;
+        verdict->reason = decision.asks
+                              ? text_printf(arena, "only if the user approves: %s", decision.reason)
+                              : decision.reason;
     } else if ((verdict->allowed = may_execute(grants, path))) {
         verdict->reason = text_printf(arena, "%s runs with %s's grants", path,
                                       grants->command ? grants->command : "the floor");

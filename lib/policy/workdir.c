@@ -53,7 +53,7 @@ void loader_find_workdir(struct loader *loader)
     const char *home = loader_path_variable("HOME");
     char cwd[PATH_MAX];
 
-    if (getcwd(cwd, sizeof(cwd)))
+    if (!loader->cwd && getcwd(cwd, sizeof(cwd)))
         loader->cwd = text_copy(arena, cwd, strlen(cwd));
     loader->policy->default_cwd = loader->cwd ? loader->cwd : "/";
     if (home)

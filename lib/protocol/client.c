@@ -81,7 +81,7 @@ int execd_sandbox_connect(const char *socket_path, struct execd_sandbox **sandbo
         close(fd);
         return error_no_memory(error);
     }
-    *client = (struct client){.sandbox = {&client_backend, getpid()},
+    *client = (struct client){.sandbox = {&client_backend, .owner = getpid()},
                               .path = path,
                               .spare_fd = fd,
                               .lease_lock = PTHREAD_MUTEX_INITIALIZER,

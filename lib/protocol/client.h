@@ -58,6 +58,19 @@ void call_end(struct call *call, bool reusable);
 int call_reply(struct call *call, const struct field *fields, void *record, struct arena *arena,
                struct execd_error *error);
 
+/* grants_change, whole or in halves. The first gives -EINPROGRESS while the daemon asks its user,
+ * until `call->fd` is readable. The second takes what the first returned, and waits for that. */
+int client_change_grants(struct execd_sandbox *sandbox, const struct grant_change *change,
+                         struct grant_reply *reply, struct execd_error *error);
+int client_grants_begin(struct execd_sandbox *sandbox, const struct grant_change *change,
+                        struct call *call, struct execd_error *error);
+int client_grants_end(struct call *call, int rc, struct grant_reply *reply,
+                      struct execd_error *error);
+
+/* execd_held_accept, done by the daemon. */
+int client_accept_held(struct execd_sandbox *sandbox, const char *const *names,
+                       struct execd_error *error);
+
 /* Words the failure of frame_read, or the refusal that the frame holds. Otherwise returns 0. */
 int client_check(int rc, const struct frame *frame, struct execd_error *error);
 int client_garbled(struct execd_error *error);

@@ -378,5 +378,6 @@ const struct backend client_backend = {
     .free_job = free_job,
     .list_sessions = client_list_sessions,
     .end_session = client_end_session,
+    .change_grants = client_change_grants,
     .close = client_close,
 };

@@ -25,6 +25,7 @@ enum channel {
     CHANNEL_OUTPUT = 15,
     CHANNEL_JOB = 16,
     CHANNEL_SESSION = 17,
+    CHANNEL_ASKING = 18,
 };
 
 enum {

@@ -64,6 +64,7 @@ const struct field snapshot_fields[] = {
     {"started_us", FIELD_U64, SNAPSHOT(started.started_us), NULL},
     {"log_bytes", FIELD_U64, SNAPSHOT(log_bytes), NULL},
     {"ports", FIELD_PORTS, SNAPSHOT(ports), NULL},
+    {"closed_ports", FIELD_PORTS, SNAPSHOT(closed_ports), NULL},
     {0},
 };
 

@@ -6,9 +6,9 @@
 #include "base/io.h"
 #include "protocol/messages.h"
 
-static const char *const operations[] = {"run",   "attach",   "status",      "log",
-                                         "input", "jobs",     "lease",       "info",
-                                         "down",  "sessions", "end_session", NULL};
+static const char *const operations[] = {
+    "run",  "attach",   "status",      "log",   "input",  "jobs",   "lease",  "info",
+    "down", "sessions", "end_session", "grant", "revoke", "grants", "accept", NULL};
 
 /* clang-format off */
 #define AT(member) offsetof(struct daemon_request, member)
@@ -51,6 +51,19 @@ static const struct field log_fields[] = {
     {0},
 };
 
+static const struct field revoke_fields[] = {
+    HEAD_FIELDS, {"grants", FIELD_RECORDS, AT(change.grants), &grant_record}, {0}};
+
+static const struct field grant_fields[] = {
+    {"save", FIELD_BOOL, AT(change.save), NULL},
+    {"check", FIELD_BOOL, AT(change.check), NULL},
+    {"command", FIELD_TEXT, AT(change.command), NULL},
+    {"reason", FIELD_TEXT, AT(change.reason), NULL},
+    {.detail = revoke_fields},
+};
+
+static const struct field accept_fields[] = {
+    HEAD_FIELDS, {"names", FIELD_STRINGS, AT(names), NULL}, {0}};
 static const struct field down_fields[] = {
     HEAD_FIELDS, {"force", FIELD_BOOL, AT(force), NULL}, {0}};
 static const struct field end_session_fields[] = {
@@ -72,6 +85,10 @@ static const struct field *const fields_of[] = {
     [OP_DOWN] = down_fields,
     [OP_SESSIONS] = head_fields,
     [OP_END_SESSION] = end_session_fields,
+    [OP_GRANT] = grant_fields,
+    [OP_REVOKE] = revoke_fields,
+    [OP_GRANTS] = head_fields,
+    [OP_ACCEPT] = accept_fields,
 };
 
 static int too_long(struct execd_error *error)
@@ -207,5 +224,9 @@ int request_read(const struct frame *frame, struct arena *arena, struct daemon_r
     json_object_put(object);
     if (rc == 0 && request->op == OP_RUN)
         rc = check_job(request, error);
+    request->change.revoke = request->op == OP_REVOKE;
+    if (rc == 0 && (request->op == OP_GRANT || request->op == OP_REVOKE) &&
+        !(request->change.grants && *request->change.grants))
+        rc = error_set(error, EINVAL, "this request needs \"grants\"");
     return rc < 0 ? rc : take_descriptors(frame, request, error);
 }

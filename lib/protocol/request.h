@@ -3,6 +3,7 @@
 #define PROTOCOL_REQUEST_H
 
 #include "protocol/frame.h"
+#include "wire/grant.h"
 #include "wire/job.h"
 
 enum {
@@ -22,6 +23,10 @@ enum operation {
     OP_DOWN,
     OP_SESSIONS,
     OP_END_SESSION,
+    OP_GRANT,
+    OP_REVOKE,
+    OP_GRANTS,
+    OP_ACCEPT,
 };
 
 struct daemon_request {
@@ -37,6 +42,9 @@ struct daemon_request {
     bool reclaim, even_lost;
     uint64_t offset, size;
     bool force;
+
+    struct grant_change change;
+    const char *const *names; /* of what is held */
 };
 
 /* Appends the request as a frame. One that is too long for that goes into a memory file, for the

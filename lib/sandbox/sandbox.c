@@ -201,6 +201,17 @@ int sandbox_finish(struct sandbox *sandbox, struct execd_error *error)
     return rc;
 }
 
+int sandbox_amend(struct sandbox *sandbox, const struct policy *policy, struct execd_error *error)
+{
+    int rc = sandbox->watch ? watch_amend(sandbox->watch, policy) : 0;
+
+    if (rc < 0)
+        return error_system(error, rc, "cannot watch the protected paths");
+    sandbox->policy = policy;
+    view_retire_all(sandbox);
+    return 0;
+}
+
 const char *sandbox_shm_path(const struct sandbox *sandbox)
 {
     return sandbox->policy->isolation == POLICY_NAMESPACES ? STAGE_PATH : "/dev/shm";

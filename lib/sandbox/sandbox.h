@@ -50,6 +50,10 @@ int sandbox_open(struct sandbox *sandbox, const struct policy *policy, const cha
  * view, but no job may start. After a failure the supervisor must exit. */
 int sandbox_finish(struct sandbox *sandbox, struct execd_error *error);
 
+/* Has later views follow a policy with the same sets of grants. Those that were handed out keep
+ * theirs, which must last. */
+int sandbox_amend(struct sandbox *sandbox, const struct policy *policy, struct execd_error *error);
+
 /* Builds the view on first use. The descriptors stay the sandbox's. `broker_fd` gets the view's
  * non-blocking listener, the same each time, or -1 where there are no commands. */
 int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fds, int *broker_fd,

@@ -28,8 +28,9 @@ struct base {
 };
 
 struct shown {
-    const char *source; /* or NULL */
-    uint64_t stamp;     /* of the user's directory */
+    const char *path;
+    const char *source;
+    uint64_t stamp; /* of the user's directory */
 };
 
 struct stores {
@@ -37,8 +38,9 @@ struct stores {
     struct base *bases;
     size_t base_count;
     unsigned projects;
-    struct shown *shown; /* by the number of the floor's rule */
-    uint64_t lasting;    /* the stamp of the file that holds the lasting directory */
+    struct shown *shown;
+    size_t shown_count;
+    uint64_t lasting; /* the stamp of the file that holds the lasting directory */
 };
 
 static const struct policy_grants *floor_of(const struct sandbox *sandbox)
@@ -138,21 +140,29 @@ static const char *mount_store(struct sandbox *sandbox, const char *path)
 /* An overlay goes on using directories that were deleted, so new ones need a new overlay. */
 static void forget_if_replaced(struct sandbox *sandbox)
 {
-    const struct policy_grants *floor = floor_of(sandbox);
     struct stores *stores = sandbox->stores;
     struct stat status = {0};
 
     fstat(sandbox->lasting_fd, &status);
-    bool replaced = !stores->shown || stores->lasting != stamp_of(&status, false);
-    for (size_t i = 0; !replaced && i < floor->rule_count; i++)
-        replaced = stores->shown[i].source &&
-                   stores->shown[i].stamp != stamp_path(floor->rules[i].path, false);
+    bool replaced = stores->lasting != stamp_of(&status, false);
+    for (size_t i = 0; !replaced && i < stores->shown_count; i++)
+        replaced = stores->shown[i].stamp != stamp_path(stores->shown[i].path, false);
     if (!replaced)
         return;
     stores->lasting = stamp_of(&status, false);
-    stores->shown = arena_array(&stores->arena, floor->rule_count, sizeof(*stores->shown));
+    stores->shown = NULL;
+    stores->shown_count = 0;
     for (size_t i = 0; i < stores->base_count; i++)
         stores->bases[i].path = "";
+}
+
+static const char *shown_at(const struct stores *stores, const char *path)
+{
+    for (size_t i = 0; i < stores->shown_count; i++) {
+        if (strcmp(stores->shown[i].path, path) == 0)
+            return stores->shown[i].source;
+    }
+    return NULL;
 }
 
 static int mount_stores(struct sandbox *sandbox)
@@ -164,21 +174,22 @@ static int mount_stores(struct sandbox *sandbox)
         return -ENOMEM;
     stores->projects |= projects_recall(sandbox->policy);
     forget_if_replaced(sandbox);
-    for (size_t i = 0; stores->shown && i < floor->rule_count; i++) {
+    for (size_t i = 0; i < floor->rule_count; i++) {
         const struct policy_rule *rule = &floor->rules[i];
-        struct shown *shown = &stores->shown[i];
 
-        if (rule->kind == POLICY_STORE && rule->detail & stores->projects && !shown->source) {
-            shown->stamp = stamp_path(rule->path, false);
-            shown->source = mount_store(sandbox, rule->path);
-        }
+        if (rule->kind != POLICY_STORE || !(rule->detail & stores->projects) ||
+            shown_at(stores, rule->path))
+            continue;
+        struct shown shown = {rule->path, .stamp = stamp_path(rule->path, false)};
+        if ((shown.source = mount_store(sandbox, rule->path)))
+            LIST_PUSH(&stores->arena, stores->shown, stores->shown_count, shown);
     }
     return stores->arena.failed ? -ENOMEM : 0;
 }
 
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)
 {
-    const char *source = sandbox->stores->shown[rule - floor_of(sandbox)->rules].source;
+    const char *source = rule->kind == POLICY_STORE ? shown_at(sandbox->stores, rule->path) : NULL;
 
     return source && sandbox->outer ? rule->path : source; /* a layer has an overlay in place */
 }

@@ -26,6 +26,7 @@ enum {
 };
 
 struct space {
+    const struct policy *policy; /* that it was built by */
     size_t grants;
     int mount_fd;
     bool retired;
@@ -217,7 +218,7 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
 
     if (view->channel < 0)
         return 0;
-    struct space space = {grants, view->fds.mount_fd, false, sandbox->spaces};
+    struct space space = {sandbox->policy, grants, view->fds.mount_fd, false, sandbox->spaces};
     int rc = complete(sandbox, &space, error);
     struct space *made = rc < 0 ? NULL : malloc(sizeof(*made));
     if (!sandbox->outer)
@@ -234,10 +235,14 @@ int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *erro
 
 int view_mend_all(struct sandbox *sandbox, bool rules, struct execd_error *error)
 {
+    const struct policy *latest = sandbox->policy;
     int rc = 0;
 
-    for (struct space *each = sandbox->spaces; each && rc == 0; each = each->next)
+    for (struct space *each = sandbox->spaces; each && rc == 0; each = each->next) {
+        sandbox->policy = each->policy;
         rc = mend(sandbox, each, rules, error);
+    }
+    sandbox->policy = latest;
     return rc;
 }
 

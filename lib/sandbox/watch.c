@@ -50,6 +50,8 @@ struct watch {
     bool complete; /* every directory is watched */
     struct board *board;
     const struct board *published;
+    struct board **earlier; /* which keepers from before a change of policy read */
+    size_t earlier_count;
 };
 
 static int compare_slots(const void *left, const void *right)
@@ -199,6 +201,12 @@ static int hold(struct slot *slot)
     return 0;
 }
 
+static int map_board(struct watch *watch)
+{
+    return board_map(sizeof(struct board) + watch->count * sizeof(watch->board->slots[0]),
+                     (void **)&watch->board, (const void **)&watch->published);
+}
+
 int watch_create(const struct policy *policy, struct watch **made)
 {
     struct watch *watch = *made = calloc(1, sizeof(*watch));
@@ -206,10 +214,7 @@ int watch_create(const struct policy *policy, struct watch **made)
     if (!watch)
         return -ENOMEM;
     collect_slots(watch, policy);
-    int rc = watch->arena.failed
-                 ? -ENOMEM
-                 : board_map(sizeof(struct board) + watch->count * sizeof(watch->board->slots[0]),
-                             (void **)&watch->board, (const void **)&watch->published);
+    int rc = watch->arena.failed ? -ENOMEM : map_board(watch);
     if (rc < 0 || (rc = open_events(watch, policy->single_job)) < 0)
         return rc;
     watch_directories(watch);
@@ -218,6 +223,52 @@ int watch_create(const struct policy *policy, struct watch **made)
         watch->board->slots[i].adopted = watch->slots[i].stamp != STAMP_ABSENT;
     }
     watch_commit(watch, false);
+    return rc;
+}
+
+static const struct slot *find(const struct watch *watch, const char *path)
+{
+    if (!watch || !watch->slots)
+        return NULL;
+    return bsearch(&(struct slot){.path = path}, watch->slots, watch->count, sizeof(struct slot),
+                   compare_slots);
+}
+
+int watch_amend(struct watch *watch, const struct policy *policy)
+{
+    struct watch old = *watch;
+
+    watch->slots = NULL;
+    watch->count = 0;
+    for (size_t i = 0; i < old.count; i++)
+        LIST_PUSH(&watch->arena, watch->slots, watch->count, old.slots[i]);
+    collect_slots(watch, policy);
+    LIST_PUSH(&watch->arena, watch->earlier, watch->earlier_count, old.board);
+    int rc = watch->arena.failed ? -ENOMEM : map_board(watch);
+    if (rc < 0) {
+        old.arena = watch->arena;
+        *watch = old;
+        return rc;
+    }
+    old.board->quiet = false;
+    watch->board->ready = true;
+    watch_directories(watch);
+    for (size_t i = 0; i < watch->count; i++) {
+        struct slot *slot = &watch->slots[i];
+        const struct slot *known = find(&old, slot->path);
+
+        if (known) {
+            slot->fd = known->fd;
+            slot->stamp = known->stamp;
+            slot->changed = known->changed;
+        } else if (rc == 0) {
+            rc = hold(slot);
+        }
+        watch->board->slots[i].stamp =
+            known ? old.board->slots[known - old.slots].stamp : slot->stamp;
+        watch->board->slots[i].adopted =
+            known ? old.board->slots[known - old.slots].adopted : slot->stamp != STAMP_ABSENT;
+    }
     return rc;
 }
 
@@ -284,7 +335,8 @@ int watch_look(struct watch *watch, sandbox_owner_fn *is_users, void *context,
 
 void watch_commit(struct watch *watch, bool rebuilt)
 {
-    watch->board->generation += rebuilt;
+    if (rebuilt)
+        watch_announce_views(watch);
     for (size_t i = 0; i < watch->count; i++) {
         struct slot *slot = &watch->slots[i];
 
@@ -297,6 +349,8 @@ void watch_commit(struct watch *watch, bool rebuilt)
 void watch_announce_views(struct watch *watch)
 {
     watch->board->generation++;
+    for (size_t i = 0; i < watch->earlier_count; i++)
+        watch->earlier[i]->generation++;
 }
 
 void watch_accept_mount_points(struct watch *watch)
@@ -321,14 +375,6 @@ void watch_await_ready(const struct watch *watch)
 {
     while (!watch->published->ready)
         syscall(SYS_futex, &watch->published->ready, FUTEX_WAIT, 0, NULL);
-}
-
-static const struct slot *find(const struct watch *watch, const char *path)
-{
-    if (!watch || !watch->slots)
-        return NULL;
-    return bsearch(&(struct slot){.path = path}, watch->slots, watch->count, sizeof(struct slot),
-                   compare_slots);
 }
 
 bool watch_has_changed(const struct watch *watch, const char *path)

@@ -14,6 +14,9 @@ struct watch_news {
 
 int watch_create(const struct policy *policy, struct watch **made);
 
+/* Adds the paths of `policy`. A keeper from before this watches only those that it knew. */
+int watch_amend(struct watch *watch, const struct policy *policy);
+
 /* See sandbox_watch_closely. */
 bool watch_closely(struct watch *watch);
 

@@ -54,21 +54,59 @@ static void workdir_ready(struct supervisor *supervisor, struct watch *watch, ui
         cover(supervisor, NULL);
 }
 
-int files_start(struct supervisor *supervisor, struct execd_error *error)
+static int open_workdir(struct supervisor *supervisor, struct execd_error *error)
 {
     struct keeper_setup *setup = &supervisor->setup;
-    int rc =
-        workdir_open(setup->policy, sandbox_host_proc_fd(setup->sandbox), &setup->workdir, error);
+    int rc = workdir_open(&supervisor->vetted, sandbox_host_proc_fd(setup->sandbox),
+                          &setup->workdir, error);
 
     if (rc < 0 || (rc = cover(supervisor, error)) < 0)
         return rc;
+    rc = supervisor_watch(supervisor, &supervisor->workdir, workdir_fd(setup->workdir));
+    return rc < 0 ? error_system(error, rc, "cannot watch git's files") : 0;
+}
+
+int files_start(struct supervisor *supervisor, struct execd_error *error)
+{
+    supervisor->vetted = *supervisor->setup.policy;
     supervisor->protected = (struct watch){protected_ready, -1};
     supervisor->workdir = (struct watch){workdir_ready, -1};
-    if ((rc = supervisor_watch(supervisor, &supervisor->protected,
-                               sandbox_watch_fd(setup->sandbox))) < 0 ||
-        (rc = supervisor_watch(supervisor, &supervisor->workdir, workdir_fd(setup->workdir))) < 0)
-        return error_system(error, rc, "cannot watch the protected files");
-    return 0;
+    int rc = supervisor_watch(supervisor, &supervisor->protected,
+                              sandbox_watch_fd(supervisor->setup.sandbox));
+    return rc < 0 ? error_system(error, rc, "cannot watch the protected files")
+                  : open_workdir(supervisor, error);
+}
+
+static const char *const *join(struct arena *arena, const char *const *first,
+                               const char *const *second)
+{
+    struct list both = {0};
+
+    list_add_all(arena, &both, first);
+    for (; *second; second++)
+        list_add_new(arena, &both, *second);
+    return list_texts(&both);
+}
+
+/* A running job can still write where a grant has been revoked, so that goes on being vetted. */
+int files_amend(struct supervisor *supervisor, struct execd_error *error)
+{
+    struct keeper_setup *setup = &supervisor->setup;
+    struct policy vetted = *setup->policy;
+
+    if (setup->commons->jobs_running) {
+        vetted.checkouts = join(&supervisor->arena, vetted.checkouts, supervisor->vetted.checkouts);
+        vetted.guarded = join(&supervisor->arena, vetted.guarded, supervisor->vetted.guarded);
+    }
+    if (supervisor->arena.failed)
+        return error_no_memory(error);
+    supervisor->vetted = vetted;
+    int rc = sandbox_amend(setup->sandbox, setup->policy, error);
+    if (rc == 0 && !setup->workdir)
+        rc = open_workdir(supervisor, error);
+    /* This leaves the workdir unprepared if it fails, and the next job meets the failure again. */
+    files_refresh(supervisor, true, NULL);
+    return rc;
 }
 
 int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error)

@@ -33,6 +33,8 @@ static void channel_ready(struct supervisor *supervisor, struct watch *watch, ui
         begin_closing(supervisor, WIRE_CLOSE);
     else if (message.type == WIRE_NEW_KEEPER && message.fd_count == 1)
         keepers_add(supervisor, io_take(&message.fds[0]));
+    else if (message.type == WIRE_AMEND && message.fd_count == 1)
+        amend_serve(supervisor, &message);
     message_close(&message);
 }
 

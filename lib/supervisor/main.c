@@ -73,10 +73,7 @@ static int read_policy(struct supervisor *supervisor, struct execd_error *error)
         return error_no_memory(error);
     if (!setup->policy)
         return error_set(error, EPROTO, "the supervisor cannot read the policy");
-    if (setup->policy->command_count &&
-        (setup->policy_fd = io_memfd("policy", packed.next, packed.left)) < 0)
-        return error_system(error, setup->policy_fd, "cannot store the policy");
-    return 0;
+    return amend_store_policy(setup, packed, error);
 }
 
 /* The kernel counts by user namespace, so this is on all the sandbox's processes and on no others.

@@ -31,6 +31,7 @@ TAILQ_HEAD(keeper_list, keeper_entry);
 struct supervisor {
     struct keeper_setup setup; /* what all keepers have in common */
     struct arena arena, secrets, scratch;
+    struct policy vetted; /* the workdir's: see files_amend */
     struct net *net;
     int epoll;
     int spare_fd; /* given up to refuse a connection when descriptors have run out */
@@ -70,6 +71,14 @@ int loop_open(struct supervisor *supervisor, int host_fd);
 /* Returns when the sandbox is closed, and the last keeper has gone. */
 void loop_run(struct supervisor *supervisor);
 
+/* ---- amend.c ---- */
+
+/* Sets `policy_fd` from the packed form of the setup's policy. */
+int amend_store_policy(struct keeper_setup *setup, struct unpack packed, struct execd_error *error);
+
+/* Answers a WIRE_AMEND that has its socket. */
+void amend_serve(struct supervisor *supervisor, struct message *request);
+
 /* ---- grants.c: views, and the requests that come out of them ---- */
 
 /* Builds the view on first use, with its broker socket and its way to the network. */
@@ -93,6 +102,7 @@ void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint
 /* ---- files.c: the host's files beneath the views ---- */
 
 int files_start(struct supervisor *supervisor, struct execd_error *error);
+int files_amend(struct supervisor *supervisor, struct execd_error *error);
 int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error);
 
 /* The report is in the supervisor's scratch. Returns as workdir_after_job does. */

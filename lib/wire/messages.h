@@ -19,6 +19,7 @@ enum wire_type {
     WIRE_HELLO = 1,  /* version, helper directory, isolation; the host's pidfd, any audit file */
     WIRE_OPEN,       /* the policy */
     WIRE_NEW_KEEPER, /* nothing; the keeper's end of a lane */
+    WIRE_AMEND,      /* the next policy; a socket for the reply */
     WIRE_CLOSE,      /* also supervisor to keeper: stop every job */
 
     /* host to keeper, over a lane */
@@ -33,9 +34,10 @@ enum wire_type {
     WIRE_FAULT,   /* a struct execd_error */
     WIRE_STARTED, /* a struct execd_started; also shell to keeper, with nothing */
     WIRE_LOG_GREW,
-    WIRE_KEEPER, /* nothing: at a keeper's first job, so that the kernel tells the host its pid */
-    WIRE_RESULT, /* an enum lane_state, a struct execd_result, the captures, whether a log is new;
-                    the captures' files, that log */
+    WIRE_QUESTION, /* see base/question.h */
+    WIRE_KEEPER,   /* nothing: at a keeper's first job, so that the kernel tells the host its pid */
+    WIRE_RESULT,   /* an enum lane_state, a struct execd_result, the captures, whether a log is new;
+                      the captures' files, that log */
 
     /* keeper to supervisor; each carries a socket for the reply */
     WIRE_GET_VIEW,       /* grants */
@@ -52,7 +54,7 @@ enum wire_type {
 
     /* shell to keeper */
     WIRE_STAGE_PIPE, /* id or 0, label; source, sink, what tells of the writer's end */
-    WIRE_NOTE,       /* its text */
+    WIRE_NOTE,       /* its text; also host to keeper */
     WIRE_SESSION,    /* a piece of the state: see link_keep_session */
     WIRE_HOLD,       /* whether a process substitution, ids of pipes; a pidfd */
 

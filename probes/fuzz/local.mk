@@ -11,7 +11,7 @@ FUZZ_LIBS = probes/fuzz/libreplay.a $(HELPER_LIBS)
 
 probes_fuzz_frame_LDADD = $(FUZZ_LIBS)
 probes_fuzz_mcp_SOURCES = probes/fuzz/mcp.c src/mcp/catalog.c src/cli/payload.c src/mcp/rpc.c \
-	src/mcp/outline.c
+	src/mcp/elicit.c src/mcp/outline.c
 probes_fuzz_mcp_LDADD = $(FUZZ_LIBS)
 probes_fuzz_profile_LDADD = $(FUZZ_LIBS)
 probes_fuzz_proxy_LDADD = $(FUZZ_LIBS)

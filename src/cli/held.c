@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "explain/explain.h"
+#include "protocol/client.h"
 
 static const char help[] =
     "Usage: agent-sandbox held [OPTIONS] [--diff] [--json]\n"
@@ -106,6 +107,20 @@ static int settle(const struct explain *explain, const char *verb, char **names)
     return 0;
 }
 
+/* A confined agent cannot reach what is held, but its daemon can ask the user. */
+static int accept_through_daemon(const struct cli_sandbox *options, char **names)
+{
+    struct execd_sandbox *daemon;
+    struct execd_error error;
+    int status = cli_sandbox_open(options, true, &daemon);
+    int count = status ? 0 : client_accept_held(daemon, (const char *const *)names, &error);
+
+    execd_sandbox_close(daemon);
+    if (status == 0 && count >= 0)
+        printf("accepted %d\n", count);
+    return count < 0 ? cli_fail("%s", error.message) : status;
+}
+
 int cli_held(int argc, char **argv)
 {
     struct explain explain = {.sandbox.options.size = sizeof(explain.sandbox.options)};
@@ -118,6 +133,8 @@ int cli_held(int argc, char **argv)
     else if (verb && (status = read_options(&explain, &diff, argc, argv)) == EXPLAIN_GO_ON &&
              (diff || explain.format == EXECD_FORMAT_JSON))
         status = cli_fail("--diff and --json go with the list, and not with %s", verb);
+    if (status == EXPLAIN_GO_ON && verb && strcmp(verb, "accept") == 0 && cli_daemon_socket())
+        status = accept_through_daemon(&explain.sandbox, argv + optind);
     if (status == EXPLAIN_GO_ON && (status = explain_load(&explain)) == EXPLAIN_GO_ON)
         status = verb ? settle(&explain, verb, argv + optind) : list_held(&explain, diff);
     return explain_finish(&explain, status);

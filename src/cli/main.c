@@ -24,6 +24,8 @@ static const struct subcommand {
     {"redo", cli_redo, "reverse an undo"},
     {"apply", cli_apply, "make a preview real"},
     {"held", cli_held, "list, accept or drop what jobs wrote that the host would obey"},
+    {"grant", cli_grant, "widen a running sandbox, or list its grants"},
+    {"revoke", cli_revoke, "take a grant back"},
     {"gc", cli_gc, "list and remove the workdirs' lasting directories"},
     {"serve", cli_serve, "run a daemon in the foreground"},
     {"up", cli_up, "start or reuse a daemon for this directory"},

@@ -44,6 +44,8 @@ int daemon_start_asking(const struct cli_sandbox *sandbox, struct daemon_private
 int cli_serve(int argc, char **argv);
 int cli_up(int argc, char **argv);
 int cli_down(int argc, char **argv);
+int cli_grant(int argc, char **argv);
+int cli_revoke(int argc, char **argv);
 int cli_jobs(int argc, char **argv);
 int cli_sessions(int argc, char **argv);
 int cli_status(int argc, char **argv);

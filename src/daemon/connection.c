@@ -50,6 +50,7 @@ void connection_set_role(struct connection *connection, enum role role)
 void connection_close(struct connection *connection)
 {
     jobs_unwatch(&connection->watcher);
+    consent_drop(connection);
     for (struct job *job; (job = TAILQ_FIRST(&connection->owned));) {
         job_set_owner(job, NULL);
         jobs_client_gone(&job->entry);

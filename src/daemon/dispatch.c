@@ -118,7 +118,8 @@ static int attach(struct connection *connection, struct daemon_request *request,
         rc = reclaim(connection, request, job, error);
     if (rc < 0)
         return rc;
-    job->entry.snapshot.ports = NULL; /* not worth a search here */
+    /* Not worth a search here. */
+    job->entry.snapshot.ports = job->entry.snapshot.closed_ports = NULL;
     append_snapshot(connection, CHANNEL_REPLY, job);
     job_watch(job, connection, ROLE_WATCHER);
     return 0;
@@ -227,9 +228,13 @@ static int grant_lease(struct connection *connection, struct daemon_request *req
 static int describe(struct connection *connection, struct daemon_request *request, struct job *job,
                     struct execd_error *error)
 {
+    struct server *server = connection->server;
+    struct description description = server->description;
+
     (void)request, (void)job;
-    if (message_append(&connection->out, CHANNEL_REPLY, description_fields,
-                       &connection->server->description, 0))
+    if (grants_add_to_options(server->sandbox, &server->scratch, &description.options) < 0)
+        return error_no_memory(error);
+    if (message_append(&connection->out, CHANNEL_REPLY, description_fields, &description, 0))
         return 0;
     return error_set(error, E2BIG, "the daemon's options do not fit in a frame");
 }
@@ -264,6 +269,10 @@ static const struct {
     [OP_DOWN] = {go_down, false},
     [OP_SESSIONS] = {list_sessions, false},
     [OP_END_SESSION] = {end_session, false},
+    [OP_GRANT] = {consent_change_grants, false},
+    [OP_REVOKE] = {consent_change_grants, false},
+    [OP_GRANTS] = {consent_change_grants, false},
+    [OP_ACCEPT] = {consent_accept_held, false},
 };
 
 static int authorize(struct server *server, const struct daemon_request *request,

@@ -45,6 +45,14 @@ static void print_row(const struct execd_snapshot *job, bool with_ports)
     command_print_line(job->command);
 }
 
+/* On stderr, which leaves the table to scripts. */
+static void note_closed_ports(const struct execd_snapshot *job)
+{
+    fflush(stdout);
+    for (const uint16_t *port = job->closed_ports; port && *port; port++)
+        fprintf(stderr, "agent-sandbox: job %s " JOBS_CLOSED_PORT "\n", job->id, *port, *port);
+}
+
 static int list(struct command *command)
 {
     bool json = command->given & OPTION_JSON, with_ports = false;
@@ -68,6 +76,8 @@ static int list(struct command *command)
     }
     if (json)
         puts("]");
+    for (const struct execd_snapshot *job = jobs; job && !json; job = job->next)
+        note_closed_ports(job);
     execd_snapshot_free(jobs);
     return command_flush();
 }

@@ -7,3 +7,4 @@ cli_sources += src/daemon/attach.c src/daemon/background.c \
 	src/daemon/namespace.c src/daemon/namespace.h src/daemon/ns_exec.c src/daemon/record.c \
 	src/daemon/serve.c src/daemon/server.c src/daemon/server.h src/daemon/store.c \
 	src/daemon/store.h src/daemon/up.c
+cli_sources += src/daemon/consent.c src/daemon/grant.c src/daemon/peer.c src/daemon/peer.h

@@ -1,4 +1,5 @@
 /* `serve`, and the daemons that other subcommands fork. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,15 +22,31 @@ static const char usage[] =
     "  --max-jobs N         how many jobs may run at once (1024)\n"
     "  --cgroup DIR         give each job a child of this delegated cgroup v2 directory\n"
     "  --private-mount-ns   take a private mount namespace first\n"
-    "  --ns-socket PATH     hand that namespace to `ns-exec` on this socket\n";
+    "  --ns-socket PATH     hand that namespace to `ns-exec` on this socket\n"
+    "  --ask-fd N           send questions for the user on this SOCK_SEQPACKET socket\n";
 
 enum {
     OPTION_MAX_JOBS = 256,
     OPTION_CGROUP,
     OPTION_PRIVATE_MOUNT_NS,
     OPTION_NS_SOCKET,
+    OPTION_ASK_FD,
     MOST_JOBS = 65536,
 };
+
+static int take_ask_fd(struct server_options *options)
+{
+    uint64_t fd;
+    int type = 0;
+
+    if (!cli_number("--ask-fd", optarg, STDERR_FILENO + 1, INT_MAX, &fd))
+        return EXECD_STATUS_FAULT;
+    options->ask_fd = (int)fd;
+    if (getsockopt(options->ask_fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) < 0 ||
+        type != SOCK_SEQPACKET || fcntl(options->ask_fd, F_SETFD, FD_CLOEXEC) < 0)
+        return cli_fail("--ask-fd %s is not an open SOCK_SEQPACKET socket", optarg);
+    return 0;
+}
 
 static int take_option(struct server_options *options, struct cli_sandbox *sandbox, int code,
                        char **argv)
@@ -47,6 +64,8 @@ static int take_option(struct server_options *options, struct cli_sandbox *sandb
     case OPTION_PRIVATE_MOUNT_NS:
         options->private_mount_namespace = true;
         return 0;
+    case OPTION_ASK_FD:
+        return take_ask_fd(options);
     case OPTION_MAX_JOBS:
         return cli_number("--max-jobs", optarg, 1, MOST_JOBS, &options->max_jobs)
                    ? 0
@@ -66,6 +85,7 @@ int cli_serve(int argc, char **argv)
         {"cgroup", required_argument, NULL, OPTION_CGROUP},
         {"private-mount-ns", no_argument, NULL, OPTION_PRIVATE_MOUNT_NS},
         {"ns-socket", required_argument, NULL, OPTION_NS_SOCKET},
+        {"ask-fd", required_argument, NULL, OPTION_ASK_FD},
         {"help", no_argument, NULL, OPTION_HELP},
         CLI_SANDBOX_OPTIONS,
         {0},

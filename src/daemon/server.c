@@ -118,18 +118,35 @@ static int settle_options(struct server *server, const struct server_options *gi
     return arena->failed ? error_no_memory(error) : 0;
 }
 
-/* Call once the sandbox is open, since that creates files which the policy names. */
-static int describe_policy(struct description *description, struct arena *arena,
-                           struct execd_error *error)
+int server_load_policy(const struct server *server, struct execd_policy **policy,
+                       struct execd_error *error)
+{
+    return grants_load_policy(server->description.info.directory, &server->description.options,
+                              policy, error);
+}
+
+void server_renew_digest(struct server *server)
 {
     struct execd_policy *policy;
-    int rc = execd_policy_load(&description->options, &policy, error);
+
+    if (server_load_policy(server, &policy, NULL) == 0)
+        snprintf(server->digest, sizeof(server->digest), "%s", execd_policy_digest(policy));
+    execd_policy_free(policy);
+}
+
+/* Call once the sandbox is open, since that creates files which the policy names. */
+static int describe_policy(struct server *server, struct arena *arena, struct execd_error *error)
+{
+    struct description *description = &server->description;
+    struct execd_policy *policy;
+    int rc = server_load_policy(server, &policy, error);
 
     if (rc < 0)
         return rc;
     if (execd_policy_workdir(policy))
         description->options.workdir = arena_strdup(arena, execd_policy_workdir(policy));
-    description->info.digest = arena_strdup(arena, execd_policy_digest(policy));
+    snprintf(server->digest, sizeof(server->digest), "%s", execd_policy_digest(policy));
+    description->info.digest = server->digest;
     execd_policy_free(policy);
     return arena->failed ? error_no_memory(error) : 0;
 }
@@ -219,13 +236,15 @@ static int open_server(struct server *server, const struct server_options *optio
     if (rc == 0)
         rc = settle_options(server, options, arena, error);
     if (rc == 0)
-        rc = execd_sandbox_open(&server->description.options, &server->sandbox, error);
+        rc = grants_open_sandbox(&server->description.options, &server->sandbox, error);
     if (rc == 0 && server->cgroup)
         rc = cgroup_try(server->cgroup, server->sandbox, error);
     if (rc == 0)
-        rc = describe_policy(&server->description, arena, error);
+        rc = describe_policy(server, arena, error);
     if (rc < 0)
         return rc;
+    if (server->ask_fd >= 0)
+        execd_sandbox_set_asker(server->sandbox, consent_pass_on, server);
     server->jobs.base = server->base;
     server->jobs.sandbox = server->sandbox;
     server->jobs.list_call = options->sandbox.unconfined ? NULL : "agent-sandbox jobs";

@@ -2,6 +2,8 @@
 #ifndef DAEMON_SERVER_H
 #define DAEMON_SERVER_H
 
+#include <execd/policy.h>
+
 #include "jobs/jobs.h"
 #include "listener.h"
 #include "protocol/messages.h"
@@ -30,6 +32,8 @@ struct server {
     int namespace_fds[2]; /* mount, and user or -1 */
     int reserve_fd;       /* given up to turn a client away when descriptors have run out */
     int ask_fd;           /* as in the options */
+    size_t consent_count; /* questions that wait */
+    char digest[32];
     const char *cgroup;
 
     struct connection_list idle, busy; /* oldest first */
@@ -63,6 +67,13 @@ int server_run(const struct server_options *options);
 /* False for the names of the built-in profiles, and for NULL. */
 bool server_profile_is_file(const char *profile);
 
+/* The policy that the daemon's options give now, with the saved grants. */
+int server_load_policy(const struct server *server, struct execd_policy **policy,
+                       struct execd_error *error);
+
+/* Call when the saved grants may have changed, so that `up` still finds the daemon unchanged. */
+void server_renew_digest(struct server *server);
+
 /* Stops every job, and ends the event loop after the last. */
 void server_shut_down(struct server *server);
 
@@ -74,6 +85,7 @@ enum role {
     ROLE_WATCHER,  /* it gets the events of a job that it attached to */
     ROLE_LEASE,    /* it shows a client's presence */
     ROLE_DRAINING, /* it has the end of a job still to read, and is idle after that */
+    ROLE_ASKER,    /* its request waits for the user's consent */
     ROLE_MOURNER,  /* it waits for the daemon's end */
 };
 
@@ -92,6 +104,7 @@ struct connection {
     bool awaits_output;
     uint64_t seen_log_bytes;
 
+    struct consent *consent;
     struct job_list owned; /* the jobs that lose their client when it closes */
     char lease[JOB_TOKEN_BYTES];
 };
@@ -164,6 +177,19 @@ void job_watch(struct job *job, struct connection *connection, enum role role);
 
 /* Tells a watcher who asked that the log has grown, or has the job wake us when it does. */
 void job_report_output(struct connection *connection);
+
+/* ---- Consent ---- */
+
+int consent_change_grants(struct connection *connection, struct daemon_request *request,
+                          struct job *job, struct execd_error *error);
+int consent_accept_held(struct connection *connection, struct daemon_request *request,
+                        struct job *job, struct execd_error *error);
+
+/* Withdraws the connection's question, if it has one. */
+void consent_drop(struct connection *connection);
+
+/* An execd_ask_fn. */
+void consent_pass_on(void *server, const char *job_name, const char *question, int answer_fd);
 
 /* ---- Records ---- */
 

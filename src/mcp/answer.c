@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "cli/payload.h"
 #include "jobs/output.h"
+#include "policy/host.h"
 #include "wire/result.h"
 
 enum {
@@ -268,7 +269,14 @@ static void put_ports(struct answer *answer, const struct jobs_entry *job)
         answer->whole &=
             json_push(payload_section(answer->fields, "ports", json_object_new_array()),
                       json_object_new_int(*port));
-        say(answer, "job %s listens on port %u", job->id, *port);
+        if (!job->snapshot.closed_ports || !net_port_listed(job->snapshot.closed_ports, *port)) {
+            say(answer, "job %s listens on port %u", job->id, *port);
+            continue;
+        }
+        answer->whole &=
+            json_push(payload_section(answer->fields, "closed_ports", json_object_new_array()),
+                      json_object_new_int(*port));
+        say(answer, "job %s " JOBS_CLOSED_PORT, job->id, *port, *port);
     }
 }
 

@@ -131,6 +131,8 @@ static const struct field run_output[] = {
 static const struct field job_summary[] = {
     SUMMARY_FIELDS,
     FIELD("ports", KIND_COUNTS, OPTIONAL, "The TCP ports on which it listens."),
+    FIELD("closed_ports", KIND_COUNTS, OPTIONAL,
+          "Those that the user's browser reaches only after request_access with open_port."),
     {0},
 };
 
@@ -222,6 +224,25 @@ static const struct field history_output[] = {
     {0},
 };
 
+static const struct field access_input[] = {
+    FIELD("allow", KIND_TEXT, OPTIONAL, "A path to read and write."),
+    FIELD("read", KIND_TEXT, OPTIONAL, "A path to read."),
+    FIELD("env", KIND_TEXT, OPTIONAL, "A variable that is withheld, or NAME=VALUE."),
+    FIELD("allow_domain", KIND_TEXT, OPTIONAL, "A host to reach; *.HOST for its subdomains."),
+    FIELD("open_port", KIND_COUNT, OPTIONAL, "A job's port, for the user's browser."),
+    FIELD("connect_port", KIND_COUNT, OPTIONAL, "The port of a server on the user's machine."),
+    FIELD("save", KIND_FLAG, OPTIONAL, "Keep it for later sessions in this workdir."),
+    FIELD("reason", KIND_TEXT, OPTIONAL, "Why, in a sentence, for the user."),
+    {0},
+};
+
+static const struct field access_output[] = {
+    FIELD("granted", KIND_FLAG, REQUIRED, NULL),
+    FIELD("message", KIND_TEXT, REQUIRED, NULL),
+    FIELD("command", KIND_TEXT, OPTIONAL, "For the user to type, if they could not be asked."),
+    {0},
+};
+
 static const struct tool {
     const char *name, *description;
     const struct field *input, *output;
@@ -248,6 +269,11 @@ static const struct tool {
         "stop_job", "Stops every process of a job, and waits for that. This is the way to free a "
         "port, since `lsof` and `fuser` cannot see into another job.",
         stop_input, stop_output, false},
+    [CATALOG_REQUEST_ACCESS] = {
+        "request_access", "Asks the user to widen the sandbox. Use it where a note names "
+        "`agent-sandbox grant`, which only the user can run, with that flag's value. Ask for the "
+        "least that will do, and then run the command again.",
+        access_input, access_output, false},
     [CATALOG_SHOW_CHANGES] = {
         "show_changes", "Shows what a command changed in the workdir.",
         show_input, history_output, true},

@@ -12,6 +12,7 @@
 #include "base/io.h"
 #include "base/limit.h"
 #include "cli/agent.h"
+#include "control.h"
 #include "jobs/overflow.h"
 #include "tools.h"
 
@@ -70,6 +71,8 @@ static void hear(struct jobs_entry *job, enum jobs_news news)
 {
     struct server *server = CONTAINER_OF(job->table, struct server, tools.jobs);
 
+    if (news == JOBS_LINE_ENDED || news == JOBS_ENDED)
+        access_remember(&server->tools.access, job);
     if (news == JOBS_ENDED && server->input_ended && job->table->running_count == 0)
         event_base_loopbreak(job->table->base);
 }
@@ -268,6 +271,7 @@ static void run_loop(struct server *server)
     if (event_base_dispatch(server->tools.jobs.base) < 0)
         server->status = cli_fail("the event loop failed");
     rpc_abandon(&server->rpc);
+    access_close(&server->tools.access);
     stop(server);
     jobs_free_all(&server->tools.jobs);
     flush_at_exit(server);
@@ -291,10 +295,17 @@ static int serve(struct server *server, const struct execd_policy *policy)
     jobs_init(jobs);
     jobs->overflow = overflow_create(execd_policy_tmp(policy), execd_policy_tmp_inside(policy));
     jobs->base = open_base();
+    struct control *control =
+        jobs->base && !server->tools.remote ? control_open(jobs, workdir) : NULL;
+    server->tools.access = (struct access){
+        &server->rpc, jobs,
+        .socket_path = server->tools.remote ? cli_daemon_socket() : control_path(control)};
+    execd_sandbox_set_asker(jobs->sandbox, access_approve, &server->tools.access);
     if (jobs->overflow && jobs->base && open_events(server, jobs->base))
         run_loop(server);
     else
         server->status = cli_fail("cannot start the server: %s", strerror(errno));
+    control_close(control);
     close_events(server);
     if (jobs->base)
         event_base_free(jobs->base);
@@ -313,7 +324,11 @@ static int open_and_serve(struct server *server, struct cli_sandbox *options)
     if (!server->tools.remote && !agent_set_unattended(options))
         return cli_fail("out of memory");
     options->options = cli_sandbox_with_history(options);
-    int status = cli_sandbox_open(options, false, &jobs->sandbox);
+    int status = 0;
+    if (server->tools.remote)
+        status = cli_sandbox_open(options, false, &jobs->sandbox);
+    else if (grants_open_sandbox(&options->options, &jobs->sandbox, &error) < 0)
+        status = cli_fail("%s", error.message);
     if (status)
         return status;
     int rc = server->tools.remote ? agent_daemon_policy(jobs->sandbox, &policy, &error)

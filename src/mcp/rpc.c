@@ -6,6 +6,7 @@
 
 #include "base/json_parse.h"
 #include "cli/payload.h"
+#include "elicit.h"
 
 #define META_PREFIX "io.modelcontextprotocol/"
 
@@ -53,7 +54,7 @@ static bool is_after(const char *revision, const char *other)
 
 /* ---- Sending ---- */
 
-static void send_message(struct rpc_server *server, struct json_object *message)
+void rpc_send(struct rpc_server *server, struct json_object *message)
 {
     size_t length = 0;
     const char *line = message ? json_line(message, &length) : NULL;
@@ -67,7 +68,7 @@ static void release_batch(struct rpc_server *server, struct rpc_batch *batch)
     if (!batch || --batch->holders)
         return;
     if (json_object_array_length(batch->responses))
-        send_message(server, batch->responses);
+        rpc_send(server, batch->responses);
     else
         json_object_put(batch->responses);
     free(batch);
@@ -78,6 +79,7 @@ static void free_call(struct rpc_call *call)
     LIST_REMOVE(call, link);
     release_batch(call->server, call->batch);
     json_object_put(call->request);
+    json_object_put(call->owed);
     free(call);
 }
 
@@ -86,7 +88,7 @@ static struct json_object *new_message(void)
     return payload_pair("jsonrpc", json_text("2.0"));
 }
 
-static void respond(struct rpc_call *call, const char *key, struct json_object *value)
+static void send_response(struct rpc_call *call, const char *key, struct json_object *value)
 {
     struct json_object *response = new_message();
     bool ok = response;
@@ -96,10 +98,48 @@ static void respond(struct rpc_call *call, const char *key, struct json_object *
     ok &= json_put(response, key, value);
     response = payload_if(ok, response);
     if (!call->batch)
-        send_message(call->server, response);
+        rpc_send(call->server, response);
     else if (!json_push(call->batch->responses, response))
-        send_message(call->server, NULL);
+        rpc_send(call->server, NULL);
+}
+
+static void respond(struct rpc_call *call, const char *key, struct json_object *value)
+{
+    if (*call->parked) {
+        call->owed_key = key;
+        call->owed = value;
+        call->cancelled = NULL;
+        return;
+    }
+    send_response(call, key, value);
     free_call(call);
+}
+
+void rpc_park(struct rpc_call *call, struct json_object *result, const char *token)
+{
+    send_response(call, "result", result);
+    release_batch(call->server, call->batch);
+    call->batch = NULL;
+    call->id = call->progress_token = NULL;
+    memcpy(call->parked, token, sizeof(call->parked));
+}
+
+void rpc_unpark(struct rpc_call *call, struct rpc_call *retry)
+{
+    struct json_object *first = call->request, *owed = call->owed;
+
+    call->request = retry->request;
+    call->arguments = retry->arguments;
+    call->id = retry->id;
+    call->progress_token = retry->progress_token;
+    call->batch = retry->batch;
+    call->owed = NULL;
+    *call->parked = '\0';
+    retry->request = first;
+    retry->batch = NULL;
+    free_call(retry);
+    if (call->owed_key)
+        respond(call, call->owed_key, owed);
 }
 
 static struct json_object *new_error(int code, struct json_object *message)
@@ -178,13 +218,13 @@ void rpc_fail(struct rpc_call *call, const char *format, ...)
     succeed(call, true, tool_result(payload_take_text(&text), true));
 }
 
-static void notify(struct rpc_server *server, const char *method, struct json_object *params)
+void rpc_notify(struct rpc_server *server, const char *method, struct json_object *params)
 {
     struct json_object *notification = new_message();
     bool ok = json_put(notification, "method", json_text(method));
 
     ok &= json_put(notification, "params", params);
-    send_message(server, payload_if(ok, notification));
+    rpc_send(server, payload_if(ok, notification));
 }
 
 void rpc_progress(struct rpc_call *call, struct json_object *message)
@@ -194,7 +234,7 @@ void rpc_progress(struct rpc_call *call, struct json_object *message)
     bool ok = json_put(params, "progress", json_object_new_int64(++call->progress));
 
     ok &= json_put(params, "message", message);
-    notify(call->server, "notifications/progress", payload_if(ok, params));
+    rpc_notify(call->server, "notifications/progress", payload_if(ok, params));
 }
 
 /* ---- Methods ---- */
@@ -216,6 +256,8 @@ static void initialize(struct rpc_call *call, struct json_object *params)
     if (is_after(revision, last_with_handshake))
         revision = last_with_handshake;
     call->server->revision = revision;
+    call->server->can_ask = is_after(revision, last_with_batches) &&
+                            elicit_is_offered(json_object_object_get(params, "capabilities"));
     call->stateless = false;
     struct json_object *result = capabilities();
     succeed(call,
@@ -246,10 +288,10 @@ static void subscribe(struct rpc_call *call, struct json_object *params)
     struct json_object *ended = payload_pair("requestId", json_object_get(call->id));
 
     (void)params;
-    notify(server, "notifications/subscriptions/acknowledged",
-           payload_if(json_put(agreed, "notifications", json_object_new_object()), agreed));
+    rpc_notify(server, "notifications/subscriptions/acknowledged",
+               payload_if(json_put(agreed, "notifications", json_object_new_object()), agreed));
     succeed(call, true, about_subscription(call));
-    notify(server, "notifications/cancelled", ended);
+    rpc_notify(server, "notifications/cancelled", ended);
 }
 
 static void ping(struct rpc_call *call, struct json_object *params)
@@ -281,8 +323,10 @@ static void call_tool(struct rpc_call *call, struct json_object *params)
         reject(call, INVALID_PARAMS, "arguments must be an object");
     else if (!catalog_check(call->tool, call->arguments, &complaint))
         rpc_fail(call, "%s", buffer_string(&complaint));
-    else
+    else if (!call->stateless || !json_object_object_get(params, "requestState"))
         call->server->invoke(call);
+    else if (!elicit_resume(call, params))
+        reject(call, INVALID_PARAMS, "that requestState is not of this call, or has been used");
     buffer_free(&complaint);
 }
 
@@ -313,25 +357,25 @@ static struct rpc_call *find_call(struct rpc_server *server, struct json_object 
     struct rpc_call *call;
 
     LIST_FOREACH (call, &server->calls, link) {
-        if (call->cancelled && json_object_equal(call->id, id))
+        if (call->cancelled && call->id && json_object_equal(call->id, id))
             break;
     }
     return call;
 }
 
-static void cancel(struct rpc_call *call)
+void rpc_cancel(struct rpc_call *call)
 {
-    if (call) {
+    if (call && call->cancelled)
         call->cancelled(call->owner);
+    if (call)
         free_call(call);
-    }
 }
 
 void rpc_abandon(struct rpc_server *server)
 {
     for (struct rpc_call *call = LIST_FIRST(&server->calls), *next; call; call = next) {
         next = LIST_NEXT(call, link);
-        cancel(call);
+        rpc_cancel(call);
     }
 }
 
@@ -350,16 +394,17 @@ static bool read_meta(struct rpc_call *call, struct json_object *meta)
 {
     const char *asked = payload_string(meta, META_PREFIX "protocolVersion");
     const char *revision = find_revision(asked);
-    bool has_capabilities =
+    struct json_object *declared =
         payload_member(meta, META_PREFIX "clientCapabilities", json_type_object);
 
     call->progress_token = identifier(meta, "progressToken");
     call->stateless = revision && is_after(revision, last_with_handshake);
+    call->can_ask = elicit_is_offered(declared);
     if (asked && !revision) {
         reject_revision(call, asked);
         return false;
     }
-    if (call->stateless ? !has_capabilities : has_capabilities && !asked) {
+    if (call->stateless ? !declared : declared && !asked) {
         reject(call, INVALID_PARAMS, "_meta needs " META_PREFIX "%s",
                asked ? "clientCapabilities" : "protocolVersion");
         return false;
@@ -388,7 +433,7 @@ static struct rpc_call *new_call(struct rpc_server *server, struct json_object *
     struct rpc_call *call = malloc(sizeof(*call));
 
     if (!call) {
-        send_message(server, NULL);
+        rpc_send(server, NULL);
         return NULL;
     }
     *call = (struct rpc_call){.server = server,
@@ -421,11 +466,13 @@ static void receive_one(struct rpc_server *server, struct json_object *message,
 
     if (method && !has(message, "id")) {
         if (strcmp(method, "notifications/cancelled") == 0)
-            cancel(find_call(server, identifier(params, "requestId")));
+            rpc_cancel(find_call(server, identifier(params, "requestId")));
         return;
     }
-    if (!method && (has(message, "result") || has(message, "error")))
-        return; /* we ask nothing, and a response is never answered */
+    if (!method && (has(message, "result") || has(message, "error"))) {
+        elicit_take_response(server, message);
+        return;
+    }
     struct rpc_call *call = new_call(server, message, batch);
     if (!call)
         return;
@@ -448,7 +495,7 @@ static void receive_batch(struct rpc_server *server, struct json_object *message
 
     if (!batch || !(batch->responses = json_object_new_array())) {
         free(batch);
-        send_message(server, NULL);
+        rpc_send(server, NULL);
         return;
     }
     batch->holders = 1;

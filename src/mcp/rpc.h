@@ -10,6 +10,10 @@
 
 #define RPC_MAX_MESSAGE_BYTES ((size_t)8 << 20)
 
+enum {
+    RPC_TOKEN_BYTES = 33
+};
+
 struct rpc_batch;
 struct rpc_call;
 
@@ -24,7 +28,9 @@ struct rpc_server {
     void *context;
 
     const char *revision; /* what `initialize` settled on, or NULL */
+    bool can_ask;         /* its client takes an elicitation */
     LIST_HEAD(, rpc_call) calls;
+    LIST_HEAD(, elicit_question) questions;
 };
 
 struct rpc_call {
@@ -39,7 +45,10 @@ struct rpc_call {
     LIST_ENTRY(rpc_call) link;
     struct json_object *request, *id;
     struct rpc_batch *batch;
-    bool stateless;
+    bool stateless, can_ask;
+    char parked[RPC_TOKEN_BYTES]; /* what the client must bring to go on with it, or "" */
+    const char *owed_key;         /* "result" or "error", if it has been answered while parked */
+    struct json_object *owed;
     int64_t progress;
 };
 
@@ -58,5 +67,15 @@ void rpc_fail(struct rpc_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Takes over `message`. */
 void rpc_progress(struct rpc_call *call, struct json_object *message);
+
+/* ---- For elicit.c. These take over the JSON that they are given. ---- */
+
+void rpc_send(struct rpc_server *server, struct json_object *message);
+void rpc_notify(struct rpc_server *server, const char *method, struct json_object *params);
+void rpc_cancel(struct rpc_call *call);
+
+/* Answers the request, and keeps the call until `retry`, which this frees, takes its place. */
+void rpc_park(struct rpc_call *call, struct json_object *result, const char *token);
+void rpc_unpark(struct rpc_call *call, struct rpc_call *retry);
 
 #endif

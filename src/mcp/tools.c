@@ -139,6 +139,15 @@ static void settle_by(struct rpc_call *call, struct jobs_entry *job, uint64_t de
         event_active(timer, EV_TIMEOUT, 0);
 }
 
+struct rpc_call *tools_waiting_call(const struct jobs_entry *job)
+{
+    struct jobs_watcher *watcher = TAILQ_FIRST(&job->watchers);
+
+    while (watcher && watcher->hear != on_news)
+        watcher = TAILQ_NEXT(watcher, link);
+    return watcher ? CONTAINER_OF(watcher, struct wait, watcher)->call : NULL;
+}
+
 /* ---- Tools ---- */
 
 static bool settle_run(struct rpc_call *call, struct jobs_entry *job, bool late)
@@ -343,6 +352,8 @@ void tools_invoke(struct rpc_call *call)
         tools_show_changes(tools, call);
     else if (call->tool == CATALOG_UNDO_CHANGES || call->tool == CATALOG_APPLY_PREVIEW)
         tools_restore(tools, call);
+    else if (call->tool == CATALOG_REQUEST_ACCESS)
+        access_request(&tools->access, call);
     else if (call->tool == CATALOG_LIST_JOBS)
         list_jobs(tools, call);
     else if (call->tool == CATALOG_STOP_JOB && !id == !argument(call, "port"))

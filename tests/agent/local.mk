@@ -10,3 +10,6 @@ tests_agent_mcp_tools_test_SOURCES = tests/agent/mcp_tools_test.c $(agent_client
 check_PROGRAMS += tests/agent/launch_test
 TESTS += tests/agent/launch_test
 tests_agent_launch_test_SOURCES = tests/agent/launch_test.c $(agent_client)
+check_PROGRAMS += tests/agent/mcp_access_test
+TESTS += tests/agent/mcp_access_test
+tests_agent_mcp_access_test_SOURCES = tests/agent/mcp_access_test.c $(agent_client)

@@ -12,3 +12,7 @@ tests_daemon_wire_test_LDADD = tests/daemon/libfixture.la $(LDADD)
 check_PROGRAMS += $(daemon_tests)
 TESTS += $(daemon_tests) tests/daemon/documented_client.sh
 EXTRA_DIST += tests/daemon/documented_client.sh
+
+check_PROGRAMS += tests/daemon/grants_test
+TESTS += tests/daemon/grants_test
+tests_daemon_grants_test_SOURCES = tests/daemon/grants_test.c $(scenario_sources)

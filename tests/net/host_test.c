@@ -137,7 +137,7 @@ static void cures_name_the_flag_or_the_key(void **state)
         struct net_host host = parsed(cases[i][0]);
         struct buffer cure = {0};
 
-        net_host_cure(&host, cases[i][1], &cure);
+        net_host_cure(&host, cases[i][1], NULL, &cure);
         assert_string_equal(buffer_string(&cure), cases[i][2]);
         buffer_free(&cure);
     }

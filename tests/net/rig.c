@@ -90,8 +90,10 @@ int rig_setup(void **state)
     static const uint16_t no_ports[] = {0};
 
     assert_int_equal(scratch_setup(state), 0);
-    rig = (struct rig){
-        .policy = {.upstream_proxy = no_names, .grants = rig.grants, .grants_count = RIG_VIEWS}};
+    rig = (struct rig){.policy = {.upstream_proxy = no_names,
+                                  .optional_ports = no_ports,
+                                  .grants = rig.grants,
+                                  .grants_count = RIG_VIEWS}};
     for (size_t i = 0; i < RIG_VIEWS; i++) {
         rig.grants[i] = (struct policy_grants){.command = i ? "git" : NULL,
                                                .network = {.proxied = true,

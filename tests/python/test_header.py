@@ -12,6 +12,7 @@ from execd import _native, _options
 INCLUDE = Path(__file__).parents[2] / "include"
 PRELUDE = """
 #include <execd.h>
+#include <execd/grant.h>
 #include <type_traits>
 
 // A type as the ABI sees it, in the letters of Python's struct module.

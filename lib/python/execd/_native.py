@@ -17,6 +17,7 @@ STREAM_FD, STREAM_CALLBACK, STREAM_STDOUT = 1, 2, 4
 NO_GRACE = -1
 UNLIMITED = 2**64 - 1
 UMASK_GIVEN = 0o1000
+GRANT_SAVE = 1
 HISTORY_FORCE = 1
 
 # The members of each enum, in order.
@@ -127,6 +128,15 @@ class HistoryRequest(Structure):
                 ("flags", c_uint32)]
 
 
+class Grant(Structure):
+    _fields_ = [("kind", c_int), ("value", c_char_p), ("target", c_char_p), ("problem", c_char_p),
+                ("saved", c_bool)]
+
+
+class Grants(Structure):
+    _fields_ = [("items", POINTER(POINTER(Grant)))]
+
+
 _handle, _error = POINTER(c_void_p), POINTER(Error)
 
 # Each function's result, and then its parameters.
@@ -148,6 +158,11 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "execd_history_show": (c_int, c_void_p, c_uint64, c_bool, _handle, _error),
     "execd_history_restore": (c_int, c_void_p, POINTER(HistoryRequest), _handle, _error),
     "execd_history_free": (None, c_void_p),
+    "execd_sandbox_grant": (c_int, c_void_p, POINTER(SandboxOptions), c_uint32, _error),
+    "execd_sandbox_revoke": (c_int, c_void_p, POINTER(SandboxOptions), _error),
+    "execd_sandbox_list_grants": (c_int, c_void_p, _handle, _error),
+    "execd_grants_free": (None, c_void_p),
+    "execd_grant_kind_name": (c_char_p, c_int),
     "execd_session_list": (c_int, c_void_p, _handle, _error),
     "execd_session_list_free": (None, c_void_p),
     "execd_session_end": (c_int, c_void_p, c_char_p, _error),

@@ -15,18 +15,23 @@ Command = Path | Sequence[Path]
 File = int | IO[Any]
 
 
-class SandboxOptions(TypedDict, total=False):
-    """The members of execd_sandbox_options. None is the default of each."""
+class GrantOptions(TypedDict, total=False):
+    """What an open sandbox can be granted."""
 
-    profile: Path | None
-    workdir: Path | None
     allow: Iterable[Path] | None
     read: Iterable[Path] | None
-    closed: Iterable[Path] | None
     env: Iterable[str] | Mapping[str, str] | None
     allow_domains: Iterable[str] | None
     open_ports: Iterable[int] | None
     connect_ports: Iterable[int] | None
+
+
+class SandboxOptions(GrantOptions, total=False):
+    """The members of execd_sandbox_options. None is the default of each."""
+
+    profile: Path | None
+    workdir: Path | None
+    closed: Iterable[Path] | None
     allow_signing: bool
     allow_ssh: Iterable[str] | None
     audit: Path | None

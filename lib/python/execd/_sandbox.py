@@ -4,12 +4,12 @@ import errno
 import os
 from collections.abc import Mapping
 from ctypes import c_void_p
-from typing import Any, Self, Unpack, overload
+from typing import Any, NamedTuple, Self, Unpack, overload
 
 from . import _native, _options
 from ._job import Handle, Job, Stream
 from ._native import lib
-from ._options import Command, Options, Path, SandboxOptions, TextOptions
+from ._options import Command, GrantOptions, Options, Path, SandboxOptions, TextOptions
 from ._result import Result
 
 
@@ -98,11 +98,11 @@ class Runner:
         lib.execd_session_list_free(first)
         return names
 
-    def _call(self, function: Any, argument: object) -> None:
+    def _call(self, function: Any, *arguments: object) -> None:
         error = _native.Error()
         with self._handle.lock:
             self._handle.check_open()
-            if function(self._handle.pointer, argument, error) < 0:
+            if function(self._handle.pointer, *arguments, error) < 0:
                 raise error.exception()
 
     def close(self) -> None:
@@ -132,13 +132,24 @@ class Session(Runner):
                 raise
 
 
+class Grant(NamedTuple):
+    kind: str  # the flag, such as "allow-domain"
+    value: str
+    saved: bool
+    problem: str | None  # why it is not in force
+
+
+def _struct_of(options: Mapping[str, object]) -> _native.SandboxOptions:
+    struct = _native.SandboxOptions()
+    _options.fill(struct, _options.SANDBOX, options)
+    return struct
+
+
 class Sandbox(Runner):
     """Open one, and run many jobs in it. What cannot be enforced raises OSError."""
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
-        struct = _native.SandboxOptions()
-        _options.fill(struct, _options.SANDBOX, options)
-        self._open(lib.execd_sandbox_open, struct)
+        self._open(lib.execd_sandbox_open, _struct_of(options))
 
     @classmethod
     def connect(cls, socket: Path) -> Self:
@@ -152,6 +163,31 @@ class Sandbox(Runner):
         error = _native.Error()
         if function(argument, self._handle.pointer, error) < 0:
             raise error.exception()
+
+    def grant(self, *, save: bool = False, **more: Unpack[GrantOptions]) -> None:
+        """Widens the sandbox for later jobs, and its network for running ones too.
+
+        `save` remembers that for the workdir. A protected path raises PermissionError.
+        """
+        self._call(lib.execd_sandbox_grant, _struct_of(more), _native.GRANT_SAVE if save else 0)
+
+    def revoke(self, **less: Unpack[GrantOptions]) -> None:
+        """Takes back what `grant` gave, saved or not."""
+        self._call(lib.execd_sandbox_revoke, _struct_of(less))
+
+    def grants(self) -> list[Grant]:
+        """Lists what `grant` gave."""
+        address = c_void_p()
+        found: list[Grant] = []
+        self._call(lib.execd_sandbox_list_grants, address)
+        items = _native.Grants.from_address(address.value or 0).items
+        while items[len(found)]:
+            item = items[len(found)].contents
+            found.append(Grant(lib.execd_grant_kind_name(item.kind).decode(),
+                               os.fsdecode(item.value), item.saved,
+                               item.problem and os.fsdecode(item.problem)))
+        lib.execd_grants_free(address)
+        return found
 
     def close(self) -> None:
         """Cancels every job, of any thread, and returns when no process is left."""
