@@ -51,8 +51,11 @@ static void signals_ready(struct supervisor *supervisor, struct watch *watch, ui
     struct signalfd_siginfo info;
 
     (void)events;
-    if (read(watch->fd, &info, sizeof(info)) > 0)
-        keepers_tend(supervisor);
+    if (read(watch->fd, &info, sizeof(info)) <= 0)
+        return;
+    if (info.ssi_signo == SIGCONT)
+        workdir_tick(supervisor->setup.workdir);
+    keepers_tend(supervisor);
 }
 
 int loop_open(struct supervisor *supervisor, int host_fd)
