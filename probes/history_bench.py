@@ -42,7 +42,8 @@ def make_tree(top: Path) -> None:
         folder = top / str(number // 2000) / str(number // 20 % 100)
         folder.mkdir(parents=True, exist_ok=True)
         start = source.randrange(len(text) - 4096)
-        (folder / f"{number}.c").write_text(f"{number} {text[start:start + source.randrange(4096)]}")
+        body = text[start:start + source.randrange(4096)]
+        (folder / f"{number}.c").write_text(f"{number} {body}")
 
 
 def forget() -> None:

@@ -450,8 +450,7 @@ int undo_store_add_file(struct undo_store *store, int fd, const struct stat *sta
     /* The name must be that of the copy, though the file is being written. */
     if (rc == 0 && (fresh || fstat(fd, &now) < 0 || stamp_of(&now, true) != stamp_of(status, true)))
         rc = hash_file(store, copy, size, hash);
-    if ((rc = commit_draft(store, &copy, large_name(hash).text, rc)) == 0 &&
-        !undo_store_find(store, hash))
+    if ((rc = commit_draft(store, &copy, large_name(hash).text, rc)) == 0 && !*slot_of(store, hash))
         append(store, hash, 0, size);
     return rc;
 }
