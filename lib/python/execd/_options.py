@@ -157,7 +157,8 @@ SANDBOX: _Converters = {
     "profile": string, "workdir": string, "allow": strings, "read": strings, "closed": strings,
     "env": _environment, "allow_domains": strings, "open_ports": _list_of(c_uint16, _short),
     "connect_ports": _list_of(c_uint16, _short), "audit": string, "helper_dir": string,
-    "isolation": _choice, "unconfined": _flag, "history": _flag, "allow_signing": _flag, "allow_ssh": strings,
+    "isolation": _choice, "unconfined": _flag, "history": _flag, "allow_signing": _flag,
+    "allow_ssh": strings,
 }
 JOB: _Converters = {
     "cwd": string, "env": _environment, "umask": _umask, "timeout": _milliseconds,
