@@ -21,15 +21,16 @@ enum {
 };
 
 static const char help[] =
-    "Usage: agent-sandbox changes [ID] [--diff]     what a job changed; by default the last\n"
-    "       agent-sandbox changes --list            the jobs in the history\n"
+    "Usage: agent-sandbox changes [ID]              what a job changed; by default the last\n"
     "       agent-sandbox undo [ID] [PATH...]       put back what that job changed\n"
-    "       agent-sandbox undo --since ID           that job and all later ones\n"
     "       agent-sandbox redo [ID] [PATH...]       reverse the last undo\n"
     "       agent-sandbox apply [ID] [PATH...]      make the last `exec --preview` real\n"
     "A file that has changed since is left alone and named, and the status is then 1. What is\n"
     "replaced is saved first. Write ./7 for a file whose name is a number.\n\n"
-    "  --force                replace such a file too\n"
+    "  --diff                 changes: show the contents too\n"
+    "  --list                 changes: list the jobs in the history\n"
+    "  --since ID             undo: that job and all later ones\n"
+    "  --force                replace a file that has changed since\n"
     "  --json                 print JSON\n";
 
 struct arguments {
