@@ -182,6 +182,16 @@ def test_a_stream_that_is_cut_short_raises(either):
             consume(either.stream(":", cwd="missing"))
 
 
+def test_further_descriptors(either):
+    with open("file", "w") as file:
+        line = f"echo a >&{file.fileno()}"
+        assert either.run(line).returncode == 1
+        either.run(line, pass_fds=[file.fileno()], check=True)
+    assert Path("file").read_text() == "a\n"
+    with pytest.raises(ValueError, match="pass_fds"):
+        either.run(":", pass_fds=[0, 5])
+
+
 def test_a_session_is_not_a_file_to_the_limit(either):
     with either.session() as shell:
         shell.run("x=$(seq 300000)", max_file_size_bytes=100, check=True)

@@ -70,7 +70,7 @@ class JobOptions(Structure):
         ("umask", c_uint32), ("ephemeral", c_bool), ("preview", c_bool), ("reserved", c_uint16),
         ("note", c_char_p), ("max_memory_bytes", c_uint64), ("max_cpu_ms", c_uint64),
         ("max_file_size_bytes", c_uint64), ("max_processes", c_int), ("on_max_output", c_int),
-        ("session", c_char_p), ("save_changes", c_char_p)]
+        ("session", c_char_p), ("save_changes", c_char_p), ("pass_fds", POINTER(c_int))]
 
 
 class Output(Structure):

@@ -48,6 +48,7 @@ class Options(TypedDict, total=False):
     stdin: File | None
     stdout: File | None
     stderr: File | None
+    pass_fds: Iterable[int] | None
     capture_output: bool
     shell: bool
     check: bool
@@ -167,6 +168,7 @@ JOB: _Converters = {
     "max_output_bytes": _size, "on_max_output": _choice, "ephemeral": _flag, "preview": _flag,
     "save_changes": string, "session": string, "notes": _choice, "wiring": _choice,
     "leftovers": _choice, "name": string, "tty": _flag, "rows": _short, "columns": _short,
+    "pass_fds": _list_of(c_int, _within(3, 2**31 - 1)),
 }
 
 
