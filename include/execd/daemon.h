@@ -74,6 +74,7 @@ struct execd_snapshot {
 
     const uint16_t *ports; /* the TCP ports that it listens on, in order and then 0; or NULL */
     const uint16_t *closed_ports; /* those that a grant would open to the host; likewise */
+    const char *session;          /* or NULL */
 };
 
 /* One job, and every job that the daemon knows, oldest first. The list may be empty (NULL). */

@@ -68,7 +68,7 @@ struct jobs_entry {
     TAILQ_ENTRY(jobs_entry) in_all, in_finished;
     TAILQ_HEAD(, jobs_watcher) watchers;
     struct execd_snapshot snapshot;
-    char id[JOBS_ID_BYTES], command[JOBS_COMMAND_BYTES];
+    char id[JOBS_ID_BYTES], command[JOBS_COMMAND_BYTES], session[EXECD_MAX_SESSION_NAME_BYTES + 1];
     enum jobs_keeping keeping; /* the owner's to set */
     bool running;
 
@@ -106,6 +106,10 @@ void jobs_discard(struct jobs_entry *job);
 struct jobs_entry *jobs_add_lost(struct jobs_table *table, const struct execd_snapshot *snapshot);
 
 struct jobs_entry *jobs_find(const struct jobs_table *table, const char *id);
+
+/* The job whose line is running in the session in which `job` waits, or NULL. It is for a table
+ * with `overflow`, whose entries keep their results. */
+const struct jobs_entry *jobs_find_awaited(const struct jobs_entry *job);
 
 /* For a job that no longer runs: frees it, or keeps it and makes room by dropping the oldest. */
 void jobs_retire(struct jobs_entry *job);

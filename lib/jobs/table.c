@@ -32,6 +32,17 @@ struct jobs_entry *jobs_find(const struct jobs_table *table, const char *id)
     return job;
 }
 
+const struct jobs_entry *jobs_find_awaited(const struct jobs_entry *job)
+{
+    const struct jobs_entry *older = TAILQ_FIRST(&job->table->all);
+
+    for (; *job->session && job->running && older != job; older = TAILQ_NEXT(older, in_all)) {
+        if (older->running && !older->line && strcmp(older->session, job->session) == 0)
+            return older;
+    }
+    return NULL;
+}
+
 /* Joins `first`, which may be NULL, and the words, and cuts the whole between characters. */
 static void set_command(struct jobs_entry *job, const char *first, const char *const *words)
 {
@@ -68,6 +79,8 @@ static struct jobs_entry *insert(struct jobs_table *table, const struct execd_sn
     snprintf(job->id, sizeof(job->id), "%s", snapshot->id);
     job->snapshot.id = job->id;
     job->snapshot.command = job->command;
+    snprintf(job->session, sizeof(job->session), "%s", snapshot->session ? snapshot->session : "");
+    job->snapshot.session = snapshot->session ? job->session : NULL;
     job->input_fd = -1;
     TAILQ_INIT(&job->watchers);
     if (before)
@@ -85,6 +98,7 @@ struct jobs_entry *jobs_add(struct jobs_table *table, const struct job_spec *spe
                                       .on_disconnect = options->on_disconnect,
                                       .background = options->background,
                                       .tty = options->tty,
+                                      .session = options->session,
                                       .started.started_us = clock_read_us(CLOCK_REALTIME)};
 
     do

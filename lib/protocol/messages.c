@@ -65,6 +65,7 @@ const struct field snapshot_fields[] = {
     {"log_bytes", FIELD_U64, SNAPSHOT(log_bytes), NULL},
     {"ports", FIELD_PORTS, SNAPSHOT(ports), NULL},
     {"closed_ports", FIELD_PORTS, SNAPSHOT(closed_ports), NULL},
+    {"session", FIELD_TEXT, SNAPSHOT(session), NULL},
     {0},
 };
 

@@ -106,6 +106,8 @@ static void print_details(const struct execd_snapshot *job)
                job->failure ? job->failure : execd_outcome_name(job->outcome));
     printf("mode: %s\non-disconnect: %s\n", mode_name(job),
            job_disconnect_names[job->on_disconnect]);
+    if (job->session)
+        printf("session: %s\n", job->session);
     if (job->started.pid)
         printf("pid: %d\n", job->started.pid);
     if (job->ports) {

@@ -161,7 +161,16 @@ static void put_changes(struct answer *answer, const struct execd_result *result
 static void put_remarks(struct answer *answer, struct jobs_entry *job)
 {
     struct json_object *notes = json_object_new_array(), *denials = json_object_new_array();
+    const struct jobs_entry *awaited = jobs_find_awaited(job);
+    char note[256];
 
+    if (awaited) {
+        snprintf(note, sizeof(note),
+                 "this command waits for job %s, which is still running in its session; stop that, "
+                 "or start it with `&`",
+                 awaited->id);
+        add_note(answer, notes, note);
+    }
     if (job->line)
         add_remarks(answer, job->line, notes, denials);
     if (job->leftovers)

@@ -275,6 +275,25 @@ static void a_slow_call_becomes_a_job(void **state)
     assert_string_equal(text_at(job, "/outcome"), "exited");
 }
 
+static void a_call_names_the_job_that_holds_its_session(void **state)
+{
+    (void)state;
+    CLIENT_START("--detach-after=1s");
+    const char *id = text_at(
+        client_use("run_command",
+                   format("`command`:`x=1; %s`,`session`:`s`,`background`:true", unique_sleep())),
+        "/job_id");
+    struct json_object *result =
+        client_use("run_command", "`command`:`echo ${x-none}`,`session`:`s`");
+    assert_contains(text_at(result, "/notes/0"), format("waits for job %s", id));
+    client_use("stop_job", format("`job_id`:`%s`", id));
+    const char *waited = format("`job_id`:`%s`,`until_exit`:true", text_at(result, "/job_id"));
+    do
+        result = client_use("read_job", waited);
+    while (json_object_get_boolean(at(result, "/running")));
+    assert_string_equal(text_at(result, "/output"), "none\n");
+}
+
 static void background_jobs_take_input(void **state)
 {
     (void)state;
@@ -353,6 +372,7 @@ int main(void)
         CLIENT_TEST(what_is_held_is_in_the_result),
         CLIENT_TEST(a_job_hears_of_a_refused_host_while_it_runs),
         CLIENT_TEST(a_slow_call_becomes_a_job),
+        CLIENT_TEST(a_call_names_the_job_that_holds_its_session),
         CLIENT_TEST(background_jobs_take_input),
         CLIENT_TEST(every_job_ends_with_the_server),
         CLIENT_TEST(the_ids_of_an_earlier_server_name_no_job),

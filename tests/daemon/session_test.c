@@ -279,7 +279,7 @@ static void the_program_has_sessions(void **state)
     assert_run(SANDBOX("sessions", "--json"), 0, "[]\n");
 
     BACKGROUND("--session=s", format("%s; x=1", HOLD));
-    BACKGROUND("--session=s", "x+=2");
+    assert_contains(SANDBOX("status", BACKGROUND("--session=s", "x+=2")).out, "\nsession: s\n");
     write_file("go", "");
     assert_run(SANDBOX("exec", "--session=s", "echo $x"), 0, "12\n");
     assert_fault(run_host("env -u AGENT_SANDBOX_EXECD_SOCKET \"$AS\" exec --session s :"),
