@@ -92,7 +92,7 @@ def string(name: str, value: Path) -> bytes:
     return data
 
 
-def strings(name: str, values: Iterable[Path]) -> object:
+def strings(name: str, values: Iterable[Path]) -> Any:
     if isinstance(values, (str, bytes, os.PathLike)):
         raise TypeError(f"{name} takes a list")
     items = [string(name, value) for value in values]
