@@ -2,7 +2,7 @@
 // every result against the output schema that the server has listed.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
@@ -190,6 +190,14 @@ async function checkGrants(connection: Connection, elicits: boolean): Promise<vo
     succeeded(await agent.run("git commit -S --allow-empty -m signed"));
     execFileSync("git", ["verify-commit", "HEAD"], { stdio: "pipe" });
     failed(await agent.run("cat ~/.ssh/id_ed25519"), /protected/);
+  });
+  await step("an undo", async () => {
+    await agent.write("notes.txt", "untracked\n");
+    const { fields } = await use(connection, "run_command", { command: "rm notes.txt server.js" });
+    assert(!existsSync("notes.txt"));
+    await use(connection, "undo_changes", { history_id: fields.history_id });
+    assert.equal(readFileSync("notes.txt", "utf8"), "untracked\n");
+    assert(existsSync("server.js"));
   });
 }
 
