@@ -90,8 +90,7 @@ static int ask(struct consent *consent, int rc, struct execd_error *error)
         rc = error_set(error, EBUSY, "%d questions already wait for the user", MAX_WAITING);
     if (rc == 0 && consent->question.length > QUESTION_MAX_BYTES)
         rc = error_set(error, E2BIG, "that is too much to show the user at once; ask for less");
-    if (rc == 0 && ((rc = question_open(ends)) < 0 ||
-                    (rc = question_send(server->ask_fd, 0, text, ends[1])) < 0))
+    if (rc == 0 && (question_open(ends) < 0 || question_send(server->ask_fd, 0, text, ends[1]) < 0))
         rc = error_set(error, EPERM, "the user could not be asked");
     consent->fd = ends[0];
     io_close(&ends[1]);
@@ -186,7 +185,11 @@ static void show_held(const struct execd_held *held, struct buffer *question)
     for (const char *line = held->diff, *end; *line; line = end + (*end != '\0')) {
         end = strchrnul(line, '\n');
         buffer_append_string(question, "\n  ");
-        question_append(question, line, (size_t)(end - line));
+        for (size_t length; line < end; line += length + 1) {
+            length = strcspn(line, "\t\n");
+            question_append(question, line, length);
+            buffer_append_string(question, line[length] == '\t' ? "    " : "");
+        }
     }
 }
 

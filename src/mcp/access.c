@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "api/granted.h"
@@ -306,14 +307,14 @@ static void ask_waiting(struct access *access)
 
         if (each->asked || (call && *call->parked)) {
             each = LIST_NEXT(each, link);
-            continue;
-        }
-        each->asked = elicit_can_ask(access->rpc, call);
-        if (each->asked)
+        } else if (!elicit_can_ask(access->rpc, call)) {
+            shutdown(each->fd, SHUT_RDWR); /* it is then withdrawn */
+            each = LIST_NEXT(each, link);
+        } else {
+            each->asked = true;
             elicit_ask(access->rpc, call, &each->question, each->text);
-        else
-            free_approval(each);
-        each = LIST_FIRST(&access->approvals); /* asking may have pushed another out */
+            each = LIST_FIRST(&access->approvals); /* asking may have pushed another out */
+        }
     }
 }
 
@@ -357,7 +358,8 @@ void access_approve(void *context, const char *job_name, const char *text, int a
                  approval);
     if (event_add(&approval->withdrawn, NULL) < 0)
         free_approval(approval);
-    ask_waiting(access);
+    else
+        ask_waiting(access);
 }
 
 void access_close(struct access *access)

@@ -77,7 +77,7 @@ static void make_room(struct rpc_server *server)
             count++;
         }
     }
-    if (count < MAX_PARKED)
+    if (count <= MAX_PARKED)
         return;
     memcpy(id, oldest->parked, sizeof(id));
     rpc_cancel(oldest);
@@ -102,10 +102,10 @@ void elicit_ask(struct rpc_server *server, struct rpc_call *call, struct elicit_
         bool ok = json_put(result, "inputRequests", payload_pair(KEY, request));
 
         ok &= json_put(result, "requestState", json_text(question->id));
-        make_room(server);
         rpc_park(call, payload_if(ok, result), question->id);
     }
     LIST_INSERT_HEAD(&server->questions, question, link);
+    make_room(server);
 }
 
 void elicit_withdraw(struct rpc_server *server, struct elicit_question *question)

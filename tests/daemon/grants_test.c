@@ -48,7 +48,8 @@ static const struct scenario scenarios[] = {
      "says \"allow it with agent-sandbox grant --read '$D/f'\" x \"cat $D/f\"\n"
      "(unset AGENT_SANDBOX_EXECD_SOCKET; as grant --read ../data)\n"
      "x --session s \"cat $D/f; echo \\$V\"; status x \"touch $D/g\"; status as why $D/f\n"
-     "as grant --allow $D; x \"touch $D/g\"; as grant --list | sed \"s|$PWD/..|.|; s|$D|D|\"\n"
+     "as grant --allow $D; x --ephemeral \"rm $D/f\"; x \"mv $D/f $D/g\"; cp $D/g $D/f\n"
+     "as grant --list | sed \"s|$PWD/..|.|; s|$D|D|\"\n"
      "as revoke --read $D --allow $D; status x --session s \"cat $D/f\"; as grant --list\n"
      "says 'not among the grants' as revoke --read $D\n"
      "grep -o '\"event\":\"\\(grant\\|revoke\\)\"' ../audit | uniq -c | tr -d ' '\n",
@@ -134,6 +135,13 @@ static const struct scenario scenarios[] = {
      "grep -c '\"allowed\":false,\"by\":\"question\"' ../audit\n",
      "1\n125\n1\nkept\n  --read D  (jobs read there)\n"
      "  --env 'B=\\x1b[2J\\n'  (jobs get this variable)\n125\n125\n2\n1\n"},
+
+    {"a_confined_mcp_server_leaves_the_question_to_the_daemon", PRELUDE
+     "need python3; asking; say y; mkfifo ../in; agent mcp <../in >../out & exec 4>../in\n"
+     "echo '{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"tools/call\", \"params\": {\"name\":'\\\n"
+     "  '\"request_access\", \"arguments\": {\"env\": \"A=1\", \"reason\": \"why\"}}}' >&4\n"
+     "until_ grep '\"granted\":true' ../out; exec 4>&-; wait $!; x 'echo $A'; tail -n1 ../asked\n",
+     "1\nThe agent says: why\n"},
 
     {"a_confined_peer_is_refused_where_nobody_can_be_asked", PRELUDE
      "S=$PWD/../d.sock; as serve --socket $S 2>/dev/null 3>&- &\n"
