@@ -11,8 +11,9 @@
  *   5                                        forks the first keeper, which forks a shell
  *   6  waits                                 answers when the view is built
  *
- * For a single job the supervisor answers at once. The job is then wired while its shell waits for
- * the view, whose failure is the job's. A supervisor that has died is replaced from step 3. */
+ * For a single job the supervisor scans the workdir instead, and answers. The job is then wired
+ * while its shell waits for the view, whose failure is the job's. A supervisor that has died is
+ * replaced from step 3. */
 #include "api/embedded.h"
 
 #include <fcntl.h>

@@ -240,12 +240,14 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
  * down. */
 void sandbox_close(const struct sandbox *sandbox, int slow_fd)
 {
-    int slow[] = {sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd,
-                  watch_fd(sandbox->watch), slow_fd};
+    bool notified = watch_is_notified(sandbox->watch);
+    int ticket = notified || slow_fd >= 0 ? lasting_take_ticket(sandbox->policy->state_dir) : -1;
+    int slow[] = {sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd, ticket,
+                  notified ? watch_fd(sandbox->watch) : -1, slow_fd};
 
     if (sandbox->lasting_fd >= 0)
         futimens(sandbox->lasting_fd, NULL); /* its last use */
-    message_close_later(slow, COUNT_OF(slow));
+    message_close_later(slow, ticket < 0 ? 2 : COUNT_OF(slow));
 }
 
 int sandbox_host_proc_fd(const struct sandbox *sandbox)

@@ -79,7 +79,7 @@ int sandbox_refresh(struct sandbox *sandbox, sandbox_owner_fn *is_users, void *c
  * copied. After a failure no job may start until a later call succeeds. */
 int sandbox_cover(struct sandbox *sandbox, struct policy_covers covers, struct execd_error *error);
 
-/* Call just before exiting, to make that quicker. `slow_fd` may be a descriptor
+/* Call just before exiting, to make that quicker. `slow_fd` may be one of inotify,
  * whose close need not be waited for, or -1. */
 void sandbox_close(const struct sandbox *sandbox, int slow_fd);
 

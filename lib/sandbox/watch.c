@@ -403,6 +403,11 @@ int watch_fd(const struct watch *watch)
     return watch ? watch->fd : -1;
 }
 
+bool watch_is_notified(const struct watch *watch)
+{
+    return watch && watch->notified;
+}
+
 static bool is_quiet(const struct watch *watch)
 {
     int waiting = 1;

@@ -40,6 +40,7 @@ void watch_await_ready(const struct watch *watch);
 /* ---- Anyone. `watch` may be NULL. ---- */
 
 int watch_fd(const struct watch *watch);
+bool watch_is_notified(const struct watch *watch); /* that is inotify's, and not a timer */
 bool watch_is_stale(const struct watch *watch);
 uint64_t watch_generation(const struct watch *watch);
 

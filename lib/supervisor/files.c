@@ -109,6 +109,12 @@ int files_amend(struct supervisor *supervisor, struct execd_error *error)
     return rc;
 }
 
+int files_look_ahead(struct supervisor *supervisor, struct execd_error *error)
+{
+    workdir_before_job(supervisor->setup.workdir, NULL); /* a failure is met again by the job */
+    return cover(supervisor, error);
+}
+
 int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error)
 {
     int rc = before_job ? workdir_before_job(supervisor->setup.workdir, error) : 0;

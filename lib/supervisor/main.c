@@ -131,7 +131,9 @@ static int start(struct supervisor *supervisor, struct execd_error *error)
         return rc;
     /* 5. The first keeper, which the host has asked for by now. */
     supervisor->channel.ready(supervisor, &supervisor->channel, EPOLLIN);
-    /* 6. The answer. */
+    /* 6. The answer. A single job's keeper and shell start while the workdir is scanned for it. */
+    if (setup->policy->single_job && (rc = files_look_ahead(supervisor, error)) < 0)
+        return rc;
     if (setup->policy->single_job)
         message_send(SPAWN_CHANNEL_FD, WIRE_OK, NULL, NULL, 0);
     if ((rc = sandbox_finish(setup->sandbox, error)) == 0 && !setup->policy->single_job)

@@ -103,6 +103,10 @@ void grants_proxy_ready(struct supervisor *supervisor, struct watch *watch, uint
 
 int files_start(struct supervisor *supervisor, struct execd_error *error);
 int files_amend(struct supervisor *supervisor, struct execd_error *error);
+
+/* Does what a job would ask for before it starts. */
+int files_look_ahead(struct supervisor *supervisor, struct execd_error *error);
+
 int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error);
 
 /* The report is in the supervisor's scratch. Returns as workdir_after_job does. */

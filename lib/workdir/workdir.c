@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "base/message.h"
 #include "sandbox/lasting.h"
 #include "workdir/checkout.h"
 #include "workdir/places.h"
@@ -152,9 +151,6 @@ int workdir_open(const struct policy *policy, int host_proc_fd, struct workdir *
     if (!policy->single_job || ticket >= 0)
         events_arm(&workdir->events);
     io_close(&ticket);
-    /* A failure is met again by the job. */
-    if (policy->single_job)
-        scan(workdir, SCAN_BEFORE_JOB, clock_after_ms(TURN_MS));
     return 0;
 }
 
@@ -282,11 +278,7 @@ int workdir_close(struct workdir *workdir)
     if (!workdir)
         return -1;
     checkout_detach(&workdir->checkout);
-    int *notify_fd = &workdir->events.notify_fd;
-    int ticket = *notify_fd < 0 ? -1 : lasting_take_ticket(workdir->checkout.policy->state_dir);
-    if (ticket >= 0)
-        message_close_later((int[]){io_take(notify_fd), ticket}, 2);
-    return -1;
+    return workdir->events.notify_fd;
 }
 
 int workdir_kept_fd(const struct workdir *workdir)
