@@ -13,7 +13,8 @@
 /* A backend embeds these two first in structs of its own. */
 struct execd_sandbox {
     const struct backend *backend;
-    pid_t owner; /* the process that made it: a forked child may only release its copy */
+    pid_t owner;       /* the process that made it: a forked child may only release its copy */
+    bool runs_at_once; /* the host does nothing between opening it and starting a job */
     execd_ask_fn *ask;
     void *ask_context;
 };

@@ -126,6 +126,7 @@ static int submit(struct embedded_job *job, struct job_spec spec, struct execd_e
     for (size_t i = 0, count = job_passed_count(&spec); i < EXECD_MAX_PASSED_FDS; i++)
         fds[SLOT_PASSED + i] = i < count ? job_passed_fd(&spec, i) : -1;
     options->name = job->name;
+    spec.follows_open = job->sandbox->base.runs_at_once && job->sandbox->job_count == 1;
     spec.deadline_us = options->timeout_ms ? clock_after_ms(options->timeout_ms) : CLOCK_NEVER;
     if ((options->out.kind == EXECD_STREAM_LOG || options->err.kind == EXECD_STREAM_LOG) &&
         (fds[SLOT_LOG] = job->log_fd = io_memfd("log", NULL, 0)) < 0)

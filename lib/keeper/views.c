@@ -73,6 +73,8 @@ int views_begin_job(struct keeper *keeper, struct execd_error *error)
     uint64_t deadline_us = lock_deadline_us(keeper);
     struct execd_error fault = {0};
     int none[3];
+
+    keeper->workdir_job.follows_open = keeper->job.spec.follows_open;
     int rc = workdir_job_begin(workdir, &keeper->workdir_job, false, deadline_us, &fault);
 
     /* Even a job whose time is up gets one try, so that its status is that of a timeout. */

@@ -70,6 +70,7 @@ const struct field job_fields[] = {
     {"a mount namespace", FIELD_RECORD | FIELD_EMBEDDED, OPTION(mount_namespace), &namespace},
     {"name", FIELD_TEXT | FIELD_INTERNAL, OPTION(name), NULL},
     {"session_turn", FIELD_U64 | FIELD_INTERNAL, SPEC(session_turn), NULL},
+    {"follows_open", FIELD_BOOL | FIELD_INTERNAL, SPEC(follows_open), NULL},
     {"deadline_us", FIELD_U64 | FIELD_INTERNAL, SPEC(deadline_us), NULL},
     {0},
 };

@@ -22,8 +22,9 @@ struct job_spec {
     int save_fd;                 /* the last directory that exists on the way to `save_changes` */
     bool cwd_is_default;         /* a session's own directory comes first */
     const char *const *base_env; /* NAME=VALUE, beneath a session's variables and `env` */
-    uint64_t deadline_us;        /* these two are set on its way to a keeper */
+    uint64_t deadline_us;        /* these three are set on its way to a keeper */
     uint64_t session_turn;
+    bool follows_open; /* the host has done nothing since it opened the sandbox */
 };
 
 extern const struct field job_fields[];

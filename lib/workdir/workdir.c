@@ -29,6 +29,7 @@ struct board {
     _Atomic uint64_t identity, shape;
     _Atomic uint64_t quiet_until_us; /* until then, with no event waiting, no scan is needed */
     _Atomic uint64_t latest_held_us;
+    _Atomic bool committed;
     char live_pid_files[PATH_MAX];
 };
 
@@ -117,6 +118,7 @@ void workdir_commit(struct workdir *workdir)
     bool rest = is_at_rest(workdir, &latest_held_us);
     workdir->board->identity = workdir->checkout.identity;
     workdir->board->latest_held_us = latest_held_us;
+    workdir->board->committed = true;
     workdir->board->shape = record_shape(&workdir->checkout.scan.record);
     snprintf(workdir->board->live_pid_files, PATH_MAX, "%s",
              texts_join(&workdir->checkout.arena,
@@ -309,7 +311,8 @@ int workdir_job_begin(const struct workdir *workdir, struct workdir_job *job, bo
     uint64_t now_us = clock_read_us(CLOCK_REALTIME);
 
     job->since_us = asked ? job->since_us : now_us;
-    if (!asked && !is_quiet(workdir))
+    bool fresh = job->follows_open && workdir->events.notify_fd < 0 && board->committed;
+    if (!asked && !fresh && !is_quiet(workdir))
         return 1;
     /* The storage may have been made anew, which takes a scan. */
     if (asked || job->lock_fd < 0 || job->storage != (board->identity | 1)) {

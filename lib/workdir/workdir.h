@@ -59,6 +59,7 @@ struct workdir_job {
     uint64_t storage;
     uint64_t since_us;
     bool running;
+    bool follows_open; /* the caller's to set: with no inotify, the scan at start-up will do */
 };
 
 /* The descriptor that a keeper must leave open, or -1. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/backend.h"
 #include "cli.h"
 
 const char cli_sandbox_help[] =
@@ -169,7 +170,10 @@ int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,
         struct execd_sandbox_options whole = options->options;
 
         whole.size = sizeof(whole);
-        return execd_sandbox_open(&whole, sandbox, &error) < 0 ? cli_fail("%s", error.message) : 0;
+        if (execd_sandbox_open(&whole, sandbox, &error) < 0)
+            return cli_fail("%s", error.message);
+        (*sandbox)->runs_at_once = whole.single_job;
+        return 0;
     }
     if (options->given)
         return cli_fail(
