@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "policy/keys.h"
@@ -79,8 +80,17 @@ static _Noreturn void ssh_keygen(int argc, char **argv)
     if (text_after(path_name(key), ".git_signing_key_tmp"))
         key = keys_spelling(&arena, buffer_string(&text));
     open_as(STDIN_FILENO, file, O_RDONLY);
-    open_as(STDOUT_FILENO, text_printf(&arena, "%s.sig", file), O_WRONLY | O_CREAT | O_TRUNC);
-    request(WORDS(KEYS_SIGN_COMMAND, KEYS_SIGN_SSH, key));
+    const char *signature = text_printf(&arena, "%s.sig", file);
+    open_as(STDOUT_FILENO, signature, O_WRONLY | O_CREAT | O_TRUNC);
+    int status = 0;
+    pid_t pid = fork();
+    if (pid == 0)
+        request(WORDS(KEYS_SIGN_COMMAND, KEYS_SIGN_SSH, key));
+    if (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0)
+        exit(0);
+    /* Git removes it only after a success. */
+    unlink(signature);
+    exit(WEXITSTATUS(status) ? WEXITSTATUS(status) : EXECD_STATUS_CANNOT_RUN);
 }
 
 /* --status-fd=2 -bsau KEY, or --status-fd=1 --verify FILE -. */

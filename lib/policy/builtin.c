@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "policy/hash.h"
-#include "policy/loader.h"
+#include "policy/nono.h"
 #include "policy/variables.h"
 
 #define CLOSED_ROW "default: credentials are closed"
@@ -100,6 +100,8 @@ static void close_secrets(struct loader *loader)
     for (size_t i = 0; i < keys.count; i++)
         close_host_secret(loader, keys.items[i]);
     close_all(loader, user_secrets, wish);
+    if (loader->profile.nono)
+        close_all(loader, nono_secrets, wish);
     close_all(loader, start_up_files,
               (struct wish){.origin = "default: shell start-up files are closed", .guarded = true});
     for (int i = 0; cargo_home && i < 2; i++) {
@@ -243,7 +245,15 @@ void loader_add_default(struct loader *loader, const char *helper_dir)
     struct wish wish = {
         .access = LOADER_READ, .origin = "default: system directories", .fixed = true};
 
-    for (const char *const *path = system_directories; *path; path++) {
+    if (loader->profile.nono) {
+        /* Among these are files, which the host may replace. */
+        wish = (struct wish){.access = LOADER_READ, .origin = "default: nono's system paths"};
+        /* nono does not look for the enclosing checkout. */
+        if (loader->policy->workdir && !loader->options->workdir)
+            loader->policy->workdir = loader->cwd;
+    }
+    for (const char *const *path = loader->profile.nono ? nono_system_paths : system_directories;
+         *path; path++) {
         wish.path = path_exists(*path) ? *path : NULL;
         loader_add(loader, &loader->common, wish);
     }

@@ -34,7 +34,17 @@ static bool survives_denials(struct composer *composer, const struct wish *wish)
 
         if (!path_within(wish->path, denial->path) || prevails(composer, wish, denial))
             continue;
-        if (wish->source == WISH_PROFILE && denial->source == WISH_BUILT_IN)
+        /* nono protects fewer paths, so its profiles name some of ours. */
+        if (wish->source == WISH_PROFILE && denial->source == WISH_BUILT_IN &&
+            loader->profile.nono) {
+            if (path_exists(wish->path))
+                list_add_new(
+                    loader->arena, &loader->notes,
+                    text_printf(loader->arena,
+                                "%s is protected, and stays closed; to grant it, list it in "
+                                "filesystem.bypass_protection too",
+                                wish->path));
+        } else if (wish->source == WISH_PROFILE && denial->source == WISH_BUILT_IN)
             loader_fail(loader, wish->node,
                         "%s is protected; to grant it, list it in filesystem.bypass_protection too",
                         wish->path);

@@ -7,11 +7,9 @@
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 static const char *const known_variables[] = {
-    "WORKDIR",         "HOME",
-    "TMPDIR",          "UID",
-    "XDG_CONFIG_HOME", "XDG_DATA_HOME",
-    "XDG_STATE_HOME",  "XDG_CACHE_HOME",
-    "XDG_RUNTIME_DIR", NULL,
+    "WORKDIR",         "HOME",          "TMPDIR",         "UID",
+    "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
+    "XDG_RUNTIME_DIR", "NONO_CONFIG",   "NONO_PACKAGES",  NULL,
 };
 
 const char *loader_path_variable(const char *name)
@@ -52,6 +50,12 @@ static const char *known_value(struct loader *loader, const char *name, enum exp
         return loader->home;
     if (strcmp(name, "UID") == 0)
         return text_printf(arena, "%u", (unsigned)geteuid());
+    if (text_after(name, "NONO_")) {
+        const char *above = known_value(loader, "XDG_CONFIG_HOME", expansion);
+        bool packages = strcmp(name, "NONO_PACKAGES") == 0;
+
+        return above ? path_join(arena, above, packages ? "nono/packages" : "nono") : NULL;
+    }
     if (loader_path_variable(name))
         return loader_path_variable(name);
     if (strcmp(name, "TMPDIR") == 0)

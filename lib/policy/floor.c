@@ -110,7 +110,7 @@ static const uint16_t *read_ports(struct loader *loader, const struct node *list
         uint16_t port = item ? (uint16_t)item->number : *given++;
 
         item = item ? item->next : NULL;
-        if (!seen[port])
+        if (port && !seen[port])
             LIST_PUSH(loader->arena, ports, count, port);
         seen[port] = true;
     }
@@ -147,7 +147,9 @@ static void check_network(struct loader *loader, const struct node *node,
 {
     const char *forwarded = forwarded_key(network);
 
-    if (node_number(node, "block") && (forwarded || policy_shares_network(network)))
+    /* Under nono, ports are the exceptions to a block. */
+    bool passes_block = loader->profile.nono ? *network->allow_domains : forwarded;
+    if (node_number(node, "block") && (passes_block || policy_shares_network(network)))
         loader_fail(loader, node_get(node, "block"), "contradicts the network that is granted");
     if (network->allow_all && (forwarded || *network->tcp_connect_ports))
         loader_fail(loader, node_get(node, "allow_all"),
@@ -178,7 +180,7 @@ void loader_add_network(struct loader *loader, const struct node *node, size_t g
     struct list domains = {0};
 
     for (struct node *entry = node_items(node, "allow_domain"); entry; entry = entry->next)
-        add_domain(loader, &domains, entry->text, entry);
+        add_domain(loader, &domains, loader_entry_text(entry, "domain"), entry);
     for (const char *const *text = options->allow_domains; text && *text; text++)
         add_domain(loader, &domains, *text, NULL);
     *network = (struct policy_network){

@@ -254,9 +254,10 @@ static void add_grants(struct key_command *command, const struct wish *program, 
     loader_add_resolved(loader, set, *program);
     for (size_t i = 0; i < command->wishes.count; i++)
         loader_add_resolved(loader, set, command->wishes.items[i]);
-    /* For the dynamic loader, and for the user's ProxyCommand. */
-    for (const char *const *path = WORDS("/usr", "/bin", "/lib", "/lib64"); *path; path++)
-        loader_add(loader, set, (struct wish){*path, POLICY_EXECUTE, .origin = command->flag});
+    /* The user's ProxyCommand may be any program, and a profile's own system paths may be fewer. */
+    for (const char *const *path = WORDS("/usr", "/etc", "/bin", "/lib", "/lib64"); *path; path++)
+        loader_add(loader, set,
+                   (struct wish){*path, LOADER_READ, .origin = command->flag, .fixed = true});
 }
 
 /* The floor may call it, and so may a git that the profile controls. */

@@ -28,3 +28,4 @@ host_sources += lib/policy/host_program.c lib/policy/host_program.h lib/policy/k
 	lib/policy/key_obstacles.c lib/policy/key_settings.c lib/policy/key_settings.h \
 	lib/policy/keys.c lib/policy/keys.h
 host_sources += lib/policy/agent.c lib/policy/agent.h
+host_sources += lib/policy/nono.c lib/policy/nono.h

@@ -8,6 +8,7 @@
 struct profile {
     struct node *root;
     bool workspace;    /* it extends the built-in `workspace` */
+    bool nono;         /* it is in nono's dialect, and so must grant no more than nono would */
     struct list files; /* every file that was read, as it was named */
 };
 
@@ -20,6 +21,9 @@ void profile_merge(struct node *base, struct node *child);
 
 /* Checks the keys and the types of the values. Touches no file. */
 int schema_check(struct arena *arena, const struct node *root, struct execd_error *error);
+
+/* Whether a root that has passed that check shows signs of having been written for nono. */
+bool schema_shows_nono(const struct node *root);
 
 /* Returns "; did you mean ...?" with the choice nearest to `given`, or else lists the choices. */
 const char *schema_suggest(struct arena *arena, const char *given, const char *const *choices);

@@ -23,7 +23,9 @@ struct shape {
     const struct shape *item;   /* of a list or a map */
     const struct field *fields;
     const char *required;
-    const char *const *foreign;    /* nono's keys that we do not enforce */
+    /* nono's keys. We do not enforce the first, so they must ask for nothing. The second can be
+     * ignored without granting more. */
+    const char *const *foreign, *const *idle;
     const struct shape *otherwise; /* for a value of another type, or a record without `only_if` */
     const char *const *only_if;    /* one of these keys must be there */
 };
@@ -45,7 +47,8 @@ static const struct shape decision = {SHAPE_TEXT, .choices = WORDS("allow", "app
 
 /* clang-format off */
 static const struct shape platform = {
-    SHAPE_TEXT, .choices = WORDS("linux", "macos", "windows", "!linux", "!macos", "!windows"),
+    SHAPE_TEXT, .choices = WORDS("linux", "macos", "windows", "!linux", "!macos", "!windows",
+                                 "macos:*", "!macos:*"),
 };
 static const struct shape when = {SHAPE_LIST, .item = &platform, .otherwise = &platform};
 static const struct shape paths = {
@@ -62,19 +65,30 @@ static const struct shape filesystem = {
            {"allow_file", &paths}, {"read_file", &paths}, {"write_file", &paths},
            {"deny", &paths}, {"bypass_protection", &paths}, {"unix_socket", &paths}),
     .foreign = WORDS("unix_socket_bind", "unix_socket_dir", "unix_socket_dir_bind",
-                     "unix_socket_subtree", "unix_socket_subtree_bind", "suppress_save_prompt",
-                     "ignore"),
+                     "unix_socket_subtree", "unix_socket_subtree_bind"),
+    .idle = WORDS("suppress_save_prompt", "ignore"),
 };
 
+static const struct shape domains = {
+    SHAPE_LIST,
+    .item = SHAPE(FIELDS({"domain", &text}), .required = "domain", .foreign = WORDS("endpoints"),
+                  .otherwise = &text),
+};
+
+/* Port 0 is for macOS. */
+static const struct shape open_ports = {SHAPE_LIST, .item = SHAPE(SHAPE_NUMBER, .max = 65535)};
+
 static const struct shape network = {
-    FIELDS({"allow_domain", &texts}, {"allow_all", &boolean}, {"block", &boolean},
-           {"tcp_connect_ports", &ports}, {"open_port", &ports}, {"connect_port", &ports}),
-    .foreign = WORDS("allow_http2", "network_profile", "proxy_allow", "allow_proxy", "credentials",
-                     "proxy_credentials", "open_port_range", "listen_port_range", "deny_domain",
-                     "port_allow", "allow_port", "listen_port", "no_proxy", "custom_credentials",
-                     "tls_intercept", "upstream_proxy", "external_proxy", "upstream_bypass",
-                     "external_proxy_bypass", "approval_backends", "approval_defaults",
-                     "tcp_bind_ports"),
+    FIELDS({"allow_domain", &domains}, {"allow_all", &boolean},
+           {"block", &boolean}, {"tcp_connect_ports", &ports}, {"open_port", &open_ports},
+           {"connect_port", &ports}, {"proxy_allow", &domains}, {"allow_proxy", &domains},
+           {"port_allow", &open_ports}, {"allow_port", &open_ports}),
+    .foreign = WORDS("credentials", "proxy_credentials", "upstream_proxy", "external_proxy",
+                     "approval_backends", "approval_defaults", "tcp_bind_ports",
+                     "deny_domain"),
+    .idle = WORDS("network_profile", "listen_port", "listen_port_range", "open_port_range",
+                  "allow_http2", "no_proxy", "custom_credentials", "tls_intercept",
+                  "upstream_bypass", "external_proxy_bypass"),
 };
 
 static const struct shape stream = {
@@ -101,8 +115,9 @@ static const struct shape sandbox = {
            {"environment", SHAPE(FIELDS({"allow_vars", &texts}, {"set_vars", &variables}))},
            {"stdio", SHAPE(FIELDS({"stdout", &stream}, {"stderr", &stream}))},
            {"wrapper", &texts}),
-    .foreign = WORDS("credentials", "open_urls", "allow_launch_services",
-                     "allow_raw_file_credentials_in_chained_policy", "unsafe_macos_seatbelt_rules"),
+    .foreign = WORDS("credentials"),
+    .idle = WORDS("open_urls", "allow_launch_services", "unsafe_macos_seatbelt_rules",
+                  "allow_raw_file_credentials_in_chained_policy"),
 };
 
 static const struct shape invocation_rule = {
@@ -150,6 +165,20 @@ static const struct shape command_policies = {
                      "deny_direct_exec_bypass", "session_export_env"),
 };
 
+static const struct shape security = {
+    FIELDS({"groups", &groups}),
+    .idle = WORDS("signal_mode", "process_info_mode", "ipc_mode", "capability_elevation",
+                  "wsl2_proxy_policy", "allowed_commands", "approval_backends",
+                  "approval_defaults"),
+};
+
+static const struct shape old_policy = {
+    FIELDS({"add_allow_read", &paths}, {"add_allow_write", &paths},
+           {"add_allow_readwrite", &paths}, {"add_deny_access", &paths},
+           {"override_deny", &paths}, {"exclude_groups", &groups}),
+    .foreign = WORDS("add_deny_commands"),
+};
+
 static const struct shape profile = {
     FIELDS({"$schema", &text},
            {"extends", SHAPE(SHAPE_LIST, .item = &text, .otherwise = &text)},
@@ -167,13 +196,20 @@ static const struct shape profile = {
            {"allow_signing", &boolean},
            {"allow_ssh", &texts},
            {"launch_pacing", &pacing},
-           {"isolation", CHOICE("namespaces", "landlock")}),
-    .foreign = WORDS("security", "commands", "diagnostics", "linux", "env_credentials", "secrets",
-                     "hooks", "session_hooks", "rollback", "undo", "open_urls",
-                     "allow_launch_services", "allow_gpu", "interactive", "packs", "command_args",
-                     "credential_capture", "credential_providers", "credential_routes",
-                     "unsafe_macos_seatbelt_rules", "allow_parent_of_protected", "skipdirs",
-                     "binary", "platform_overrides"),
+           {"isolation", CHOICE("namespaces", "landlock")},
+           {"dialect", CHOICE("agent-sandbox", "nono")},
+           {"security", &security},
+           {"policy", &old_policy},
+           {"commands", SHAPE(FIELDS({0}), .foreign = WORDS("deny"), .idle = WORDS("allow"))},
+           {"linux", SHAPE(FIELDS({"af_unix_mediation", CHOICE("off")}),
+                           .idle = WORDS("sandbox_policy"))},
+           {"platform_overrides", SHAPE(FIELDS({"linux", &profile}),
+                                        .idle = WORDS("macos", "windows"))}),
+    .foreign = WORDS("env_credentials", "secrets", "session_hooks", "packs", "credential_routes"),
+    .idle = WORDS("allow_launch_services", "allow_parent_of_protected",
+                  "unsafe_macos_seatbelt_rules", "allow_gpu", "open_urls", "binary", "command_args",
+                  "credential_capture", "credential_providers", "diagnostics", "hooks",
+                  "interactive", "rollback", "undo", "skipdirs"),
 };
 /* clang-format on */
 
@@ -237,6 +273,15 @@ static bool fits(const struct node *node, const struct shape *shape)
     return node->type == kinds[shape->kind].type && has_key;
 }
 
+static bool asks_nothing(const struct node *node)
+{
+    for (const struct node *item = node->first; item; item = item->next) {
+        if (node->type == NODE_ARRAY || !asks_nothing(item))
+            return false;
+    }
+    return !node->number && !*text_or_empty(node->text);
+}
+
 static int check(struct arena *arena, const struct node *node, const struct shape *shape,
                  struct execd_error *error);
 
@@ -249,6 +294,9 @@ static int check_member(struct arena *arena, const struct node *member, const st
         if (strcmp(field->key, member->key) == 0)
             return member->type == NODE_NULL ? 0 : check(arena, member, field->shape, error);
     }
+    if (texts_have(record->idle, member->key) ||
+        (texts_have(record->foreign, member->key) && asks_nothing(member)))
+        return 0;
     if (texts_have(record->foreign, member->key))
         return node_error(arena, member, "agent-sandbox does not enforce this key of nono's",
                           error);
@@ -263,7 +311,7 @@ static int check_member(struct arena *arena, const struct node *member, const st
 /* What is wrong with the value itself, or NULL. */
 static const char *fault_of(struct arena *arena, const struct node *node, const struct shape *shape)
 {
-    if (shape->choices && !texts_have(shape->choices, node->text))
+    if (shape->choices && !texts_match(shape->choices, node->text, 0))
         return text_printf(arena, "\"%.100s\" is not supported; the choices are %s", node->text,
                            texts_join(arena, shape->choices, ", "));
     if (shape->kind == SHAPE_NUMBER && (node->number < shape->min || node->number > shape->max))
@@ -300,4 +348,33 @@ static int check(struct arena *arena, const struct node *node, const struct shap
 int schema_check(struct arena *arena, const struct node *root, struct execd_error *error)
 {
     return check(arena, root, &profile, error);
+}
+
+static bool has_nono_key(const struct node *node, const struct shape *shape)
+{
+    while (shape && !fits(node, shape))
+        shape = shape->otherwise;
+    for (struct node *item = shape ? node->first : NULL; item; item = item->next) {
+        const struct field *field = shape->fields;
+
+        while (field && field->key && strcmp(field->key, item->key) != 0)
+            field++;
+        if (field && !field->key)
+            return true;
+        if (has_nono_key(item, field ? field->shape : shape->item))
+            return true;
+    }
+    return false;
+}
+
+bool schema_shows_nono(const struct node *root)
+{
+    for (const char *const *key =
+             WORDS("security", "policy", "commands", "linux", "platform_overrides");
+         *key; key++) {
+        if (node_get(root, *key))
+            return true;
+    }
+    return has_nono_key(root, &profile) || node_get(node_get(root, "meta"), "name") ||
+           strstr(text_or_empty(node_text(root, "$schema")), "nono");
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "policy/loader.h"
+#include "policy/nono.h"
 #include "policy/tools.h"
 
 struct group {
@@ -95,19 +95,21 @@ static void grant_homes(struct loader *loader, const struct group *group, const 
     }
 }
 
+/* NULL also for a group that only nono has, which is then dealt with. */
 static const struct group *find_group(struct loader *loader, const struct node *entry)
 {
     const char *name = loader_entry_text(entry, "name");
     struct list names = {0};
 
-    for (size_t i = 0; name && i < COUNT_OF(groups); i++) {
+    for (size_t i = 0; name && !loader->profile.nono && i < COUNT_OF(groups); i++) {
         if (strcmp(groups[i].name, name) == 0)
             return &groups[i];
-        list_add(loader->arena, &names, groups[i].name);
     }
-    if (name)
-        loader_fail(loader, entry, "unknown group \"%.100s\"%s", name,
-                    schema_suggest(loader->arena, name, list_texts(&names)));
+    if (!name || nono_take_group(loader, entry, name))
+        return NULL;
+    nono_list_groups(loader->arena, &names);
+    loader_fail(loader, entry, "unknown group \"%.100s\"%s", name,
+                schema_suggest(loader->arena, name, list_texts(&names)));
     return NULL;
 }
 

@@ -32,3 +32,7 @@ tests_confine_limits_test_SOURCES = tests/confine/limits_test.c $(scenario_sourc
 check_PROGRAMS += tests/confine/ephemeral_test
 TESTS += tests/confine/ephemeral_test
 tests_confine_ephemeral_test_SOURCES = tests/confine/ephemeral_test.c $(scenario_sources)
+
+check_PROGRAMS += tests/confine/nono_test
+TESTS += tests/confine/nono_test
+tests_confine_nono_test_SOURCES = tests/confine/nono_test.c $(scenario_sources)

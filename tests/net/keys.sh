@@ -30,6 +30,7 @@ expect 0 Good git verify-commit HEAD
 expect 0 Good git verify-tag v1
 expect 0 '' sign '! cat ~/.ssh/id_ed25519 && ! ssh-keygen -Y sign -n git -f ~/.ssh/id_ed25519'
 expect 128 'only with the user.signingKey' sign "git -c user.signingKey=~/.ssh/other ${commit#git}"
+expect 0 '' sign '! ls /tmp/.git_signing*'
 expect 126 'only commits and tags' sign "echo text | $(request git-sign '--sign-ssh ~/.ssh/id_ed25519.pub')"
 expect 126 denied sign "$(request git-sign '--sign-ssh ~/.ssh/id_ed25519.pub -n file')"
 expect 126 denied sign "$(request git-sign---verify-gpg '--sign-ssh ~/.ssh/other')"
