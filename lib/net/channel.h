@@ -6,8 +6,9 @@
 enum channel_type {
     /* To the proxy. */
     CHANNEL_AUDIT, /* the audit file's descriptor */
-    /* owner, grants, command, grant_command, allow_domains, open_ports, connect_ports; its network.
-     * One that is sent again has its lists replaced, and loses what they no longer allow. */
+    /* owner, grants, command, grant_command, both lists of domains, open_ports, connect_ports; its
+     * network. One that is sent again has its lists replaced, and loses what they no longer allow.
+     */
     CHANNEL_VIEW,
     CHANNEL_LISTENER, /* service, port; the socket. It belongs to the latest view. */
     CHANNEL_NOTED,    /* answers CHANNEL_DENIED, of which one at a time is under way */

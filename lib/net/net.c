@@ -112,6 +112,7 @@ static int send_view(const struct net *net, const struct view *view, size_t firs
     pack_string(&body, net->policy->grants[view->grants].command);
     pack_string(&body, net->policy->grant_command);
     pack_strings(&body, network->allow_domains);
+    pack_strings(&body, network->deny_domains);
     pack_bytes(&body, network->open_ports,
                view->owner ? 0 : port_count(network->open_ports) * sizeof(uint16_t));
     pack_bytes(&body, network->connect_ports,

@@ -222,6 +222,7 @@ static void add_view(struct proxy *proxy, const struct unpack *message, int net_
     view->command = unpack_optional(&in);
     view->grant_command = unpack_optional(&in);
     view->network.allow_domains = unpack_strings(&in, &view->arena);
+    view->network.deny_domains = unpack_strings(&in, &view->arena);
     view->network.open_ports = unpack_ports(&in, &view->arena);
     view->network.connect_ports = unpack_ports(&in, &view->arena);
     require(!in.failed);

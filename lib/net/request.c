@@ -211,15 +211,20 @@ static void on_hop_resolved(struct resolve_wait *wait, const struct resolve_answ
 static void deny(struct connection *connection, const struct net_host *lacking)
 {
     const struct net_host *host = &connection->request.host;
+    const struct proxy_view *view = connection->listener->view;
+    const char *denial = net_host_denial(&view->network, lacking);
     char text[NET_HOST_TEXT_SIZE];
 
     buffer_printf(&connection->denial, "connection to %s refused", net_host_format(host, text));
-    if (lacking != host)
-        buffer_printf(&connection->denial, ": it resolves to the %s address %s",
-                      net_address_class(&lacking->address), lacking->name);
-    buffer_append_string(&connection->denial, "; ");
-    net_host_cure(lacking, connection->listener->view->command,
-                  connection->listener->view->grant_command, &connection->denial);
+    if (denial) {
+        buffer_printf(&connection->denial, " by the profile's deny_domain %s", denial);
+    } else {
+        if (lacking != host)
+            buffer_printf(&connection->denial, ": it resolves to the %s address %s",
+                          net_address_class(&lacking->address), lacking->name);
+        buffer_append_string(&connection->denial, "; ");
+        net_host_cure(lacking, view->command, view->grant_command, &connection->denial);
+    }
     connection_clear_deadline(connection);
     proxy_deny(connection);
 }
@@ -250,13 +255,14 @@ static void leave_name_to_hop(struct connection *connection)
 static void on_resolved(struct resolve_wait *wait, const struct resolve_answer *answer)
 {
     struct connection *connection = CONTAINER_OF(wait, struct connection, wait);
+    const struct policy_network *network = &connection->listener->view->network;
     struct resolve_answer granted = {.problem = answer->problem};
     struct net_host address, lacking = {0};
 
     for (size_t i = 0; i < answer->count; i++) {
         net_host_from_address(&answer->addresses[i], connection->request.host.port, &address);
         bool special = net_address_class(&address.address);
-        if (special && !net_host_rule(&connection->listener->view->network, &address)) {
+        if (special ? !net_host_rule(network, &address) : !!net_host_denial(network, &address)) {
             lacking = lacking.is_address ? lacking : address;
             continue;
         }

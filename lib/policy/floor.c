@@ -127,6 +127,22 @@ static void add_domain(struct loader *loader, struct list *domains, const char *
     list_add(loader->arena, domains, text_printf(loader->arena, "%s", text));
 }
 
+/* The floor's bind the commands too. nono never reaches a link-local address. */
+static const char *const *read_denied_domains(struct loader *loader, const struct node *node,
+                                              size_t grants)
+{
+    struct list domains = {0};
+
+    if (grants != POLICY_FLOOR)
+        list_add_all(loader->arena, &domains,
+                     loader->policy->grants[POLICY_FLOOR].network.deny_domains);
+    else if (loader->profile.nono)
+        list_add_all(loader->arena, &domains, WORDS("169.254.0.0/16", "fe80::/10"));
+    for (struct node *entry = node_items(node, "deny_domain"); entry; entry = entry->next)
+        add_domain(loader, &domains, entry->text, entry);
+    return list_texts(&domains);
+}
+
 /* Names a key that needs a network of the view's own, or gives NULL. */
 static const char *forwarded_key(const struct policy_network *network)
 {
@@ -149,6 +165,10 @@ static void check_network(struct loader *loader, const struct node *node,
 
     /* Under nono, ports are the exceptions to a block. */
     bool passes_block = loader->profile.nono ? *network->allow_domains : forwarded;
+    if (node_items(node, "deny_domain") && policy_shares_network(network))
+        loader_fail(loader, node_get(node, "deny_domain"),
+                    "only the proxy can refuse a host, so it cannot go with allow_all or "
+                    "tcp_connect_ports");
     if (node_number(node, "block") && (passes_block || policy_shares_network(network)))
         loader_fail(loader, node_get(node, "block"), "contradicts the network that is granted");
     if (network->allow_all && (forwarded || *network->tcp_connect_ports))
@@ -186,6 +206,7 @@ void loader_add_network(struct loader *loader, const struct node *node, size_t g
     *network = (struct policy_network){
         .allow_all = node_number(node, "allow_all"),
         .allow_domains = list_texts(&domains),
+        .deny_domains = read_denied_domains(loader, node, grants),
         .tcp_connect_ports = read_ports(loader, node_get(node, "tcp_connect_ports"), NULL),
         .open_ports = read_ports(loader, node_get(node, "open_port"), options->open_ports),
         .connect_ports = read_ports(loader, node_get(node, "connect_port"), options->connect_ports),

@@ -276,10 +276,21 @@ bool net_host_is_own(const struct net_host *host)
            (uname(&system) == 0 && strcasecmp(host->name, system.nodename) == 0);
 }
 
+const char *net_host_denial(const struct policy_network *network, const struct net_host *host)
+{
+    for (const char *const *rule = network->deny_domains; rule && *rule; rule++) {
+        if (net_rule_matches(*rule, host))
+            return *rule;
+    }
+    return NULL;
+}
+
 const char *net_host_rule(const struct policy_network *network, const struct net_host *host)
 {
     if (network->allow_all)
         return "allow_all";
+    if (net_host_denial(network, host))
+        return NULL;
     for (const char *const *rule = network->allow_domains; *rule; rule++) {
         if (net_rule_matches(*rule, host))
             return *rule;

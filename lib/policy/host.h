@@ -44,6 +44,9 @@ bool net_host_is_own(const struct net_host *host);
 const char *net_rule_check(const char *rule);
 bool net_rule_matches(const char *rule, const struct net_host *host);
 
+/* Returns the entry of `deny_domain` that refuses `host`, or NULL. */
+const char *net_host_denial(const struct policy_network *network, const struct net_host *host);
+
 /* Returns the entry that lets the proxy reach `host`, or "allow_all" or "connect_port"; NULL if it
  * is refused. A host without a port matches an entry with any. The proxy asks again for each
  * address of an allowed name that has a net_address_class. */

@@ -54,6 +54,7 @@ size_t loader_add_grants(struct loader *loader, const char *command, const char 
     static const uint16_t no_ports[] = {0};
     struct policy *policy = loader->policy;
     struct policy_network network = {.allow_domains = list_texts(&(struct list){0}),
+                                     .deny_domains = list_texts(&(struct list){0}),
                                      .tcp_connect_ports = no_ports,
                                      .open_ports = no_ports,
                                      .connect_ports = no_ports};

@@ -122,6 +122,7 @@ static void grants(struct codec *codec, struct policy_grants *item)
     NUMBER(codec, item->network.allow_all);
     NUMBER(codec, item->network.proxied);
     strings(codec, &item->network.allow_domains);
+    strings(codec, &item->network.deny_domains);
     ports(codec, &item->network.tcp_connect_ports);
     ports(codec, &item->network.open_ports);
     ports(codec, &item->network.connect_ports);

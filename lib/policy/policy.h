@@ -18,6 +18,7 @@ struct policy_network {
     bool allow_all;
     bool proxied; /* also where no domain is allowed, so that a refused host can be named */
     const char *const *allow_domains; /* a name, "*.suffix" or an address, each with any ":port" */
+    const char *const *deny_domains;  /* the same; these prevail */
     const uint16_t *tcp_connect_ports;
     const uint16_t *open_ports;    /* the host's loopback reaches these inside */
     const uint16_t *connect_ports; /* these on the host's loopback are reached from inside */

@@ -79,13 +79,12 @@ static const struct shape domains = {
 static const struct shape open_ports = {SHAPE_LIST, .item = SHAPE(SHAPE_NUMBER, .max = 65535)};
 
 static const struct shape network = {
-    FIELDS({"allow_domain", &domains}, {"allow_all", &boolean},
+    FIELDS({"allow_domain", &domains}, {"deny_domain", &texts}, {"allow_all", &boolean},
            {"block", &boolean}, {"tcp_connect_ports", &ports}, {"open_port", &open_ports},
            {"connect_port", &ports}, {"proxy_allow", &domains}, {"allow_proxy", &domains},
            {"port_allow", &open_ports}, {"allow_port", &open_ports}),
     .foreign = WORDS("credentials", "proxy_credentials", "upstream_proxy", "external_proxy",
-                     "approval_backends", "approval_defaults", "tcp_bind_ports",
-                     "deny_domain"),
+                     "approval_backends", "approval_defaults", "tcp_bind_ports"),
     .idle = WORDS("network_profile", "listen_port", "listen_port_range", "open_port_range",
                   "allow_http2", "no_proxy", "custom_credentials", "tls_intercept",
                   "upstream_bypass", "external_proxy_bypass"),

@@ -99,6 +99,7 @@ static void put_network(struct report *report, struct json_object *object,
     if (network->allow_all)
         put(report, object, "allow_all", json_object_new_boolean(true));
     put_texts(report, object, "allow_domain", network->allow_domains);
+    put_texts(report, object, "deny_domain", network->deny_domains);
     put_ports(report, object, "tcp_connect_ports", network->tcp_connect_ports);
     put_ports(report, object, "open_port", network->open_ports);
     put_ports(report, object, "connect_port", network->connect_ports);

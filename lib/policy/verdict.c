@@ -204,6 +204,9 @@ int execd_policy_check_host(const struct execd_policy *handle, const char *host,
     } else if (rule) {
         found.reason = text_printf(
             &arena, texts_have(network->allow_domains, rule) ? "allow_domain %s" : "%s", rule);
+    } else if ((rule = net_host_denial(network, &parsed))) {
+        found.allowed = false;
+        found.reason = text_printf(&arena, "deny_domain %s", rule);
     } else {
         net_host_cure(&parsed, NULL, NULL, &cure);
         found.allowed = false;

@@ -24,8 +24,9 @@ static const struct scenario scenarios[] = {
      "refused endpoints \"'network': {'allow_domain': [{'domain': 'a.example', 'endpoints': [{}]}]}\"\n"
      "refused 'left out' \"'groups': {'exclude': ['system_read_linux_core']}\"\n"
      "refused linux:fedora \"'filesystem': {'deny': [{'path': 'a', 'when': 'linux:fedora'}]}\"\n"
-     "refused 'unknown key' \"'security': {'signal_mod': null}\"\n",
-     "125\n125\n125\n125\n125\n125\n125\n"},
+     "refused 'unknown key' \"'security': {'signal_mod': null}\"\n"
+     "refused 'only the proxy' \"'network': {'allow_all': true, 'deny_domain': ['a.example']}\"\n",
+     "125\n125\n125\n125\n125\n125\n125\n125\n"},
 
     {"the_dialect_decides_how_wide_the_defaults_are",
      "repo; mkdir sub ~/.volta ~/.config ~/.config/op; cd sub; export PYTHONPATH=/x\n"
@@ -66,6 +67,14 @@ static const struct scenario scenarios[] = {
      "over \"$(edge \"{'sandbox': {}, 'invocation_policy': {}}\")\" \\\n"
      "  \"$(edge \"{'sandbox': {}, 'invocation_policy': {'default': 'allow'}}\")\" uname\n",
      "fault\nyes\nno\nyes\nno\nyes\n"},
+
+    {"why_knows_the_denied_hosts",
+     "profile \"{'dialect': 'nono', 'network': {'proxy_allow': ['*.example', '169.254.0.0/16'],\n"
+     "  'deny_domain': ['*.ads.example']}}\"\n"
+     "why() { says \"$1\" \"$AS\" why --profile ../p.json \"https://$2\"; }\n"
+     "why allowed ads.example; why 'deny_domain *.ads.example' X.Ads.example.\n"
+     "why deny_domain 169.254.1.1\n",
+     "0\n1\n1\n"},
 };
 /* clang-format on */
 

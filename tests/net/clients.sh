@@ -36,6 +36,15 @@ expect 0 'all direct' "$AS" exec 'mkfifo /tmp/up
     for host in localhost 127.0.0.1 0.0.0.0; do curl -fsSo /dev/null "$host:8000" || exit; done
     kill $!; grep -qs execd-proxy /proc/[0-9]*/comm || echo all direct'
 
+echo "deny_domain prevails over a flag, by name and by the address behind a name"
+denying() {
+    echo "{\"network\": {\"deny_domain\": [\"$1\"]}}" >"$WORLD/profile.json"
+    online --profile "$WORLD/profile.json" "curl -fsS http://$2.example.com:8080/page"
+}
+expect 0 hello denying git.example.com packages
+expect 22 "refused by the profile's deny_domain git.example.com" denying git.example.com git
+expect 22 'deny_domain 203.0.113.0/24' denying 203.0.113.0/24 git
+
 echo "a refusal is in the notes, the report and the audit file, and its flag works"
 refused='curl -fs --cacert cert.pem https://other.example.com:8443/page || exit 9'
 expect 9 'agent-sandbox: connection to other.example.com:8443 refused; allow it with --allow-domain other.example.com' \
