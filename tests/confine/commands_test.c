@@ -136,8 +136,8 @@ static const struct scenario scenarios[] = {
      "bad 'has no \"key\"' \"{'sandbox': {'use_credentials': ['key']}}\"\n"
      "bad 'no cgroup is made' \"{'sandbox': {'resources': {'backend': 'cgroup'}}}\"\n"
      "bad 'did you mean \"sandbox\"' \"{'from': {'session': {'sandbx': {}}}}\"\n"
-     "bad '\"approve\" is not' \"{'from': {'session': {'sandbox': {},\n"
-     "  'invocation_policy': {'default': 'approve'}}}}\"\n",
+     "bad '\"maybe\" is not' \"{'from': {'session': {'sandbox': {},\n"
+     "  'invocation_policy': {'default': 'maybe'}}}}\"\n",
      "125\n125\n125\n125\n125\n125\n"},
 };
 /* clang-format on */
