@@ -92,7 +92,8 @@ static const struct scenario scenarios[] = {
      "says 'No such file' run --cwd ~/none true\n",
      "kind:variable kind:read\nkind:variable kind:read\nkind:variable kind:read\n"
      "cannot enter the directory: /home/d is not granted; allow it with --read '/home/d'\n"
-     "cannot enter the directory: /home/d is not granted; allow it with --read '/home/d'\n125\n"},
+     "cannot enter the directory: /home/d is not granted; allow it with agent-sandbox grant "
+     "--read '/home/d'\n125\n"},
 
     {"why_suggests_neither_the_home_directory_nor_a_protected_path",
      TOLD "mkdir -p ~/.ssh ~/data; touch ~/.ssh/id; ln -s .ssh ~/keys\n"
