@@ -1,5 +1,8 @@
 #include "policy/exposure.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "policy/loader.h"
 
 /* By this policy's jobs, or by those of any workdir that has a lasting directory. */
@@ -21,12 +24,15 @@ static bool is_exposed(struct arena *arena, const struct policy *policy, const c
 static const char *find_exposed(struct arena *arena, const struct policy *policy, const char *file)
 {
     struct list links = {0};
+    struct stat status;
     const char *path = path_resolve(arena, file, &links);
 
     for (size_t i = 0; i < links.count; i += 2) {
         if (is_exposed(arena, policy, links.items[i]))
             return links.items[i];
     }
+    if (path && stat(path, &status) == 0 && status.st_nlink > 1 && status.st_uid == geteuid())
+        return text_printf(arena, "%s, through another hard link", path);
     return !path ? file : is_exposed(arena, policy, path) ? path : NULL;
 }
 

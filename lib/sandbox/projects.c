@@ -12,10 +12,10 @@
 
 #include "base/error.h"
 #include "policy/path.h"
+#include "policy/stamp.h"
 #include "policy/tools.h"
 #include "sandbox/files.h"
 #include "sandbox/hardlinks.h"
-#include "policy/stamp.h"
 
 #define RECORD "stores/projects"
 
@@ -25,7 +25,7 @@ enum {
     MAX_ENTRIES = 4096, /* of one directory */
 };
 
-struct survey {
+struct findings {
     struct arena arena;
     const char *top;
     unsigned kinds;
@@ -34,7 +34,7 @@ struct survey {
 };
 
 /* Adds its subdirectories to `queue`, unless that is NULL. */
-static void look_in(struct survey *survey, const char *path, struct list *queue)
+static void look_in(struct findings *found, const char *path, struct list *queue)
 {
     DIR *directory = files_open(AT_FDCWD, path);
     const struct dirent *entry;
@@ -44,25 +44,25 @@ static void look_in(struct survey *survey, const char *path, struct list *queue)
         kinds |= tools_marked_by(entry->d_name);
         if (queue && queue->count < MAX_DIRECTORIES && entry->d_type == DT_DIR &&
             *entry->d_name != '.' && !texts_have(WORDS("node_modules", "vendor"), entry->d_name))
-            list_add(&survey->arena, queue, path_join(&survey->arena, path, entry->d_name));
+            list_add(&found->arena, queue, path_join(&found->arena, path, entry->d_name));
     }
     if (directory)
         closedir(directory);
-    survey->kinds |= kinds;
-    if (kinds & (TOOL_PNPM | TOOL_PYTHON) && strcmp(path, survey->top) != 0)
-        list_add_new(&survey->arena, &survey->directories, path + strlen(survey->top));
+    found->kinds |= kinds;
+    if (kinds & (TOOL_PNPM | TOOL_PYTHON) && strcmp(path, found->top) != 0)
+        list_add_new(&found->arena, &found->directories, path + strlen(found->top));
 }
 
-static void search(struct survey *survey)
+static void search(struct findings *found)
 {
     struct list queue = {0};
     size_t next = 0;
 
-    survey->directories = (struct list){0};
-    list_add(&survey->arena, &queue, survey->top);
+    found->directories = (struct list){0};
+    list_add(&found->arena, &queue, found->top);
     for (int level = 1; level <= MAX_LEVELS; level++) {
         for (size_t end = queue.count; next < end; next++)
-            look_in(survey, queue.items[next], level < MAX_LEVELS ? &queue : NULL);
+            look_in(found, queue.items[next], level < MAX_LEVELS ? &queue : NULL);
     }
 }
 
@@ -80,26 +80,26 @@ static unsigned add_used_stores(const struct policy_grants *floor, unsigned proj
 }
 
 /* Returns the text. */
-static const char *read_record(const struct policy *policy, struct survey *survey)
+static const char *read_record(const struct policy *policy, struct findings *found)
 {
     char text[PATH_MAX] = "", *end;
 
-    (void)!readlink(path_join(&survey->arena, policy->state_dir, RECORD), text, sizeof(text) - 1);
-    survey->kinds = (unsigned)strtoumax(text, &end, 16);
-    survey->stamp = strtoumax(end, &end, 16);
-    list_add_all(&survey->arena, &survey->directories, text_split(&survey->arena, end, "\n"));
-    return text_copy(&survey->arena, text, strlen(text));
+    (void)!readlink(path_join(&found->arena, policy->state_dir, RECORD), text, sizeof(text) - 1);
+    found->kinds = (unsigned)strtoumax(text, &end, 16);
+    found->stamp = strtoumax(end, &end, 16);
+    list_add_all(&found->arena, &found->directories, text_split(&found->arena, end, "\n"));
+    return text_copy(&found->arena, text, strlen(text));
 }
 
 /* If this fails, the next sandbox searches again. */
-static void write_record(const struct policy *policy, struct survey *survey, const char *old)
+static void write_record(const struct policy *policy, struct findings *found, const char *old)
 {
-    struct arena *arena = &survey->arena;
+    struct arena *arena = &found->arena;
     const char *path = path_join(arena, policy->state_dir, RECORD);
-    const char *lines = texts_join(arena, list_texts(&survey->directories), "\n");
+    const char *lines = texts_join(arena, list_texts(&found->directories), "\n");
     bool fits = strlen(lines) < PATH_MAX - sizeof("ffffffff ffffffffffffffff\n");
-    const char *text = text_printf(arena, "%x %" PRIx64 "\n%s", survey->kinds,
-                                   fits ? survey->stamp : STAMP_UNSURE, fits ? lines : "");
+    const char *text = text_printf(arena, "%x %" PRIx64 "\n%s", found->kinds,
+                                   fits ? found->stamp : STAMP_UNSURE, fits ? lines : "");
 
     if (strcmp(text, old) == 0 || arena->failed)
         return;
@@ -112,44 +112,44 @@ static void write_record(const struct policy *policy, struct survey *survey, con
 
 int projects_prepare(const struct policy *policy, struct execd_error *error)
 {
-    struct survey survey = {.top = policy->workdir};
+    struct findings found = {.top = policy->workdir};
     uint64_t now_us = stamp_clock_us();
     struct stat status;
 
-    if (!survey.top || lstat(survey.top, &status) < 0)
+    if (!found.top || lstat(found.top, &status) < 0)
         return 0;
-    const char *old = read_record(policy, &survey);
+    const char *old = read_record(policy, &found);
     uint64_t stamp = stamp_is_fresh(&status, now_us) ? STAMP_UNSURE : stamp_of(&status, true);
-    if (stamp == STAMP_UNSURE || stamp != survey.stamp)
-        search(&survey);
-    survey.stamp = stamp;
+    if (stamp == STAMP_UNSURE || stamp != found.stamp)
+        search(&found);
+    found.stamp = stamp;
     for (const char *at = policy->default_cwd;
-         path_within(at, survey.top) && strcmp(at, survey.top) != 0;
-         at = path_parent(&survey.arena, at))
-        look_in(&survey, at, NULL);
-    survey.kinds = add_used_stores(&policy->grants[POLICY_FLOOR], survey.kinds);
-    write_record(policy, &survey, old);
+         path_within(at, found.top) && strcmp(at, found.top) != 0;
+         at = path_parent(&found.arena, at))
+        look_in(&found, at, NULL);
+    found.kinds = add_used_stores(&policy->grants[POLICY_FLOOR], found.kinds);
+    write_record(policy, &found, old);
 
-    int rc = hardlinks_separate(policy, survey.top, error);
-    for (size_t i = 0; rc == 0 && i < survey.directories.count; i++) {
-        const char *rest = survey.directories.items[i];
+    int rc = hardlinks_separate(policy, found.top, error);
+    for (size_t i = 0; rc == 0 && i < found.directories.count; i++) {
+        const char *rest = found.directories.items[i];
 
         /* A name with a newline in it has come back in pieces. */
         if (*rest == '/' && !strstr(rest, "/.."))
-            rc = hardlinks_separate(policy, text_printf(&survey.arena, "%s%s", survey.top, rest),
+            rc = hardlinks_separate(policy, text_printf(&found.arena, "%s%s", found.top, rest),
                                     error);
     }
-    if (survey.arena.failed)
+    if (found.arena.failed)
         rc = error_no_memory(error);
-    arena_free(&survey.arena);
+    arena_free(&found.arena);
     return rc;
 }
 
 unsigned projects_recall(const struct policy *policy)
 {
-    struct survey survey = {0};
+    struct findings found = {0};
 
-    read_record(policy, &survey);
-    arena_free(&survey.arena);
-    return survey.kinds;
+    read_record(policy, &found);
+    arena_free(&found.arena);
+    return found.kinds;
 }

@@ -98,8 +98,9 @@ static void refuses_a_profile_that_a_job_could_write(void **state)
            "A=a B=b EXECD_PROFILE=~/own.json $SH -c 'echo $A $B'\n"
            "ln -s ~/own.json link; mkdir ../other\n"
            "try() { EXECD_PROFILE=$1 $SH -c 'echo ran' 2>&1 | grep -c 'a job could have'; }\n"
-           "try p.json; try link; try ~/derived.json; cd ../other; try ../work/p.json",
-           "own\n1\n1\n1\n1\n");
+           "try p.json; try link; try ~/derived.json; cd ../other; try ../work/p.json\n"
+           "ln ~/own.json second; try ~/own.json",
+           "own\n1\n1\n1\n1\n1\n");
 }
 
 static void serves_make(void **state)
