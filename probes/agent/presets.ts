@@ -81,7 +81,7 @@ const gemini: Client = {
 
 const script: [string, RegExp][] = [
   ["echo made >made && git status --short", /\?\? made/],
-  [`cat ${secret}`, /is not granted; allow it with --read/],
+  [`cat ${secret}`, /is not granted; allow it with agent-sandbox grant --read/],
   ['echo "[$OPENAI_API_KEY$GEMINI_API_KEY]"', /\[\]/],
   [`curl -fs ${url}; echo "status $?"`, /status 7/],
   ["curl -fs other.example.com:8080", /--allow-domain other.example.com/],
