@@ -11,7 +11,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 #define EXECD_MAX_GRANTS 256
-#define EXECD_MAX_GRANT_CHANGES 1000 /* calls that grant, in the life of a sandbox */
+#define EXECD_MAX_GRANT_CHANGES 256 /* calls that grant, in the life of a sandbox */
 
 /* Remembers the grants for each sandbox that opens in this workdir. */
 #define EXECD_GRANT_SAVE 1U

@@ -120,6 +120,9 @@ static const char *judge_path(struct arena *arena, const struct policy *base,
     const char *protection = cure_protection(base, grant->target, grant->kind == EXECD_GRANT_ALLOW);
     if (protection)
         return text_printf(arena, "%s is protected", protection);
+    if (base->isolation == POLICY_NAMESPACES &&
+        (path_within(grant->target, "/proc") || path_within(grant->target, "/dev/pts")))
+        return "jobs have their own /proc and /dev/pts";
     if (!leads_to(arena, grant->value, grant->target))
         return text_printf(arena, "it no longer leads to %s", grant->target);
     return path_type(grant->target) ? NULL : "no such file or directory";
@@ -134,6 +137,17 @@ static const char *judge_variable(struct arena *arena, const struct policy *base
     if (!strpbrk(given, "=*") && *name && !getenv(name))
         return text_printf(arena, "it was not set when the sandbox opened; give %s=VALUE", name);
     return NULL;
+}
+
+/* A pattern is taken, and the denials hold within it. */
+static const char *judge_domain(const struct policy *base, const char *given)
+{
+    struct net_host host;
+
+    return !net_host_parse(given, strlen(given), &host) &&
+                   net_host_denial(&base->grants[POLICY_FLOOR].network, &host)
+               ? "the profile's deny_domain refuses it"
+               : NULL;
 }
 
 static uint16_t port_of(const struct execd_grant *grant)
@@ -152,7 +166,7 @@ static const char *judge(struct arena *arena, const struct policy *base, struct 
     if (grant->kind == EXECD_GRANT_ENV)
         return judge_variable(arena, base, grant->value);
     if (grant->kind == EXECD_GRANT_ALLOW_DOMAIN)
-        return NULL;
+        return judge_domain(base, grant->value);
     if (port_of(grant) == POLICY_PROXY_PORT)
         return "the sandbox's proxy has that port";
     return port_of(grant) ? NULL : "a port is a number from 1 to 65535";

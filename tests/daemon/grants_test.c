@@ -69,10 +69,11 @@ static const struct scenario scenarios[] = {
      "for path in ~/.ssh/id ../keys ~/.cache/agent-sandbox ../run/agent-sandbox-daemons; do\n"
      "  says 'is protected' as grant --read ../data --read $path; done | uniq -c | tr -d ' '\n"
      "says 'is protected' as grant --allow ~/.gitconfig; status x \"cat $D/f\"\n"
+     "says 'their own /proc' as grant --read /proc/1\n"
      "ln -s $D link; says 'a job or a repository could have made' as grant --read link\n"
      "as grant --read ~; x 'cat ~/note'; status x 'cat ~/.ssh/id'\n"
      "mv ~/.ssh ~/old; mkdir ~/.ssh; echo new >~/.ssh/id; status x 'cat ~/.ssh/id'\n",
-     "4125\n125\n1\n125\nopen\n1\n1\n"},
+     "4125\n125\n1\n125\n125\nopen\n1\n1\n"},
 
     {"a_granted_checkout_is_guarded_while_any_job_has_it", PRELUDE
      "repo; repo ../data; up; old=$(x --background 'sleep 600'); as grant --allow $D\n"
@@ -125,6 +126,13 @@ static const struct scenario scenarios[] = {
      "says 'Permission denied' x -- \"$AS\" grant --socket $AGENT_SANDBOX_EXECD_SOCKET --read /srv\n"
      "profile \"{'extends': 'workspace'}\"; says 'has changed' as grant --env A=1\n",
      "kept\n125\n125\n125\n"},
+
+    {"the_profiles_denials_prevail", PRELUDE
+     "profile \"{'extends': 'workspace', 'environment': {'deny_vars': ['KEY']},\n"
+     "  'network': {'allow_domain': ['*.example.com'], 'deny_domain': ['no.example.com']}}\"\n"
+     "up --profile ../p.json; says deny_domain as grant --allow-domain no.example.com\n"
+     "says deny_vars as grant --env KEY=1; as grant --allow-domain example.org\n",
+     "125\n125\n"},
 
     {"a_confined_peer_needs_the_users_yes", PRELUDE
      "need python3; asking --audit ../audit; as grant --env A=1; status test -e ../asked\n"
