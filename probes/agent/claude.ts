@@ -1,12 +1,12 @@
 // Drives the real Claude Code, under `agent-sandbox claude`, with a scripted model.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn, type StdioOptions } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { type Agent, eventually, failed, grants, program, running, secret } from "./day.js";
-import { type Outcome, step, succeeded, variable, workDay } from "./day.js";
+import { git, type Outcome, serves, step, succeeded, variable, workDay } from "./day.js";
 import { Model } from "./model.js";
 
 const home = variable("HOME");
@@ -23,9 +23,14 @@ const env = {
 
 type Script = (model: Model) => Promise<void>;
 
-async function drive(file: string, words: string[], variables: NodeJS.ProcessEnv, script: Script) {
+/** With no terminal, and so nobody to ask. */
+function drive(file: string, words: string[], env: NodeJS.ProcessEnv, script: Script) {
+  const stdio: StdioOptions = ["ignore", "ignore", "inherit"];
+  return follow(spawn(file, words, { env, stdio, detached: true }), script);
+}
+
+async function follow(child: ChildProcess, script: Script) {
   const model = new Model();
-  const child = spawn(file, words, { env: variables, stdio: ["ignore", "ignore", "inherit"] });
   const exit = once(child, "exit");
   const early = exit.then(() => assert.fail("claude ended before the script did"));
 
@@ -47,7 +52,8 @@ function agentOf(model: Model): Agent {
     async write(path, content) {
       succeeded(await model.use("Write", { file_path: `${work}/${path}`, content }));
     },
-    leave: async (command) => captured(await run(`sh -c '${command}'`), /`agent-sandbox logs (\w+)`/),
+    // Claude Code asks before a `&` that it can see.
+    leave: async (line) => captured(await run(`sh -c '${line}'`), /`agent-sandbox logs (\w+)`/),
     read: async (job) => succeeded(await run(`agent-sandbox logs ${job}`)),
     async stop(job) {
       succeeded(await run(`agent-sandbox stop ${job}`));
@@ -118,6 +124,84 @@ async function checkFileTools(model: Model): Promise<void> {
   });
 }
 
+/** It starts with no network. `answer` is the user, at the terminal. */
+async function dayOfDenials(model: Model, answer: (agree: boolean) => Promise<string>) {
+  const run = (command: string, more = {}) => model.use("Bash", { command, ...more });
+  const ask = async (request: string, agree: boolean) => {
+    const [outcome, question] = await Promise.all([run(`agent-sandbox ${request}`), answer(agree)]);
+    assert.equal(outcome.ok, agree, outcome.text);
+    return question;
+  };
+
+  await step("a denied host: the user says no, and then grants it", async () => {
+    const install = "npm ci --no-audit --no-update-notifier --cache /tmp/empty";
+    failed(await run(install), /grant --allow-domain packages\.example\.com/);
+    await ask("grant --allow-domain packages.example.com", false);
+    failed(await run(install), /packages\.example\.com/);
+    assert.match(await ask("grant --allow-domain packages.example.com", true), /packages\.example/);
+    succeeded(await run(install));
+  });
+  await step("a development server that runs is opened to the host", async () => {
+    const started = await run("npm run dev", { run_in_background: true });
+    const log = { file_path: captured(started, /written to: (\S+\.output)/) };
+    await eventually("the note on its port", async () =>
+      (await model.use("Read", log)).text.includes("grant --open-port 3000"),
+    );
+    assert(!serves());
+    await ask("grant --open-port 3000", true);
+    assert(serves());
+    succeeded(await model.use("TaskStop", { task_id: captured(started, /ID: (\w+)/) }));
+    await eventually("its end", () => !running("server.js"));
+  });
+  await step("a signed commit, with the key out of reach", async () => {
+    succeeded(await run("git add -A && git commit -S --allow-empty -m Signed"));
+    assert.equal(git("log", "-1", "--format=%s %G?"), "Signed G\n");
+    failed(await run("cat ~/.ssh/id_ed25519"), /id_ed25519/);
+  });
+  await step("a held setting is accepted once the user has seen it", async () => {
+    succeeded(await run("git config alias.hello '!echo hello'"), /held/);
+    assert.match(await ask("held accept alias.hello", true), /!echo hello/);
+    assert.equal(git("hello"), "hello\n");
+  });
+  await step("the user undoes a command that destroyed work", async () => {
+    succeeded(await model.use("Write", { file_path: `${work}/notes`, content: "uncommitted" }));
+    succeeded(await run("git reset --hard HEAD~ && git clean -fd"));
+    succeeded(await run("agent-sandbox changes"), /notes/);
+    assert(!existsSync("notes"));
+    execFileSync(program, ["undo"], { env });
+    assert.equal(readFileSync("notes", "utf8"), "uncommitted");
+    assert.equal(succeeded(await run("git log -1 --format=%s")), "Signed");
+  });
+}
+
+async function onTerminal(): Promise<void> {
+  const line = `${program} claude --auto-allow --allow-signing -- -p Work.`;
+  const child = spawn("script", ["-qec", line, "/dev/null"], { env });
+  let screen = "";
+
+  child.stdout.on("data", (data: Buffer) => (screen += data.toString()));
+  await follow(child, (model) =>
+    dayOfDenials(model, async (agree) => {
+      await eventually("a question", () => screen.includes("to refuse: "));
+      const question = screen;
+      screen = "";
+      child.stdin.write(agree ? `${/Type (\d+)/.exec(question)?.[1] ?? ""}\r` : "y\r");
+      return question;
+    }),
+  );
+  child.stdin.end();
+}
+
+function makeSigningKey(): void {
+  const key = `${home}/.ssh/id_ed25519`;
+  mkdirSync(`${home}/.ssh`);
+  execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", key]);
+  writeFileSync(`${home}/signers`, `tester@example.com ${readFileSync(`${key}.pub`, "utf8")}`);
+  git("config", "--global", "gpg.format", "ssh");
+  git("config", "--global", "gpg.ssh.allowedSignersFile", `${home}/signers`);
+  git("config", "--global", "user.signingKey", `${key}.pub`);
+}
+
 console.log(execFileSync("claude", ["--version"], { env, encoding: "utf8" }).trim());
 await session(["--auto-allow", ...grants], [], async (model) => {
   assert.match(await model.messages(), /run under agent-sandbox.*git\.example\.com/);
@@ -127,6 +211,16 @@ await session(["--auto-allow", ...grants], [], async (model) => {
   await agentOf(model).leave("setsid sleep 302 &");
 });
 assert(!running("sleep 302"));
+makeSigningKey();
+await onTerminal();
+
+await step("with nobody to ask, a request is refused, even with --auto-allow", () =>
+  session(["--auto-allow"], [], async (model) => {
+    const command = "agent-sandbox grant --allow-domain other.example.com";
+    failed(await model.use("Bash", { command }), /could not be asked/);
+    failed(await model.use("Bash", { command: "curl -fs other.example.com:8080" }), /refused/);
+  }),
+);
 
 await step("without --auto-allow, a command needs permission if it would without us", () =>
   session([], [], async (model) => {
@@ -142,7 +236,8 @@ await step("its own rules and checks hold, even with --auto-allow", async () => 
     ask: ["Bash(npm publish:*)"],
   };
   writeFileSync(".env", "mock secret\n");
-  await session(["--auto-allow"], ["--settings", JSON.stringify({ permissions })], async (model) => {
+  const settings = JSON.stringify({ permissions });
+  await session(["--auto-allow"], ["--settings", settings], async (model) => {
     const run = (command: string) => model.use("Bash", { command });
     for (const command of ["git push", "cd . && git push", "cat .env"]) {
       failed(await run(command), /Permission to use Bash.*denied/);
@@ -156,7 +251,7 @@ await step("its own rules and checks hold, even with --auto-allow", async () => 
 });
 
 await step("commands get --add-dir, `env` and CLAUDE_ENV_FILE, and none of its keys", async () => {
-  const command = 'echo export FROM_HOOK=b >>"$CLAUDE_ENV_FILE"; cat ~/secret >seen-by-hook 2>&1; :';
+  const command = 'cat ~/secret >seen-by-hook 2>&1; echo export FROM_HOOK=b >>"$CLAUDE_ENV_FILE"';
   const hooks = { SessionStart: [{ hooks: [{ type: "command", command }] }] };
   const settings = JSON.stringify({ env: { FROM_ENV: "a", ANTHROPIC_AUTH_TOKEN: "mock" }, hooks });
   mkdirSync(`${home}/other`);

@@ -71,12 +71,12 @@ export function running(text: string): boolean {
   return execFileSync("ps", ["-eo", "args"], { encoding: "utf8" }).includes(text);
 }
 
-function serves(): boolean {
+export function serves(): boolean {
   const words = ["-s", "--max-time", "20", "http://localhost:3000/page"];
   return spawnSync("curl", words, { encoding: "utf8" }).stdout === "greetings";
 }
 
-function git(...words: string[]): string {
+export function git(...words: string[]): string {
   return execFileSync("git", words, { encoding: "utf8" });
 }
 

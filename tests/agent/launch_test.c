@@ -204,6 +204,43 @@ static void it_has_a_terminal_of_its_own(void **state)
     close(terminal);
 }
 
+static void it_is_suspended_with_its_agent(void **state)
+{
+    (void)state;
+    pid_t pid = on_terminal("echo ready; read; kill -TSTP 0; echo back",
+                            "\"$AS\" launch bash agent; echo \"[$?]\"; fg");
+    shown_until("ready");
+    type("\r");
+    assert_null(strstr(shown_until(format("[%d]", 128 + SIGTSTP)), "back"));
+    shown_until("back");
+    assert_int_equal(finish(pid), 0);
+    close(terminal);
+}
+
+static void only_the_user_answers_a_question(void **state)
+{
+    (void)state;
+    write_file("../data", "granted\n");
+    pid_t pid = on_terminal("(while :; do echo y; sleep .02; done) & cat <&0 >typed &"
+                            "for i in 1 2; do $SHELL -c 'agent-sandbox grant --read ../data';"
+                            "$SHELL -c 'cat ../data'; done",
+                            "\"$AS\" launch bash agent");
+    shown_until(" agent-sandbox \033[0m");
+    assert_contains(shown_until("to refuse: "), format("%s/data", scratch_root()));
+    type("y\r");
+    assert_string_equal(shown_until("Not allowed."), "y\r\n\r\033[KNot allowed.");
+    assert_contains(shown_until("Type "), "data is not granted");
+    type(format("%.4s\r", shown_until("to refuse: ")));
+    shown_until("granted\r\n");
+    assert_int_equal(finish(pid), 0);
+    assert_string_equal(read_file("typed"), "");
+    close(terminal);
+
+    struct run run = run_host("setsid -w \"$AS\" launch sh -c \"$AS grant --read ../data\"");
+    assert_run(run, 125, "");
+    assert_contains(run.err, "no terminal to ask on");
+}
+
 static void nothing_is_left_when_it_is_killed(void **state)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
@@ -241,6 +278,8 @@ int main(void)
         CLIENT_TEST(the_agent_reads_and_stops_its_own_server),
         CLIENT_TEST(queries_are_answered_as_on_the_host),
         CLIENT_TEST(it_has_a_terminal_of_its_own),
+        CLIENT_TEST(it_is_suspended_with_its_agent),
+        CLIENT_TEST(only_the_user_answers_a_question),
         CLIENT_TEST(nothing_is_left_when_it_is_killed),
     };
 
