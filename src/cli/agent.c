@@ -72,15 +72,6 @@ int agent_policy_allows(const struct execd_policy *policy, const char *path,
     return rc;
 }
 
-const char *agent_path_below(const char *path, const char *directory)
-{
-    size_t length = strlen(directory);
-
-    return strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/')
-               ? path + length
-               : NULL;
-}
-
 const char *agent_variable_or(const char *name, const char *fallback)
 {
     const char *value = getenv(name);

@@ -28,9 +28,6 @@ int agent_daemon_policy(struct execd_sandbox *sandbox, struct execd_policy **pol
 int agent_policy_allows(const struct execd_policy *policy, const char *path,
                         enum execd_access access);
 
-/* The rest of `path`, empty or from a slash on, if it is `directory` or below it; else NULL. */
-const char *agent_path_below(const char *path, const char *directory);
-
 /* The variable's value, or `fallback` if it is unset or empty. */
 const char *agent_variable_or(const char *name, const char *fallback);
 

@@ -19,11 +19,15 @@ enum {
     CODES = 9000,
 };
 
+#define ALTERNATE_SCREEN "\033[?1049"
+
 /* Ends an unfinished sequence and a synchronized update, and undoes what could hide text: colours,
- * character sets, a scrolling region, no wrapping. It also stops reports of the mouse and of focus
- * and the kitty keyboard protocol, which the second text brings back. */
-static const char plain_screen[] = "\030\033\\\033[?2026l\033[0m\033(B\017\0337\033[r\0338\033[?7h"
-                                   "\033[?1000;1002;1003;1004s\033[?1000;1002;1003;1004l\033[>0u";
+ * character sets, a scrolling region, no wrapping, and the alternate screen, which cannot be
+ * scrolled back. It also stops reports of the mouse and of focus and the kitty keyboard protocol,
+ * which the second text brings back. */
+static const char plain_screen[] =
+    "\030\033\\\033[?2026l\0337\033[r\0338" ALTERNATE_SCREEN "l\033[0m\033(B\017\033[?7h"
+    "\033[?1000;1002;1003;1004s\033[?1000;1002;1003;1004l\033[>0u";
 static const char agents_screen[] = "\033[<u\033[?1000;1002;1003;1004r";
 
 int console_open(struct console *console, struct execd_job_options *options)
@@ -101,6 +105,12 @@ static void relay_output(struct console *console)
 
     if (length <= 0 || io_write_all(console->screen, data, (size_t)length) < 0)
         io_close(&console->output[0]);
+    const char *end = data + MAX(length, 0);
+    for (const char *at = data;
+         (at = memmem(at, (size_t)(end - at), ALTERNATE_SCREEN, strlen(ALTERNATE_SCREEN)));) {
+        at += strlen(ALTERNATE_SCREEN);
+        console->alternate = at < end && *at == 'h';
+    }
 }
 
 static void relay_keys(struct console *console)
@@ -142,7 +152,7 @@ static bool await_code(int terminal, const char *code, int withdrawn, int signal
 
 /* The answer is a number that only the screen shows. A `y` could have been meant for the agent, or
  * be the terminal's reply to a query that the agent sent just before. */
-bool console_ask(const struct console *console, const char *question, int withdrawn, int signals)
+int console_ask(const struct console *console, const char *question, int withdrawn, int signals)
 {
     int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY);
     unsigned number = LEAST_CODE + arc4random_uniform(CODES);
@@ -153,7 +163,7 @@ bool console_ask(const struct console *console, const char *question, int withdr
         fputs("agent-sandbox: a request was refused, since there is no terminal to ask on\n",
               stderr);
         io_close(&terminal);
-        return false;
+        return -ENOTTY;
     }
     struct termios modes = console->interactive ? console->modes : found;
     modes.c_iflag |= ICRNL;
@@ -167,7 +177,8 @@ bool console_ask(const struct console *console, const char *question, int withdr
             "Enter to refuse: ",
             plain_screen, question, number);
     bool agreed = await_code(terminal, code, withdrawn, signals);
-    dprintf(terminal, "\r\033[K%s\n%s", agreed ? "Allowed." : "Not allowed.", agents_screen);
+    dprintf(terminal, "\r\033[K%s\n%s%s", agreed ? "Allowed." : "Not allowed.", agents_screen,
+            console->alternate ? ALTERNATE_SCREEN "h" : "");
     tcsetattr(terminal, TCSAFLUSH, &found);
     close(terminal);
     return agreed;

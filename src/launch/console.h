@@ -16,6 +16,7 @@ struct console {
     bool interactive;     /* stdin and stdout are a terminal, which is then raw */
     struct termios modes; /* as they were */
     int screen;           /* the standard descriptor that gets the agent's output, or -1 */
+    bool alternate;       /* the agent has switched to the alternate screen */
     int keys[2], output[2];
     char typed[4096]; /* what the agent has yet to take */
     size_t typed_length;
@@ -35,9 +36,9 @@ void console_resize(const struct console *console, struct execd_job *job, bool r
 void console_watch(const struct console *console, struct pollfd watched[CONSOLE_WATCHED]);
 void console_relay(struct console *console, const struct pollfd watched[CONSOLE_WATCHED]);
 
-/* Returns whether the user agrees; false too with no terminal, or once one of the two descriptors
- * is readable. */
-bool console_ask(const struct console *console, const char *question, int withdrawn, int signals);
+/* Returns whether the user agrees, which is 0 too once one of the two descriptors is readable; or
+ * -ENOTTY if there is nobody to ask. */
+int console_ask(const struct console *console, const char *question, int withdrawn, int signals);
 
 /* Passes on the rest of the output, and restores the terminal. */
 void console_close(struct console *console);

@@ -89,7 +89,11 @@ static void take_question(struct follower *follower)
 
     if (answer >= 0) {
         signalfd(follower->signals, &ending, 0);
-        question_answer(answer, console_ask(follower->console, text, answer, follower->signals));
+        int agreed = console_ask(follower->console, text, answer, follower->signals);
+        if (agreed < 0)
+            close(answer);
+        else
+            question_answer(answer, agreed);
         signalfd(follower->signals, &all, 0);
         console_resize(follower->console, follower->job, true);
     } else if (answer == -EPIPE) {

@@ -14,6 +14,7 @@
 #include "cli/agent.h"
 #include "control.h"
 #include "jobs/overflow.h"
+#include "policy/path.h"
 #include "tools.h"
 
 enum {
@@ -289,7 +290,7 @@ static int serve(struct server *server, const struct execd_policy *policy)
                                       .invoke = tools_invoke,
                                       .context = &server->tools};
     server->tools.policy = policy;
-    server->tools.directory = here && workdir && agent_path_below(here, workdir) ? here : workdir;
+    server->tools.directory = here && workdir && path_within(here, workdir) ? here : workdir;
     jobs->list_call = workdir ? "list_jobs" : NULL; /* an unconfined sandbox has none */
     jobs->stop_port_call = "stop_job port";
     jobs_init(jobs);

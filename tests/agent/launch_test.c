@@ -241,6 +241,21 @@ static void only_the_user_answers_a_question(void **state)
     assert_contains(run.err, "no terminal to ask on");
 }
 
+static void the_users_own_grant_needs_no_question_and_can_be_saved(void **state)
+{
+    static const char reads[] = "$SHELL -c 'cat ../data'";
+
+    (void)state;
+    write_file("../data", "granted\n");
+    use_own_runtime_directory();
+    assert_run(run_host(format("mkfifo go; \"$AS\" launch bash -c \"echo >go; read <go; \\%s\" &"
+                               "read <go; \"$AS\" grant --save --read ../data --allow-domain "
+                               "example.com >&2; echo >go; wait $!",
+                               reads)),
+               0, "granted\n");
+    assert_run(launch("", reads), 0, "granted\n");
+}
+
 static void nothing_is_left_when_it_is_killed(void **state)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
@@ -280,6 +295,7 @@ int main(void)
         CLIENT_TEST(it_has_a_terminal_of_its_own),
         CLIENT_TEST(it_is_suspended_with_its_agent),
         CLIENT_TEST(only_the_user_answers_a_question),
+        CLIENT_TEST(the_users_own_grant_needs_no_question_and_can_be_saved),
         CLIENT_TEST(nothing_is_left_when_it_is_killed),
     };
 
