@@ -296,7 +296,7 @@ await step("Claude Code is a client of the MCP server too", async () => {
   const servers = JSON.stringify({ mcpServers: { sandbox: { command: program, args: ["mcp"] } } });
   await session([], ["--mcp-config", servers, "--allowedTools", "mcp__sandbox"], async (model) => {
     succeeded(await model.use("mcp__sandbox__run_command", { command: "echo $((6*7))" }), /42/);
-    const request = { allow_domain: ["other.example.com"] };
+    const request = { allow_domain: "other.example.com" };
     assert.match((await model.use("mcp__sandbox__request_access", request)).text, /not be asked/);
   });
 });
