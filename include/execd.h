@@ -165,7 +165,7 @@ enum execd_change_kind {
 
 /* A directory is listed, with a slash at its end, only if it is empty or its mode has changed. */
 struct execd_change {
-    const char *path; /* relative to the workdir */
+    const char *path; /* relative to the workdir; absolute for its repository, if that is outside */
     enum execd_change_kind change;
     bool left_out; /* of the history, so it cannot be undone */
 };

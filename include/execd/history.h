@@ -16,7 +16,7 @@ struct execd_policy; /* from execd/policy.h */
 /* Only the library allocates these two, so that later releases can add members. */
 struct execd_history_change {
     const struct execd_history_change *next;
-    const char *path;   /* from the workdir; a directory's ends with a slash */
+    const char *path;   /* as in struct execd_change; a directory's ends with a slash */
     const char *change; /* "added", "modified" or "deleted" */
     const char *diff;   /* if asked for, and jobs may read the file; else NULL */
     const char *left;   /* why it is left out of the history, or was left alone; else NULL */

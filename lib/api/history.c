@@ -182,17 +182,15 @@ int execd_history_list(const struct execd_policy *handle, struct execd_history_e
         undo_store_explain(&call.store, rc, error);
     for (size_t i = 0; rc == 0 && i < journal.count; i++) {
         if (journal.entries[i].id != journal.entries[i].number ||
-            !journal_gather(&journal, &call.scratch, journal.entries[i].id, &whole))
-            continue;
-        struct deltas outline = deltas_outline(&call.scratch, whole.deltas);
-        if (whole.flags & ENTRY_TRIVIAL && outline.count == 1 && !delta_why_left_out(outline.items))
+            !journal_gather(&journal, &call.scratch, journal.entries[i].id, &whole) ||
+            journal_is_silent(&whole))
             continue;
         struct execd_history_entry *item =
             last ? ARENA_NEW(call.arena, struct execd_history_entry) : &call.answer->first;
         if (!item)
             break;
         *item = describe(&call, &whole);
-        item->change_count = outline.count;
+        item->change_count = deltas_outline(&call.scratch, whole.deltas).count;
         if (last)
             last->next = item;
         last = item;

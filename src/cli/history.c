@@ -13,6 +13,7 @@
 #include "policy/handle.h"
 #include "policy/path.h"
 #include "wire/result.h"
+#include "workdir/undo/store.h"
 
 enum {
     LEFT_ALONE = 1, /* the exit status */
@@ -103,7 +104,7 @@ static int read_arguments(struct arguments *arguments, const char *own, int argc
     return status ? status : read_operands(arguments, argv + optind);
 }
 
-/* The daemon's policy, if one runs and serves the current directory. */
+/* The daemon's policy, if one serves the current directory; else that of the nearest history. */
 static int load_policy(struct explain *explain)
 {
     struct execd_sandbox *daemon = NULL;
@@ -120,7 +121,16 @@ static int load_policy(struct explain *explain)
         return EXPLAIN_GO_ON;
     execd_policy_free(explain->policy);
     explain->policy = NULL;
-    return explain_load_from(explain, &explain->sandbox.options);
+    struct execd_sandbox_options options = explain->sandbox.options;
+    int status = explain_load_from(explain, &options);
+    if (status != EXPLAIN_GO_ON || options.workdir)
+        return status;
+    options.workdir = undo_store_elsewhere(&explain->sandbox.arena, explain->policy->policy);
+    if (!options.workdir)
+        return status;
+    execd_policy_free(explain->policy);
+    explain->policy = NULL;
+    return explain_load_from(explain, &options);
 }
 
 static int print(const struct arguments *arguments, const struct execd_history_entry *entry)

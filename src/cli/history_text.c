@@ -47,6 +47,9 @@ void history_append_entry(struct buffer *out, const struct execd_history_entry *
     buffer_append_byte(out, '\n');
     if (entry->unsure)
         buffer_printf(out, "The attribution is unsure: %s.\n", entry->unsure);
+    if (entry->unsure && is_a_restore(entry) && entry->id)
+        buffer_printf(out, "What was replaced is saved: undo %" PRIu64 " brings it back.\n",
+                      entry->id);
     for (const struct execd_history_change *each = entry->changes; each; each = each->next) {
         if (count++ >= most && (!each->left || count - passed > 2 * most)) {
             passed++;

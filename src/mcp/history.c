@@ -48,7 +48,7 @@ static struct execd_history_entry narrow(struct arena *arena, struct execd_histo
     entry.changes = NULL;
     entry.change_count = 0;
     for (struct execd_history_change *copy; all; all = all->next) {
-        if (!path_within(path_join(arena, workdir, all->path), wanted) ||
+        if ((path && !path_within(path_join(arena, workdir, all->path), wanted)) ||
             !(copy = ARENA_NEW(arena, struct execd_history_change)))
             continue;
         *copy = *all;

@@ -4,6 +4,9 @@
 /* clang-format off */
 #define FAULTS HISTORY \
     "store() { echo ~/.cache/agent-sandbox/checkouts/*/history; }\n" \
+    "edit_store() { (cd $(store); python3 -c 'import glob, os, struct, sys\n" \
+    "def put(name, at, data): os.pwrite(os.open(name, os.O_WRONLY), data, at)\n" \
+    "table = glob.glob(\"table-*\")[0]; exec(sys.stdin.read())'); }\n" \
     "recorder() { local pid; for pid in $(children $(($(children $server)))); do\n" \
     "  [ \"$(cat /proc/$pid/comm)\" != execd-recorder ] || echo $pid; done; }\n" \
     "apart() { unshare -rm true || exit 77; export -f $(compgen -A function)\n" \
@@ -78,12 +81,36 @@ static const struct scenario scenarios[] = {
      "says 'later release' as changes; says 'later release' job 'echo 1 >a'; cat a\n",
      "1\n125\n0\n1\n"},
 
+    {"a_long_job_that_may_hold_the_users_edits_waits_for_its_id", FAULTS
+     "need python3; job 'echo 1 >a'; edit_store <<'END'\n"
+     "put('entries/000000000001', 2, b'\\x08' + b'\\x81' * 7 + b'\\0')\n"
+     "END\n"
+     "says 'undo it by its id' as undo; ls; as undo 1 >&3; ls\n",
+     "125\na\n"},
+
+    {"entries_past_the_count_go", FAULTS
+     "need python3; job 'echo 1 >a'; edit_store <<'END'\n"
+     "for number in range(2, 2301): os.link('entries/000000000001', 'entries/%012d' % number)\n"
+     "put('head', 16, struct.pack('Q', 2300))\n"
+     "END\n"
+     "job 'echo 2 >a'; ls $(store)/entries | sed -n '1p;$='; as undo >&3; cat a\n",
+     "000000000302\n2000\n1\n"},
+
+    {"the_store_keeps_to_its_sizes", FAULTS
+     "need python3; for f in a b c; do head -c 200000 /dev/urandom >$f; done; job 'rm a'; job 'rm b'\n"
+     "weigh() { edit_store <<END\n"
+     "for at in range(0, os.path.getsize(table), 48):\n"
+     "    if struct.unpack_from('Q', open(table, 'rb').read(), at + 40)[0] >= 200000: put(table, at + 40, struct.pack('Q', $1 << 30))\n"
+     "END\n"
+     "}\n"
+     "weigh 2; job 'echo 1 >d'; as changes --list | cut -c4 | xargs; ls $(store)/large | wc -l\n"
+     "weigh 6; echo new >e; says 'has reached its 10 GiB' job 'echo 2 >d'; cat d\n",
+     "2 3\n2\n0\n2\n"},
+
     {"old_entries_go_with_their_contents", FAULTS
      "need python3; head -c 200000 /dev/urandom >a; job 'rm a'; ls $(store)/large | wc -l\n"
-     "python3 - $(store) <<'END'\n"
-     "import sys\n"
-     "entry = open(sys.argv[1] + '/entries/000000000001', 'r+b'); entry.seek(3); entry.write((b'\\x81' * 7 + b'\\0') * 2)\n"
-     "head = open(sys.argv[1] + '/head', 'r+b'); head.seek(40); head.write(bytes(8))\n"
+     "edit_store <<'END'\n"
+     "put('entries/000000000001', 3, (b'\\x81' * 7 + b'\\0') * 2); put('head', 40, bytes(8))\n"
      "END\n"
      "job 'echo 1 >b'; ls $(store)/large | wc -l; as changes --list | wc -l; as undo >&3; ls\n",
      "1\n0\n1\n"},

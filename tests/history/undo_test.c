@@ -46,6 +46,48 @@ static const struct scenario scenarios[] = {
      "as undo --force >&3; git branch; git status --short; git show $later:file\n",
      "1\ntopic\nlater\n1\n* main\ntwo\n"},
 
+    {"refs_stay_where_git_has_packed_or_pruned_since", HISTORY
+     "mkdir objects; git init -q objects/r; cd objects/r; git commit -q --allow-empty -m 1; git pack-refs --all\n"
+     "job --workdir ../.. 'echo 1 >a; git add a; git commit -qm 2'; git pack-refs --all\n"
+     "says 'git has packed it since' as undo; git status --short\n"
+     "git update-ref refs/heads/b $(git commit-tree -m 3 HEAD:); job --workdir ../.. 'git branch -qD b'; git prune\n"
+     "says 'no longer has its commit' as undo --force; git fsck >&3\n",
+     "1\n D a\n1\n"},
+
+    {"a_linked_worktree_and_a_submodule_get_their_refs_back", HISTORY
+     "project; git worktree add -q ~/linked; git -c protocol.file.allow=always submodule -q add \"$PWD\" sub\n"
+     "seen() { git status -sb; git for-each-ref; git stash list; git config --local -l; cat file; }\n"
+     "for top in \"$PWD/sub\" ~/linked; do cd \"$top\"\n"
+     "  echo two >file; git commit -qam two; git branch -qt b; echo 3 >file; git stash -q; echo 4 >file; git add file; first=$(seen)\n"
+     "  job 'git reset -q --hard HEAD~; git stash clear; git branch -qD b'; job 'git switch -qc new'; last=$(seen)\n"
+     "  as undo --since 1 >&3; [ \"$(seen)\" = \"$first\" ]; as redo >&3; [ \"$(seen)\" = \"$last\" ]; git fsck >&3; as held\n"
+     "done; as changes | grep -c '^modified /.*/.git/$'\n",
+     "1\n"},
+
+    {"a_repository_that_is_passed_over_is_named", HISTORY
+     "project; git clone -q --bare . ~/store; git -C ~/store worktree add -q ~/a; git worktree add -q ~/b\n"
+     "cd ~/a; job 'git rm -q file'; says 'store/: changes to it were not kept' as undo; cat file\n"
+     "cd ~/b; run --preview 'git rm -q file' 2>&3; says '.git/: changes to it were not kept' as apply\n",
+     "0\none\n0\n"},
+
+    {"work_in_another_worktree_is_not_the_jobs", HISTORY
+     "project; git worktree add -q ~/linked; here=$PWD there=~/linked\n"
+     "for turn in 1 2; do cd \"$here\"; hold 'git commit -q --allow-empty -m job'\n"
+     "  (cd \"$there\"; echo $turn >file; git commit -qam mine); release; as undo >&3\n"
+     "  git log -1 --format=%s; git -C \"$there\" log -1 --format=%s; git -C \"$there\" status -s; here=$there there=$PWD\n"
+     "done\n",
+     "x\nmine\nmine\nmine\n"},
+
+    {"only_a_file_written_midway_is_unsure", HISTORY
+     "mkdir ../slow; (cd ../slow; echo 1 >a; job 'echo 1 >b; sleep 1.3; rm a'; as undo >../said) & slow=$!\n"
+     "hold :; sleep .6; echo mine >notes; sleep .6; release; wait $slow; cat ../said\n"
+     "says 'unsure: files were written midway' as undo; as undo 2 notes >&3; cat notes\n",
+     "undo 1: echo 1 >b; sleep 1.3; rm a\nadded    a\ndeleted  b\n0\nmine\n"},
+
+    {"the_commands_work_below_the_workdir", HISTORY
+     "mkdir d; git init -q nested; echo 1 | tee d/a >b; job 'rm d/a b'; cd d; as undo a >&3; cd ../nested; as undo >&3; cat ../d/a ../b\n",
+     "1\n1\n"},
+
     {"a_look_by_git_is_no_change", HISTORY
      "project; serve --history; job 'echo two >file; git commit -qam two'; touch -d 2001-01-01 file\n"
      "job 'git status' >&3; touch -d 2002-01-01 file; git status >&3\n"
@@ -103,6 +145,27 @@ static const struct scenario scenarios[] = {
      "run --preview \"$line\" 2>&3; as apply | grep -c 'hooks/pre-commit: the host would obey'; obeyed; as undo >&3\n"
      "job \"$line\" 2>&3; as undo >&3; as redo >&3; obeyed\n",
      "1\nx\nx\n"},
+
+    {"undo_assembles_nothing_that_the_host_obeys", HISTORY
+     "project; pager='printf \"[core]\\npager=x\\n\" >>'; bare='mkdir -p $d/refs $d/objects; cp .git/HEAD $d'\n"
+     "job \"mkdir c; $pager c/config\"; job 'rm c/config'; job \"d=c; $bare\"; as undo 2 >&3; status grep -rq pager c\n"
+     "job \"d=e; $bare\"; job 'rm e/HEAD'; job \"$pager e/config\"; as undo 6 >&3; status grep -rq pager e\n"
+     "job \"git clone -q . a/b/c; $pager a/b/c/.git/config\"; job 'git -C a/b/c config --unset core.pager'\n"
+     "job 'git add a/b/c' 2>&3; says 'the host would obey it' as undo 10; status git -C a/b/c config core.pager\n",
+     "1\n1\n0\n1\n"},
+
+    {"the_users_configuration_comes_back_for_both_sides", HISTORY
+     "project; git -c protocol.file.allow=always submodule -q add \"$PWD\" sub; first=$(git config --local -l)\n"
+     "job 'git submodule -q deinit -f sub; git remote add up https://example.com/up' 2>&3; as undo >&3; as held\n"
+     "[ \"$(git config --local -l)\" = \"$first\" ]; [ \"$(job 'git config --local -l')\" = \"$first\" ]\n",
+     ""},
+
+    {"a_nested_repository_comes_back_with_the_users_settings", HISTORY
+     "project; git worktree add -q in; git clone -q . sub; git -C sub config alias.s '!true'; echo mine >sub/.git/hooks/pre-push\n"
+     "echo mine >in/.mcp.json; job 'git -C sub config user.name Ada'; job 'git -C sub remote add up https://example.com/up'\n"
+     "as undo >&3; job 'mv sub moved; git worktree remove -f in' 2>&3; as undo >&3; as held\n"
+     "git -C sub config alias.s; git -C sub config user.name; git -C sub remote; cat sub/.git/hooks/pre-push in/.mcp.json\n",
+     "!true\nAda\norigin\nmine\nmine\n"},
 
     {"no_link_is_followed_out_of_the_workdir", HISTORY
      "mkdir d ~/out; echo 1 >d/f; job 'rm d/f'; rmdir d; ln -s ~/out d\n"

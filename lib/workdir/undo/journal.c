@@ -124,7 +124,7 @@ const struct journal_entry *journal_last(const struct journal *journal, unsigned
         const struct journal_entry *entry = &journal->entries[i];
 
         if (kinds & 1U << entry->kind && !entry->undone && (!last || entry->id > last->id) &&
-            !(entry->flags & (ENTRY_TRIVIAL | ENTRY_LEFTOVERS)))
+            (entry->kind != ENTRY_JOB || !(entry->flags & (ENTRY_TRIVIAL | ENTRY_LEFTOVERS))))
             last = entry;
     }
     return last;
@@ -150,13 +150,24 @@ bool journal_gather(const struct journal *journal, struct arena *arena, uint64_t
     return whole->id;
 }
 
+bool journal_is_silent(const struct journal_entry *entry)
+{
+    bool silent = entry->flags & ENTRY_TRIVIAL;
+
+    for (size_t i = 0; silent && i < entry->deltas.count; i++)
+        silent = version_gitdir_length(entry->deltas.items[i].path);
+    return silent;
+}
+
 const char *journal_why_unsure(uint64_t flags)
 {
     return flags & ENTRY_UNBOUNDED   ? "it was not watched from start to end"
            : flags & ENTRY_LEFTOVERS ? "all that changed while it ran on is counted as its own"
            : flags & ENTRY_OVERLAPS  ? "another job ran at the same time"
-           : flags & ENTRY_SLOW ? "an edit by the user while it ran would be counted as its own"
-                                : NULL;
+           : flags & ENTRY_MIDWAY
+               ? "files were written midway through the job, and any that the user "
+                 "saved then count as its own"
+               : NULL;
 }
 
 static int compare_places(const void *left, const void *right)

@@ -17,9 +17,13 @@ enum entry_kind {
 enum {
     ENTRY_OVERLAPS = 1,
     ENTRY_LEFTOVERS = 2,  /* of processes that outlived a line, or of a job that runs on and on */
-    ENTRY_TRIVIAL = 4,    /* git has only refreshed an index, or a tool its own directory */
-    ENTRY_SLOW = 8,       /* the user had time to edit meanwhile */
+    ENTRY_TRIVIAL = 4,    /* no more than a refreshed index, new objects, or a tool's directory */
+    ENTRY_MIDWAY = 8,     /* a file was written well after its start, and well before its end */
     ENTRY_UNBOUNDED = 16, /* the workdir was not seen right before the job, or right after */
+};
+
+enum {
+    ENTRY_LONG_US = 60000000 /* the user does not sit idle through such a job */
 };
 
 struct delta {
@@ -63,6 +67,9 @@ const struct journal_entry *journal_last(const struct journal *journal, unsigned
 /* A job's entries as one. Returns false if there is none. */
 bool journal_gather(const struct journal *journal, struct arena *arena, uint64_t id,
                     struct journal_entry *whole);
+
+/* Whether it has only git's bookkeeping, which is not worth showing. */
+bool journal_is_silent(const struct journal_entry *entry);
 
 /* Why some of the changes may be another's, or NULL. */
 const char *journal_why_unsure(uint64_t flags);

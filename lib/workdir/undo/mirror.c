@@ -102,6 +102,7 @@ int mirror_open(struct mirror *mirror, struct undo_store *store, struct arena *a
 {
     *mirror = (struct mirror){store, version_hidden_paths(arena, store->checkout.policy),
                               calloc(1, sizeof(struct node) + 1), .events_fd = -1};
+    mirror->repository = repository_outside(arena, store->checkout.policy);
     mirror_reserve(mirror, 0);
     if (!mirror->top || !mirror->buckets || arena->failed)
         return -ENOMEM;
@@ -340,8 +341,10 @@ static void visit(struct mirror *mirror, struct node *node, int parent, bool who
 {
     struct sight sight = {0};
     size_t length = enter(mirror, node);
+    const char *path = buffer_string(&mirror->path);
     bool gone = (whole && !(node->marks & MARK_LISTED)) ||
-                version_is_hidden(mirror->hidden, buffer_string(&mirror->path));
+                version_is_hidden(mirror->hidden, path) ||
+                (*path == '/' && !repository_covers(&mirror->repository, path));
     int rc = gone ? 0 : version_look(parent, node->name, &sight);
 
     if (rc == 0 && S_ISDIR(sight.status.st_mode))
@@ -411,6 +414,11 @@ static void visit_top(struct mirror *mirror)
         return;
     int fd = path_open(mirror->store->checkout.top_fd, ".", O_RDONLY | O_DIRECTORY);
     mirror->lost_track = false;
+    struct node *repository = whole && mirror->repository.covered
+                                  ? mirror_child(mirror, mirror->top, mirror->repository.common)
+                                  : NULL;
+    if (repository)
+        repository->marks |= MARK_LISTED;
     mirror->top->marks = 0;
     if (fd >= 0)
         visit_children(mirror, mirror->top, fd, whole, 0);

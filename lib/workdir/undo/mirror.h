@@ -5,7 +5,7 @@
 
 #include <execd/history.h>
 
-#include "workdir/undo/journal.h"
+#include "workdir/undo/repository.h"
 
 enum {
     MIRROR_MAX_DEPTH = 200
@@ -34,6 +34,7 @@ struct mirror {
     struct undo_store *store;
     const char *const *hidden;
     struct node *top, **buckets;
+    struct repository repository; /* a child of the top, with its path for a name */
     size_t node_count, bucket_count;
     uint64_t looks, calm_look; /* the last at which no job ran, or was yet to be vetted */
     uint64_t prunings;         /* of the store, as of which it has every content */

@@ -95,9 +95,14 @@ static void load_log(struct mirror *mirror)
 
     buffer_read_file(&file, mirror->store->fd, LOG, INT32_MAX);
     for (struct unpack in = {file.data, file.length, false}; in.left && !in.failed;) {
-        const char *const *names = text_split(&arena, unpack_string(&in), "/");
+        const char *path = unpack_string(&in), *common = mirror->repository.common;
         struct node *node = mirror->top;
 
+        if (*path == '/') {
+            node = common && path_within(path, common) ? mirror_child(mirror, node, common) : NULL;
+            path += node ? strlen(common) : 0;
+        }
+        const char *const *names = text_split(&arena, path, "/");
         unpack_struct(&in, &version, sizeof(version));
         for (size_t i = 0; !in.failed && node && names[i]; i++)
             node = i <= MIRROR_MAX_DEPTH && strlen(names[i]) <= NAME_MAX
@@ -168,6 +173,7 @@ int mirror_start(struct mirror *mirror, struct arena *arena)
                      lost && !first ? &entry.deltas : NULL);
     deltas_merge(arena, &entry.deltas);
     deltas_drop_older(store, &entry.deltas, job.started_us);
+    repository_drop_others(arena, store->checkout.policy->workdir, &entry.deltas);
     entry.started_us = job.started_us;
     entry.ended_us = clock_read_us(CLOCK_REALTIME);
     entry.command = text_printf(arena, "%.*s", (int)sizeof(job.command), job.command);

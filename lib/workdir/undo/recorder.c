@@ -15,10 +15,9 @@
 #include "workdir/undo/mirror.h"
 
 enum {
-    REST_MS = 5,       /* between two readings of a running job's events */
-    QUIET_MS = 2000,   /* after which the user's changes are saved, so that no job waits for that */
-    SLOW_US = 1000000, /* a job that leaves the user time for an edit */
-    ENDLESS_US = 60000000, /* one that is taken for a server, if another begins beside it */
+    REST_MS = 5,      /* between two readings of a running job's events */
+    QUIET_MS = 2000,  /* after which the user's changes are saved, so that no job waits for that */
+    EDGE_US = 500000, /* a change so near to a job's start or end is taken for its own */
     SLOW_WALK_US = 500000,
     MOST_SLOW_WALKS = 3,        /* in a row */
     LOCK_PATIENCE_MS = 3600000, /* another sandbox may be taking the first snapshot */
@@ -52,8 +51,8 @@ struct recorder {
 
 /* ---- Looks ---- */
 
-/* What an undo did while a job ran is not the job's. */
-static void discount_restores(struct recorder *recorder, struct deltas *deltas)
+/* What an undo did while a job ran is not the job's, nor is the work in other worktrees. */
+static void discount_others(struct recorder *recorder, struct deltas *deltas)
 {
     struct journal_entry other;
 
@@ -69,6 +68,31 @@ static void discount_restores(struct recorder *recorder, struct deltas *deltas)
         }
     }
     deltas_merge(&recorder->scratch, deltas);
+    repository_drop_others(&recorder->scratch, recorder->policy->workdir, deltas);
+}
+
+/* Git's bookkeeping, or a tool's in its own directory. */
+static bool is_trivial(struct undo_store *store, const struct delta *delta)
+{
+    size_t length = version_gitdir_length(delta->path);
+
+    if (length && !delta->before.kind && text_after(delta->path + length, "/objects/"))
+        return delta->after.kind == VERSION_DIRECTORY || version_is_git_object(delta->path);
+    return version_is_alike(store, delta->path, &delta->before, &delta->after) ||
+           (delta->before.kind == VERSION_REBUILT && delta->after.kind == VERSION_REBUILT);
+}
+
+/* Whether undo would take away a version that was written while the user had time to write it. */
+static bool was_written_midway(const struct recorder *recorder, uint64_t started_us,
+                               const struct delta *delta)
+{
+    uint64_t from_us = started_us + EDGE_US, to_us = recorder->looked_us - EDGE_US;
+    struct stat status;
+
+    return from_us < to_us && version_has_data(&delta->after) &&
+           fstatat(recorder->store.checkout.top_fd, delta->path, &status, AT_SYMLINK_NOFOLLOW) ==
+               0 &&
+           disk_changed_us(&status) > from_us && disk_changed_us(&status) < to_us;
 }
 
 static int write_entry(struct recorder *recorder, struct client *owner, struct deltas deltas)
@@ -78,15 +102,19 @@ static int write_entry(struct recorder *recorder, struct client *owner, struct d
     int rc = deltas.count ? undo_store_lock(&recorder->store) : 0;
 
     if (deltas.count && rc == 0)
-        discount_restores(recorder, &deltas);
+        discount_others(recorder, &deltas);
     if (!deltas.count || rc < 0)
         return rc;
-    for (const struct delta *each = deltas.items; trivial && each < deltas.items + deltas.count;
-         each++)
-        trivial = version_is_alike(&recorder->store, each->path, &each->before, &each->after) ||
-                  (each->before.kind == VERSION_REBUILT && each->after.kind == VERSION_REBUILT);
+    for (const struct delta *each = deltas.items; each < deltas.items + deltas.count; each++) {
+        bool midway = !(owner->entry.flags & ENTRY_MIDWAY) &&
+                      was_written_midway(recorder, entry.started_us, each);
+
+        if ((trivial || midway) && !is_trivial(&recorder->store, each)) {
+            trivial = false;
+            owner->entry.flags |= midway ? ENTRY_MIDWAY : 0;
+        }
+    }
     entry.ended_us = clock_read_us(CLOCK_REALTIME);
-    owner->entry.flags |= recorder->looked_us > entry.started_us + SLOW_US ? ENTRY_SLOW : 0;
     entry.flags = owner->entry.flags | (trivial ? ENTRY_TRIVIAL : 0);
     entry.deltas = deltas;
     rc = recorder->scratch.failed ? -ENOMEM : journal_write(&recorder->store, &entry);
@@ -263,8 +291,10 @@ static void begin(struct recorder *recorder, struct client *client, struct unpac
 
     if (!recorder->running_count)
         renew_store(recorder);
+    /* A long job is taken for a server once another begins beside it. */
     for (struct client *other = recorder->clients; other; other = other->next) {
-        if (other->running && clock_read_us(CLOCK_REALTIME) > other->entry.started_us + ENDLESS_US)
+        if (other->running &&
+            clock_read_us(CLOCK_REALTIME) > other->entry.started_us + ENTRY_LONG_US)
             other->entry.flags |= ENTRY_LEFTOVERS;
     }
     struct client *owner = likeliest(recorder, NULL);
@@ -297,8 +327,7 @@ static void pack_changes(struct recorder *recorder, const struct client *client,
 
     for (uint64_t at = id; id && at <= recorder->store.head.last_entry; at++) {
         if (journal_read(&recorder->store, arena, at, &part) == 0 && part.id == id &&
-            (!(part.flags & ENTRY_TRIVIAL) || !version_gitdir_length(part.deltas.items->path) ||
-             part.deltas.count > 1))
+            !journal_is_silent(&part))
             deltas_add_all(arena, &deltas, part.deltas);
     }
     deltas_merge(arena, &deltas);

@@ -8,11 +8,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "workdir/undo/repository.h"
 
 enum {
     PATIENCE_MS = 10000,
-    /* Such an entry may well hold the user's work, so it is undone only by its id, or by force. */
-    DOUBTFUL = ENTRY_LEFTOVERS | ENTRY_UNBOUNDED,
 };
 
 static const struct action {
@@ -41,6 +40,14 @@ struct plan {
 
 /* ---- What is asked for ---- */
 
+/* Such an entry may well hold the user's work, so it is undone only by its id, or by force. */
+static bool is_doubtful(const struct journal_entry *entry)
+{
+    return entry->kind == ENTRY_JOB &&
+           (entry->flags & (ENTRY_LEFTOVERS | ENTRY_UNBOUNDED) ||
+            (entry->flags & ENTRY_MIDWAY && entry->ended_us > entry->started_us + ENTRY_LONG_US));
+}
+
 static void add_entry(struct plan *plan, const struct journal_entry *entry)
 {
     struct journal_entry *ours = &plan->restore->entry;
@@ -57,8 +64,7 @@ static void add_entry(struct plan *plan, const struct journal_entry *entry)
     plan->to_us = entry->ended_us;
     if (entry->kind == ENTRY_JOB) {
         plan->from_us = MIN(plan->from_us, entry->started_us);
-        ours->flags |= entry->flags & (ENTRY_OVERLAPS | ENTRY_SLOW);
-        ours->flags |= entry->flags & DOUBTFUL ? ENTRY_SLOW : 0;
+        ours->flags |= entry->flags & ~(uint64_t)ENTRY_TRIVIAL;
     }
 }
 
@@ -78,12 +84,8 @@ static int choose_entries(struct plan *plan, struct execd_error *error)
 {
     const struct action *action = &actions[plan->request->action];
     bool since = plan->request->action == EXECD_HISTORY_UNDO_SINCE;
-    struct journal journal;
+    struct journal journal = plan->restore->journal;
     struct journal_entry whole;
-    int rc = journal_list(plan->restore->store, plan->arena, &journal);
-
-    if (rc < 0)
-        return undo_store_explain(plan->restore->store, rc, error);
     const struct journal_entry *last = journal_last(&journal, action->by_default);
     uint64_t id = plan->request->id ? plan->request->id : last ? last->id : 0;
     if (!id)
@@ -94,7 +96,7 @@ static int choose_entries(struct plan *plan, struct execd_error *error)
                          "the history has no %s %" PRIu64 "; see `agent-sandbox changes --list`",
                          action->subject, id);
     bool force = plan->request->flags & EXECD_HISTORY_FORCE;
-    if (!plan->request->id && whole.flags & DOUBTFUL && !force)
+    if (!plan->request->id && is_doubtful(&whole) && !force)
         return error_set(error, EBUSY,
                          "the changes of job %" PRIu64 " may include the user's, since %s; "
                          "look at them, and undo it by its id",
@@ -107,7 +109,7 @@ static int choose_entries(struct plan *plan, struct execd_error *error)
         if (since ? each->id < id || each->undone || !(action->by_id & 1U << each->kind)
                   : each->id != id)
             continue;
-        if (each->id != id && each->flags & DOUBTFUL && !force)
+        if (each->id != id && is_doubtful(each) && !force)
             pass_over(plan, each);
         else
             add_entry(plan, each);
@@ -175,17 +177,12 @@ static bool is_chosen(const struct plan *plan, const struct delta *delta)
     return chosen;
 }
 
-static bool is_writable(const struct plan *plan, const char *path)
+/* Where it is a repository's ref, HEAD or index, they all stay as they are. */
+static void conflict(struct plan *plan, struct delta delta, const char *why)
 {
-    const struct policy *policy = plan->restore->scan->policy;
-    const struct policy_grants *floor = &policy->grants[POLICY_FLOOR];
-    const char *whole = path_join(plan->arena, policy->workdir, path);
-
-    for (size_t i = floor->rule_count; i--;) {
-        if (path_within(whole, floor->rules[i].path))
-            return floor->rules[i].writable && floor->rules[i].kind != POLICY_PRIVATE;
-    }
-    return false;
+    restore_omit(plan->restore, delta, why, true);
+    if (is_git_state(delta.path))
+        list_add_new(plan->arena, &plan->stuck, gitdir_of(plan->arena, delta.path));
 }
 
 /* Whether every change since `links`, which are all of one path, is one of theirs. */
@@ -213,12 +210,18 @@ static void plan_path(struct plan *plan, struct deltas links)
     if (version_is_same(&delta.before, &delta.after) ||
         (!delta.after.kind && version_is_git_object(delta.path)))
         return;
-    if (why || !is_writable(plan, delta.path)) {
+    if (why ||
+        !version_is_writable(restore->scan->policy,
+                             path_join(plan->arena, restore->scan->policy->workdir, delta.path))) {
         restore_omit(restore, delta, why ? why : "the profile does not let jobs write it", false);
         return;
     }
+    struct version left = delta.before;
     delta.before = restore_take(restore, delta.path);
     delta.before.settled = restore_is_settled(restore, delta.path);
+    if (!delta.before.kind && !delta.after.kind &&
+        repository_has_packed(restore->store, plan->arena, delta.path, &left))
+        conflict(plan, (struct delta){delta.path, left, delta.after}, "git has packed it since");
     if (version_is_same(&delta.before, &delta.after))
         return;
     why = version_why_left_out(&delta.before);
@@ -226,13 +229,11 @@ static void plan_path(struct plan *plan, struct deltas links)
         !is_unbroken(plan, links, delta.before))
         why = "it has changed since";
     if (why)
-        restore_omit(restore, delta, why, true);
+        conflict(plan, delta, why);
     else if (!restore_may_write(restore, &delta))
         restore_omit(restore, delta, "the host would obey it", false);
     else
         LIST_PUSH(plan->arena, restore->entry.deltas.items, restore->entry.deltas.count, delta);
-    if (why && is_git_state(delta.path))
-        list_add_new(plan->arena, &plan->stuck, gitdir_of(plan->arena, delta.path));
 }
 
 /* A lock that the job left is among what goes. Any other may be that of a git at work. */
@@ -240,11 +241,9 @@ static void check_lock(struct plan *plan, struct delta delta)
 {
     const char *lock = text_printf(plan->arena, "%s.lock", delta.path);
 
-    if (!is_git_state(delta.path) || deltas_find(plan->chain, lock) ||
-        faccessat(plan->restore->store->checkout.top_fd, lock, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-        return;
-    restore_omit(plan->restore, delta, "git has locked it", true);
-    list_add_new(plan->arena, &plan->stuck, gitdir_of(plan->arena, delta.path));
+    if (is_git_state(delta.path) && !deltas_find(plan->chain, lock) &&
+        faccessat(plan->restore->store->checkout.top_fd, lock, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        conflict(plan, delta, "git has locked it");
 }
 
 /* An SQLite database and its journal are damaged unless they go back together. */
@@ -287,26 +286,33 @@ static void spare_databases(struct plan *plan)
     *deltas = kept;
 }
 
+static void omit_repository(struct plan *plan, const char *path, const char *why, bool conflict)
+{
+    struct version directory = {.kind = VERSION_DIRECTORY};
+
+    restore_omit(plan->restore, (struct delta){path, directory, directory}, why, conflict);
+}
+
 static void spare_stuck_repositories(struct plan *plan)
 {
     struct deltas *deltas = &plan->restore->entry.deltas;
+    struct deltas dangling = repository_dangling(plan->restore->store, plan->arena, *deltas);
     size_t kept = 0;
 
+    for (size_t i = 0; i < dangling.count; i++)
+        conflict(plan, dangling.items[i], "git no longer has its commit");
     for (size_t i = 0; i < deltas->count; i++)
         check_lock(plan, deltas->items[i]);
     for (size_t i = 0; i < deltas->count; i++) {
         const char *path = deltas->items[i].path;
 
-        if (!version_is_hidden(list_texts(&plan->stuck), path) || strstr(path, "/objects"))
+        if (!version_is_hidden(list_texts(&plan->stuck), path) || version_is_git_object(path))
             deltas->items[kept++] = deltas->items[i];
     }
     deltas->count = kept;
     for (size_t i = 0; i < plan->stuck.count; i++)
-        restore_omit(plan->restore,
-                     (struct delta){plan->stuck.items[i],
-                                    {.kind = VERSION_DIRECTORY},
-                                    {.kind = VERSION_DIRECTORY}},
-                     "refs, HEAD and the index go back together or not at all", true);
+        omit_repository(plan, plan->stuck.items[i],
+                        "refs, HEAD and the index go back together or not at all", true);
 }
 
 static void plan_all(struct plan *plan)
@@ -321,6 +327,9 @@ static void plan_all(struct plan *plan)
             plan_path(plan, (struct deltas){chain.items + at, end - at});
     }
     spare_stuck_repositories(plan);
+    struct repository outside = repository_outside(plan->arena, restore->scan->policy);
+    if (outside.common && (!outside.covered || restore->entry.kind == ENTRY_APPLY))
+        omit_repository(plan, outside.common, "changes to it were not kept", false);
     if (!(plan->request->flags & EXECD_HISTORY_FORCE))
         spare_databases(plan);
     /* What is undone only in part stays the last, so that a second try means the same job. */
@@ -331,20 +340,37 @@ static void plan_all(struct plan *plan)
 
 /* ---- Doing it ---- */
 
+/* Files that were harmless apart may make a place together, so what follows is vetted as a job's.
+ * The user's configuration goes before that, and reaches jobs' copies as any edit of theirs does.
+ */
+static int start_vetting(struct restore *restore)
+{
+    struct checkout *checkout = &restore->store->checkout;
+    struct deltas deltas = restore->entry.deltas;
+    int rc = 0;
+
+    for (struct delta *each = deltas.items; rc == 0 && each < deltas.items + deltas.count; each++) {
+        if (!restore_is_users_config(restore, each))
+            continue;
+        restore_files(restore, (struct deltas){each, 1});
+        rc = restore->rc < 0 ? restore->rc : checkout_scan(checkout, SCAN_REVIEW, true);
+    }
+    return rc < 0 ? rc
+                  : storage_set_busy(checkout->lock_fd,
+                                     restore->scan->busy_us = clock_read_us(CLOCK_REALTIME));
+}
+
 static int carry_out(struct restore *restore, struct execd_error *error)
 {
     struct undo_store *store = restore->store;
     struct journal_entry *entry = &restore->entry;
+    int rc = restore->scan->busy_us ? 0 : start_vetting(restore);
 
+    restore->scan->busy = true;
     for (size_t i = 0; i < entry->deltas.count; i++)
         restore_vouch(restore, &entry->deltas.items[i]);
-    int rc = scan_save(restore->scan);
-    /* A preview is a job's work, and what it makes in new places is vetted as such. */
-    if (rc == 0 && entry->kind == ENTRY_APPLY && !restore->scan->busy_us)
-        rc = storage_set_busy(store->checkout.lock_fd,
-                              restore->scan->busy_us = clock_read_us(CLOCK_REALTIME));
-    restore->rc = rc;
-    restore_files(restore);
+    restore->rc = rc < 0 ? rc : scan_save(restore->scan);
+    restore_files(restore, entry->deltas);
     restore_modes(restore);
     if ((rc = restore->arena->failed ? -ENOMEM : restore->rc) == 0) {
         store->head.unfinished = 0;
@@ -387,11 +413,13 @@ static int run_locked(struct restore *restore, const struct execd_history_reques
                       struct execd_error *error)
 {
     struct undo_store *store = restore->store;
+    int rc = journal_list(store, restore->arena, &restore->journal);
 
+    if (rc < 0)
+        return undo_store_explain(store, rc, error);
     if (store->head.unfinished &&
         journal_read(store, restore->arena, store->head.unfinished, &restore->entry) == 0) {
-        int rc = carry_out(restore, error);
-
+        rc = carry_out(restore, error);
         if (rc < 0 || restore->entry.kind == actions[request->action].kind)
             return rc;
         if ((rc = checkout_scan(&store->checkout, SCAN_REVIEW, true)) < 0)
@@ -407,7 +435,7 @@ int restore_run(struct restore *restore, const struct execd_history_request *req
 
     if ((size_t)request->action >= COUNT_OF(actions) || request->flags & ~EXECD_HISTORY_FORCE)
         return error_set(error, EINVAL, "the request has an unknown action or flag");
-    /* No job starts while this is held, and the scan after it takes our changes for the user's. */
+    /* No job starts while this is held. */
     int rc = checkout_lock(checkout, clock_after_ms(PATIENCE_MS));
     if (rc < 0)
         return checkout_explain(checkout, rc, error);

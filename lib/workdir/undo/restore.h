@@ -18,6 +18,7 @@ struct restore {
     struct undo_store *store;
     struct arena *arena;
     struct scan *scan;
+    struct journal journal;
     struct journal_entry entry;
     struct omission *omissions;
     size_t omission_count;
@@ -38,8 +39,8 @@ void restore_omit(struct restore *restore, struct delta delta, const char *why, 
 /* What is at `path` now, which is then safe in the store. */
 struct version restore_take(struct restore *restore, const char *path);
 
-/* Makes the entry's changes, but for those that are made already, or whose file has changed. */
-void restore_files(struct restore *restore);
+/* Makes the changes, but for those that are made already, or whose file has changed. */
+void restore_files(struct restore *restore, struct deltas deltas);
 
 /* Call last, since directories may have been opened up on the way. */
 void restore_modes(struct restore *restore);
@@ -51,7 +52,10 @@ bool restore_may_write(struct restore *restore, const struct delta *delta);
 /* Whether what is at `path` now is the host's, and not a job's that is yet to be vetted. */
 bool restore_is_settled(struct restore *restore, const char *path);
 
-/* Keeps a change from being held as that of a job which is running. */
+/* Whether it gives a version of the host's to a configuration file of which jobs have a copy. */
+bool restore_is_users_config(struct restore *restore, const struct delta *delta);
+
+/* Keeps a change from being held as a job's. */
 void restore_vouch(struct restore *restore, const struct delta *delta);
 
 /* Gives jobs back the private copies that were deleted between those times. */

@@ -206,10 +206,9 @@ static int round_of(const struct delta *delta)
     return strcmp(path_name(delta->path), "HEAD") == 0 ? 2 : 1;
 }
 
-void restore_files(struct restore *restore)
+void restore_files(struct restore *restore, struct deltas deltas)
 {
     static const struct version absent = {.kind = VERSION_ABSENT};
-    struct deltas deltas = restore->entry.deltas;
 
     /* First goes only what is in the way of something: the rest can wait. */
     struct list replaced = {0};

@@ -95,32 +95,69 @@ static bool are_harmless_settings(struct restore *restore, const struct place *p
     return all && !restore->arena->failed;
 }
 
-bool restore_may_write(struct restore *restore, const struct delta *delta)
+static struct place new_config(struct arena *arena, const char *path)
 {
-    struct arena *arena = restore->arena;
-    const struct version *after = &delta->after;
-    const char *path = absolute(restore, delta->path), *name = "";
+    const char *gitdir = path_parent(arena, path);
 
-    if (after->settled)
-        return true;
-    const struct place *place = place_of(restore, path, &name);
-    if (!place && !has_obeyed_name(arena, delta->path) &&
-        !version_is_hidden(restore->scan->policy->guarded, path))
-        return after->kind != VERSION_LINK || !is_above_a_place(restore, path);
-    if (!place && !after->kind)
-        return true;
-    if (after->kind && !(after->mode & S_IRUSR))
-        return false;
-    struct content old = content_of(restore, &delta->before), new = content_of(restore, after);
-    if (place && content_has_data(new.type) &&
-        history_has(restore->scan, place, name, content_version(arena, &new)))
+    return (struct place){path, PLACE_CONFIG, gitdir, path_parent(arena, gitdir), .gitdir = gitdir};
+}
+
+static bool is_known(struct restore *restore, const struct place *place, const char *name,
+                     const struct version *version)
+{
+    struct content content = content_of(restore, version);
+
+    return place && content_has_data(content.type) &&
+           history_has(restore->scan, place, name, content_version(restore->arena, &content));
+}
+
+/* Whether a job's change from the one version to the other would cross. */
+static bool would_cross(struct restore *restore, const struct place *place, const char *name,
+                        const struct delta *delta)
+{
+    const char *path = absolute(restore, delta->path);
+    struct content old = content_of(restore, &delta->before);
+    struct content new = content_of(restore, &delta->after);
+
+    if (is_known(restore, place, name, &delta->after))
         return true;
     if (place ? place->kind != PLACE_CONFIG : !is_config(delta->path))
         return harmless_file(restore->scan, path, &old, &new);
-    const char *gitdir = path_parent(arena, path);
-    struct place made = {path,   PLACE_CONFIG, gitdir, path_parent(arena, gitdir),
-                         gitdir, .made = true};
-    return are_harmless_settings(restore, place ? place : &made, &old, &new);
+    struct place config = place ? *place : new_config(restore->arena, path);
+    config.made |= !place || (!old.type && delta->after.settled);
+    return are_harmless_settings(restore, &config, &old, &new);
+}
+
+/* A job may have written a settled version where nothing was obeyed then, and so nothing vetted. */
+static bool is_the_hosts(struct restore *restore, const struct place *place, const char *name,
+                         struct delta delta)
+{
+    delta.before = delta.after;
+    for (size_t at = restore->journal.count; delta.after.settled && at--;) {
+        const struct journal_entry *entry = &restore->journal.entries[at];
+        const struct delta *step = deltas_find(entry->deltas, delta.path);
+
+        if ((entry->kind == ENTRY_JOB || entry->kind == ENTRY_APPLY) && step &&
+            version_has_data(&delta.before) && version_is_same(&step->after, &delta.before) &&
+            !is_known(restore, place, name, &delta.before))
+            delta.before = step->before;
+    }
+    return delta.after.settled && (version_is_same(&delta.before, &delta.after) ||
+                                   would_cross(restore, place, name, &delta));
+}
+
+bool restore_may_write(struct restore *restore, const struct delta *delta)
+{
+    const struct version *after = &delta->after;
+    const char *path = absolute(restore, delta->path), *name = "";
+    const struct place *place = place_of(restore, path, &name);
+
+    if (place ? is_the_hosts(restore, place, name, *delta) : after->settled || !after->kind)
+        return true;
+    if (!place && !has_obeyed_name(restore->arena, delta->path) &&
+        !version_is_hidden(restore->scan->policy->guarded, path))
+        return after->kind != VERSION_LINK || !is_above_a_place(restore, path);
+    return (!after->kind || after->mode & S_IRUSR) && would_cross(restore, place, name, delta);
 }
 
 bool restore_is_settled(struct restore *restore, const char *path)
@@ -132,20 +169,49 @@ bool restore_is_settled(struct restore *restore, const char *path)
     return !restore->scan->busy_us || (place && !scan_is_exposed(restore->scan, place));
 }
 
+bool restore_is_users_config(struct restore *restore, const struct delta *delta)
+{
+    const char *name;
+    const struct place *place = place_of(restore, absolute(restore, delta->path), &name);
+
+    return place && place->kind == PLACE_CONFIG && place->covered && delta->after.settled;
+}
+
+/* The configuration of a repository that comes back. */
+static struct place *revive(struct restore *restore, const struct delta *delta)
+{
+    struct scan *scan = restore->scan;
+    struct place config =
+        new_config(scan->arena, path_join(scan->arena, scan->workdir,
+                                          text_printf(scan->arena, "%s", delta->path)));
+    struct place *place = NULL;
+
+    if (is_config(delta->path) && delta->after.kind == VERSION_FILE &&
+        is_the_hosts(restore, &config, "", *delta) &&
+        (place = ARENA_NEW(scan->arena, struct place))) {
+        *place = config;
+        LIST_PUSH(scan->arena, place->entries, place->count, {"", "", "", .held = NULL});
+        LIST_PUSH(scan->arena, scan->record.places, scan->record.place_count, place);
+    }
+    return place;
+}
+
 void restore_vouch(struct restore *restore, const struct delta *delta)
 {
     struct scan *scan = restore->scan;
     const char *name;
-    struct place *place =
-        scan->busy_us ? place_of(restore, absolute(restore, delta->path), &name) : NULL;
+    struct place *place = place_of(restore, absolute(restore, delta->path), &name);
 
+    if (!place && (place = revive(restore, delta)))
+        name = "";
     if (!place || !scan_is_exposed(scan, place))
         return;
     struct content content = content_of(restore, &delta->after);
     struct place_entry *entry = place_entry(place, name);
     const char *version = content_version(scan->arena, &content);
-    history_remember(scan, place, name, version);
-    if (entry && storage_put(&scan->storage, version, &content) == 0) {
+    if (!entry)
+        history_remember(scan, place, name, version);
+    else if (storage_put(&scan->storage, version, &content) == 0) {
         entry->host = version;
         entry->real_stamp = 0;
     }

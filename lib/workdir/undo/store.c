@@ -119,6 +119,25 @@ void undo_store_close(struct undo_store *store)
     arena_free(&store->checkout.arena);
 }
 
+static bool has_history(struct arena *arena, const struct policy *policy, const char *directory)
+{
+    char storage[PATH_MAX];
+
+    checkout_storage_path(policy->state_dir, disk_identity(AT_FDCWD, directory), storage);
+    return path_exists(path_join(arena, storage, "history/head"));
+}
+
+const char *undo_store_elsewhere(struct arena *arena, const struct policy *policy)
+{
+    if (!policy->workdir || !policy->state_dir || has_history(arena, policy, policy->workdir))
+        return NULL;
+    for (const char *at = policy->default_cwd; *path_name(at); at = path_parent(arena, at)) {
+        if (has_history(arena, policy, at))
+            return text_printf(arena, "%s", at);
+    }
+    return NULL;
+}
+
 bool undo_store_is_recent(struct arena *arena, const char *path)
 {
     const char *entries = path_join(arena, path, "history/entries");

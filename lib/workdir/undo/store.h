@@ -74,6 +74,9 @@ struct undo_store {
 int undo_store_open(struct undo_store *store, const struct policy *policy, bool create);
 void undo_store_close(struct undo_store *store);
 
+/* If the workdir has no history, the nearest that has, from the current directory up; or NULL. */
+const char *undo_store_elsewhere(struct arena *arena, const struct policy *policy);
+
 /* Whether the storage at `path` has entries that are within the cap on age. */
 bool undo_store_is_recent(struct arena *arena, const char *path);
 

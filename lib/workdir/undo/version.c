@@ -236,6 +236,17 @@ bool version_is_alike(struct undo_store *store, const char *path, const struct v
     return same;
 }
 
+bool version_is_writable(const struct policy *policy, const char *path)
+{
+    const struct policy_grants *floor = &policy->grants[POLICY_FLOOR];
+
+    for (size_t i = floor->rule_count; i--;) {
+        if (path_within(path, floor->rules[i].path))
+            return floor->rules[i].writable && floor->rules[i].kind != POLICY_PRIVATE;
+    }
+    return false;
+}
+
 static void add_within(struct arena *arena, struct list *paths, const char *workdir,
                        const char *path)
 {
@@ -243,6 +254,8 @@ static void add_within(struct arena *arena, struct list *paths, const char *work
 
     if (rest && *rest == '/')
         list_add_new(arena, paths, rest + 1);
+    else if (version_gitdir_length(path))
+        list_add_new(arena, paths, path);
 }
 
 const char *const *version_hidden_paths(struct arena *arena, const struct policy *policy)

@@ -1,4 +1,5 @@
-/* What is at a path of the workdir, and what a path means. Paths are relative to the workdir. */
+/* What is at a path of the workdir, and what a path means. Paths are relative to the workdir,
+ * but for those of repository.h. */
 #ifndef WORKDIR_UNDO_VERSION_H
 #define WORKDIR_UNDO_VERSION_H
 
@@ -68,7 +69,10 @@ bool version_is_git_object(const char *path);
 bool version_is_alike(struct undo_store *store, const char *path, const struct version *left,
                       const struct version *right);
 
-/* The paths in the workdir that jobs may not read as they are. */
+/* Whether jobs may write at an absolute path. */
+bool version_is_writable(const struct policy *policy, const char *path);
+
+/* The paths in the history's reach that jobs may not read as they are. */
 const char *const *version_hidden_paths(struct arena *arena, const struct policy *policy);
 bool version_is_hidden(const char *const *hidden, const char *path);
 
