@@ -69,7 +69,7 @@ WIDE = [
          "echo $y", 5000),
     Work("`shift` through arguments",
          "set -- $(seq $n); while (($#)); do x=$1; shift; done; echo $x", 10000),
-    Work("glob over files", "set -- files/*; echo $#; set -- files/*7*.c; echo $#", 10000,
+    Work("glob over files", "set -- files/*; echo $#; set -- files/*7*.c; echo $#", 30000,
          setup="mkdir files; seq -f files/%.0f.c $n | xargs touch"),
     Work("`${x//a/b}`", TEXT + "y=${x//a/bb}; z=${x//[bc]}; echo ${#y} ${#z}", 100000),
     Work("`+=` on a string", EACH.format("x+='some more text'") + "echo ${#x}", 20000),

@@ -218,6 +218,7 @@ static void time_npm(void)
 static void time_git(void)
 {
     time_task("`git status`, 20,000 files", "git status", 15, 3);
+    time_task("the same, ten times in one job", "for i in $(seq 10); do git status; done", 9, 1);
 }
 
 static void tasks(void)

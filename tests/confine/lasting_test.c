@@ -207,6 +207,26 @@ static void a_passed_file_is_granted_to_that_job_alone(void **state)
     assert_job("cat ../secret", 1, "");
 }
 
+/* Its shell adds the file to the view's own ruleset. */
+static void a_single_jobs_file_is_not_granted_to_a_second(void **state)
+{
+    struct execd_job_options options = {.size = sizeof(options)};
+    struct execd_result *result = NULL;
+
+    (void)state;
+    host("mkdir ../drop; printf s >../drop/secret");
+    open_with("{\"filesystem\": {\"allow\": [\".\"], \"write\": [\"../drop\"]}}",
+              (struct execd_sandbox_options){.single_job = true});
+    FILE *file = fopen("../drop/secret", "r");
+    assert_non_null(file);
+    options.in = (struct execd_stream){EXECD_STREAM_FD, fileno(file)};
+    assert_int_equal(execd_run(sandbox, "cat ../drop/secret", &options, &result, NULL), 0);
+    assert_string_equal(result->out.data, "s");
+    execd_result_free(result);
+    fclose(file);
+    assert_job("cat ../drop/secret", 1, "");
+}
+
 int main(void)
 {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, scratch_setup, close_sandbox)
@@ -220,6 +240,7 @@ int main(void)
         TEST(jobs_reach_each_others_servers),
         TEST(closed_paths_hold_whatever_is_granted),
         TEST(a_passed_file_is_granted_to_that_job_alone),
+        TEST(a_single_jobs_file_is_not_granted_to_a_second),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
