@@ -148,11 +148,12 @@ static const struct scenario scenarios[] = {
 
     {"undo_assembles_nothing_that_the_host_obeys", HISTORY
      "project; pager='printf \"[core]\\npager=x\\n\" >>'; bare='mkdir -p $d/refs $d/objects; cp .git/HEAD $d'\n"
-     "job \"mkdir c; $pager c/config\"; job 'rm c/config'; job \"d=c; $bare\"; as undo 2 >&3; status grep -rq pager c\n"
+     "job \"mkdir c; $pager c/config\"; job 'rm c/config'; job \"d=c; $bare\"; says 'so it is held' as undo 2\n"
+     "status grep -rq pager c\n"
      "job \"d=e; $bare\"; job 'rm e/HEAD'; job \"$pager e/config\"; as undo 6 >&3; status grep -rq pager e\n"
      "job \"git clone -q . a/b/c; $pager a/b/c/.git/config\"; job 'git -C a/b/c config --unset core.pager'\n"
      "job 'git add a/b/c' 2>&3; says 'the host would obey it' as undo 10; status git -C a/b/c config core.pager\n",
-     "1\n1\n0\n1\n"},
+     "0\n1\n1\n0\n1\n"},
 
     {"the_users_configuration_comes_back_for_both_sides", HISTORY
      "project; git -c protocol.file.allow=always submodule -q add \"$PWD\" sub; first=$(git config --local -l)\n"

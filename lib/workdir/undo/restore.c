@@ -443,9 +443,12 @@ int restore_run(struct restore *restore, const struct execd_history_request *req
     restore->store->durable = true;
     int scanned = checkout_scan(checkout, SCAN_REVIEW, true);
     if (scanned == 0) {
+        uint64_t began_us = clock_read_us(CLOCK_REALTIME);
+
         rc = run_locked(restore, request, error);
         restore_modes(restore);
         scanned = checkout_scan(checkout, SCAN_REVIEW, true);
+        restore_name_held(restore, began_us);
     }
     checkout_unlock(checkout);
     deltas_merge(restore->arena, &restore->entry.deltas);

@@ -58,6 +58,9 @@ bool restore_is_users_config(struct restore *restore, const struct delta *delta)
 /* Keeps a change from being held as a job's. */
 void restore_vouch(struct restore *restore, const struct delta *delta);
 
+/* Names what the last scan has held, of all that was written since that time. */
+void restore_name_held(struct restore *restore, uint64_t since_us);
+
 /* Gives jobs back the private copies that were deleted between those times. */
 void restore_copies(struct restore *restore, uint64_t from_us, uint64_t to_us);
 

@@ -217,6 +217,17 @@ void restore_vouch(struct restore *restore, const struct delta *delta)
     }
 }
 
+void restore_name_held(struct restore *restore, uint64_t since_us)
+{
+    struct held_list held = held_list(restore->scan);
+
+    for (const struct held_item *item = held.items; item < held.items + held.count; item++) {
+        if (item->entry->held_us >= since_us)
+            restore_omit(restore, (struct delta){item->name, .after.kind = VERSION_FILE},
+                         "the host would obey it, so it is held", false);
+    }
+}
+
 void restore_copies(struct restore *restore, uint64_t from_us, uint64_t to_us)
 {
     struct held_list held = held_list(restore->scan);
