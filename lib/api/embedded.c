@@ -62,7 +62,8 @@ int embedded_read_parting_fault(int socket, struct execd_error *error)
     return rc;
 }
 
-int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
+int embedded_report_loss(struct embedded *sandbox, const uint64_t *lost_epoch,
+                         struct execd_error *error)
 {
     struct workdir_report report = {0};
     struct arena arena = {0};
@@ -70,7 +71,7 @@ int embedded_report_loss(struct embedded *sandbox, struct execd_error *error)
     pthread_mutex_lock(&sandbox->lock);
     int rc = embedded_read_parting_fault(sandbox->channel, error);
     /* A dying supervisor closes its sockets one by one, and the lane may come first. */
-    bool lost = rc < 0 || sandbox->channel < 0 ||
+    bool lost = rc < 0 || sandbox->channel < 0 || (lost_epoch && *lost_epoch == sandbox->epoch) ||
                 io_wait(sandbox->channel, 0, clock_after_ms(EMBEDDED_NUDGE_MS)) != 0;
     if (lost) {
         embedded_stop(sandbox);

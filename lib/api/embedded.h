@@ -27,7 +27,7 @@ struct embedded {
     const char *grant_command; /* for each policy */
     struct granted_source source;
     uint64_t profile_stamp;
-    _Atomic uint64_t epoch; /* counts the policies that have been sent after the first */
+    _Atomic uint64_t epoch; /* changes with the policy, and with the supervisor */
 
     pthread_mutex_t lock; /* for the rest */
     int channel, pidfd;   /* the supervisor's */
@@ -59,8 +59,10 @@ void embedded_return_lane(struct embedded *sandbox, int lane, uint64_t epoch);
 int embedded_read_parting_fault(int socket, struct execd_error *error);
 
 /* After a lane has ended with no word: if the supervisor has died, waits until all its processes
- * have, and vets what they wrote. Returns -ECHILD, or what the supervisor failed with. */
-int embedded_report_loss(struct embedded *sandbox, struct execd_error *error);
+ * have, and vets what they wrote. Returns -ECHILD, or what the supervisor failed with.
+ * Where a keeper has seen it die, `lost_epoch` is that lane's; else NULL. */
+int embedded_report_loss(struct embedded *sandbox, const uint64_t *lost_epoch,
+                         struct execd_error *error);
 
 /* ---- embedded_grant.c ---- */
 

@@ -297,8 +297,8 @@ static int step(struct execd_job *base, bool block, struct execd_result **result
     }
     if (received == -EAGAIN)
         rc = -EAGAIN;
-    else if (received == -EPIPE)
-        rc = embedded_report_loss(job->sandbox, error);
+    else if (received == -EPIPE || (received == 0 && rc == -EOWNERDEAD))
+        rc = embedded_report_loss(job->sandbox, received ? NULL : &job->epoch, error);
     else if (received < 0)
         rc = error_system(error, received, "cannot hear from the job's keeper");
 

@@ -55,6 +55,7 @@ static void ask_to_stop(struct embedded *sandbox)
         message_post(sandbox->channel,
                      &(struct message_out){.type = WIRE_CLOSE, .flags = MSG_DONTWAIT});
     io_close(&sandbox->channel);
+    sandbox->epoch++;
     io_close_all(sandbox->idle, sandbox->idle_count);
     sandbox->idle_count = 0;
 }

@@ -180,7 +180,7 @@ static void read_supervisor(struct keeper *keeper)
     keeper->retiring = true;
     cancel_orphan(keeper);
     if (has_job(keeper))
-        error_set(&keeper->job.fault, ECHILD, "the job was lost with its supervisor");
+        error_set(&keeper->job.fault, EOWNERDEAD, "the job was lost with its supervisor");
 }
 
 static void read_link(struct keeper *keeper)

@@ -80,8 +80,8 @@ static inline void await_gone(const char *command)
         assert_true(clock_now_us() < deadline_us);
 }
 
-/* Signals one of this test's descendants with this name, once they have all started. */
-static inline void signal_helper(const char *name, int signal)
+/* One of this test's descendants with this name, once they have all started. */
+static inline pid_t find_helper(const char *name)
 {
     struct buffer found = {0};
     pid_t pid = 0;
@@ -97,7 +97,12 @@ static inline void signal_helper(const char *name, int signal)
     }
     buffer_free(&found);
     assert_true(pid > 0);
-    kill(pid, signal);
+    return pid;
+}
+
+static inline void signal_helper(const char *name, int signal)
+{
+    kill(find_helper(name), signal);
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Sessions through the library, embedded and with a daemon, and through the program. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -256,6 +257,8 @@ static void a_session_outlives_the_helpers(void **state)
                NULL);
     struct execd_job *job = start("x=2; : >ready; sleep 99", IN("s"));
     await_file("ready");
+    /* It dies slowly, as under load, so that its keepers still live when one reports the loss. */
+    sched_setscheduler(find_helper("execd-superv"), SCHED_IDLE, &(struct sched_param){0});
     signal_helper("execd-superv", SIGKILL);
     assert_int_equal(execd_job_wait(job, -1, &result, NULL), -ECHILD);
     execd_job_free(job);
