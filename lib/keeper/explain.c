@@ -100,6 +100,8 @@ static void search_stage(const struct keeper *keeper, const char *cwd,
     if (stage.grants >= obstacles->policy->grants_count)
         return;
     obstacles->grants = &obstacles->policy->grants[stage.grants];
+    if (obstacles_in_key_command(obstacles, list_texts(&argv), stage.status))
+        return;
     search_pid_files(keeper, list_texts(&argv), obstacles);
     obstacles_in_git(obstacles, list_texts(&argv), stage.status);
     obstacles_in_command(obstacles, list_texts(&argv));

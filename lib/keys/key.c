@@ -13,10 +13,11 @@
 #define PATH_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-/~+@:,= "
 #define HEX_BYTES "0123456789abcdef"
 
-/* Its home is read-only here, and an agent that started here would die with the job. */
+/* Its home is read-only here, and an agent that started here would die with the job. A job's
+ * signature must not have a running dirmngr look for a key, nor bring one into the keyring. */
 #define GPG                                                                                        \
     "gpg", "--batch", "--no-tty", "--no-autostart", "--lock-never", "--no-random-seed-file",       \
-        "--no-auto-check-trustdb"
+        "--no-auto-check-trustdb", "--disable-dirmngr", "--no-auto-key-import"
 
 enum {
     MAX_OBJECT_BYTES = 16 << 20
@@ -30,16 +31,21 @@ static _Noreturn void fail(const char *subject, const char *reason)
     exit(EXECD_STATUS_CANNOT_RUN);
 }
 
-static _Noreturn void run(const char *const *argv)
+static _Noreturn void run_as(const char *name, const char *const *argv)
 {
-    const char *program = executable_find(&arena, *argv, EXECUTABLE_USUAL_PATH);
+    const char *program = executable_find(&arena, name, EXECUTABLE_USUAL_PATH);
 
     if (arena.failed)
-        fail(*argv, strerror(ENOMEM));
+        fail(name, strerror(ENOMEM));
     if (!program)
-        fail(*argv, "it is not installed in " EXECUTABLE_USUAL_PATH);
+        fail(name, "it is not installed in " EXECUTABLE_USUAL_PATH);
     execv(program, (char *const *)argv);
-    fail(*argv, strerror(errno));
+    fail(name, strerror(errno));
+}
+
+static _Noreturn void run(const char *const *argv)
+{
+    run_as(*argv, argv);
 }
 
 static void hold_as(int target, const char *data, size_t length)
@@ -155,11 +161,13 @@ static void ssh(char **words)
                                "or a program could take for more than a name");
     if (!texts_match(WORDS("version=[0-9]"), text_or_empty(getenv("GIT_PROTOCOL")), 0))
         unsetenv("GIT_PROTOCOL");
-    list_add_all(&arena, &argv, fixed);
+    /* For ProxyJump, ssh has a shell run its argv[0], and passes none of its options on. */
+    list_add(&arena, &argv, texts_join(&arena, fixed, " "));
+    list_add_all(&arena, &argv, fixed + 1);
     list_add_all(&arena, &argv, *port ? WORDS("-p", port) : NULL);
     list_add_all(&arena, &argv, *user ? WORDS("-l", user) : NULL);
     list_add_all(&arena, &argv, WORDS("--", host, text_printf(&arena, "%s '%s'", service, path)));
-    run(arena.failed ? fixed : list_texts(&argv));
+    run_as(*fixed, list_texts(&argv));
 }
 
 int main(int argc, char **argv)

@@ -175,6 +175,21 @@ static const char *cure_for_remote(const struct git_call *call)
     return cure_for_url(arena, rewritten(call, url ? url : remote, pushes));
 }
 
+bool obstacles_in_key_command(struct obstacles *obstacles, const char *const *argv, int status)
+{
+    const char *command = text_or_empty(obstacles->grants->command);
+
+    /* Git hides what gpg says. */
+    if (strcmp(command, KEYS_SIGN_COMMAND) == 0 && status != EXECD_STATUS_CANNOT_RUN && *argv &&
+        texts_have(WORDS(KEYS_SIGN_SSH, KEYS_SIGN_GPG), text_or_empty(argv[1])))
+        obstacles_add(obstacles,
+                      (struct obstacle){KEYS_SIGN_COMMAND,
+                                        .reason = "the user's key did not sign; if it has a "
+                                                  "passphrase, the user must first unlock it in "
+                                                  "their agent, outside the sandbox"});
+    return texts_have(WORDS(KEYS_SIGN_COMMAND, KEYS_SSH_COMMAND), command);
+}
+
 void obstacles_in_git(struct obstacles *obstacles, const char *const *argv, int status)
 {
     struct git_call call = {.obstacles = obstacles};

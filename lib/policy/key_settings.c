@@ -59,13 +59,14 @@ static void read_git(struct git_reading *reading, const char *file, int depth)
             continue;
         if (strcmp(key, "user.signingkey") == 0)
             list_add_new(arena, &reading->settings->keys, keys_spelling(arena, value));
-        else if (texts_have(WORDS("user.email", "committer.email"), key))
-            list_add_new(arena, &reading->addresses, text_printf(arena, "<%s>", value));
         else if (strcmp(key, "gpg.format") == 0)
             reading->uses_ssh = strcmp(value, "ssh") == 0;
-        /* A repository's may name a file that jobs can write, or any file to be shown to them. */
+        /* A repository's may name a file that jobs can write, or any file to be shown to them.
+         * Jobs can set its address, and would so choose among the user's GPG keys. */
         else if (!reading->is_users)
             continue;
+        else if (texts_have(WORDS("user.email", "committer.email"), key))
+            list_add_new(arena, &reading->addresses, text_printf(arena, "<%s>", value));
         else if (git_is_include(key) && may_include(loader, key, file))
             read_git(reading, path, depth + 1);
         else if (texts_have(WORDS("gpg.ssh.allowedsignersfile", "gpg.ssh.revocationfile"), key) &&

@@ -69,6 +69,9 @@ static void grant_agent(struct key_command *command)
         grant_secret(command, text_printf(command->loader->arena, "%s", socket),
                      POLICY_READ | POLICY_CONNECT);
     pass_variables(command, WORDS("SSH_AUTH_SOCK"));
+    /* Nothing is asked on a job's terminal, where the job could read the answer, or give it. */
+    list_set(command->loader->arena, &command->variables, "SSH_ASKPASS_REQUIRE=force");
+    list_set(command->loader->arena, &command->variables, "SSH_ASKPASS=/bin/false");
 }
 
 /* Returns the program's path, or NULL. */
@@ -123,7 +126,8 @@ static void grant_ssh_key(struct key_command *command, const char *key)
         path = text_copy(arena, path, strlen(path) - strlen(".pub"));
     if (path_type(path) != S_IFDIR)
         grant_secret(command, path, POLICY_READ);
-    grant(command, text_printf(arena, "%s.pub", path), POLICY_READ);
+    /* The public half chooses among the agent's keys. */
+    grant_settings(command, text_printf(arena, "%s.pub", path));
 }
 
 static void grant_gpg(struct key_command *command, bool signs)
@@ -170,9 +174,6 @@ static void describe_signing(struct key_command *command, struct signing_setting
     if (uses_ssh) {
         grant_program(command, "ssh-keygen");
         grant_agent(command);
-        /* A passphrase must not be typed into a job's terminal. */
-        list_add_all(loader->arena, &command->variables,
-                     WORDS("SSH_ASKPASS_REQUIRE=force", "SSH_ASKPASS=/bin/false"));
     }
     grant_gpg(command, uses_gpg);
     add_rule(command, false, NULL,

@@ -32,6 +32,9 @@ void obstacles_add(struct obstacles *obstacles, struct obstacle obstacle);
 void obstacles_in_path(struct obstacles *obstacles, const char *path, bool write);
 void obstacles_in_command(struct obstacles *obstacles, const char *const *argv);
 
+/* Returns whether it is a command of keys.h, whose words name nothing that could be granted. */
+bool obstacles_in_key_command(struct obstacles *obstacles, const char *const *argv, int status);
+
 /* For a git that ended with `status`. */
 void obstacles_in_git(struct obstacles *obstacles, const char *const *argv, int status);
 

@@ -39,6 +39,7 @@ echo "a job's own key needs no grant, and the user's is closed inside a wider on
 expect 0 '' sign "ssh-keygen -q -t ed25519 -N '' -f /tmp/own && git -c user.signingKey=/tmp/own ${commit#git}"
 git config user.signingKey ~/dotfiles/work
 expect 0 '' sign --read ~/dotfiles "$commit && cat ~/dotfiles/work.pub && ! cat ~/dotfiles/work"
+expect 0 '' sign --allow ~/dotfiles '! echo >~/dotfiles/work.pub'
 expect 0 "$(ssh-keygen -lf ~/dotfiles/work | cut -d' ' -f2)" git log -1 --format=%GK
 git config --unset user.signingKey
 
@@ -48,6 +49,7 @@ ssh-agent -a "$SSH_AUTH_SOCK" >/dev/null
 ssh-add -q ~/.ssh/id_ed25519
 rm ~/.ssh/id_ed25519
 expect 0 Good sign "$both"
+expect 128 'unlock it in their agent' env -u SSH_AUTH_SOCK "$AS" exec --allow-signing "$commit"
 git config --global user.signingKey "key::$(cat ~/.ssh/id_ed25519.pub)"
 expect 0 Good sign --ephemeral "$both"
 expect 2 '' sign --read "$WORLD" "SSH_AUTH_SOCK=$SSH_AUTH_SOCK ssh-add -l"
@@ -58,6 +60,10 @@ gpgconf --kill gpg-agent
 git config --global gpg.format openpgp
 git config --global --unset user.signingKey
 expect 0 'Good signature from "Tester <tester@example.com>" [ultimate]' sign "$both"
+gpg -q --batch --passphrase '' --quick-generate-key release@example.com ed25519 2>/dev/null
+expect 0 '' sign 'git config user.email release@example.com'
+expect 128 'only with the user.signingKey' sign "$commit"
+git config --unset user.email
 git config --global user.signingKey "$(git log -1 --format=%GF)"
 expect 0 Good sign "$both && ! ls ~/.gnupg"
 expect 0 Good git verify-tag v1
@@ -70,7 +76,7 @@ echo "git reaches the allowed host, by the user's configuration"
     -o ListenAddress=127.0.0.1:2222 -o StrictModes=no -o AuthorizedKeysFile=.ssh/id_ed25519.pub &
 echo 'Include ~/dotfiles/*.conf' >~/.ssh/config
 printf '%s\n' 'Host forge' 'HostName 127.0.0.1' 'Port 2222' 'ForwardAgent yes' 'ControlMaster auto' \
-    'ControlPath /tmp/master' 'ControlPersist 1m' 'PermitLocalCommand yes' 'LocalCommand echo local' \
+    'ControlPath ~/.ssh/master' 'ControlPersist 1m' 'PermitLocalCommand yes' 'LocalCommand echo local' \
     >~/dotfiles/ssh.conf
 git init -q --bare "$WORLD/remote.git"
 git remote add origin "tester@forge:$WORLD/remote.git"
@@ -83,6 +89,9 @@ expect 0 '' forge 'git push -qu origin main && git clone -q "$(git remote get-ur
 expect 0 "$(git rev-parse HEAD)" git -C "$WORLD/remote.git" rev-parse main
 url=ssh://127.0.0.1:2222$WORLD/remote.git
 expect 0 refs/heads/main run --allow-ssh 127.0.0.1:2222 "git ls-remote $url"
+printf '%s\n' 'Host inner' 'HostName 127.0.0.1' 'Port 2222' 'ProxyJump forge' >>~/dotfiles/ssh.conf
+expect 0 refs/heads/main run --allow-ssh inner "git ls-remote inner:$WORLD/remote.git"
+[[ $(forge 'git ls-remote forge:$HOME/dotfiles' 2>&1) != *fs_read* ]] || fail "a note on a remote's path"
 
 echo "and nothing else"
 logins=$(grep -c Accepted "$WORLD/sshd.log")
