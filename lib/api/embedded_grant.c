@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -153,6 +154,8 @@ static bool names_same(struct arena *arena, const struct execd_grant *held,
         return false;
     if (held->kind == EXECD_GRANT_ENV)
         return strcspn(named->value, "=") == length && !strncmp(held->value, named->value, length);
+    if (held->kind == EXECD_GRANT_ALLOW_DOMAIN)
+        return strcasecmp(held->value, named->value) == 0;
     return strcmp(held->value, named->value) == 0 ||
            (held->target && *named->value == '/' &&
             strcmp(held->target, text_or_empty(path_resolve(arena, named->value, NULL))) == 0);

@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "policy/cure.h"
 #include "policy/host.h"
+#include "policy/obeyed.h"
 #include "policy/rules.h"
 #include "workdir/disk.h"
 
@@ -86,6 +87,7 @@ int granted_write(struct arena *arena, const char *state_dir, const struct grant
                                              FIELDS_SPARSE));
     buffer_append_byte(&text, '\n');
     struct content content = content_of_text(buffer_string(&text));
+    content.status = (struct stat){.st_mode = 0600, .st_mtim.tv_nsec = UTIME_NOW};
     int rc = arena->failed || text.failed          ? -ENOMEM
              : saved.count                         ? disk_put(arena, path, &content, NULL)
              : unlink(path) < 0 && errno != ENOENT ? -errno
@@ -109,6 +111,21 @@ static bool leads_to(struct arena *arena, const char *path, const char *target)
     return strcmp(text_or_empty(path_resolve(arena, path, NULL)), target) == 0;
 }
 
+/* These are guarded only within a grant of the directory that holds them. */
+static const char *obeyed_around(struct arena *arena, const char *target)
+{
+    const char *below = NULL;
+
+    for (const char *path = target; *path && path[1]; path = path_parent(arena, below = path)) {
+        const struct obeyed *row = obeyed_find(path_name(path));
+
+        if (row ? !(row->has_worktrees && below && strcmp(path_name(below), "worktrees") == 0)
+                : below && strcmp(path_name(path), ".git") == 0)
+            return row ? path : below;
+    }
+    return NULL;
+}
+
 /* Unlike a flag at the start, a grant lifts no protection. */
 static const char *judge_path(struct arena *arena, const struct policy *base,
                               struct execd_grant *grant)
@@ -118,6 +135,8 @@ static const char *judge_path(struct arena *arena, const struct policy *base,
     if (!grant->target && !(grant->target = path_resolve(arena, grant->value, NULL)))
         return "the path is too long, or its links form a loop";
     const char *protection = cure_protection(base, grant->target, grant->kind == EXECD_GRANT_ALLOW);
+    if (!protection && grant->kind == EXECD_GRANT_ALLOW)
+        protection = obeyed_around(arena, grant->target);
     if (protection)
         return text_printf(arena, "%s is protected", protection);
     if (base->isolation == POLICY_NAMESPACES &&
@@ -134,7 +153,7 @@ static const char *judge_variable(struct arena *arena, const struct policy *base
 
     if (texts_match(base->denied_vars, name, FNM_CASEFOLD))
         return "it is withheld by environment.deny_vars";
-    if (!strpbrk(given, "=*") && *name && !getenv(name))
+    if (!strpbrk(given, "=*?[") && *name && !getenv(name))
         return text_printf(arena, "it was not set when the sandbox opened; give %s=VALUE", name);
     return NULL;
 }

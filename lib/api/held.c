@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "policy/handle.h"
+#include "sandbox/mark.h"
 #include "workdir/checkout.h"
 #include "workdir/diff.h"
 #include "workdir/places.h"
@@ -18,7 +19,7 @@ enum {
  * what jobs that still run have written since the last look is left out: nobody has seen that. */
 static int begin(struct checkout *checkout, bool current, struct execd_error *error)
 {
-    if (path_exists(POLICY_OWN_PATH))
+    if (mark_is_in_job())
         return error_set(error, EPERM,
                          "only the host can look at what is held, or settle it; this is a job");
     int rc = checkout->policy->state_dir ? checkout_attach(checkout, false) : -ENOENT;

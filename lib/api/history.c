@@ -8,6 +8,7 @@
 #include "api/backend.h"
 #include "base/error.h"
 #include "policy/handle.h"
+#include "sandbox/mark.h"
 #include "wire/result.h"
 #include "workdir/diff.h"
 #include "workdir/undo/mirror.h"
@@ -43,7 +44,7 @@ static int begin(struct call *call, const struct policy *policy, bool create,
                  struct execd_error *error)
 {
     *call = (struct call){.answer = calloc(1, sizeof(struct answer))};
-    bool in_job = path_exists(POLICY_OWN_PATH);
+    bool in_job = mark_is_in_job();
     int rc = undo_store_open(&call->store, policy, create && !in_job);
 
     if (!call->answer)

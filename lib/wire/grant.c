@@ -76,6 +76,19 @@ void grant_append_flags(struct buffer *out, const struct execd_grant *const *gra
     }
 }
 
+static const char *meaning_of(const struct execd_grant *grant)
+{
+    const char *value = grant->value;
+
+    if (grant->kind == EXECD_GRANT_ENV && strcspn(value, "*?[") < strcspn(value, "="))
+        return "jobs get every variable of yours that matches, secrets too";
+    if (grant->kind == EXECD_GRANT_ALLOW_DOMAIN && strchr(value, '*'))
+        return "jobs can send anything to every host that matches";
+    if (grant->kind == EXECD_GRANT_ENV && !strchr(value, '='))
+        return "jobs get your value of this variable";
+    return meanings[grant->kind];
+}
+
 static void append_words(struct buffer *out, const char *label, const char *words)
 {
     if (!words || !*words)
@@ -99,7 +112,7 @@ void grant_append_question(struct buffer *out, const struct grant_change *change
             buffer_printf(&flag, ", which leads to %s", grant->target);
         buffer_append_string(out, "\n ");
         question_append(out, flag.data, flag.length);
-        buffer_printf(out, "  (%s)", meanings[grant->kind]);
+        buffer_printf(out, "  (%s)", meaning_of(grant));
         out->failed |= flag.failed;
         buffer_free(&flag);
     }

@@ -7,7 +7,7 @@
 #include "base/question.h"
 #include "command.h"
 #include "policy/path.h"
-#include "policy/policy.h"
+#include "sandbox/mark.h"
 #include "store.h"
 #include "wire/grant.h"
 
@@ -38,6 +38,7 @@ static const char revoke_usage[] =
 enum {
     OPTION_SAVE = 256,
     OPTION_LIST,
+    OPTION_FIXED,
 };
 
 struct request {
@@ -69,7 +70,7 @@ static int find_sockets(struct arena *arena, struct list *sockets)
     struct list all = {0};
     char root[PATH_MAX];
 
-    if (path_exists(POLICY_OWN_PATH))
+    if (mark_is_in_job())
         return cli_fail("only the user can grant and revoke, and this is a job; ask the user to "
                         "run the command in a terminal of their own");
     if (store_root(root, &error) < 0 || execd_policy_load(NULL, &policy, &error) < 0)
@@ -195,6 +196,9 @@ static int parse_and_run(int argc, char **argv, bool revoke)
         {"allow-domain", required_argument, NULL, CLI_ALLOW_DOMAIN},
         {"open-port", required_argument, NULL, CLI_OPEN_PORT},
         {"connect-port", required_argument, NULL, CLI_CONNECT_PORT},
+        {"profile", required_argument, NULL, OPTION_FIXED},
+        {"allow-signing", no_argument, NULL, OPTION_FIXED},
+        {"allow-ssh", required_argument, NULL, OPTION_FIXED},
         {0},
     };
     const struct option *options = known + (revoke ? GRANT_ONLY : 0);
@@ -209,6 +213,9 @@ static int parse_and_run(int argc, char **argv, bool revoke)
         help |= code == OPTION_HELP;
         if (code == OPTION_SOCKET)
             request.socket_path = optarg;
+        else if (code == OPTION_FIXED)
+            status = cli_fail("--profile, --allow-signing and --allow-ssh are fixed when a sandbox "
+                              "opens; open it again with the option");
         else if (code >= CLI_PROFILE || code == '?' || code == ':')
             status = cli_sandbox_option(&request.flags, code, argv);
     }

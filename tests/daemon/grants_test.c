@@ -75,6 +75,23 @@ static const struct scenario scenarios[] = {
      "mv ~/.ssh ~/old; mkdir ~/.ssh; echo new >~/.ssh/id; status x 'cat ~/.ssh/id'\n",
      "4125\n125\n1\n125\n125\nopen\n1\n1\n"},
 
+    {"what_the_host_obeys_is_not_granted_past_its_guard", PRELUDE
+     "repo ../data; mkdir -p $D/.claude/worktrees/w; up\n"
+     "for path in .git/hooks .git/config .claude; do says 'is protected' as grant --allow $D/$path; done\n"
+     "as grant --allow $D/.git --allow $D/.claude/worktrees/w --read $D/.claude\n"
+     "says 'open it again' as grant --allow-signing\n"
+     "as grant --save --allow-domain Example.com --env A=1; as revoke --allow-domain example.com\n"
+     "stat -c %a ~/.cache/agent-sandbox/work-*/grants.json\n",
+     "125\n125\n125\n125\n600\n"},
+
+    {"a_question_tells_a_pattern_from_a_name", PRELUDE
+     "need python3; asking; say y\n"
+     "agent grant --env 'A*' --env HOME --env $'B=*\\xe3\\x85\\xa4' --allow-domain '*'; tail -n4 ../asked\n",
+     "  --env 'A*'  (jobs get every variable of yours that matches, secrets too)\n"
+     "  --env HOME  (jobs get your value of this variable)\n"
+     "  --env 'B=*\\u{3164}'  (jobs get this variable)\n"
+     "  --allow-domain '*'  (jobs can send anything to every host that matches)\n"},
+
     {"a_granted_checkout_is_guarded_while_any_job_has_it", PRELUDE
      "repo; repo ../data; up; old=$(x --background 'sleep 600'); as grant --allow $D\n"
      "x \"git -C $D config core.pager evil\" 2>/dev/null; status git -C $D config core.pager\n"
@@ -124,8 +141,10 @@ static const struct scenario scenarios[] = {
      "profile \"{'extends': 'workspace', 'isolation': 'landlock'}\"; up --profile ../p.json\n"
      "as grant --read $D; x \"cat $D/f\"; says 'needs a network namespace' as grant --open-port 9\n"
      "says 'Permission denied' x -- \"$AS\" grant --socket $AGENT_SANDBOX_EXECD_SOCKET --read /srv\n"
+     "says 'this is a job' x -- \"$AS\" grant --save --read /usr\n"
+     "says 'this is a job' x -- \"$AS\" held accept; says 'this is a job' x -- \"$AS\" undo\n"
      "profile \"{'extends': 'workspace'}\"; says 'has changed' as grant --env A=1\n",
-     "kept\n125\n125\n125\n"},
+     "kept\n125\n125\n125\n125\n125\n125\n"},
 
     {"the_profiles_denials_prevail", PRELUDE
      "profile \"{'extends': 'workspace', 'environment': {'deny_vars': ['KEY']},\n"
