@@ -17,6 +17,7 @@ enum {
     REDRAW_MS = 50,
     LEAST_CODE = 1000,
     CODES = 9000,
+    OWN_ROWS = 3, /* that the label and the prompt add to a question */
 };
 
 #define ALTERNATE_SCREEN "\033[?1049"
@@ -29,6 +30,9 @@ static const char plain_screen[] =
     "\030\033\\\033[?2026l\0337\033[r\0338" ALTERNATE_SCREEN "l\033[0m\033(B\017\033[?7h"
     "\033[?1000;1002;1003;1004s\033[?1000;1002;1003;1004l\033[>0u";
 static const char agents_screen[] = "\033[<u\033[?1000;1002;1003;1004r";
+
+static const char too_tall[] =
+    "\033[7m agent-sandbox \033[0m The question begins above this screen: scroll up and read it.\n";
 
 int console_open(struct console *console, struct execd_job_options *options)
 {
@@ -150,6 +154,22 @@ static bool await_code(int terminal, const char *code, int withdrawn, int signal
            read(terminal, line, sizeof(line) - 1) > 0 && strcmp(line, code) == 0;
 }
 
+/* The asker's words could fill the screen, and pass for all of the question. No character takes
+ * more columns than it has bytes. */
+static bool fits_screen(int terminal, const char *question)
+{
+    struct winsize size = {0};
+    size_t rows = OWN_ROWS;
+
+    if (ioctl(terminal, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col)
+        size = (struct winsize){.ws_row = 24, .ws_col = 80};
+    for (const char *line = question, *end; *line; line = end + (*end != '\0')) {
+        end = strchrnul(line, '\n');
+        rows += (size_t)(end - line) / size.ws_col + 1;
+    }
+    return rows <= size.ws_row;
+}
+
 /* The answer is a number that only the screen shows. A `y` could have been meant for the agent, or
  * be the terminal's reply to a query that the agent sent just before. */
 int console_ask(const struct console *console, const char *question, int withdrawn, int signals)
@@ -172,10 +192,11 @@ int console_ask(const struct console *console, const char *question, int withdra
     modes.c_cc[VEOL] = CINTR;
     tcsetattr(terminal, TCSAFLUSH, &modes);
     snprintf(code, sizeof(code), "%u\n", number);
-    dprintf(terminal,
-            "%s\n\033[J\a\033[7m agent-sandbox \033[0m %s\nType %u and Enter to allow it, or only "
-            "Enter to refuse: ",
-            plain_screen, question, number);
+    dprintf(
+        terminal,
+        "%s\n\033[J\a\033[7m agent-sandbox \033[0m %s\n%sType %u and Enter to allow it, or only "
+        "Enter to refuse: ",
+        plain_screen, question, fits_screen(terminal, question) ? "" : too_tall, number);
     bool agreed = await_code(terminal, code, withdrawn, signals);
     dprintf(terminal, "\r\033[K%s\n%s%s", agreed ? "Allowed." : "Not allowed.", agents_screen,
             console->alternate ? ALTERNATE_SCREEN "h" : "");

@@ -241,6 +241,21 @@ static void only_the_user_answers_a_question(void **state)
     assert_contains(run.err, "no terminal to ask on");
 }
 
+static void a_question_that_fills_the_screen_says_so(void **state)
+{
+    (void)state;
+    pid_t pid =
+        on_terminal("for n in 9 3000; do \"$AS\" grant --env \"A=$(printf %${n}s)\"; done; :",
+                    "\"$AS\" launch bash agent");
+    assert_null(strstr(shown_until("to refuse: "), "scroll up"));
+    type("\r");
+    assert_contains(shown_until("to refuse: "), "scroll up");
+    type("\r");
+    shown_until("said no");
+    assert_int_equal(finish(pid), 0);
+    close(terminal);
+}
+
 static void the_users_own_grant_needs_no_question_and_can_be_saved(void **state)
 {
     static const char reads[] = "$SHELL -c 'cat ../data'";
@@ -295,6 +310,7 @@ int main(void)
         CLIENT_TEST(it_has_a_terminal_of_its_own),
         CLIENT_TEST(it_is_suspended_with_its_agent),
         CLIENT_TEST(only_the_user_answers_a_question),
+        CLIENT_TEST(a_question_that_fills_the_screen_says_so),
         CLIENT_TEST(the_users_own_grant_needs_no_question_and_can_be_saved),
         CLIENT_TEST(nothing_is_left_when_it_is_killed),
     };
