@@ -374,6 +374,6 @@ bool schema_shows_nono(const struct node *root)
         if (node_get(root, *key))
             return true;
     }
-    return has_nono_key(root, &profile) || node_get(node_get(root, "meta"), "name") ||
+    return has_nono_key(root, &profile) ||
            strstr(text_or_empty(node_text(root, "$schema")), "nono");
 }

@@ -5,7 +5,7 @@
 /* clang-format off */
 static const struct scenario scenarios[] = {
     {"what_asks_for_nothing_changes_nothing",
-     "digest() { profile \"{'meta': {'name': 'a'}, $1}\"; \"$AS\" profile check --json ../p.json; }\n"
+     "digest() { profile \"{'dialect': 'nono', $1}\"; \"$AS\" profile check --json ../p.json; }\n"
      "plain=$(digest)\n"
      "for keys in \"'env_credentials': {}, 'packs': [], 'session_hooks': {'before': null}\" \\\n"
      "  \"'network': {'block': false, 'credentials': [], 'upstream_proxy': null, 'open_port': [0]}\" \\\n"
@@ -36,7 +36,7 @@ static const struct scenario scenarios[] = {
      "    'filesystem': {'read': ['~/.config']}, 'environment': {'allow_vars': ['*']}}\"\n"
      "  echo $(for line in 'touch f' 'touch ../f' 'cat /etc/passwd' 'ls ~/.volta' 'ls ~/.config/op/.' \\\n"
      "    'printenv PYTHONPATH'; do try \"$line\"; done); done\n",
-     "yes yes yes yes yes yes\nyes no no no no no\nyes no no no no no\nyes no no no no no\n"
+     "yes yes yes yes yes yes\nyes yes yes yes yes yes\nyes no no no no no\nyes no no no no no\n"
      "yes yes yes yes yes yes\n"},
 
     {"bases_groups_and_older_keys_grant",
