@@ -238,6 +238,19 @@ static int overwrite(struct pass *pass)
     return rc;
 }
 
+/* Our lock would make a running job's git fail. What that git then writes is vetted in its turn. */
+static int replace(struct pass *pass, const struct stat *expected)
+{
+    struct arena *arena = pass->scan->arena;
+    const struct content *content = &pass->host.content;
+
+    if (pass->scan->alone)
+        return gitlock_put(arena, pass->real_path, content, expected);
+    return expected && content_has_data(content->type)
+               ? disk_exchange(arena, pass->real_path, content, expected)
+               : disk_put(arena, pass->real_path, content, expected);
+}
+
 /* Makes the real file what it may be. `kept` says whether what it has now is safe in the store. */
 static int restore(struct pass *pass, int kept)
 {
@@ -248,8 +261,7 @@ static int restore(struct pass *pass, int kept)
 
     if (rc == 0 && pass->diverting && !pass->linked)
         rc = divert_link(scan->arena, path, &pass->host.content, expected);
-    else if (rc == 0 && (rc = gitlock_put(scan->arena, path, &pass->host.content, expected)) < 0 &&
-             rc != -EAGAIN)
+    else if (rc == 0 && (rc = replace(pass, expected)) < 0 && rc != -EAGAIN)
         rc = disk_put(scan->arena, path, &pass->host.content, expected);
     if (rc == 0 || rc == -EAGAIN)
         return rc;
@@ -480,8 +492,10 @@ void config_settle(struct scan *scan, struct place *place)
                              .diverting = diverting,
                              .last = round == ROUNDS};
         pass.linked = pass.real_path != place->path;
-        if (pass.linked && round == 1)
+        if (pass.linked && round == 1) {
             events_forget_saves(scan->events, directory);
+            events_expect(scan->events, path_name(divert_folder(arena, place->path)));
+        }
         events_watch(scan->events, pass.linked ? divert_folder(arena, place->path) : place->path,
                      EVENTS_ALL);
         rc = settle_round(&pass);

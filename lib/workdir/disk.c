@@ -189,10 +189,12 @@ int disk_commit(struct arena *arena, const char *path, const struct stat *expect
     return rc;
 }
 
-int disk_exchange(struct arena *arena, const char *path, const struct stat *expected)
+int disk_exchange(struct arena *arena, const char *path, const struct content *content,
+                  const struct stat *expected)
 {
     const char *draft = draft_name(arena), *name = path_name(path);
-    int directory = disk_open_parent(arena, path), rc = 0;
+    int rc = disk_draft(arena, path, content);
+    int directory = rc < 0 ? rc : disk_open_parent(arena, path);
     struct stat old;
 
     if (directory < 0)

@@ -56,8 +56,9 @@ int disk_put(struct arena *arena, const char *path, const struct content *conten
 /* The two halves of disk_put, for a caller that takes a lock between them. */
 int disk_draft(struct arena *arena, const char *path, const struct content *content);
 int disk_commit(struct arena *arena, const char *path, const struct stat *expected);
-/* As disk_commit, for a file whose lock we lack: a version that came just before ours goes back. */
-int disk_exchange(struct arena *arena, const char *path, const struct stat *expected);
+/* As disk_put, for a file whose lock we lack: a version that came just before ours goes back. */
+int disk_exchange(struct arena *arena, const char *path, const struct content *content,
+                  const struct stat *expected);
 void disk_discard(struct arena *arena, const char *path);
 
 bool disk_has_changed(int directory, const char *name, const struct stat *expected);

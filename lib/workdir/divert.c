@@ -43,8 +43,10 @@ bool divert_is_linked(struct arena *arena, const char *path)
 {
     struct stat status;
 
+    /* A copy that is being made may have the link before the folder. */
     return has_link(arena, AT_FDCWD, path, path_name(path)) &&
-           lstat(divert_folder(arena, path), &status) == 0 && S_ISDIR(status.st_mode);
+           (lstat(divert_folder(arena, path), &status) < 0 ? errno == ENOENT
+                                                           : S_ISDIR(status.st_mode));
 }
 
 static uint64_t stamp_at(int directory_fd, const char *name)

@@ -193,8 +193,8 @@ static int save(struct arena *arena, const char *path, struct rewrite *rewrite,
         return -ENOMEM;
     if (!midway)
         return gitlock_put(arena, path, &content, old);
-    int rc = path_exists(gitlock_name(arena, path)) ? -EBUSY : disk_draft(arena, path, &content);
-    return rc < 0 ? rc : disk_exchange(arena, path, old);
+    return path_exists(gitlock_name(arena, path)) ? -EBUSY
+                                                  : disk_exchange(arena, path, &content, old);
 }
 
 struct visit {

@@ -109,6 +109,14 @@ static const struct scenario scenarios[] = {
      "hold :; cp -a . ../copy; release; git -C ../copy remote remove origin; git remote\n",
      "origin\norigin\norigin\norigin\nstatus\nregular file\norigin\n"},
 
+    {"a_copy_may_get_the_link_before_its_folder", HELPERS
+     "project; git remote add origin https://example.com/a.git\n"
+     "quietly 'mkdir in; tar c --exclude config.agent-sandbox --exclude ./in . 2>&- | tar x -C in; echo x >in/.mcp.json\n"
+     "  while [ -e in/.mcp.json ]; do sleep .02; done; cp -a .git/config.agent-sandbox in/.git\n"
+     "  git -C in remote; git -C in config core.pager x; while git -C in config core.pager >/dev/null; do sleep .02; done'\n"
+     "git -C in remote\n",
+     "origin\norigin\n"},
+
     {"what_the_users_settings_name_outside_is_there", HELPERS
      "project; mkdir -p ~/dots/hooks; ln -s dots ~/link; echo ignored >~/dots/ignore; touch ~/dots/other\n"
      "printf '[a]b=c\\n[http]extraHeader=Authorization: Bearer mock\\n' >~/dots/inc\n"
