@@ -130,7 +130,7 @@ static const char *diff_of(struct call *call, const struct delta *delta)
         buffer_printf(&text, "old mode %o\nnew mode %o\n", delta->before.mode, delta->after.mode);
     if (version_has_data(&delta->before) || version_has_data(&delta->after))
         diff_append(&text, delta->path, &old, &new);
-    const char *diff = text_copy(call->arena, buffer_string(&text), text.length);
+    const char *diff = text_printf(call->arena, "%s", buffer_string(&text));
     call->arena->failed |= text.failed || arena.failed;
     buffer_free(&text);
     arena_free(&arena);

@@ -91,7 +91,7 @@ struct settings settings_filter(struct arena *arena, const char *text, size_t le
         return (struct settings){.fault = "it has NUL bytes, as UTF-16 does"};
     sieve.at = text = format == SETTINGS_GIT ? text : with_plain_lines(arena, text, length);
     if (format == SETTINGS_GIT ? sieve_git(&sieve, length) : readers[format](&sieve)) {
-        settings.text = text_copy(arena, buffer_string(&sieve.out), sieve.out.length);
+        settings.text = text_printf(arena, "%s", buffer_string(&sieve.out));
         settings.had_secret |= secrets_in_text(text) || secrets_strip_urls(arena, text) != text;
     } else {
         for (; text < sieve.at; text++)

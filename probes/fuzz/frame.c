@@ -39,8 +39,10 @@ static void parse_request(struct frame frame, struct arena *arena)
     /* Of the descriptors, the parser reads only a long request's, and counts the rest. */
     memset(frame.fds, -1, sizeof(frame.fds));
     for (frame.fd_count = 0; frame.fd_count <= FRAME_MAX_FDS; frame.fd_count++) {
-        if (request_read(&frame, arena, &request, &error) == 0)
-            check_round_trip(frame, &request, arena);
+        if (request_read(&frame, arena, &request, &error) < 0)
+            continue;
+        request.version = PROTOCOL_VERSION; /* the only one that is written */
+        check_round_trip(frame, &request, arena);
     }
 }
 

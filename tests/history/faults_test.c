@@ -21,7 +21,7 @@ static const struct scenario scenarios[] = {
      "need strace; strace -o /dev/null true || exit 77; project; mkdir d; echo 1 | tee d/a >turn; mark first\n"
      "job 'git switch -qc b; rm -r d turn; mkdir turn; echo 2 | tee turn/a >file; git add .; git commit -qm 2'; mark last\n"
      "for call in pwrite64 /^renameat unlinkat mkdirat; do for n in 1 2 4 7; do\n"
-     "  strace -o /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$n \"$AS\" undo >&3 ||\n"
+     "  ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$n \"$AS\" undo >&3 ||\n"
      "    { kills=$((kills + 1)); as undo >&3; }\n"
      "  same first; as redo >&3; same last\n"
      "done; done 2>&3; git fsck >&3; [ $kills -ge 10 ]\n",

@@ -54,7 +54,8 @@ int journal_read(struct undo_store *store, struct arena *arena, uint64_t number,
 {
     struct buffer file = {0};
     int rc = buffer_read_file(&file, store->fd, name_of(number).text, INT32_MAX);
-    struct unpack in = {text_copy(arena, buffer_string(&file), file.length), file.length, false};
+    size_t length = rc < 0 ? 0 : file.length;
+    struct unpack in = {text_copy(arena, buffer_string(&file), length), length, false};
 
     buffer_free(&file);
     if (rc < 0 || arena->failed)

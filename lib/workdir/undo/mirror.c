@@ -156,9 +156,8 @@ static void set_version(struct mirror *mirror, struct node *node, struct version
     if (version_is_same(&node->version, &version))
         return;
     if (mirror->deltas) {
-        struct delta delta = {
-            text_copy(mirror->arena, buffer_string(&mirror->path), mirror->path.length),
-            node->version, version};
+        struct delta delta = {text_printf(mirror->arena, "%s", buffer_string(&mirror->path)),
+                              node->version, version};
 
         delta.before.settled =
             mirror->calm_look >= MAX(node->version.kind ? node->look : mirror->looks - 1, 1);
