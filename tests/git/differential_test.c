@@ -1,5 +1,5 @@
-/* Random sequences of git commands give the same statuses, refs, index and files in jobs as outside.
- * SEED and COUNT choose other sequences. */
+/* Random sequences of git commands give the same statuses, refs, index and files in jobs as
+ * outside. SEED and COUNT choose other sequences. */
 #include "helpers.h"
 
 /* clang-format off */
