@@ -134,7 +134,9 @@ int execd_job_start(struct execd_sandbox *sandbox, const char *line,
                     const struct execd_job_options *options, struct execd_job **job,
                     struct execd_error *error)
 {
-    return start(sandbox, &(struct job_spec){.command = line}, options, job, error);
+    struct job_spec spec = {.command = line};
+
+    return start(sandbox, &spec, options, job, error);
 }
 
 int execd_job_start_argv(struct execd_sandbox *sandbox, const char *const *argv,
