@@ -111,22 +111,22 @@ static int open_way_to_save(struct job_spec *spec, char path[PATH_MAX], struct e
                : error_system(error, spec->save_fd, "cannot save changes in %s", path);
 }
 
-static int start(struct execd_sandbox *sandbox, struct job_spec *spec,
+static int start(struct execd_sandbox *sandbox, struct job_spec spec,
                  const struct execd_job_options *options, struct execd_job **job,
                  struct execd_error *error)
 {
-    int rc = options_import(&spec->options, sizeof(spec->options), options, error);
+    int rc = options_import(&spec.options, sizeof(spec.options), options, error);
     char save_path[PATH_MAX];
 
     *job = NULL;
-    if (!spec->command && !spec->argv && !spec->script)
+    if (!spec.command && !spec.argv && !spec.script)
         return error_set(error, EINVAL, "there is nothing to run");
-    if (rc == 0 && spec->options.save_changes && *spec->options.save_changes)
-        rc = open_way_to_save(spec, save_path, error);
+    if (rc == 0 && spec.options.save_changes && *spec.options.save_changes)
+        rc = open_way_to_save(&spec, save_path, error);
     if (rc == 0)
-        rc = job_start_spec(sandbox, spec, job, error);
-    if (spec->has_save_fd)
-        close(spec->save_fd);
+        rc = job_start_spec(sandbox, &spec, job, error);
+    if (spec.has_save_fd)
+        close(spec.save_fd);
     return rc;
 }
 
@@ -134,24 +134,22 @@ int execd_job_start(struct execd_sandbox *sandbox, const char *line,
                     const struct execd_job_options *options, struct execd_job **job,
                     struct execd_error *error)
 {
-    struct job_spec spec = {.command = line};
-
-    return start(sandbox, &spec, options, job, error);
+    return start(sandbox, (struct job_spec){.command = line}, options, job, error);
 }
 
 int execd_job_start_argv(struct execd_sandbox *sandbox, const char *const *argv,
                          const struct execd_job_options *options, struct execd_job **job,
                          struct execd_error *error)
 {
-    return start(sandbox, &(struct job_spec){.argv = argv}, options, job, error);
+    return start(sandbox, (struct job_spec){.argv = argv}, options, job, error);
 }
 
 int execd_job_start_script_fd(struct execd_sandbox *sandbox, int fd, const char *path,
                               const char *const *args, const struct execd_job_options *options,
                               struct execd_job **job, struct execd_error *error)
 {
-    return start(sandbox, &(struct job_spec){.script = path, .args = args, .script_fd = fd},
-                 options, job, error);
+    return start(sandbox, (struct job_spec){.script = path, .args = args, .script_fd = fd}, options,
+                 job, error);
 }
 
 int execd_job_start_script(struct execd_sandbox *sandbox, const char *path, const char *const *args,
