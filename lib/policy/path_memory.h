@@ -15,7 +15,7 @@ struct path_memory {
 
 /* From now on this thread's path_type, path_exists and path_resolve ask about each name once, and
  * about none beneath one that is missing; so they miss changes. NULL ends that, and frees it. */
-void path_remember(struct path_memory *memory);
+void path_remember(struct path_memory *given);
 
 /* Whether the memory can tell that `path` is canonical. If so `type` is its file type, or 0 if it
  * is missing. */

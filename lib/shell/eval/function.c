@@ -167,8 +167,9 @@ void function_call(struct shell *sh, const struct symbol *symbol, const struct c
     unsigned loops = sh->state.loops;
     struct scope scope;
 
-    if ((!function->body && !read_body(sh, symbol)) ||
-        (sh->call_limit && !within_call_limit(sh, symbol)) || !shell_recurse(sh))
+    if (!function->body)
+        read_body(sh, symbol);
+    if (!function->body || (sh->call_limit && !within_call_limit(sh, symbol)) || !shell_recurse(sh))
         return;
     sh->unit = unit_hold(function->unit);
     sh->source = function->source;
