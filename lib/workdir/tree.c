@@ -249,7 +249,7 @@ static void show(struct pass *pass, struct place_entry *entry)
     const char *path = entry_path(scan->arena, pass->copy, entry);
     struct content content = content_of_text("");
 
-    if (same(wanted, entry->shown))
+    if (!wanted || same(wanted, entry->shown))
         return;
     /* Bulk needs only a mount point, and what else cannot be copied is left out. */
     bool stands_in = *wanted == CONTENT_BULK || *wanted == CONTENT_ODD || !*entry->name;

@@ -88,7 +88,7 @@ bool function_import(struct shell *sh, struct slice name, const char *value)
 }
 
 /* So a line of a session pays only for the functions that it calls. */
-static __attribute__((noinline)) bool read_body(struct shell *sh, const struct symbol *symbol)
+static __attribute__((noinline)) void read_body(struct shell *sh, const struct symbol *symbol)
 {
     struct function *function = symbol->function;
     struct unit *unit = unit_obtain(sh);
@@ -96,12 +96,11 @@ static __attribute__((noinline)) bool read_body(struct shell *sh, const struct s
 
     if (!node) {
         unit_release(unit);
-        return shell_fatal(sh, "%s: the session's copy of this function cannot be read",
-                           symbol->name);
+        shell_fatal(sh, "%s: the session's copy of this function cannot be read", symbol->name);
+        return;
     }
     function->body = node->body;
     function->unit = unit;
-    return true;
 }
 
 static inline void run_body(struct shell *sh, const struct node *body, unsigned flags)
