@@ -24,6 +24,8 @@ enum storage_lock {
     STORAGE_OPEN,   /* each open sandbox has a read lock */
 };
 
+/* `busy_us` is by the coarse clock, which stamps files: by the fine one, what a job writes at once
+ * would seem older than the job. */
 struct storage_header {
     uint64_t shape;    /* of the record */
     uint64_t busy_us;  /* since then jobs have run, and what they left is not yet vetted; or 0 */

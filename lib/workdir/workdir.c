@@ -330,7 +330,7 @@ int workdir_job_begin(const struct workdir *workdir, struct workdir_job *job, bo
     if (rc == 0 && header.shape != board->shape)
         rc = 1;
     else if (rc == 0 && !header.busy_us)
-        rc = storage_set_busy(job->lock_fd, now_us);
+        rc = storage_set_busy(job->lock_fd, clock_read_us(CLOCK_REALTIME_COARSE));
     job->running = rc == 0;
     if (rc != 0 && job->lock_fd >= 0)
         storage_lock(job->lock_fd, STORAGE_JOBS, F_UNLCK, 0);

@@ -357,7 +357,7 @@ static int start_vetting(struct restore *restore)
     }
     return rc < 0 ? rc
                   : storage_set_busy(checkout->lock_fd,
-                                     restore->scan->busy_us = clock_read_us(CLOCK_REALTIME));
+                                     restore->scan->busy_us = clock_read_us(CLOCK_REALTIME_COARSE));
 }
 
 static int carry_out(struct restore *restore, struct execd_error *error)
