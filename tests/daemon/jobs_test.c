@@ -320,6 +320,7 @@ static void test_a_new_daemon_stops_a_job_that_survived(void **state)
     assert_true(in_state(other, "lost") && process_exists(sleeper(2)));
     assert_run(SANDBOX("down", "--force"), 0, "");
     assert_false(process_exists(sleeper(2)));
+    assert_int_equal(end_daemon(0), 0);
     await_end(supervisor);
 }
 
