@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -23,14 +24,15 @@ enum step {
     STEP_MOUNTS,
     STEP_PROC,
     STEP_NETWORK,
-    STEP_OVERLAY, /* the default sandbox works without it */
+    STEP_OVERLAY, /* the default sandbox works without it and the next */
+    STEP_ATTRIBUTES,
     STEP_COUNT,
 };
 
 static const char *const step_names[] = {
     [STEP_NAMESPACES] = "user namespaces", [STEP_MOUNTS] = "mounts",
     [STEP_PROC] = "a fresh /proc",         [STEP_NETWORK] = "network namespaces",
-    [STEP_OVERLAY] = "overlayfs",
+    [STEP_OVERLAY] = "overlayfs",          [STEP_ATTRIBUTES] = "attributes on tmpfs",
 };
 
 static const char *const step_uses[] = {
@@ -38,7 +40,13 @@ static const char *const step_uses[] = {
     [STEP_MOUNTS] = "only granted files are there; read-only paths, denials and the shim hold",
     [STEP_PROC] = "jobs see only the sandbox's processes",
     [STEP_NETWORK] = "jobs have a loopback of their own, and the proxy is the only way out",
-    [STEP_OVERLAY] = "ephemeral jobs and previews run, and jobs see what you have downloaded",
+    [STEP_OVERLAY] = "jobs see what you have downloaded",
+    [STEP_ATTRIBUTES] = "ephemeral jobs and previews run",
+};
+
+static const char *const step_cures[STEP_COUNT] = {
+    [STEP_OVERLAY] = "needs CONFIG_OVERLAY_FS, loaded",
+    [STEP_ATTRIBUTES] = "ephemeral jobs and previews are refused; needs Linux 6.6",
 };
 
 static const struct {
@@ -90,6 +98,9 @@ static int try_steps(void *context)
         mkdir("/proc/b", 0700) < 0 ||
         mount("overlay", "/proc/a", "overlay", 0, "lowerdir=/proc/a:/proc/b,userxattr") < 0)
         return -errno;
+    trial->step = STEP_ATTRIBUTES;
+    if (setxattr("/proc/b", "user.trial", "y", 1, 0) < 0)
+        return -errno;
     trial->step = STEP_COUNT;
     return -ECANCELED; /* so that it is reaped */
 }
@@ -114,8 +125,7 @@ static bool check_namespaces(struct arena *arena, bool *failed, struct json_obje
                   step < trial.step
                       ? step_uses[step]
                       : text_printf(arena, "%s; %s", strerrordesc_np(-rc),
-                                    step == STEP_OVERLAY ? "needs CONFIG_OVERLAY_FS, loaded"
-                                                         : host_cure()));
+                                    step_cures[step] ? step_cures[step] : host_cure()));
     return trial.step >= STEP_OVERLAY;
 }
 
