@@ -437,13 +437,13 @@ static int settle_round(struct pass *pass)
 static int divert(struct pass *pass)
 {
     struct scan *scan = pass->scan;
-    struct file real = read_file(scan, pass->place->path);
 
-    if (strcmp(real.version, pass->entry->host) != 0 && scan->busy)
+    if (!scan->busy)
+        return divert_link(scan->arena, pass->place->path, NULL, NULL);
+    struct file real = read_file(scan, pass->place->path);
+    if (strcmp(real.version, pass->entry->host) != 0)
         return -EAGAIN;
-    return scan->busy
-               ? divert_link(scan->arena, pass->place->path, &real.content, &real.content.status)
-               : divert_link(scan->arena, pass->place->path, NULL, NULL);
+    return divert_link(scan->arena, pass->place->path, &real.content, &real.content.status);
 }
 
 /* Git never takes up a lock file that it finds, but one that is stopped may yet rename its own. */

@@ -22,7 +22,7 @@ enum {
 struct diversion {
     int fd; /* of the folder, which a job may move along with its repository */
     uint64_t stamp;
-    bool wanted, fresh; /* named since the last divert_release, divert_unlock */
+    bool wanted;
     char name[32];
 };
 
@@ -97,7 +97,7 @@ int divert_keep(struct arena *arena, struct diversions *diversions, const char *
 
     for (size_t i = 0; i < diversions->count; i++) {
         if (diversions->items[i].stamp == stamp) {
-            diversions->items[i].wanted = diversions->items[i].fresh = true;
+            diversions->items[i].wanted = true;
             return 0;
         }
     }
@@ -112,7 +112,7 @@ int divert_keep(struct arena *arena, struct diversions *diversions, const char *
     if (fd < 0)
         return fd;
     struct diversion *added = &items[diversions->count++];
-    *added = (struct diversion){fd, stamp_at(fd, ""), true, true, ""};
+    *added = (struct diversion){fd, stamp_at(fd, ""), true, ""};
     snprintf(added->name, sizeof(added->name), "%s", path_name(path));
     return 0;
 }
@@ -180,12 +180,11 @@ void divert_unlock(struct arena *arena, struct diversions *diversions)
 {
     for (size_t i = 0; i < diversions->count; i++) {
         struct diversion *item = &diversions->items[i];
-        int parent = item->fresh ? path_open(item->fd, "..", O_PATH | O_DIRECTORY) : -1;
+        int parent = path_open(item->fd, "..", O_PATH | O_DIRECTORY);
 
         if (parent >= 0)
             unlock_beside(arena, parent, item->name);
         io_close(&parent);
-        item->fresh = false;
     }
 }
 
