@@ -2,12 +2,12 @@
  * grants and opens every file that git names, so that execd-key never follows a job's path. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "keys/fail.h"
 #include "policy/keys.h"
 #include "policy/path.h"
 
@@ -16,12 +16,6 @@ enum {
 };
 
 static struct arena arena;
-
-static _Noreturn void fail(const char *subject, const char *reason)
-{
-    fprintf(stderr, "agent-sandbox: %s: %s\n", subject, reason);
-    exit(EXECD_STATUS_CANNOT_RUN);
-}
 
 static _Noreturn void request(const char *const *words)
 {

@@ -2,11 +2,11 @@
  * key or host. The rest is a job's, and reaches the real program only in the places made here. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "keys/fail.h"
 #include "policy/executable.h"
 #include "policy/keys.h"
 
@@ -24,12 +24,6 @@ enum {
 };
 
 static struct arena arena;
-
-static _Noreturn void fail(const char *subject, const char *reason)
-{
-    fprintf(stderr, "agent-sandbox: %s: %s\n", subject, reason);
-    exit(EXECD_STATUS_CANNOT_RUN);
-}
 
 static _Noreturn void run_as(const char *name, const char *const *argv)
 {
