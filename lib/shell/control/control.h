@@ -22,6 +22,6 @@ const char *signal_name(int number, char text[SIGNAL_NAME_BYTES]);
 /* ---- jobs.c ---- */
 
 /* The job that %... stands for, or NULL after a message. */
-struct background *jobs_find(struct shell *sh, const struct call *call, const char *specification);
+struct background *jobs_named(struct shell *sh, const struct call *call, const char *specification);
 
 #endif

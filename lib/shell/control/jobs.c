@@ -36,7 +36,7 @@ static struct background *named_from(const struct shell *sh, struct background *
     return job;
 }
 
-struct background *jobs_find(struct shell *sh, const struct call *call, const char *specification)
+struct background *jobs_named(struct shell *sh, const struct call *call, const char *specification)
 {
     const char *name = specification + (*specification == '%');
     struct background *job = current_job(sh);
@@ -61,7 +61,7 @@ static struct background *find_target(struct shell *sh, const struct call *call,
 
     *status = STATUS_UNKNOWN;
     if (*text == '%')
-        return jobs_find(sh, call, text);
+        return jobs_named(sh, call, text);
     if (!syntax_is_digit(*text) || !number_parse(text, &pid)) {
         *status = builtin_fail(sh, call, 1, "`%s': not a pid or valid job spec", text);
         return NULL;
@@ -118,7 +118,7 @@ static int run_with_pids(struct shell *sh, const struct call *call, const struct
 
     for (size_t i = 0; i < switches->count; i++) {
         const struct background *job =
-            *(argv[i] = switches->operands[i]) == '%' ? jobs_find(sh, call, argv[i]) : NULL;
+            *(argv[i] = switches->operands[i]) == '%' ? jobs_named(sh, call, argv[i]) : NULL;
 
         if (job)
             argv[i] = memory_checked(arena_printf(&sh->scratch, "%d", job->children->pid));
@@ -144,7 +144,7 @@ int builtin_jobs(struct shell *sh, const struct call *call)
             show_job(sh, job, &switches);
     }
     for (char **name = switches.operands; *name; name++) {
-        struct background *job = jobs_find(sh, call, *name);
+        struct background *job = jobs_named(sh, call, *name);
 
         if (job)
             show_job(sh, job, &switches);
@@ -284,7 +284,7 @@ static struct background *resume(struct shell *sh, const struct call *call, cons
         builtin_fail(sh, call, 1, "no job control");
         return NULL;
     }
-    struct background *job = own_jobs(sh) ? jobs_find(sh, call, name ? name : "%%") : NULL;
+    struct background *job = own_jobs(sh) ? jobs_named(sh, call, name ? name : "%%") : NULL;
     if (job && !job->children->group) {
         builtin_fail(sh, call, 1, "job %u started without job control", job->number);
         return NULL;

@@ -163,7 +163,7 @@ static bool send_signal(struct shell *sh, const struct call *call, const char *t
         return kill((pid_t)pid, number) == 0 ||
                builtin_fail(sh, call, 0, "(%s) - %s", target, strerror(errno));
     }
-    struct background *job = jobs_find(sh, call, target);
+    struct background *job = jobs_named(sh, call, target);
     if (job && !background_is_running(job))
         return builtin_fail(sh, call, 0, "%s: %s", target, strerror(ESRCH));
     if (job)
