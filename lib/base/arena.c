@@ -8,9 +8,14 @@
 #include <sys/mman.h>
 
 enum {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* a block each, for ASan to guard */
+    FIRST_BLOCK_BYTES = 0,
+    LARGEST_STEP_BYTES = 0,
+#else
     FIRST_BLOCK_BYTES = 2048,
-    SECRET_BLOCK_BYTES = 256 * 1024, /* only the pages that are touched cost anything */
     LARGEST_STEP_BYTES = 1024 * 1024,
+#endif
+    SECRET_BLOCK_BYTES = 256 * 1024, /* only the pages that are touched cost anything */
 };
 
 struct arena_block {

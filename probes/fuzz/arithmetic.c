@@ -8,16 +8,16 @@
 static bool evaluate(const char *text, int64_t *value)
 {
     static const char *const environment[] = {"a=b+1", "b=7", "loop=loop", "text=1 2", NULL};
-    struct shell *sh = fuzz_shell(environment);
+    struct shell *sh = unlinked_shell(environment);
     bool valid = arithmetic_evaluate(sh, text, value);
 
     shell_destroy(sh);
     return valid;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_arithmetic(struct fuzz *in)
 {
-    char *text = memory_duplicate((struct slice){(const char *)data, size});
+    char *text = memory_duplicate((struct slice){in->data, in->size});
     struct buffer enclosed = {0};
     int64_t plain, grouped;
 
@@ -31,5 +31,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     buffer_free(&enclosed);
     free(text);
-    return 0;
 }

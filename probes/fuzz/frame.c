@@ -87,14 +87,14 @@ static void parse(const struct frame *frame)
     arena_free(&arena);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_frame(struct fuzz *in)
 {
     struct frame frame = {0};
     int ends[2];
 
-    if (size == 0 || size > MAX_INPUT_BYTES || io_socket_pair(SOCK_STREAM, ends) < 0)
-        return 0;
-    io_write_all(ends[1], data, size);
+    if (in->size == 0 || in->size > MAX_INPUT_BYTES || io_socket_pair(SOCK_STREAM, ends) < 0)
+        return;
+    io_write_all(ends[1], in->data, in->size);
     close(ends[1]);
     while (frame_read(ends[0], &frame, 0) == 0) {
         parse(&frame);
@@ -104,11 +104,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* Once more as a channel and a payload, since most mutations break a length. */
     frame_reset(&frame);
-    frame.header[0] = data[0];
-    buffer_append(&frame.payload, data + 1, size - 1);
+    frame.header[0] = (uint8_t)in->data[0];
+    buffer_append(&frame.payload, in->data + 1, in->size - 1);
     buffer_string(&frame.payload);
     if (frame.payload.data)
         parse(&frame);
     frame_free(&frame);
-    return 0;
 }

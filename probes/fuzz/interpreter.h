@@ -6,7 +6,7 @@
 #include "shell/run.h"
 #include "shell/shell.h"
 
-static inline struct shell *fuzz_shell(const char *const *environment)
+static inline struct shell *unlinked_shell(const char *const *environment)
 {
     static struct progress progress;
     static struct link unlinked = {.fd = -1, .progress = &progress};

@@ -1,32 +1,26 @@
-# With the tests, each target is linked to replay the inputs under seeds/. `make fuzz` builds them
+# With the tests, the targets are linked to replay the inputs under seeds/. `make fuzz` builds them
 # again under libFuzzer, whose main() takes the place of the archive's.
-fuzz_targets = probes/fuzz/frame probes/fuzz/mcp probes/fuzz/proxy probes/fuzz/shim \
-	probes/fuzz/arithmetic probes/fuzz/pattern probes/fuzz/printf probes/fuzz/profile \
-	probes/fuzz/settings probes/fuzz/shell
+check_PROGRAMS += probes/fuzz/targets
+check_LIBRARIES = probes/fuzz/libreplay.a probes/fuzz/libprogram.a
+probes_fuzz_libreplay_a_SOURCES = probes/fuzz/replay.c
+probes_fuzz_libprogram_a_SOURCES = $(cli_sources)
 
-check_PROGRAMS += $(fuzz_targets)
-check_LIBRARIES = probes/fuzz/libreplay.a
-probes_fuzz_libreplay_a_SOURCES = probes/fuzz/fuzz.h probes/fuzz/replay.c
-FUZZ_LIBS = probes/fuzz/libreplay.a $(HELPER_LIBS)
-
-probes_fuzz_frame_LDADD = $(FUZZ_LIBS)
-probes_fuzz_mcp_SOURCES = probes/fuzz/mcp.c src/mcp/catalog.c src/cli/payload.c src/mcp/rpc.c \
-	src/mcp/elicit.c src/mcp/outline.c
-probes_fuzz_mcp_LDADD = $(FUZZ_LIBS)
-probes_fuzz_profile_LDADD = $(FUZZ_LIBS)
-probes_fuzz_proxy_LDADD = $(FUZZ_LIBS)
-probes_fuzz_shim_LDADD = $(FUZZ_LIBS)
-probes_fuzz_settings_LDADD = $(FUZZ_LIBS)
-probes_fuzz_arithmetic_LDADD = $(FUZZ_LIBS)
-probes_fuzz_pattern_LDADD = $(FUZZ_LIBS)
-probes_fuzz_printf_LDADD = $(FUZZ_LIBS)
-probes_fuzz_shell_LDADD = $(FUZZ_LIBS)
+probes_fuzz_targets_SOURCES = probes/fuzz/fuzz.h probes/fuzz/interpreter.h probes/fuzz/targets.c \
+	probes/fuzz/arithmetic.c probes/fuzz/claude.c probes/fuzz/exchange.c probes/fuzz/frame.c \
+	probes/fuzz/git.c probes/fuzz/keys.c probes/fuzz/mcp.c probes/fuzz/objects.c \
+	probes/fuzz/pattern.c probes/fuzz/printf.c probes/fuzz/profile.c probes/fuzz/proxy.c \
+	probes/fuzz/session.c probes/fuzz/settings.c probes/fuzz/shell.c probes/fuzz/shim.c \
+	probes/fuzz/sockets.c probes/fuzz/stored.c probes/fuzz/wire.c probes/fuzz/words.c \
+	lib/net/connection.c lib/net/flow.c lib/net/hop.c lib/net/request.c lib/net/tls.c \
+	lib/net/upstream.c
+probes_fuzz_targets_LDADD = probes/fuzz/libreplay.a probes/fuzz/libprogram.a \
+	$(libexec_agent_sandbox_execd_proxy_LDADD) $(EVENT_LIBS)
 
 TESTS += probes/fuzz/replay.sh
-EXTRA_DIST += probes/fuzz/interpreter.h probes/fuzz/replay.sh probes/fuzz/run probes/fuzz/seeds
+EXTRA_DIST += probes/fuzz/replay.sh probes/fuzz/run probes/fuzz/seeds
 
 FUZZ_SECONDS = 600
-TARGETS = $(notdir $(fuzz_targets))
+TARGETS = $(notdir $(wildcard $(srcdir)/probes/fuzz/seeds/*))
 
 .PHONY: fuzz
 fuzz:

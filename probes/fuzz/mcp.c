@@ -35,19 +35,18 @@ static void invoke(struct rpc_call *call)
         rpc_answer(call, json_object_new_object(), json_text("done"));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_mcp(struct fuzz *in)
 {
     struct rpc_server server = {.summary = "", .send = check_line, .invoke = invoke};
-    const char *line = (const char *)data;
+    const char *line = in->data;
 
-    while (size) {
-        const char *end = memchr(line, '\n', size);
-        size_t length = end ? (size_t)(end - line) + 1 : size;
+    while (in->size) {
+        const char *end = memchr(line, '\n', in->size);
+        size_t length = end ? (size_t)(end - line) + 1 : in->size;
 
         rpc_receive(&server, line, length);
         line += length;
-        size -= length;
+        in->size -= length;
     }
     rpc_abandon(&server);
-    return 0;
 }

@@ -63,18 +63,18 @@ static void check_captures(struct nfa *nfa, struct slice subject)
                captures[2 * i + 1] <= (ssize_t)subject.length);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_pattern(struct fuzz *in)
 {
-    if (!size)
-        return 0;
-    struct arena arena = {0};
-    unsigned flags = data[0] & (MATCH_UTF8 | MATCH_NOCASE | MATCH_EXTENDED | MATCH_REGEX);
-    char *text = memory_copy(&arena, (struct slice){(const char *)data + 1, size - 1});
+    if (!in->size)
+        return;
+    unsigned flags =
+        (uint8_t)in->data[0] & (MATCH_UTF8 | MATCH_NOCASE | MATCH_EXTENDED | MATCH_REGEX);
+    char *text = memory_copy(in->arena, (struct slice){in->data + 1, in->size - 1});
     char *rest = text;
 
     strsep(&rest, "\n");
     struct slice subject = slice_of(rest ? rest : "");
-    struct pattern *pattern = pattern_compile(&arena, slice_of(text), flags);
+    struct pattern *pattern = pattern_compile(in->arena, slice_of(text), flags);
     pattern_begin(pattern, subject.length);
     if (flags & MATCH_REGEX)
         check_captures(pattern->nfa, subject);
@@ -83,6 +83,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_parts(pattern, subject, flags);
     else
         pattern_find(pattern, subject, &(size_t){0}, &(size_t){0});
-    arena_free(&arena);
-    return 0;
 }

@@ -19,11 +19,11 @@ static const char *format_words(struct shell *sh, char **words)
     return memory_keep(&sh->scratch, &out).data;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_printf(struct fuzz *in)
 {
-    const char *environment[] = {size % 2 ? "LC_ALL=C.UTF-8" : "LC_ALL=C", NULL};
-    struct shell *sh = fuzz_shell(environment);
-    char *text = memory_copy(&sh->scratch, (struct slice){(const char *)data, size});
+    const char *environment[] = {in->size % 2 ? "LC_ALL=C.UTF-8" : "LC_ALL=C", NULL};
+    struct shell *sh = unlinked_shell(environment);
+    char *text = memory_copy(&sh->scratch, (struct slice){in->data, in->size});
     char *words[MAX_WORDS + 1] = {0};
 
     const char *quoted = format_words(sh, (char *[]){"%q", text, NULL});
@@ -33,5 +33,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         words[i] = strsep(&text, "\n");
     format_words(sh, words);
     shell_destroy(sh);
-    return 0;
 }

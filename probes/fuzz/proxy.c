@@ -43,24 +43,23 @@ static void check_request(const struct http_request *request)
     buffer_free(&head);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_proxy(struct fuzz *in)
 {
-    const char *text = (const char *)data;
+    const char *text = in->data;
     struct http_request request;
     struct buffer copy = {0};
     struct net_host host;
     uint64_t chunk;
 
-    if (!http_parse_request(text, size, &request))
+    if (!http_parse_request(text, in->size, &request))
         check_request(&request);
-    if (!net_host_parse(text, size, &host))
+    if (!net_host_parse(text, in->size, &host))
         check_host(&host);
-    http_parse_chunk(text, size, &chunk);
-    if (http_response_status(text, size))
-        http_write_response(text, size, &copy);
+    http_parse_chunk(text, in->size, &chunk);
+    if (http_response_status(text, in->size))
+        http_write_response(text, in->size, &copy);
     copy.length = 0;
-    buffer_append(&copy, text, size);
+    buffer_append(&copy, text, in->size);
     net_rule_check(buffer_string(&copy));
     buffer_free(&copy);
-    return 0;
 }

@@ -2,5 +2,6 @@
 set -eu
 for seeds in "${top_srcdir:?}"/probes/fuzz/seeds/*; do
     echo "${seeds##*/}"
-    "$top_srcdir/probes/in-scratch" "${top_builddir:?}/probes/fuzz/${seeds##*/}" "$seeds"/*
+    "$top_srcdir/probes/in-scratch" TARGET="${seeds##*/}" "${top_builddir:?}/probes/fuzz/targets" \
+        "$seeds"/*
 done

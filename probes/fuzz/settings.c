@@ -5,21 +5,18 @@
 #include "fuzz.h"
 #include "policy/settings.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_settings(struct fuzz *in)
 {
-    struct arena arena = {0};
-
-    if (size == 0)
-        return 0;
-    enum settings_format format = SETTINGS_GIT + data[0] % (SETTINGS_SCRIPT - SETTINGS_GIT);
-    struct settings first =
-        settings_filter(&arena, text_copy(&arena, data + 1, size - 1), size - 1, format, true);
+    if (in->size == 0)
+        return;
+    enum settings_format format =
+        SETTINGS_GIT + (uint8_t)in->data[0] % (SETTINGS_SCRIPT - SETTINGS_GIT);
+    struct settings first = settings_filter(
+        in->arena, text_copy(in->arena, in->data + 1, in->size - 1), in->size - 1, format, true);
     if (!first.text == !first.fault)
         abort();
     /* These two are written anew, and must still parse. */
     if (first.text && (format == SETTINGS_GIT || format == SETTINGS_TOML) &&
-        !settings_filter(&arena, first.text, strlen(first.text), format, true).text)
+        !settings_filter(in->arena, first.text, strlen(first.text), format, true).text)
         abort();
-    arena_free(&arena);
-    return 0;
 }

@@ -30,7 +30,7 @@ static void check_listing(const char *line)
 static void parse_with_aliases(const char *text, bool extglob)
 {
     static const char *const aliases[][2] = {{"a", "b "}, {"b", "if a; then"}, {"c", "c $(a <<E"}};
-    struct shell *sh = fuzz_shell(NULL);
+    struct shell *sh = unlinked_shell(NULL);
     struct buffer printed = {0};
     struct parser parser;
 
@@ -51,12 +51,11 @@ static void parse_with_aliases(const char *text, bool extglob)
     shell_destroy(sh);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_shell(struct fuzz *in)
 {
-    char *text = memory_duplicate((struct slice){(const char *)data, size});
+    char *text = memory_duplicate((struct slice){in->data, in->size});
 
     check_listing(text);
-    parse_with_aliases(text, size % 2);
+    parse_with_aliases(text, in->size % 2);
     free(text);
-    return 0;
 }

@@ -74,25 +74,22 @@ static void decide(const char *const *argv, const char *const *envp, struct aren
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_shim(struct fuzz *in)
 {
-    struct arena arena = {0};
     struct launch_request request;
     const char *lines[MAX_LINES + 1] = {0};
 
     for (size_t fd_count = 0; fd_count <= 3; fd_count++) {
         struct message message = {.type = WIRE_LAUNCH,
-                                  .body = {.next = (const char *)data, .left = size},
+                                  .body = {.next = in->data, .left = in->size},
                                   .fd_count = fd_count};
 
-        if (launch_unpack(&message, &arena, &request) == 0)
-            decide(request.argv, request.envp, &arena);
+        if (launch_unpack(&message, in->arena, &request) == 0)
+            decide(request.argv, request.envp, in->arena);
     }
-    char *text = arena_copy(&arena, (const char *)data, size);
+    char *text = arena_copy(in->arena, in->data, in->size);
     for (size_t i = 0; i < MAX_LINES && text; i++)
         lines[i] = strsep(&text, "\n");
     if (lines[0])
-        decide(lines, lines + 1, &arena);
-    arena_free(&arena);
-    return 0;
+        decide(lines, lines + 1, in->arena);
 }
