@@ -33,16 +33,17 @@ struct space {
     struct space *next;
 };
 
-/* A builder reports twice, unless it fails: with the view's root once that is furnished, and when
- * the host's root is gone. The kernel takes long over that, and the supervisor meanwhile adds the
- * Landlock rules and the covers. */
+/* A builder's report, which comes with the view's root. */
 struct outcome {
     int rc;
     unsigned staged;
     struct execd_error error;
 };
 
-static int enter_root(int root_fd)
+/* The view's root is mounted on the host's. setns leads to the topmost, and no path leads beneath
+ * it. But the kernel lets whoever may mount have a fresh /proc or /sys if the namespace has a whole
+ * one, hidden or not. So for a wrapper the host's mounts are dropped, which takes long. */
+static int drop_host_root(int root_fd)
 {
     if (fchdir(root_fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
         umount2(".", MNT_DETACH) < 0)
@@ -55,17 +56,16 @@ static _Noreturn void build(struct sandbox *sandbox, size_t grants, int channel)
 {
     struct outcome outcome = {0};
     int rc, root_fd = layout_build(sandbox, grants, channel, &outcome.error);
-    struct message_out report = {
-        .data = &outcome, .length = sizeof(outcome), .fds = &root_fd, .fd_count = root_fd >= 0};
 
     outcome.rc = MIN(root_fd, 0);
     outcome.staged = sandbox->staged;
-    if (message_post(channel, &report) < 0 || root_fd < 0)
-        _exit(1);
-    if ((rc = enter_root(root_fd)) < 0)
+    if (root_fd >= 0 && sandbox->policy->grants[grants].wrapped &&
+        (rc = drop_host_root(root_fd)) < 0)
         outcome.rc = namespaces_refused(&outcome.error, rc, "change to the sandbox's root");
-    report.fd_count = 0;
-    _exit(message_post(channel, &report) < 0);
+    _exit(message_post(channel, &(struct message_out){.data = &outcome,
+                                                      .length = sizeof(outcome),
+                                                      .fds = &root_fd,
+                                                      .fd_count = root_fd >= 0}) < 0);
 }
 
 static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_error *error)
@@ -170,7 +170,6 @@ static int mend(struct sandbox *sandbox, const struct space *space, bool rules,
     return rc;
 }
 
-/* Takes the builder's next report, and the root if it has that. */
 static int await_builder(struct view *view, struct outcome *outcome, int *root_fd,
                          struct execd_error *error)
 {
@@ -209,7 +208,7 @@ static int complete(struct sandbox *sandbox, const struct space *space, struct e
     if (rc == 0)
         rc = amend(sandbox, space, root_fd, false, error);
     io_close(&root_fd);
-    return rc < 0 ? rc : await_builder(view, &outcome, &root_fd, error);
+    return rc;
 }
 
 int view_finish(struct sandbox *sandbox, size_t grants, struct execd_error *error)

@@ -42,15 +42,22 @@ static const struct scenario scenarios[] = {
      "ran\n"},
 
     {"a_step_that_fails_runs_nothing",
-     "for call in unshare setns open_tree mount_setattr move_mount pivot_root umount2 capset \\\n"
+     "for call in unshare setns open_tree mount_setattr move_mount capset \\\n"
      "  landlock_add_rule landlock_restrict_self; do\n"
      "  status \"$SELF\" --without $call \"$AS\" exec 'touch ran' 2>/dev/null\n"
      "done | uniq -c | tr -d ' '; ls\n"
-     "says \"sandbox's root\" \"$SELF\" --without pivot_root \"$AS\" exec 'touch ran'\n",
-     "10125\n125\n"},
+     "says 'cannot mount' \"$SELF\" --without move_mount \"$AS\" exec 'touch ran'\n",
+     "8125\n125\n"},
+
+    {"a_wrapper_does_not_run_above_the_hosts_mounts",
+     "profile \"{'command_policies': {'commands': {'ls': {'wrapper': ['nice'], 'sandbox': {}}}}}\"\n"
+     "for call in pivot_root umount2; do\n"
+     "  \"$SELF\" --without $call \"$AS\" exec --profile ../p.json 'ls -d /' 2>&1 | grep -c \"sandbox's root\"\n"
+     "done\n",
+     "1\n1\n"},
 
     {"a_single_job_that_comes_late_hears_why_its_view_failed",
-     "\"$SELF\" --late | grep -c \"sandbox's root\"; ls\n",
+     "\"$SELF\" --late | grep -c 'cannot mount'; ls\n",
      "1\n"},
 
     {"with_no_landlock_only_unconfined_runs",
@@ -151,7 +158,7 @@ static int run_late(void)
     struct execd_result *result = NULL;
     struct execd_error error;
 
-    withhold("pivot_root");
+    withhold("move_mount");
     if (execd_sandbox_open(&options, &sandbox, NULL) < 0 ||
         waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT) < 0)
         abort();

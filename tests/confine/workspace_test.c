@@ -150,6 +150,18 @@ static const struct scenario scenarios[] = {
      "for call in 435, 467: c.syscall(call, 0, 0, 0, 0, 0); print(ctypes.get_errno())'\n",
      "1\n1\n1\nkept\n38\n38\n"},
 
+    {"no_path_leads_beneath_the_views_root",
+     "echo secret >~/hidden; mkdir cell; cat >climb.py <<'END'\n"
+     "import ctypes, os\n"
+     "assert ctypes.CDLL(None).unshare(0x10000000) == 0\n"
+     "hidden = os.path.expanduser('~/hidden')\n"
+     "os.chroot('cell')\n"
+     "os.chdir('../' * 64)\n"
+     "print(os.path.exists('usr'), os.path.exists('.' + hidden))\n"
+     "END\n"
+     "/usr/bin/python3 climb.py; run '/usr/bin/python3 climb.py'\n",
+     "True True\nTrue False\n"},
+
     {"only_a_wrapper_can_make_a_mount_namespace",
      "unshare -U true || exit 77; try 'unshare -U true'; try 'unshare -Um --propagation unchanged true'\n"
      "profile \"{'command_policies': {'commands': {'ls': {'wrapper': ['nice'], 'sandbox': {}}}}}\"\n"
