@@ -124,11 +124,14 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
+    size_t room = (size_t)(arena->end - arena->next);
     va_list args;
 
     va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
+    int length = vsnprintf(arena->next, room, format, args);
     va_end(args);
+    if ((size_t)length + 1 < room && length >= 0)
+        return arena_alloc(arena, (size_t)length + 1);
     char *text = arena_alloc(arena, length < 0 ? SIZE_MAX : (size_t)length + 1);
     if (text) {
         va_start(args, format);

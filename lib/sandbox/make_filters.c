@@ -121,6 +121,9 @@ static void print_common(enum filter_mounts mounts)
     };
     struct filter filter = filter_create();
 
+    /* A tree, since the kernel runs a new filter on every call's number to fill its cache. */
+    if (filter.rc == 0)
+        filter.rc = seccomp_attr_set(filter.context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     /* These type into a passed terminal. */
     REFUSE_IF(&filter, EPERM, ioctl, INT_IS(1, TIOCSTI));
     REFUSE_IF(&filter, EPERM, ioctl, INT_IS(1, TIOCLINUX));
