@@ -2,6 +2,12 @@
 #include "helpers.h"
 
 /* clang-format off */
+#define WRITE_ON_BOTH_SIDES \
+    "write_on_both_sides() { n=0\n" \
+    "  (for i in $(seq 30); do until quietly \"git config branch.j$i.remote .\"; do :; done; done\n" \
+    "    touch ../done) &\n" \
+    "  until [ -e ../done ]; do if git config alias.h$n '!x' 2>/dev/null; then n=$((n + 1)); fi; done; }\n"
+
 static const struct scenario scenarios[] = {
     {"harmless_settings_cross_and_others_stay_with_the_jobs", HELPERS
      "project; git init -q --bare up.git\n"
@@ -81,13 +87,16 @@ static const struct scenario scenarios[] = {
      "touch stop; wait $job; ran; git config --get-regexp 'alias|pager|monitor' | wc -l\n",
      "no\n100\n"},
 
-    {"writes_on_both_sides_all_arrive", HELPERS
-     "project; n=0\n"
-     "(for i in $(seq 30); do until quietly \"git config branch.j$i.remote .\"; do :; done; done\n"
-     "  touch ../done) &\n"
-     "until [ -e ../done ]; do if git config alias.h$n '!x' 2>/dev/null; then n=$((n + 1)); fi; done\n"
-     "run : 2>&1; [ \"$(git config --get-regexp alias | wc -l)\" = $n ]\n"
+    {"writes_on_both_sides_all_arrive", HELPERS WRITE_ON_BOTH_SIDES
+     "project; hold :; write_on_both_sides; release; run : 2>&1\n"
+     "[ \"$(git config --get-regexp alias | wc -l)\" = $n ]\n"
      "git config --get-regexp branch | wc -l; \"$AS\" held\n",
+     "30\n"},
+
+    {"no_write_is_lost_as_sandboxes_open_and_close", HELPERS WRITE_ON_BOTH_SIDES
+     "project; write_on_both_sides; quietly :\n"
+     "[ \"$({ git config --get-regexp alias; \"$AS\" held; } | wc -l)\" = $n ]\n"
+     "git config --get-regexp branch | wc -l\n",
      "30\n"},
 
     {"the_hosts_lock_is_obeyed", HELPERS
