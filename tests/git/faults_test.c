@@ -11,7 +11,7 @@ static const struct scenario scenarios[] = {
 
     {"the_host_does_the_work_of_a_dead_supervisor", HELPERS
      "project; doomed 'git config user.name B; mkdir .husky; echo x >.husky/pre-commit'\n"
-     "lose; status wait $host; grep -c 'held .husky/pre-commit' ../err\n"
+     "lose; status wait $host; grep -c 'held .husky/pre-commit' ../err || cat ../err\n"
      "git config user.name; stat -c %F .git/config; ls .husky\n",
      "125\n1\nB\nregular file\n"},
 
