@@ -20,7 +20,7 @@ const char cli_sandbox_help[] =
     "  --allow-signing      let git sign commits and tags with your ssh or GPG key\n"
     "  --allow-ssh HOST     let git fetch and push there through your ssh agent\n"
     "  --isolation landlock confine without namespaces, which is weaker\n"
-    "  --history            record each job's changes, for `undo`; up, mcp and claude do anyway\n"
+    "  --history            record changes for `undo`; up, mcp, launch and claude do anyway\n"
     "  --no-history         do not\n"
     "  --audit FILE         append a JSON line for each job and each policy decision\n";
 
