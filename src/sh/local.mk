@@ -11,9 +11,10 @@ src/execd-bash: src/execd-sh
 
 install-exec-local:
 	$(MKDIR_P) $(DESTDIR)$(bindir) && ln -sf execd-sh $(DESTDIR)$(bindir)/execd-bash
+	$(MKDIR_P) $(DESTDIR)$(man1dir) && ln -sf execd-sh.1 $(DESTDIR)$(man1dir)/execd-bash.1
 
 uninstall-local: uninstall-execd-bash
 uninstall-execd-bash:
-	rm -f $(DESTDIR)$(bindir)/execd-bash
+	rm -f $(DESTDIR)$(bindir)/execd-bash $(DESTDIR)$(man1dir)/execd-bash.1
 
 .PHONY: uninstall-execd-bash
