@@ -77,7 +77,8 @@ static int separate_file(int directory_fd, const char *name)
     int rc = copy_to(directory_fd, copy, source, &status);
     if (rc == 0)
         rc = swap_in(directory_fd, copy, name, &status);
-    unlinkat(directory_fd, copy, 0);
+    if (unlinkat(directory_fd, copy, 0) < 0 && rc == 0) /* that name now has the link */
+        rc = -errno;
     io_close(&source);
     return rc == -ENOENT ? 0 : rc;
 }
@@ -88,7 +89,12 @@ static int separate_all(int parent_fd, const char *name, int depth)
     int rc =
         directory || depth == MAX_DEPTH || path_is_missing(-errno) || errno == EXDEV ? 0 : -errno;
 
-    for (const struct dirent *entry; directory && rc == 0 && (entry = files_next(directory));) {
+    for (const struct dirent *entry; directory && rc == 0;) {
+        errno = 0;
+        if (!(entry = files_next(directory))) {
+            rc = -errno;
+            break;
+        }
         if (entry->d_type == DT_DIR)
             rc = separate_all(dirfd(directory), entry->d_name, depth + 1);
         else if (entry->d_type == DT_REG)
