@@ -193,9 +193,14 @@ static void restore(struct pass *pass, const struct rejection *rejection, int sa
     struct place_entry *entry = rejection->entry;
     const char *path = entry_path(scan->arena, pass->place->path, entry);
     struct content content;
-    bool lost =
-        storage_get(&scan->storage, entry->host, &content) < 0 ||
-        (content.type && content.type != CONTENT_DIRECTORY && !content_has_data(content.type));
+    int loading = storage_get(&scan->storage, entry->host, &content);
+
+    if (loading < 0 && loading != -ENOENT && !pass->last) {
+        pass->again = true;
+        return;
+    }
+    bool lost = loading < 0 || (content.type && content.type != CONTENT_DIRECTORY &&
+                                !content_has_data(content.type));
     int rc = !rejection->status.st_mode ? 0 : rejection->rc < 0 ? rejection->rc : saving;
 
     if (lost)
