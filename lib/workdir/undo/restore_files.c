@@ -16,7 +16,8 @@ void restore_omit(struct restore *restore, struct delta delta, const char *why, 
 
 static bool stops_the_work(int rc)
 {
-    return rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG || rc == -ENOMEM || rc == -EIO;
+    return rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG || rc == -ENOMEM || rc == -EIO ||
+           rc == -EMFILE || rc == -ENFILE;
 }
 
 static void set_mode_later(struct restore *restore, const char *path, mode_t mode)

@@ -478,14 +478,16 @@ static int read_object(struct undo_store *store, const struct undo_store_object 
 {
     bool large = object->size >= STORE_LARGE_BYTES;
     int fd = large ? open_file(store, large_name(object->hash).text, 0) : store->pack_fd;
-    bool whole = pread(fd, data, object->size, (off_t)object->offset) == (ssize_t)object->size;
+    ssize_t got = fd < 0 ? fd : pread(fd, data, object->size, (off_t)object->offset);
+    int rc = fd >= 0 && got < 0 ? -errno : MIN(fd, 0);
     uint8_t found[STORE_HASH_BYTES];
 
     if (large)
         io_close(&fd);
-    if (whole)
-        hash_data(data, object->size, found);
-    return whole && memcmp(found, object->hash, sizeof(found)) == 0 ? 0 : -EBADMSG;
+    if (got != (ssize_t)object->size)
+        return rc < 0 && rc != -ENOENT ? rc : -EBADMSG;
+    hash_data(data, object->size, found);
+    return memcmp(found, object->hash, sizeof(found)) == 0 ? 0 : -EBADMSG;
 }
 
 int undo_store_read(struct undo_store *store, struct arena *arena, const uint8_t *hash,
@@ -514,12 +516,11 @@ int undo_store_copy_out(struct undo_store *store, const uint8_t *hash, int fd)
         return rc < 0 ? rc : write_at(fd, store->block, object->size, 0);
     }
     int from = open_file(store, large_name(hash).text, 0);
-    int rc = from >= 0 && hash_file(store, from, object->size, found) == 0 &&
-                     memcmp(found, hash, sizeof(found)) == 0
-                 ? copy_file(from, fd, object->size)
-                 : -EBADMSG;
+    int rc = from < 0 ? from : hash_file(store, from, object->size, found);
+    if (rc == 0)
+        rc = memcmp(found, hash, sizeof(found)) == 0 ? copy_file(from, fd, object->size) : -EBADMSG;
     io_close(&from);
-    return rc;
+    return rc == -ENOENT || rc == -EAGAIN ? -EBADMSG : rc;
 }
 
 /* ---- Sweeping ---- */
