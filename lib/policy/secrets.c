@@ -255,7 +255,9 @@ const char *secrets_strip_urls(struct arena *arena, const char *text)
         /* For ssh the user is an address. Elsewhere it is often the token. */
         if (at && (!ssh || memchr(mark, ':', (size_t)(at - mark)))) {
             list_add(arena, &parts, text_copy(arena, rest, (size_t)(mark - rest)));
-            rest = mark = at + 1;
+            do /* a password may have both a slash and an `@` */
+                rest = mark = at + 1;
+            while ((at = end_of_user(mark)));
         }
         /* To drop the whole URL would send a tool to the public registry in its place. */
         const char *query = mark + strcspn(mark, "?" URL_ENDS);

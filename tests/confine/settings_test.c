@@ -27,7 +27,7 @@ static const struct scenario scenarios[] = {
     {"npm",
      FILES "put ~/.npmrc <<'E'\n"
      "ignore-scripts = true ; was S3CR3T\n//r.example.com/:_authToken=S3CR3T\n_auth=\"S3CR3T\"\n"
-     "@a:registry=https://me:S3/CR3T@r.example.com/@a\n@b:registry=https://r.example.com:8443/@b\n"
+     "@a:registry=https://me:x/y@S3CR3T@r.example.com/@a\n@b:registry=https://r.example.com:8443/@b\n"
      "always-auth=true\nsave-exact\nS3CR3T\nS3CR3T==\nkey=\"-----BEGIN S3CR3T\"\n"
      "E\nshow ~/.npmrc\n",
      "ignore-scripts = true \n@a:registry=https://r.example.com/@a\n"
