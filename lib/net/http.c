@@ -286,8 +286,8 @@ unsigned http_response_status(const char *head, size_t length)
     uint64_t status;
 
     if (!(equals(version, "HTTP/1.1") || equals(version, "HTTP/1.0")) ||
-        !parse_size(take(&line, ' '), 10, &status) || status < 100 || status > 999 ||
-        !read_options(rest, &options))
+        memcmp(version.text, "HTTP", 4) != 0 || !parse_size(take(&line, ' '), 10, &status) ||
+        status < 100 || status > 999 || !read_options(rest, &options))
         return 0;
     return (unsigned)status;
 }
