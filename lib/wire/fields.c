@@ -139,5 +139,7 @@ void fields_unpack(const struct field *fields, struct unpack *in, void *record, 
             unpack_list(field, in, (const void **)value, arena);
         else
             *(const void **)value = unpack_item(field, in, arena);
+        if (size_of(field) == sizeof(bool))
+            *(bool *)value = field_is_set(field, record);
     }
 }

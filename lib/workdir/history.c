@@ -160,8 +160,9 @@ static void descend(struct walk *walk, const char *tree, const char *path, const
         const char *name = strchr(at, ' '), *id = at + strlen(at) + 1;
         unsigned long mode = strtoul(at, NULL, 8);
 
-        if (!name++ || (size_t)(end + 1 - id) <= objects->hash_bytes)
+        if (!name || (size_t)(end + 1 - id) <= objects->hash_bytes)
             break;
+        name++;
         at = id + objects->hash_bytes;
         if (wanted && (strlen(name) != wanted || memcmp(name, prefix, wanted) != 0))
             continue;

@@ -145,7 +145,8 @@ const char *old_record_settings(struct scan *scan, const char *path)
     struct keydiff changes = {0};
 
     for (const char *const *each = scan->old_record->findings; *each; each++) {
-        if (!(rest = text_after(*each, start)) || !strchr(rest, '\n'))
+        if (!(rest = text_after(*each, start)) || !strchr(rest, '\n') ||
+            rest[strcspn(rest, ".\n")] != '.')
             continue;
         const char *key = text_copy(arena, rest, strcspn(rest, "\n"));
         if (!changes.count || strcmp(changes.items[changes.count - 1].key, key) != 0)
