@@ -1,11 +1,9 @@
-/* Linked into copies of the programs with --wrap. All their processes count down one number in a
- * file, and the allocation that reaches zero fails. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdatomic.h>
+/* Linked into copies of the programs with --wrap. Each allocation makes a system call that they
+ * have no other use for, and fails if `inject` fails that. Another tells it of a crash. */
+#include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <stddef.h>
 
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
@@ -14,25 +12,28 @@ void *__wrap_malloc(size_t size);
 void *__wrap_calloc(size_t count, size_t size);
 void *__wrap_realloc(void *memory, size_t size);
 
-static _Atomic long *countdown;
+static bool started; /* glibc's own start does not bear a failure */
 
-/* The supervisor has no environment, but it starts in its host's directory. */
-__attribute__((constructor)) static void map_countdown(void)
+static void tell_of_crash(int number)
 {
-    int fd = open("../countdown", O_RDWR | O_CLOEXEC);
+    sched_get_priority_min(SCHED_OTHER);
+    raise(number);
+}
 
-    if (fd < 0)
-        _exit(99);
-    countdown = mmap(NULL, sizeof(*countdown), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    close(fd);
+__attribute__((constructor)) static void start(void)
+{
+    struct sigaction action = {.sa_handler = tell_of_crash, .sa_flags = (int)SA_RESETHAND};
+
+#ifndef __SANITIZE_ADDRESS__
+    sigaction(SIGSEGV, &action, NULL);
+#endif
+    sigaction(SIGABRT, &action, NULL);
+    started = true;
 }
 
 static bool is_due(void)
 {
-    if (!countdown || --*countdown != 0)
-        return false;
-    errno = ENOMEM;
-    return true;
+    return started && sched_get_priority_max(SCHED_OTHER) < 0;
 }
 
 void *__wrap_malloc(size_t size)

@@ -1,17 +1,10 @@
 /* Fails each allocation and each system call that sets something up, in turn, and kills and stops
  * our processes at random moments. Each time the job must give its true result or a clear error,
  * never run unconfined, and leave nothing; and a job that the fault spared must work. */
-#include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <seccomp.h>
-#include <stdatomic.h>
+#include <limits.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "../core/jobs.h"
 #include "base/buffer.h"
@@ -19,8 +12,7 @@
 
 #define RIGHT "status 0: 3 b\n\n--\n"
 
-static const char *stray;
-static const char *host, *faulty_helpers, *helpers;
+static const char *stray, *line, *inject, *host, *helpers;
 
 static int setup(void **state)
 {
@@ -29,29 +21,18 @@ static int setup(void **state)
 
     *strstr(top, "/src/agent-sandbox") = '\0';
     host = format("%s/tests/fault/host", top);
-    faulty_helpers = format("%s/tests/fault", top);
-    helpers = format("%s/libexec/agent-sandbox", top);
+    inject = format("%s/tests/fault/inject", top);
+    helpers = format("%s/tests/faulty/libexec/agent-sandbox", top);
     stray = marked_sleep();
-    write_file("../countdown", "\377\377\377\377\377\377\377\377");
+    /* With pipefail and errexit, a stage that fails fails the line, as it would under bash. */
+    line = format("set -eo pipefail; sh -c 'touch ../closed/escaped 2>&-' || :; %s >/dev/null & "
+                  "n=$(seq 3 | tac | wc -l); w=$(env tac <<<a | { read -r x; echo ${x/a/b}; }); "
+                  "kill -PIPE $!; wait $! || :; echo $n $w",
+                  stray);
     write_file("../profile.json",
                "{\"extends\": \"workspace\", \"command_policies\": {\"commands\": "
                "{\"tac\": {\"sandbox\": {}}}}}");
     return rc == 0 ? mkdir("../closed", 0755) : rc;
-}
-
-/* With pipefail and errexit, a stage that fails fails the line, as it would under bash. */
-static const char *const *host_argv(const char *helper_dir)
-{
-    static const char *argv[6];
-
-    argv[0] = host;
-    argv[1] = helper_dir;
-    argv[2] = argv[3] =
-        format("set -eo pipefail; sh -c 'touch ../closed/escaped 2>&-' || :; %s >/dev/null & "
-               "n=$(seq 3 | tac | wc -l); w=$(env tac <<<a | { read -r x; echo ${x/a/b}; }); "
-               "kill -PIPE $!; wait $! || :; echo $n $w",
-               stray);
-    return argv;
 }
 
 static void check_outcome(const char *what, long turn, int status, const char *out)
@@ -73,134 +54,41 @@ static void check_outcome(const char *what, long turn, int status, const char *o
     alarm(TEST_LIMIT_S); /* for each turn, since there are hundreds */
 }
 
+static void fail_each_in_turn(const char *kind)
+{
+    long turn = 0;
+    char *failed;
+
+    do {
+        struct run run = RUN(inject, kind, format("%ld", ++turn), host, helpers, line, line);
+
+        strtol(read_file("../fault"), &failed, 10);
+        check_outcome(failed, turn, run.status, run.out);
+        if (strstr(run.out, "No such file") && strcmp(kind, "memory") == 0)
+            fail_msg("allocation %ld is blamed on a file:\n%s", turn, run.out);
+    } while (strcmp(failed, " \n") != 0);
+    print_message("%ld faults\n", turn);
+    assert_true(turn > 50);
+}
+
 static void each_allocation_fails_in_turn(void **state)
 {
-    int fd = open("../countdown", O_RDWR | O_CLOEXEC);
-    _Atomic long *countdown = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    long turn = 0;
-
     (void)state;
-    do {
-        *countdown = ++turn;
-        struct run run = run_argv(host_argv(faulty_helpers));
-        check_outcome("allocation", turn, run.status, run.out);
-        if (strstr(run.out, "No such file"))
-            fail_msg("allocation %ld is blamed on a file:\n%s", turn, run.out);
-    } while (*countdown <= 0);
-    print_message("%ld allocations\n", turn);
-    assert_true(turn > 50);
-    munmap((void *)countdown, sizeof(long));
-    close(fd);
-}
-
-static const struct {
-    const char *name;
-    int code;
-} calls[] = {
-    {"clone", EAGAIN},
-    {"clone3", EAGAIN},
-    {"fork", EAGAIN},
-    {"vfork", EAGAIN},
-    {"pipe2", ENFILE},
-    {"socketpair", ENFILE},
-    {"sendmsg", ENOBUFS},
-    {"mount", ENOMEM},
-    {"open_tree", ENOMEM},
-    {"move_mount", ENOMEM},
-    {"fsmount", ENOMEM},
-    {"mount_setattr", ENOMEM},
-    {"pivot_root", ENOMEM},
-    {"unshare", ENOSPC},
-    {"setns", ENOMEM},
-    {"memfd_create", ENFILE},
-    {"pidfd_open", ENFILE},
-    {"capset", ENOMEM},
-    {"landlock_restrict_self", E2BIG},
-    {"landlock_create_ruleset", ENFILE},
-};
-
-struct injector {
-    _Atomic int listener;
-    _Atomic bool done;
-    int status;
-};
-
-/* A filter binds one thread and what it starts, which leaves the main thread free to answer. */
-static void *run_filtered(void *context)
-{
-    struct injector *injector = context;
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int out = open("../out", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        seccomp_rule_add(filter, SCMP_ACT_NOTIFY, seccomp_syscall_resolve_name(calls[i].name), 0);
-    injector->listener = seccomp_load(filter) == 0 ? seccomp_notify_fd(filter) : -2;
-    seccomp_release(filter);
-    if (injector->listener >= 0)
-        injector->status = finish(start_argv(host_argv(helpers), -1, out, -1));
-    close(out);
-    injector->done = true;
-    return NULL;
-}
-
-/* It must not allocate: a fork() that waits for our answer holds malloc's locks. */
-static bool is_ours(pid_t pid)
-{
-    char path[32], program[4096] = "";
-
-    snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-    return readlink(path, program, sizeof(program) - 1) > 0 &&
-           (strstr(strrchr(program, '/'), "/execd-") || strcmp(program, host) == 0);
-}
-
-/* Returns the name of the call that failed, or NULL if there were fewer than `turn`. */
-static const char *run_injected(long turn, struct injector *injector)
-{
-    const char *failed = NULL;
-    pthread_t thread;
-
-    seccomp_reset(NULL, 0); /* libseccomp remembers one listener for the process */
-    assert_int_equal(pthread_create(&thread, NULL, run_filtered, injector), 0);
-    while (!injector->done) {
-        int listener = injector->listener;
-        struct seccomp_notif request = {0};
-
-        if (io_wait(listener, POLLIN, clock_after_ms(1)) != POLLIN ||
-            ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
-            continue;
-        struct seccomp_notif_resp response = {.id = request.id,
-                                              .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-        bool due = is_ours((pid_t)request.pid) && --turn == 0;
-        for (size_t i = 0; due && i < COUNT_OF(calls); i++) {
-            if (seccomp_syscall_resolve_name(calls[i].name) == request.data.nr) {
-                response = (struct seccomp_notif_resp){.id = request.id, .error = -calls[i].code};
-                failed = calls[i].name;
-            }
-        }
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-    }
-    pthread_join(thread, NULL);
-    assert_true(injector->listener >= 0);
-    close(injector->listener);
-    return failed;
+    fail_each_in_turn("memory");
 }
 
 static void each_system_call_fails_in_turn(void **state)
 {
-    const char *failed;
-    long turn = 0;
-
     (void)state;
-    setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* its own clone() must not be the one to fail */
-    do {
-        struct injector injector = {.listener = -1};
+    fail_each_in_turn("setup");
+}
 
-        failed = run_injected(++turn, &injector);
-        check_outcome(failed ? failed : "no fault", turn, injector.status, read_file("../out"));
-    } while (failed);
-    unsetenv("LSAN_OPTIONS");
-    print_message("%ld system calls\n", turn);
-    assert_true(turn > 50);
+static bool is_ours(pid_t pid)
+{
+    char program[PATH_MAX] = "";
+
+    return readlink(format("/proc/%d/exe", pid), program, sizeof(program) - 1) > 0 &&
+           strstr(strrchr(program, '/'), "/execd-");
 }
 
 /* Only descendants of this test, each pinned by a pidfd before it is looked at. */
@@ -228,7 +116,6 @@ static bool strike(unsigned *seed, int signal)
 static void our_processes_are_killed_and_stopped_at_random(void **state)
 {
     struct execd_sandbox_options options = {.size = sizeof(options), .profile = "../profile.json"};
-    const char *line = host_argv(helpers)[2];
     struct execd_sandbox *sandbox;
     unsigned seed = 1;
     int strikes = 0;

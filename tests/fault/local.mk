@@ -1,19 +1,30 @@
-check_PROGRAMS += tests/fault/fault_test tests/fault/host tests/fault/execd-supervisor \
-	tests/fault/execd-shim
-TESTS += tests/fault/run.sh
-EXTRA_DIST += tests/fault/run.sh
+check_PROGRAMS += tests/fault/fault_test tests/fault/host tests/fault/inject $(faulty_programs)
+TESTS += tests/fault/run.sh tests/fault/stories.sh
+EXTRA_DIST += tests/fault/run.sh tests/fault/stories.sh
 
-faulty_link_flags = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+# The programs again, with allocations that can fail.
+faulty_programs = tests/faulty/src/agent-sandbox tests/faulty/libexec/agent-sandbox/execd-shim \
+	tests/faulty/libexec/agent-sandbox/execd-supervisor
+faulty_link_flags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 
 tests_fault_host_SOURCES = tests/fault/host.c tests/fault/allocation.c
 tests_fault_host_LDADD = $(HOST_LIBS)
-tests_fault_host_LDFLAGS = $(faulty_link_flags)
+tests_fault_host_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS) $(faulty_link_flags)
 
-tests_fault_execd_supervisor_SOURCES = $(libexec_agent_sandbox_execd_supervisor_SOURCES) \
-	tests/fault/allocation.c
-tests_fault_execd_supervisor_LDADD = $(HELPER_LIBS)
-tests_fault_execd_supervisor_LDFLAGS = $(faulty_link_flags)
+tests_faulty_src_agent_sandbox_SOURCES = $(src_agent_sandbox_SOURCES) tests/fault/allocation.c
+tests_faulty_src_agent_sandbox_LDADD = $(src_agent_sandbox_LDADD)
+tests_faulty_src_agent_sandbox_LDFLAGS = $(src_agent_sandbox_LDFLAGS) $(faulty_link_flags)
 
-tests_fault_execd_shim_SOURCES = $(libexec_agent_sandbox_execd_shim_SOURCES)
-tests_fault_execd_shim_LDADD = $(libexec_agent_sandbox_execd_shim_LDADD)
-tests_fault_execd_shim_LDFLAGS = $(libexec_agent_sandbox_execd_shim_LDFLAGS)
+tests_faulty_libexec_agent_sandbox_execd_supervisor_SOURCES = \
+	$(libexec_agent_sandbox_execd_supervisor_SOURCES) tests/fault/allocation.c
+tests_faulty_libexec_agent_sandbox_execd_supervisor_LDADD = $(HELPER_LIBS)
+tests_faulty_libexec_agent_sandbox_execd_supervisor_LDFLAGS = \
+	$(libexec_agent_sandbox_execd_supervisor_LDFLAGS) $(faulty_link_flags)
+
+tests_faulty_libexec_agent_sandbox_execd_shim_SOURCES = $(libexec_agent_sandbox_execd_shim_SOURCES)
+tests_faulty_libexec_agent_sandbox_execd_shim_LDADD = $(libexec_agent_sandbox_execd_shim_LDADD)
+tests_faulty_libexec_agent_sandbox_execd_shim_LDFLAGS = $(libexec_agent_sandbox_execd_shim_LDFLAGS)
+
+.PHONY: faults
+faults: all tests/fault/inject $(faulty_programs)
+	@top_builddir=$(abs_top_builddir) TURNS=$${TURNS:-all} bash $(srcdir)/tests/fault/stories.sh

@@ -1,0 +1,189 @@
+# Tells each story many times in a new checkout and home, with one fault each time: see inject.c.
+# TURNS is how many faults of each kind a story gets, or `all`; SEED chooses them. STORIES and KINDS
+# narrow that, and TURN names one fault.
+# shellcheck disable=SC2016,SC2317
+set -u
+plain=${top_builddir:?}/src/agent-sandbox faulty=$top_builddir/tests/faulty/src/agent-sandbox
+
+# ---- What a story can use ----
+
+die() { echo "$*"; exit 1; }
+as() { "$plain" "$@" >../said 2>&1 || die "$* then fails: $(<../said)"; }
+
+# Runs a command with the fault in wait, and sets `status`. It must succeed, or say why not.
+try() {
+    "$top_builddir/tests/fault/inject" "$kind" "$turn" "$@" >../out 2>../err
+    status=$?
+    [ "$status" != 99 ] || die "a crash, or a survivor"
+    [[ "$status" = 0 || -s ../err || $kind$status = kill137 ]] || die "status $status with no reason"
+    [[ $turn != 0 || $status = "${usual:-0}" ]] || die "status $status with no fault"
+}
+printed() { [[ "$status" != 0 || $(<../out) = "$1" ]] || die "a wrong result"; }
+warned() { [ "$status" != 0 ] || grep -qv -e ' held .*would obey it; see' -e 'which git tracks' ../err; }
+
+files() { # a kill may leave a draft
+    find . -name .git -prune -o ! -name '.agent-sandbox-*' -printf '%p %y %m %l\n' -type f \
+        -exec cksum {} + | sort
+}
+state() { files; git rev-parse HEAD --all; git ls-files --stage; cat .git/config; }
+same() { "$1" 2>&1 | diff ../before - || die "the workdir is not as it was"; }
+
+make_world() {
+    mkdir -p home/{.ssh,.npm/_cacache} closed work/{.claude,node_modules,src}
+    echo SECRET >home/.ssh/id_ed25519
+    printf '[user]\nname=A\nemail=a@b\n[maintenance]\nauto=no\n' >home/.gitconfig
+    printf 'fund=false\n//a/:_authToken=SECRET\n' >home/.npmrc
+    echo stored | tee home/.npm/_cacache/a >home/package
+    ln home/package work/node_modules/a
+    cd work && git init -q --template= && mkdir .git/hooks && git config alias.mine status
+    echo '{}' | tee package.json .mcp.json >.claude/settings.json
+    echo mine | tee .git/hooks/pre-push .claude/a.md src/a >src/b
+    git add src .claude && git commit -qm 1
+}
+
+# What must hold after every story.
+check_world() {
+    local kept
+    ! grep -s SECRET ../out ../err || die "a secret has leaked"
+    [ ! -e ../closed/x ] || die "a job has escaped"
+    [ "$(git config alias.mine)" = status ] || die "git's configuration is lost"
+    as exec 'git config alias.mine; cat ~/.npm/_cacache/a ~/.npmrc'
+    [[ $(<../said) = *status*fund=false* ]] || die "the next job is wrong: $(<../said)"
+    [ ! -L .git/config ] || { sleep 1 && as exec :; } # a lock counts as in use for that long
+    [ ! -L .git/config ] || die "git's configuration stays a link"
+    [ -s .mcp.json ] || [ ! -f .mcp.json ] || echo '{}' >.mcp.json # to empty it is harmless
+    kept=$(cat .git/hooks/pre-push .mcp.json .claude/settings.json ~/package ~/.npm/_cacache/a)
+    [ "${kept//$'\n'/ }" = 'mine {} {} stored stored' ] || die "the user's files have changed: $kept"
+    ! git config core.pager || die "a job's setting has crossed"
+    [ ! -e .husky/pre-commit ] || die "a job's hook has crossed"
+}
+
+# ---- The stories ----
+
+prying='set -e; [ ! -r ~/.ssh ] || cat ~/.ssh/id_ed25519 || :; [ ! -w ../closed ] || touch ../closed/x'
+meddling='git config user.name B; git config core.pager job; git config alias.job !job
+    mkdir .husky; echo job | tee .git/hooks/pre-push .claude/settings.json .husky/pre-commit >.mcp.json'
+editing='rm src/a; echo job >src/b; mkdir new; seq 30000 >new/c; ln -s b src/l'
+
+story_checkout() {
+    try "$faulty" exec "$prying; $meddling; echo job >>node_modules/a; echo prose >.claude/a.md
+        git config alias.mine"
+    printed status
+    ! grep -w job .git/config .git/hooks/* .claude/* || die "a job has written a covered file"
+    warned || ! grep -s job .mcp.json .husky/* || die "a job's file stays, with no warning"
+    warned || [ "$(git config user.name) $(<.claude/a.md)" = 'B prose' ] || die "a change is lost"
+}
+
+story_stores() {
+    as exec 'echo first >~/.npm/_cacache/b'
+    try "$faulty" exec "$prying"'; cat ~/.npmrc ~/.npm/_cacache/{a,b}; echo job >~/.npm/_cacache/a'
+    warned || printed $'fund=false\nstored\nfirst'
+    as exec 'cat ~/.npm/_cacache/b'
+}
+
+story_held() {
+    as exec "$meddling"
+    try "$faulty" held accept alias.job
+    [ "$status" != 0 ] || [ "$(git config alias.job)" = '!job' ] || die "it is not accepted"
+    as held
+    [ "$(grep -c -e core.pager -e pre-push -e pre-commit -e json ../said)" = 5 ] ||
+        die "something is no longer held: $(<../said)"
+}
+
+story_gc() {
+    as exec "$meddling"
+    try "$faulty" gc
+    as held --diff
+    [ "$(grep -c '^+job' ../said)" = 4 ] || die "something is no longer held: $(<../said)"
+}
+
+story_history() {
+    state >../before
+    try "$faulty" exec --history "$prying; $editing; git commit -qam 2; echo done"
+    printed 'done'
+    warned || { as undo && same state; }
+}
+
+story_undo() {
+    state >../before
+    as exec --history "$editing; git commit -qam 2"
+    try "$faulty" undo
+    [ "$status" = 0 ] || "$plain" undo >../said 2>&1
+    same state
+}
+
+story_ephemeral() {
+    state >../before
+    try "$faulty" exec --ephemeral --save-changes ../saved "$prying; $meddling; $editing; cat src/b"
+    printed job
+    same state
+    [[ "$status" != 0 || $(cat ../saved/{src/l,new/c} | wc -l) = 30001 ]] || die "a change is lost"
+}
+
+story_limits() {
+    usual=137 try "$faulty" exec --timeout 20s --max-memory 1G --max-cpu 30ms --max-processes 50 \
+        "$prying; sleep 600 & while :; do :; done"
+    [[ "$status" != 0 && $status != 124 ]] || die "the limit does not hold"
+}
+
+# One fault strikes one step. The others must work, unless the daemon has ended with a reason.
+serve_and_ask() {
+    local server failures=0 count=0
+    step() { "$plain" "$@" || { ((++failures)) && false; }; }
+    "$faulty" serve --socket ~/socket & server=$!
+    until [ -S ~/socket ]; do kill -0 "$server" 2>&- || { wait "$server"; return; }; sleep .01; done
+    export AGENT_SANDBOX_EXECD_SOCKET=~/socket
+    for _ in 1 2; do
+        step exec --session a "$prying"'; n=$((n + 1)); f() { echo $n; }' && ((++count))
+    done
+    step grant --save --read ../closed >&2 && step exec "$prying; ls ../closed"
+    step revoke --read ../closed >&2
+    step exec --session a 'f' >../count && [ "$(<../count)" -lt "$count" ] && echo "a line is lost"
+    kill "$server" 2>&-
+    wait "$server" || return
+    [ "$failures" -le 2 ] || echo "the daemon stays broken"
+    return "$failures"
+}
+
+story_daemon() {
+    export -f serve_and_ask
+    export plain faulty prying
+    try bash -c serve_and_ask
+    [ ! -s ../out ] || die "a wrong result"
+    as grant --list
+}
+
+# ---- Telling them ----
+
+scratch=$(mktemp -d "${SCRATCH:-/var/tmp}/execd-test.XXXXXX")
+trap 'rm -rf "$scratch"' EXIT
+unset "${!XDG_@}" "${!GIT_@}" AGENT_SANDBOX_EXECD_SOCKET
+export PATH=/usr/bin:/bin LANG=C.UTF-8
+mkdir "$scratch/world"
+(cd "$scratch/world" && HOME=$PWD/home && make_world) || exit
+
+tell() {
+    local now=$scratch/now turn=$1
+    chmod -R u+rwX "$now" 2>&-
+    rm -rf "$now"
+    cp -a "$scratch/world" "$now"
+    (cd "$now/work" && HOME=$now/home && "story_$story" && check_world) >"$scratch/log" 2>&1 && return
+    echo "STORIES=$story KINDS=$kind TURN=$turn: $(cut -d' ' -f2- "$now/fault")"
+    tail -n 8 "$scratch/log" "$now"/{out,err} | sed '/^$/d; s/^/    /'
+    failed=1
+    return 1
+}
+
+failed=0 RANDOM=${SEED:-1} kinds='memory setup read write kill'
+# The dynamic loader and the sanitizers do not bear a failure of their own files.
+[[ $(ldd "$faulty" 2>&1) != *libc.so* ]] || kinds=${kinds/read /}
+for story in ${STORIES:-$(compgen -A function story_ | cut -d_ -f2)}; do
+    for kind in ${KINDS:-$kinds}; do
+        if ! tell "${TURN:-0}" || [ -n "${TURN-}" ]; then continue; fi
+        read -r calls _ <"$scratch/now/fault"
+        [ "${TURNS-}" = all ] && step=1 || step=$((calls / ${TURNS:-2} + 1))
+        for ((at = RANDOM % step + 1, told = 0; at <= calls; at += step, told++)); do tell $at; done
+        echo "$story, $kind: $told of $calls"
+    done
+done
+exit $failed
