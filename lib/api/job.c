@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,11 +45,19 @@ static int check_descriptors(const struct job_spec *spec, struct execd_error *er
     return 0;
 }
 
-/* umask() would change it for a moment, under the host's other threads. 0 without a /proc. */
+/* umask() changes it for a moment, so a host with other threads takes the slow way, which gives 0
+ * without a /proc. */
 static uint32_t own_umask(void)
 {
     static const char key[] = "\nUmask:";
     char text[256] = "";
+
+    if (__libc_single_threaded) {
+        mode_t mask = umask(0077);
+
+        umask(mask);
+        return EXECD_UMASK(mask);
+    }
     int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
     const char *line = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, key) : NULL;
 
