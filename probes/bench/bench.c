@@ -260,6 +260,7 @@ static void bulk(void)
     static const char count[] = "cat big | wc -l";
     struct route plain = {route_library, count, .sandbox = open_sandbox(NULL)};
     struct route controlled = {route_library, count, .sandbox = open_sandbox("cat")};
+    struct route client = {route_program, .argv = WORDS(program, "exec", count)};
     struct route dash = {route_program, .argv = WORDS("dash", "-c", count)};
     struct route direct = {.run = route_bare_count, .line = "big"};
     struct route all = {route_library_read, "cat big", .sandbox = plain.sandbox,
@@ -270,11 +271,14 @@ static void bulk(void)
                                  .options.max_output_bytes = EXECD_CAPTURE_BYTES};
 
     set_up("yes 'a line of ordinary length, as in a log' | head -c 1G >big; sync big");
-    MEASURE(7, 1, &plain, &controlled, &dash, &direct);
+    MEASURE(7, 1, &plain, &controlled, &client, &dash, &direct);
     table_row("`cat FILE \\| wc -l`, 1 GiB", "library", plain.median_us, "dash", dash.median_us,
               "2x");
     table_row("the same", "library", plain.median_us, "a direct 1 MiB pipe", direct.median_us,
               "0.95x");
+    table_row("the same", "one-shot `exec`", client.median_us, "dash", dash.median_us, "2x");
+    table_row("the same", "one-shot `exec`", client.median_us, "a direct 1 MiB pipe",
+              direct.median_us, "0.95x");
     table_row("the same, `cat` policy-controlled", "library", controlled.median_us, "dash",
               dash.median_us, "2x");
     MEASURE(3, 1, &all, &popen_all, &capped, &popen_capped);
