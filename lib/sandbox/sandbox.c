@@ -265,6 +265,11 @@ bool sandbox_watch_closely(struct sandbox *sandbox)
     return watch_closely(sandbox->watch);
 }
 
+bool sandbox_dismiss_events(struct sandbox *sandbox)
+{
+    return watch_dismiss_events(sandbox->watch);
+}
+
 int sandbox_refresh(struct sandbox *sandbox, sandbox_owner_fn *is_users, void *context,
                     struct execd_error *error)
 {

@@ -69,6 +69,9 @@ int sandbox_watch_fd(const struct sandbox *sandbox);
  * old one is the caller's to close. */
 bool sandbox_watch_closely(struct sandbox *sandbox);
 
+/* Call next. Takes the events, and returns true if they call for no sandbox_refresh. */
+bool sandbox_dismiss_events(struct sandbox *sandbox);
+
 /* Restores the protection. After a failure no job may start until a later call succeeds. `is_users`
  * is asked of what has appeared at a path that jobs could write while it was missing. */
 typedef bool sandbox_owner_fn(void *context, const char *path);

@@ -298,6 +298,23 @@ static bool drain_events(struct watch *watch)
     return found;
 }
 
+/* A build makes many files in the directories that we watch, and few have a name of ours. */
+bool watch_dismiss_events(struct watch *watch)
+{
+    bool quiet = atomic_exchange(&watch->board->quiet, false);
+
+    if (drain_events(watch)) {
+        watch_directories(watch);
+        return false;
+    }
+    /* In such a directory any name counts. */
+    for (const struct slot *slot = watch->slots; quiet && slot < watch->slots + watch->count;
+         slot++)
+        quiet = strcmp(path_name(slot->path), ".") != 0 || stamp_now(slot) == slot->stamp;
+    watch->board->quiet = quiet;
+    return quiet;
+}
+
 static int look_at(struct watch *watch, size_t index, sandbox_owner_fn *is_users, void *context)
 {
     struct slot *slot = &watch->slots[index];

@@ -17,8 +17,9 @@ int watch_create(const struct policy *policy, struct watch **made);
 /* Adds the paths of `policy`. A keeper from before this watches only those that it knew. */
 int watch_amend(struct watch *watch, const struct policy *policy);
 
-/* See sandbox_watch_closely. */
+/* See sandbox_watch_closely and sandbox_dismiss_events. */
 bool watch_closely(struct watch *watch);
+bool watch_dismiss_events(struct watch *watch);
 
 /* Takes in what has changed. Keepers find the sandbox stale until watch_commit. */
 int watch_look(struct watch *watch, sandbox_owner_fn *is_users, void *context,

@@ -43,7 +43,8 @@ static void protected_ready(struct supervisor *supervisor, struct watch *watch, 
         if (supervisor_watch(supervisor, watch, sandbox_watch_fd(sandbox)) < 0)
             _exit(EXECD_STATUS_FAULT);
     }
-    refresh(supervisor, NULL);
+    if (!sandbox_dismiss_events(sandbox))
+        refresh(supervisor, NULL);
 }
 
 static void workdir_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)
