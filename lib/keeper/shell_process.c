@@ -14,6 +14,7 @@
 #include <alloca.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -31,6 +32,7 @@
 #include "shell/run.h"
 
 enum {
+    WARM_BYTES = 12000,
     NEAR_STACK_BYTES = 1024,
     STACK_BYTES = 1024 * 1024, /* the gap that the kernel keeps below a stack */
 };
@@ -164,6 +166,27 @@ static int take_place(struct child *child, struct execd_error *error)
     return rc;
 }
 
+static void populate(void *start, size_t bytes)
+{
+    size_t offset = (uintptr_t)start % (uintptr_t)getpagesize();
+
+    madvise((char *)start - offset, offset + bytes, MADV_POPULATE_WRITE);
+}
+
+/* Takes the page faults of a small job while nobody waits for them. */
+static void warm_up(struct child *child)
+{
+    /* The request's room comes first, since the job's heap lies beyond it. */
+    void *request = arena_alloc(&child->arena, MESSAGE_INLINE_BYTES), *heap = malloc(WARM_BYTES);
+
+    if (request && heap) {
+        arena_shrink(&child->arena, request, 0);
+        populate(heap, WARM_BYTES);
+    }
+    free(heap);
+    populate(child->link.progress, offsetof(struct progress, words[1]));
+}
+
 static int await_job(struct child *child)
 {
     struct message message;
@@ -218,6 +241,8 @@ static _Noreturn void child_main(struct child *child)
     /* First, since confining may wait for the view to be built. */
     struct shell *shell = shell_create(&child->link, child->setup->policy->environment);
     int rc = child->ahead ? confine(child, (int[]){-1, -1, -1}, error) : 0;
+    if (child->ahead)
+        warm_up(child);
     /* A failure is told to the job that it stops. */
     int received = await_job(child);
 
