@@ -126,8 +126,10 @@ static int load_record(struct checkout *checkout)
     struct scan *scan = &checkout->scan;
     struct content file;
 
-    arena_free(arena);
-    *arena = (struct arena){.secret = true};
+    /* This keeps the first block, whose pages would be faulted in again by each scan. */
+    arena_release(arena, (struct arena_mark){0});
+    arena->secret = true;
+    arena->failed = false;
     *scan = (struct scan){checkout->policy,
                           find_workdir(checkout),
                           .mounts = checkout->mounts,
