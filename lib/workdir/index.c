@@ -2,11 +2,14 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sha1.h>
 #include <sha2.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "base/io.h"
 #include "policy/git.h"
 #include "workdir/gitlock.h"
 
@@ -17,6 +20,7 @@ enum {
     EXTENDED_FLAG = 0x4000,
     SKIP_WORKTREE = 0x40, /* in the first byte of the extended flags */
     NAME_MASK = 0xfff,
+    WINDOW_BYTES = 64 * 1024,
 };
 
 struct reader {
@@ -201,64 +205,143 @@ struct visit {
     index_visit_fn *function;
     void *context;
     size_t hash_bytes;
-    bool midway, shared, hidden_gitlink;
+    bool rewrites, midway, shared, hidden_gitlink;
     const char *shared_name;
 };
 
-static int visit_entries(struct arena *arena, const char *path, const struct content *file,
+/* The part of an index that is in memory. */
+struct window {
+    int fd, rc;
+    struct stat status;
+    size_t unread;
+    struct buffer bytes;
+};
+
+/* Drops what the reader has passed and reads `more`, unless the file is at its end. */
+static void slide(struct window *window, struct reader *reader, size_t more)
+{
+    struct buffer *bytes = &window->bytes;
+    size_t kept = bytes->length ? (size_t)(reader->end - reader->next) : 0;
+    ssize_t got = 1;
+
+    /* An entry can be of any length. */
+    if (!(more = MIN(MAX(more, kept), window->unread)))
+        return;
+    if (kept)
+        memmove(bytes->data, reader->next, kept);
+    bytes->length = kept;
+    if (!buffer_reserve(bytes, more))
+        window->rc = -ENOMEM;
+    for (; window->rc == 0 && got && more; more -= (size_t)got) {
+        got = read(window->fd, bytes->data + bytes->length, more);
+        window->rc = got < 0 ? -errno : 0;
+        got = MAX(got, 0);
+        bytes->length += (size_t)got;
+        window->unread -= (size_t)got;
+    }
+    if (more)
+        window->unread = 0;
+    reader->next = (unsigned char *)bytes->data;
+    reader->end = bytes->length ? reader->next + bytes->length : reader->next;
+}
+
+/* Returns where the entry starts, or NULL at the end of the file. */
+static const unsigned char *next_entry(struct window *window, struct reader *reader,
+                                       struct index_entry *entry)
+{
+    for (size_t length = reader->length;; reader->length = length) {
+        unsigned char *start = reader->next;
+
+        if (read_entry(reader, entry))
+            return start;
+        if (!window->unread)
+            return NULL;
+        reader->next = start;
+        slide(window, reader, WINDOW_BYTES);
+    }
+}
+
+static int visit_entries(struct arena *arena, const char *path, struct window *window,
                          struct visit *visit)
 {
-    unsigned char *data = (unsigned char *)file->data;
-    struct reader reader = {data + HEADER_BYTES, data + file->length, number_at(data + 4),
-                            .hash_bytes = visit->hash_bytes};
+    struct reader reader = {.hash_bytes = visit->hash_bytes};
+
+    slide(window, &reader, visit->rewrites ? SIZE_MAX : WINDOW_BYTES);
+    const unsigned char *data = reader.next;
+    if (!data || window->bytes.length < HEADER_BYTES + visit->hash_bytes ||
+        memcmp(data, "DIRC", 4) != 0)
+        return window->rc;
     struct rewrite rewrite = {.copied = data};
     struct index_entry entry;
     uint32_t left = number_at(data + 8);
 
-    for (const unsigned char *start = reader.next; left && read_entry(&reader, &entry);
-         start = reader.next, left--) {
+    reader.version = number_at(data + 4);
+    reader.next += HEADER_BYTES;
+    for (const unsigned char *start; left && (start = next_entry(window, &reader, &entry));
+         left--) {
         /* Which of the shared entries it replaces takes a bitmap to tell, so all may be it. */
         visit->hidden_gitlink |= !*entry.name && (entry.mode & S_IFMT) == INDEX_GITLINK;
         entry.mode = visit->shared && visit->hidden_gitlink ? INDEX_GITLINK : entry.mode;
         entry.shared = visit->shared || !path;
-        if (visit->function(visit->context, &entry))
+        if (visit->function(visit->context, &entry) && visit->rewrites)
             flip(&rewrite, &reader, start);
     }
+    slide(window, &reader, SIZE_MAX);
     unsigned char *extensions = reader.next;
     visit->shared_name = shared_name(arena, &reader);
     reader.next = extensions;
-    int rc = rewrite.copied == data || !path ? 0
-             : left                          ? -EINVAL
-                    : save(arena, path, &rewrite, &reader, &file->status, visit->midway);
+    int rc = window->rc || rewrite.copied == data || !path ? window->rc
+             : left                                        ? -EINVAL
+                    : save(arena, path, &rewrite, &reader, &window->status, visit->midway);
     buffer_free(&rewrite.out);
     return rc;
 }
 
+/* As disk_read does, this passes over what is missing, closed to us or no regular file. */
 static int visit_file(struct arena *arena, const char *name, struct visit *visit)
 {
     struct arena bulk = {.secret = true};
-    struct content file = {0};
+    struct window window = {.fd = -1, .bytes.arena = &bulk};
     const char *path = path_resolve(arena, name, NULL);
-    int rc = path ? disk_read(&bulk, path, INT32_MAX, &file) : 0;
+    int rc = path && lstat(path, &window.status) < 0 ? -errno : 0;
 
-    /* A link, which a job may have made, is read through but never written through. */
-    if (rc == 0 && file.length >= HEADER_BYTES + visit->hash_bytes &&
-        memcmp(file.data, "DIRC", 4) == 0)
-        rc = visit_entries(arena, strcmp(path, name) == 0 ? path : NULL, &file, visit);
+    if (rc == 0 && S_ISREG(window.status.st_mode)) {
+        window.fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        rc = window.fd < 0 ? window.fd : fstat(window.fd, &window.status) < 0 ? -errno : 0;
+    }
+    if (rc == 0 && S_ISREG(window.status.st_mode) && window.status.st_size <= INT32_MAX) {
+        window.unread = (size_t)window.status.st_size;
+        /* A link, which a job may have made, is read through but never written through. */
+        rc = visit_entries(arena, strcmp(path, name) == 0 ? path : NULL, &window, visit);
+    } else if (path_is_missing(rc) || rc == -EAGAIN) {
+        rc = 0;
+    }
+    io_close(&window.fd);
     arena_free(&bulk);
     return rc;
+}
+
+static int visit_files(struct arena *arena, const char *gitdir, struct visit visit)
+{
+    visit.hash_bytes = index_hash_bytes(arena, gitdir);
+    int rc = visit_file(arena, path_join(arena, gitdir, "index"), &visit);
+
+    visit.shared = true;
+    return rc == 0 && visit.shared_name
+               ? visit_file(arena, path_join(arena, gitdir, visit.shared_name), &visit)
+               : rc;
 }
 
 int index_visit(struct arena *arena, const char *gitdir, bool midway, index_visit_fn *visit,
                 void *context)
 {
-    struct visit state = {visit, context, index_hash_bytes(arena, gitdir), .midway = midway};
-    int rc = visit_file(arena, path_join(arena, gitdir, "index"), &state);
+    return visit_files(arena, gitdir,
+                       (struct visit){visit, context, .rewrites = true, .midway = midway});
+}
 
-    state.shared = true;
-    return rc == 0 && state.shared_name
-               ? visit_file(arena, path_join(arena, gitdir, state.shared_name), &state)
-               : rc;
+int index_read(struct arena *arena, const char *gitdir, index_visit_fn *visit, void *context)
+{
+    return visit_files(arena, gitdir, (struct visit){visit, context, .rewrites = false});
 }
 
 bool index_stage_the_same(const char *const data[2], const size_t size[2], size_t hash_bytes)

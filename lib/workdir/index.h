@@ -27,6 +27,9 @@ size_t index_hash_bytes(struct arena *arena, const char *gitdir);
 int index_visit(struct arena *arena, const char *gitdir, bool midway, index_visit_fn *visit,
                 void *context);
 
+/* The same with no flips, which needs only a small part of the index in memory at a time. */
+int index_read(struct arena *arena, const char *gitdir, index_visit_fn *visit, void *context);
+
 /* Whether two indexes differ only in what git remembers of the files' times and the like. */
 bool index_stage_the_same(const char *const data[2], const size_t size[2], size_t hash_bytes);
 

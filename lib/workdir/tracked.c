@@ -45,7 +45,7 @@ static const char *const *ask(struct query *query, const char *gitdir, uint64_t 
         return list_texts(&query->found);
     events_watch(scan->events, path, EVENTS_ALL);
     if (!memo->names || type == S_IFLNK) {
-        int rc = index_visit(scan->arena, gitdir, false, collect, query);
+        int rc = index_read(scan->arena, gitdir, collect, query);
 
         scan->rc = rc < 0 ? rc : scan->rc;
         memo->names = list_texts(&query->found);
@@ -74,8 +74,7 @@ bool tracked_beneath(struct scan *scan, const struct place *place, const char *n
     if (query.prefix && *name)
         query.prefix = path_join(scan->arena, query.prefix, name);
     return query.prefix &&
-           (index_visit(scan->arena, place->gitdir, false, collect_first, &query) < 0 ||
-            query.found.count);
+           (index_read(scan->arena, place->gitdir, collect_first, &query) < 0 || query.found.count);
 }
 
 /* The place that holds a path of the index, and the name there. */

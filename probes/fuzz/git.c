@@ -87,7 +87,7 @@ void fuzz_index(struct fuzz *in)
                          second.length % 2 ? 32 : 20);
     if (index_visit(in->arena, gitdir, false, list_entry, &wanted) < 0)
         return;
-    assert(index_visit(in->arena, gitdir, false, list_entry, &found) == 0);
+    assert(index_read(in->arena, gitdir, list_entry, &found) == 0);
     assert(strcmp(buffer_string(&wanted.text), buffer_string(&found.text)) == 0);
 }
 

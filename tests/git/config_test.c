@@ -176,7 +176,7 @@ static const struct scenario scenarios[] = {
 
     {"a_repository_that_the_index_names_is_vetted", HELPERS
      "for setup in '--index-version 2' '--index-version 4' --split-index; do\n"
-     "  rm -rf .git a; project; touch a-long-name a-long-name-2; git add -A\n"
+     "  rm -rf .git a; project; touch {1..2500} a-long-name a-long-name-2; git add -A\n"
      "  quietly \"git init -q a/b/c/d && cd a/b/c/d && git commit -q --allow-empty -m 1 &&\n"
      "    git config core.fsmonitor $PWD/canary\"\n"
      "  quietly \"git add a/b/c/d && git update-index $setup\"; git status >/dev/null\n"
