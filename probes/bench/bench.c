@@ -81,6 +81,7 @@ static void pipeline(void)
     struct route mcp = {.run = route_mcp, .line = PIPELINE};
     pid_t server = routes_start_mcp(program, &mcp);
     struct route client = {route_program, .argv = WORDS(program, "exec", PIPELINE)};
+    struct route start = {route_program, .argv = WORDS(program, "--version")};
     struct route bare = {route_bare_pipeline, .argv = WORDS("/bin/true")};
     struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", PIPELINE)};
     struct route timeout = {route_program,
@@ -92,7 +93,7 @@ static void pipeline(void)
     } ours[] = {{"library", &library}, {"socket", &socket}, {"MCP", &mcp}};
 
     setenv("AGENT_SANDBOX_EXECD_SOCKET", SOCKET_PATH, 1);
-    MEASURE(15, 40, &library, &socket, &mcp, &client, &bare, &dash, &timeout, &bwrap);
+    MEASURE(15, 40, &library, &socket, &mcp, &client, &start, &bare, &dash, &timeout, &bwrap);
     unsetenv("AGENT_SANDBOX_EXECD_SOCKET");
     for (size_t i = 0; i < COUNT_OF(ours); i++) {
         double our_us = ours[i].route->median_us;
@@ -107,6 +108,8 @@ static void pipeline(void)
               "0.83x");
     table_row("three `/bin/true`", "`exec` to a daemon", client.median_us, "bwrap", bwrap.median_us,
               "3x");
+    table_row("bare `vfork`, and `--version`", "a floor for that", bare.median_us + start.median_us,
+              "bwrap", bwrap.median_us, "");
     table_cost_row("three `/bin/true`", "MCP", mcp.median_us, "library", library.median_us,
                    "+0.2 ms");
     fclose(mcp.requests);
@@ -215,10 +218,26 @@ static void time_npm(void)
     time_task("`npm ci`, 40 cached packages", "npm ci --offline --no-audit --silent", 11, 1);
 }
 
+/* A job that follows a pause has git's files scanned first. */
+static void time_pause(void)
+{
+    struct route ours = {route_library, ":", .sandbox = open_sandbox(NULL)};
+    struct route paused = ours;
+
+    paused.pause_ms = 100;
+    MEASURE(15, 1, &paused);
+    MEASURE(3, 100, &ours);
+    table_cost_row("`:` after a pause, in that checkout", "library", paused.median_us, "in a run",
+                   ours.median_us, "");
+    execd_sandbox_close(ours.sandbox);
+}
+
 static void time_git(void)
 {
     time_task("`git status`, 20,000 files", "git status", 15, 3);
     time_task("the same, ten times in one job", "for i in $(seq 10); do git status; done", 9, 1);
+    time_task("`git add` of one file", "echo >>new; git add new", 15, 3);
+    time_pause();
 }
 
 static void tasks(void)

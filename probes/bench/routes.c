@@ -292,7 +292,7 @@ void routes_measure(struct route *const *routes, size_t rounds, size_t burst)
     for (size_t first = 0; first < each; first += burst) {
         for (size_t i = 0; i < count; i++) {
             /* Let the kernel finish the last route's deferred work, such as freeing namespaces. */
-            usleep(20000);
+            usleep(20000 + routes[i]->pause_ms * 1000);
             for (size_t run = first; run < first + burst; run++) {
                 uint64_t started_us = clock_now_us();
 

@@ -16,7 +16,8 @@ struct route {
     const char *arguments; /* more of run_command's, each after a comma */
     const char *socket_path;
     FILE *requests, *replies;
-    double median_us; /* set by routes_measure */
+    unsigned pause_ms; /* more than usual, before each burst */
+    double median_us;  /* set by routes_measure */
 };
 
 #define BWRAP "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all"
