@@ -152,7 +152,7 @@ static const struct scenario scenarios[] = {
      "P=.venv/lib/python3.12/site-packages; mkdir -p ~/.local/share/pnpm/store ~/.cache/uv node_modules $P\n"
      "echo shared >~/f\n" SERVE "run true\n"
      "ln ~/f node_modules/f; touch node_modules/.modules.yaml; run 'echo job >node_modules/f'\n"
-     "ln ~/f $P/f; run \"echo job >$P/f\"; cat ~/f\n",
+     "run true; run true; ln ~/f $P/mod.py; run \"echo job >$P/mod.py\"; cat ~/f\n",
      "shared\n"},
 
     {"java_is_told_of_the_proxy_and_the_home_directory",
