@@ -15,6 +15,7 @@
 #include "keeper/approval.h"
 #include "keeper/audit.h"
 #include "keeper/command.h"
+#include "keeper/lifecycle.h"
 #include "keeper/limits.h"
 #include "keeper/report.h"
 #include "keeper/stage_pipes.h"
@@ -396,7 +397,8 @@ static void sample(struct keeper *keeper, struct command *command)
     static const char *const reasons[] = {[LIMIT_MEMORY] = "it passed memory_bytes",
                                           [LIMIT_PROCESSES] = "it passed max_processes",
                                           [LIMIT_CPU] = "it passed cpu_seconds"};
-    enum limit passed = meter_sample(&command->meter, command->pid, (struct meter_shm){0});
+    enum limit passed = meter_sample(&command->meter, command->pid, (struct meter_shm){0},
+                                     lifecycle_next_us(&keeper->job));
 
     if (passed)
         stop(keeper, command, EXECD_STATUS_LIMIT, reasons[passed]);

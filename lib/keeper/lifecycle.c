@@ -22,6 +22,7 @@
 enum {
     KILL_ROUND_MS = 2,
     KILL_PATIENCE_MS = 5000, /* for a process that we may not kill, or one stuck in the kernel */
+    WALK_PATIENCE_MS = 30000,
     EXEC_PAUSE_MS = 20,
     /* After the terminate grace, output goes on to a reader that keeps up, but not for long.
      * A note waits as long for room. */
@@ -134,11 +135,20 @@ static void start_pause(struct keeper *keeper)
     keeper->job.grace_ends_us = clock_after_ms(EXEC_PAUSE_MS);
 }
 
+/* The keeper takes turns with each of a storm's processes, and /proc has it wait for those that are
+ * in the middle of an exec. To kill it for that would only leave the same work to the supervisor.
+ */
+static void allow_for_a_walk(struct keeper *keeper)
+{
+    watchdog_set(keeper, clock_after_ms(WALK_PATIENCE_MS));
+}
+
 static void terminate(struct keeper *keeper)
 {
     struct job *job = &keeper->job;
 
     job->stop_ends_us = clock_after_ms(job->stop_grace_ms);
+    allow_for_a_walk(keeper);
     broker_cancel_waiting(keeper);
     job_signal(keeper, SIGTERM);
     job_signal(keeper, SIGCONT);
@@ -179,6 +189,7 @@ static void stop_leftovers(struct keeper *keeper)
 
 static void kill_again(struct keeper *keeper)
 {
+    allow_for_a_walk(keeper);
     job_kill(keeper);
     keeper->job.grace_ends_us = clock_after_ms(KILL_ROUND_MS);
 }

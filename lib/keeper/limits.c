@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "keeper/lifecycle.h"
 #include "keeper/report.h"
 
 /* Only a sandbox with namespaces has a /dev/shm, and a bound on processes, of its own. */
@@ -24,7 +25,7 @@ static uint64_t segment_bytes(const struct keeper *keeper)
     return (info.shm_rss + info.shm_swp) * (uint64_t)getpagesize();
 }
 
-/* All that an ephemeral job writes is in memory, and is its own. */
+/* All that an ephemeral job writes to memory is its own. */
 static uint64_t shm_used_bytes(const struct keeper *keeper)
 {
     const struct job *job = &keeper->job;
@@ -106,7 +107,9 @@ static enum limit sample(struct keeper *keeper)
 
     take_defaults(keeper);
     enum limit passed = job_cgroup_verdict(&limits->cgroup, job->fds[SLOT_CGROUP], meter->most);
-    if (passed || (passed = meter_sample(meter, getpid(), observe_shm(keeper))))
+    /* Among hundreds of busy processes a sample takes seconds, which a deadline cannot wait for. */
+    if (passed ||
+        (passed = meter_sample(meter, getpid(), observe_shm(keeper), lifecycle_next_us(job))))
         return passed;
     /* Files there outlast their jobs, so all of a sandbox's own /dev/shm counts, but not against a
      * job that adds little to it. */

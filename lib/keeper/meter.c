@@ -123,7 +123,7 @@ static uint64_t memory_in_use(struct meter *meter, const struct usage *usage)
     uint64_t most = meter->most[LIMIT_MEMORY] ? meter->most[LIMIT_MEMORY] : UINT64_MAX;
     uint64_t rough = total_bytes(meter, usage->memory);
     uint64_t sure = MAX(usage->largest_bytes, total_bytes(meter, (struct usage_memory){0}));
-    bool grown = rough - rough / 8 > MAX(sure, meter->apportioned_at_bytes);
+    bool grown = rough - rough / 16 > MAX(sure, meter->apportioned_at_bytes);
 
     if (sure <= most && (rough > most || grown)) {
         uint64_t exact = total_bytes(meter, usage_apportion(usage));
@@ -153,7 +153,7 @@ static bool is_storm(struct meter *meter)
     return climbs || count > meter->most[LIMIT_PROCESSES];
 }
 
-enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm)
+enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm, uint64_t until_us)
 {
     uint64_t own_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID), used[LIMIT_COUNT] = {0};
     uint64_t most_tasks = meter->most[LIMIT_PROCESSES] ? meter->most[LIMIT_PROCESSES] : UINT32_MAX;
@@ -163,7 +163,7 @@ enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm)
         meter->due_us = clock_now_us() + SHORTEST_US;
         return meter->session_tasks > most_tasks ? LIMIT_PROCESSES : LIMIT_NONE;
     }
-    usage_take(root, most_tasks, &usage);
+    usage_take(root, most_tasks, until_us, &usage);
     used[LIMIT_PROCESSES] = usage.tasks;
     used[LIMIT_CPU] = (meter->ended_cpu_us + usage.cpu_us) / 1000;
     if (usage.tasks <= most_tasks) {

@@ -48,7 +48,7 @@ static inline bool meter_has_limits(const struct meter *meter)
 void meter_start(struct meter *meter);
 
 /* Samples `root` as usage_take does, and sets `due_us`. Returns the limit that is passed. */
-enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm);
+enum limit meter_sample(struct meter *meter, pid_t root, struct meter_shm shm, uint64_t until_us);
 
 /* The limit's name in a result. */
 const char *meter_name(enum limit limit);

@@ -31,7 +31,7 @@ struct member {
 };
 
 #define EACH_MEMBER(member, usage)                                                                 \
-    for (size_t at = 0; at < (usage)->members.length &&                                            \
+    for (size_t at = 0; at < (usage)->members.length && clock_now_us() < (usage)->until_us &&      \
                         memcpy(&(member), (usage)->members.data + at, sizeof(member));             \
          at += sizeof(member))
 
@@ -125,15 +125,15 @@ static void add_member(struct usage *usage, const struct tree_process *process, 
 }
 
 /* Parents come first, so that a child that is waited for meanwhile is not counted twice. */
-void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage)
+void usage_take(pid_t root, uint64_t most_tasks, uint64_t until_us, struct usage *usage)
 {
     uint64_t recount_us = clock_after_ms(RECOUNT_MS);
-    uint64_t deadline_us = clock_after_ms(WALK_LIMIT_MS), in_session = 0;
+    uint64_t deadline_us = MIN(until_us, clock_after_ms(WALK_LIMIT_MS)), in_session = 0;
     struct buffer pids = {0};
     struct text text;
     bool whole_session = root == getpid();
 
-    *usage = (struct usage){0};
+    *usage = (struct usage){.until_us = until_us};
     if (whole_session)
         tree_children(&pids);
     else

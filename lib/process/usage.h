@@ -20,12 +20,14 @@ struct usage {
     uint64_t cpu_us;            /* with that of the children that they have waited for */
     struct usage_memory memory; /* a page counts once for each process that has it */
     uint64_t largest_bytes;     /* of one process */
+    uint64_t until_us;
     struct buffer members;
 };
 
 /* Measures `root` and its descendants, or for the caller's own pid only the descendants. It stops
- * soon after it has seen more than `most_tasks`. Release the result with usage_free. */
-void usage_take(pid_t root, uint64_t most_tasks, struct usage *usage);
+ * soon after it has seen more than `most_tasks`. At `until_us` it stops too, as do the calls that
+ * take its result, with figures that are too low. Release the result with usage_free. */
+void usage_take(pid_t root, uint64_t most_tasks, uint64_t until_us, struct usage *usage);
 void usage_free(struct usage *usage);
 
 /* Counts the newest other tasks of the caller's session, up to one more than `most`, a hundred
