@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "sandbox/files.h"
 
 #define LITTER_PATH "stores/" LASTING_LITTER
+#define SCRATCH_PREFIX "scratch-" /* of litter that may still be locked by its user */
 
 enum {
     MAX_HELD = 8,
@@ -193,6 +195,34 @@ int lasting_discard(const char *state_dir, int directory_fd, const char *name)
     return rc;
 }
 
+int lasting_make_scratch(struct arena *arena, const char *state_dir, const char **path)
+{
+    for (struct stat status;;) {
+        *path = text_printf(arena, "%s/" LITTER_PATH "/" SCRATCH_PREFIX "%08x%08x", state_dir,
+                            arc4random(), arc4random());
+        int rc = arena->failed ? -ENOMEM : path_make(AT_FDCWD, *path, 0700);
+        if (rc < 0)
+            return rc;
+        int fd = path_open(AT_FDCWD, *path, O_RDONLY | O_DIRECTORY);
+        rc = fd < 0 ? fd : flock(fd, LOCK_EX) < 0 || stat(*path, &status) < 0 ? -errno : 0;
+        if (rc == 0)
+            return fd;
+        io_close(&fd);
+        if (rc != -ENOENT) /* else another sandbox has tidied it away before it was locked */
+            return rc;
+    }
+}
+
+static void remove_litter(int litter_fd, const char *name)
+{
+    bool scratch = text_after(name, SCRATCH_PREFIX);
+    int fd = scratch ? path_open(litter_fd, name, O_RDONLY) : -1;
+
+    if (!scratch || flock(fd, LOCK_SH | LOCK_NB) == 0)
+        files_remove(litter_fd, name);
+    io_close(&fd);
+}
+
 /* A directory's blocks are freed, which can wait for the disk, only once nothing in it is open. */
 void lasting_tidy(const struct policy *policy)
 {
@@ -208,7 +238,7 @@ void lasting_tidy(const struct policy *policy)
         snprintf(path, sizeof(path), "%s/incompat/volatile", entry->d_name);
         if (count < COUNT_OF(held) && (held[count++] = path_open(dirfd(litter), path, O_PATH)) < 0)
             held[count - 1] = path_open(dirfd(litter), entry->d_name, O_PATH);
-        files_remove(dirfd(litter), entry->d_name);
+        remove_litter(dirfd(litter), entry->d_name);
     }
     if (litter)
         closedir(litter);

@@ -26,6 +26,10 @@ int lasting_hold(const struct policy *policy, struct execd_error *error);
 /* Moves a directory to the litter. Returns 0 or -errno, which is -EXDEV from another mount. */
 int lasting_discard(const char *state_dir, int directory_fd, const char *name);
 
+/* Makes a directory at `path`, which becomes litter once the descriptor that is returned is closed,
+ * however that happens. Or returns -errno. */
+int lasting_make_scratch(struct arena *arena, const char *state_dir, const char **path);
+
 /* Removes the litter of earlier sandboxes. That is best done once jobs can start. */
 void lasting_tidy(const struct policy *policy);
 

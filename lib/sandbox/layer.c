@@ -1,6 +1,10 @@
 /* A layer is a copy of the supervisor's mount namespace in which the host's files are read-only,
  * and an overlay lies on each directory that a view would show as writable. Views are built from
- * that copy by the usual code, so every rule and cover is applied above the overlays. */
+ * that copy by the usual code, so every rule and cover is applied above the overlays.
+ *
+ * An overlay needs user attributes in its upper directory: without them it mounts, and then fails
+ * to replace a directory. A tmpfs has none before Linux 6.6, so there the upper ones are on disk.
+ */
 #include "sandbox/layer.h"
 
 #include <fcntl.h>
@@ -17,16 +21,21 @@
 #include "policy/rules.h"
 #include "sandbox/files.h"
 #include "sandbox/host.h"
+#include "sandbox/lasting.h"
 #include "sandbox/mounts.h"
 #include "sandbox/overlay.h"
 #include "sandbox/stores.h"
+
+#define UPPER "upper" /* in the stage */
 
 struct layer {
     struct sandbox inner; /* whose own namespace is the copy */
     struct arena arena;
     int fds[LAYER_SLOTS];
-    struct list overlaid; /* paths; the upper directory of number N is "upper-N" */
+    struct list overlaid; /* paths; the upper directory of number N is UPPER/N */
     struct list places;
+    const char *disk; /* the directory that is mounted on UPPER, if any */
+    int disk_fd;      /* from lasting_make_scratch */
     struct layer *next;
 };
 
@@ -37,7 +46,7 @@ static const char *upper_of(struct layer *layer, const char *path)
         const char *top = layer->overlaid.items[i];
 
         if (path_within(path, top))
-            return text_printf(&layer->arena, "upper-%zu%s", i, path + strlen(top));
+            return text_printf(&layer->arena, UPPER "/%zu%s", i, path + strlen(top));
     }
     return NULL;
 }
@@ -78,7 +87,7 @@ static int copy_file(const char *path, const char *upper)
 /* What is missing stays so, and a device, socket or FIFO holds no writes. */
 static int overlay(struct layer *layer, const char *path)
 {
-    const char *upper = text_printf(&layer->arena, "upper-%zu", layer->overlaid.count);
+    const char *upper = text_printf(&layer->arena, UPPER "/%zu", layer->overlaid.count);
     struct stat status = {0};
 
     if (upper_of(layer, path))
@@ -199,6 +208,39 @@ static int mount_own_systems(struct layer *layer)
     return rc < 0 ? rc : stage_furnish(rc);
 }
 
+static bool lacks_attributes(const char *path)
+{
+    return getxattr(path, "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP;
+}
+
+/* Returns a mount for UPPER, or -errno. */
+static int open_disk(struct layer *layer, struct execd_error *error)
+{
+    const char *state_dir = layer->inner.policy->state_dir;
+    int rc = layer->disk_fd = lasting_make_scratch(&layer->arena, state_dir, &layer->disk);
+
+    if (rc >= 0 && lacks_attributes(layer->disk))
+        return error_set(error, EOPNOTSUPP,
+                         "before Linux 6.6 an ephemeral job needs user attributes in %s; set "
+                         "XDG_CACHE_HOME to a directory on a local disk",
+                         state_dir);
+    if (rc >= 0)
+        rc = mounts_copy(AT_FDCWD, layer->disk, MOUNTS_WRITABLE, &(mode_t){0});
+    return rc < 0 ? error_system(error, rc, "cannot make a layer in %s", state_dir) : rc;
+}
+
+/* That can take seconds, which other jobs must not wait for. What a child has not removed when the
+ * sandbox closes is removed then. */
+static void remove_disk(struct layer *layer)
+{
+    io_close(&layer->disk_fd);
+    layer->inner.outer->littered = true;
+    if (layer->inner.policy->single_job || fork() != 0)
+        return;
+    io_close_others(NULL, 0);
+    _exit(files_remove(AT_FDCWD, layer->disk) < 0);
+}
+
 /* A layout makes the tool homes that it misses. */
 static int empty_lasting_directory(const struct policy *policy)
 {
@@ -217,17 +259,19 @@ static int open_namespace(const char *path)
 /* Runs in the new namespaces. */
 static int furnish(struct layer *layer, struct execd_error *error)
 {
-    int rc;
+    int rc, disk = -1;
 
+    /* While the host's files can still be written. */
+    if (lacks_attributes(STAGE_PATH) && (disk = open_disk(layer, error)) < 0)
+        return disk;
     if ((rc = layer->fds[LAYER_MOUNTS] = open_namespace("/proc/self/ns/mnt")) < 0 ||
         (rc = layer->fds[LAYER_IPC] = open_namespace("/proc/self/ns/ipc")) < 0 ||
-        (rc = mount_own_systems(layer)) < 0)
+        (rc = mount_own_systems(layer)) < 0 || (rc = path_make(AT_FDCWD, UPPER, 0700)) < 0 ||
+        (disk >= 0 && (rc = attach(io_take(&disk), UPPER)) < 0)) {
+        io_close(&disk);
         return error_system(error, rc, "cannot prepare the mounts of an ephemeral job");
+    }
     layer->inner.own_mount_fd = layer->fds[LAYER_MOUNTS];
-    /* An overlay would mount without them, and then fail to replace a directory. */
-    if (getxattr(".", "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP)
-        return error_set(error, EOPNOTSUPP,
-                         "an ephemeral job needs user attributes on tmpfs: use Linux 6.6 or later");
     if ((rc = overlay_grants(layer, error)) < 0 || (rc = overlay_covers(layer, error)) < 0)
         return rc;
     if ((rc = empty_lasting_directory(layer->inner.policy)) < 0)
@@ -242,7 +286,8 @@ static struct layer *create(struct sandbox *sandbox)
 
     if (!layer)
         return NULL;
-    *layer = (struct layer){*sandbox, .fds = {-1, -1, -1, -1}, .next = sandbox->layers};
+    *layer =
+        (struct layer){*sandbox, .fds = {-1, -1, -1, -1}, .disk_fd = -1, .next = sandbox->layers};
     struct sandbox *inner = &layer->inner;
     inner->outer = sandbox;
     inner->ephemeral = true;
@@ -358,6 +403,8 @@ void layer_close(struct layer *layer)
         io_close(&(int){network_finish(&layer->inner.maker)});
     view_drop_all(&layer->inner);
     io_close_all(layer->fds, LAYER_SLOTS);
+    if (layer->disk_fd >= 0)
+        remove_disk(layer);
     arena_free(&layer->arena);
     free(layer);
 }

@@ -1,5 +1,6 @@
-/* What an ephemeral job has in place of all that it could change: a tmpfs that takes its writes,
- * and namespaces of its own. It goes with the last descriptor and process that refer to it. */
+/* What an ephemeral job has in place of all that it could change: a place that takes its writes,
+ * and namespaces of its own. What is in memory goes with the last descriptor and process that refer
+ * to it, and what is on disk after layer_close. */
 #ifndef SANDBOX_LAYER_H
 #define SANDBOX_LAYER_H
 

@@ -245,6 +245,8 @@ void sandbox_close(const struct sandbox *sandbox, int slow_fd)
     int slow[] = {sandbox->own_mount_fd, sandbox->views[POLICY_FLOOR].fds.mount_fd, ticket,
                   notified ? watch_fd(sandbox->watch) : -1, slow_fd};
 
+    if (sandbox->littered)
+        lasting_tidy(sandbox->policy);
     if (sandbox->lasting_fd >= 0)
         futimens(sandbox->lasting_fd, NULL); /* its last use */
     message_close_later(slow, ticket < 0 ? 2 : COUNT_OF(slow));

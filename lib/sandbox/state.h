@@ -40,6 +40,7 @@ struct sandbox {
     bool ready; /* sandbox_finish has succeeded */
     bool has_wrapper;
     bool ephemeral; /* a layer's copy of this struct, or a keeper's during an ephemeral job */
+    bool littered;  /* a layer has been on disk */
     int own_mount_fd;
     int host_proc_fd;
     int stage_fd;

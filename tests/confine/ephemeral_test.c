@@ -118,8 +118,27 @@ static const struct scenario scenarios[] = {
      "1\n1 work\n"},
 
     {"what_it_writes_counts_as_its_memory",
+     "says 'its limit' run --ephemeral --max-memory 32M 'head -c 64M /dev/zero >/tmp/f; sleep 60'\n",
+     "137\n"},
+
+    {"so_does_its_workdir_where_a_tmpfs_can_hold_that",
+     "[[ $(\"$AS\" doctor) = *'yes  attributes on tmpfs'* ]] || exit 77\n"
      "says 'its limit' run --ephemeral --max-memory 32M 'head -c 64M /dev/zero >f; sleep 60'\n",
      "137\n"},
+
+    {"elsewhere_it_is_on_disk_until_the_job_ends", UP
+     "[[ $(\"$AS\" doctor) = *'no   attributes on tmpfs'* ]] || exit 77\n"
+     "left() { find ~/.cache -name written 2>/dev/null | wc -l; }\n"
+     "run --ephemeral 'mkdir d; >d/written; chmod 0 d'; chmod -R u+rwX ~/.cache; left\n"
+     "hold() { coproc \"$AS\" exec --ephemeral '>written; echo up; read; ls'; read -ru \"${COPROC[0]}\"; }\n"
+     "up; hold; exec 5<&\"${COPROC[0]}\"; left\n"
+     "env -u AGENT_SANDBOX_EXECD_SOCKET \"$AS\" exec 'find ~/.cache /tmp -name written'\n"
+     "echo >&\"${COPROC[1]}\"; cat <&5; until [ $(left) = 0 ]; do sleep .05; done\n"
+     "hold; kill -9 $(pgrep -P $daemon execd-super) $daemon; wait 2>/dev/null; unset AGENT_SANDBOX_EXECD_SOCKET\n"
+     "left; until [ $(left) = 0 ]; do run true; done\n"
+     "mkdir ../m; XDG_CACHE_HOME=$PWD/../m says 'needs user attributes' \\\n"
+     "  unshare -rm sh -c 'mount -t tmpfs t ../m; \"$AS\" exec --ephemeral true'\n",
+     "0\n1\nwritten\n1\n125\n"},
 
     {"saved_changes_follow_no_link_and_plant_nothing",
      "echo mock >../secret; echo 1 | tee same >old\n"
