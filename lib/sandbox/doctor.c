@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -29,24 +30,41 @@ enum step {
     STEP_COUNT,
 };
 
-static const char *const step_names[] = {
-    [STEP_NAMESPACES] = "user namespaces", [STEP_MOUNTS] = "mounts",
-    [STEP_PROC] = "a fresh /proc",         [STEP_NETWORK] = "network namespaces",
-    [STEP_OVERLAY] = "overlayfs",          [STEP_ATTRIBUTES] = "attributes on tmpfs",
+static const struct {
+    const char *name, *use, *gap;
+} steps[] = {
+    [STEP_NAMESPACES] = {"user namespaces", "other processes are out of reach",
+                         "needs CONFIG_USER_NS, CONFIG_PID_NS and CONFIG_IPC_NS"},
+    [STEP_MOUNTS] = {"mounts",
+                     "only granted files are there; read-only paths, denials and the shim hold",
+                     "needs CONFIG_TMPFS and CONFIG_UNIX98_PTYS"},
+    [STEP_PROC] = {"a fresh /proc", "jobs see only the sandbox's processes",
+                   "needs CONFIG_PROC_FS"},
+    [STEP_NETWORK] = {"network namespaces",
+                      "jobs have a loopback of their own, and the proxy is the only way out",
+                      "needs CONFIG_NET_NS"},
+    [STEP_OVERLAY] = {"overlayfs", "ephemeral jobs run, and jobs see what you have downloaded",
+                      "needs CONFIG_OVERLAY_FS, loaded"},
+    [STEP_ATTRIBUTES] = {"attributes on tmpfs", "ephemeral jobs and previews write to memory",
+                         "ephemeral jobs and previews write to the cache's disk; memory needs "
+                         "Linux 6.6 with CONFIG_TMPFS_XATTR"},
 };
 
-static const char *const step_uses[] = {
-    [STEP_NAMESPACES] = "other processes are out of reach",
-    [STEP_MOUNTS] = "only granted files are there; read-only paths, denials and the shim hold",
-    [STEP_PROC] = "jobs see only the sandbox's processes",
-    [STEP_NETWORK] = "jobs have a loopback of their own, and the proxy is the only way out",
-    [STEP_OVERLAY] = "jobs see what you have downloaded",
-    [STEP_ATTRIBUTES] = "ephemeral jobs and previews run",
-};
-
-static const char *const step_cures[STEP_COUNT] = {
-    [STEP_OVERLAY] = "needs CONFIG_OVERLAY_FS, loaded",
-    [STEP_ATTRIBUTES] = "ephemeral jobs and previews are refused; needs Linux 6.6",
+/* What a kernel with Landlock can be built without, or a container can filter. */
+static const struct {
+    long number;
+    const char *name;
+} calls[] = {
+    {SYS_epoll_create1, "epoll (CONFIG_EPOLL)"},
+    {SYS_signalfd4, "signalfd (CONFIG_SIGNALFD)"},
+    {SYS_timerfd_create, "timerfd (CONFIG_TIMERFD)"},
+    {SYS_timer_create, "timer_create (CONFIG_POSIX_TIMERS)"},
+    {SYS_memfd_create, "memfd_create (CONFIG_MEMFD_CREATE)"},
+    {SYS_flock, "flock (CONFIG_FILE_LOCKING)"},
+    {SYS_pidfd_open, "pidfd_open"},
+    {SYS_pidfd_send_signal, "pidfd_send_signal"},
+    {SYS_close_range, "close_range"},
+    {SYS_openat2, "openat2"},
 };
 
 static const struct {
@@ -85,7 +103,8 @@ static int try_steps(void *context)
     trial->step = STEP_MOUNTS;
     if (mount_setattr(AT_FDCWD, "/", 0, &(struct mount_attr){.propagation = MS_PRIVATE},
                       sizeof(struct mount_attr)) < 0 ||
-        mount("devpts", "/dev/pts", "devpts", 0, "newinstance") < 0)
+        mount("devpts", "/dev/pts", "devpts", 0, "newinstance") < 0 ||
+        mount("tmpfs", "/dev/pts", "tmpfs", 0, NULL) < 0)
         return -errno;
     trial->step = STEP_PROC;
     if ((rc = host_mount_proc(NULL)) < 0)
@@ -94,12 +113,12 @@ static int try_steps(void *context)
     if (unshare(CLONE_NEWNET) < 0)
         return -errno;
     trial->step = STEP_OVERLAY;
-    if (mount("tmpfs", "/proc", "tmpfs", 0, NULL) < 0 || mkdir("/proc/a", 0700) < 0 ||
-        mkdir("/proc/b", 0700) < 0 ||
-        mount("overlay", "/proc/a", "overlay", 0, "lowerdir=/proc/a:/proc/b,userxattr") < 0)
+    if (mkdir("/dev/pts/a", 0700) < 0 || mkdir("/dev/pts/b", 0700) < 0 ||
+        mount("overlay", "/dev/pts/a", "overlay", 0, "lowerdir=/dev/pts/a:/dev/pts/b,userxattr") <
+            0)
         return -errno;
     trial->step = STEP_ATTRIBUTES;
-    if (setxattr("/proc/b", "user.trial", "y", 1, 0) < 0)
+    if (setxattr("/dev/pts/b", "user.trial", "y", 1, 0) < 0)
         return -errno;
     trial->step = STEP_COUNT;
     return -ECANCELED; /* so that it is reaped */
@@ -121,15 +140,43 @@ static bool check_namespaces(struct arena *arena, bool *failed, struct json_obje
     int rc = spawn_child(try_steps, &trial, HOST_NAMESPACES, NULL);
 
     for (enum step step = STEP_NAMESPACES; step < STEP_COUNT && step <= trial.step; step++)
-        add_check(failed, checks, step_names[step], step < trial.step,
+        add_check(failed, checks, steps[step].name, step < trial.step,
                   step < trial.step
-                      ? step_uses[step]
+                      ? steps[step].use
                       : text_printf(arena, "%s; %s", strerrordesc_np(-rc),
-                                    step_cures[step] ? step_cures[step] : host_cure()));
+                                    step >= STEP_OVERLAY || rc == -EINVAL || rc == -ENODEV
+                                        ? steps[step].gap
+                                        : host_cure()));
     return trial.step >= STEP_OVERLAY;
 }
 
-/* Returns whether any job can run. */
+/* Each call that is asked for refuses these arguments, and does nothing. */
+static bool has_call(long number)
+{
+    return syscall(number, -1L, 0L, 0L, 0L, 0L) >= 0 || (errno != ENOSYS && errno != EPERM);
+}
+
+/* This and the next return whether any job can run. */
+static bool check_calls(struct arena *arena, bool *failed, struct json_object *checks)
+{
+    struct list missing = {0};
+    int ends[2] = {-1, -1};
+
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        if (!has_call(calls[i].number))
+            list_add(arena, &missing, calls[i].name);
+    }
+    if (io_socket_pair(SOCK_SEQPACKET, ends) < 0)
+        list_add(arena, &missing, "unix sockets (CONFIG_UNIX)");
+    io_close_all(ends, 2);
+    add_check(failed, checks, "system calls", !missing.count,
+              missing.count
+                  ? text_printf(arena, "needs %s", texts_join(arena, list_texts(&missing), ", "))
+                  : "epoll, signalfd, timers, memfds, locks, pidfds, close_range, openat2 and unix "
+                    "sockets answer");
+    return !missing.count;
+}
+
 static bool check_watching(bool *failed, struct json_object *checks)
 {
     struct execd_error error;
@@ -152,6 +199,7 @@ static void check_limits(struct arena *arena, bool *failed, struct json_object *
     bool bounded = getuid() != 0 || capacity_has_own_pid_max();
     char path[PATH_MAX];
     bool delegated = cgroup_find_delegated(path);
+    bool exact = has_call(SYS_kcmp) && access("/proc/self/smaps_rollup", F_OK) == 0;
 
     add_check(failed, checks, "limits: sampling", true,
               text_printf(arena,
@@ -159,6 +207,10 @@ static void check_limits(struct arena *arena, bool *failed, struct json_object *
                           "threads, or %ju MiB in /dev/shm; the OOM killer takes jobs first",
                           (uintmax_t)job.memory_bytes >> 20, (uintmax_t)job.processes,
                           (uintmax_t)job.shm_bytes >> 20));
+    add_check(failed, checks, "limits: shared pages", exact,
+              exact ? "memory that processes share counts once"
+                    : "memory that processes share may count for each; needs kcmp (CONFIG_KCMP) "
+                      "and CONFIG_PROC_PAGE_MONITOR");
     add_check(failed, checks, "limits: backstop", bounded,
               bounded ? text_printf(arena, "%s holds a sandbox to %ju processes and threads",
                                     getuid() ? "RLIMIT_NPROC" : "pid_max",
@@ -201,7 +253,8 @@ char *execd_doctor(enum execd_format format, bool *usable)
         add_check(&failed, checks, landlock_features[i].name, works,
                   works ? landlock_features[i].use : landlock_features[i].gap);
     }
-    bool any = check_watching(&failed, checks);
+    bool any = check_calls(&arena, &failed, checks);
+    any &= check_watching(&failed, checks);
     check_limits(&arena, &failed, checks);
     bool weak = any && filters && abi > 0;
     outline_put(&failed, report, "landlock_abi", json_object_new_int(abi));

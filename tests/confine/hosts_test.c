@@ -66,6 +66,11 @@ static const struct scenario scenarios[] = {
      "without exec --unconfined 'echo ran'\n",
      "125\n1\nran\n"},
 
+    {"doctor_names_a_call_that_is_missing",
+     "says 'needs signalfd (CONFIG_SIGNALFD)' \"$SELF\" --without signalfd4 \"$AS\" doctor\n"
+     "says 'needs kcmp' \"$SELF\" --without kcmp \"$AS\" doctor\n",
+     "1\n0\n"},
+
     {"abi_2_keeps_the_default_guarantees",
      "need python3; old() { \"$SELF\" --without abi-above-2 \"$AS\" \"$@\"; }; run() { old exec \"$@\"; }\n"
      "repo; mkdir ../r; echo r >../r/f; serve_socket ../socket\n"
