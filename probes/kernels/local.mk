@@ -1,6 +1,6 @@
 EXTRA_DIST += probes/kernels/run probes/kernels/init probes/kernels/guest
 
-# Each of KERNELS is booted once. CGROUP_TESTS run a second time, with a delegated cgroup.
+# KERNELS are booted side by side. CGROUP_TESTS run a second time, with a delegated cgroup.
 KERNELS = 6.1 6.12
 KERNEL_TESTS = $(filter tests/confine/%_test tests/git/%_test tests/core/lifetime_test \
 	tests/core/limits_test,$(TESTS))
