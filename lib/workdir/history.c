@@ -164,7 +164,8 @@ static void descend(struct walk *walk, const char *tree, const char *path, const
             break;
         name++;
         at = id + objects->hash_bytes;
-        if (wanted && (strlen(name) != wanted || memcmp(name, prefix, wanted) != 0))
+        if (strchr(name, '/') ||
+            (wanted && (strlen(name) != wanted || memcmp(name, prefix, wanted) != 0)))
             continue;
         const char *child = *path ? path_join(arena, path, name) : text_printf(arena, "%s", name);
         const char *hex = text_hex(arena, id, objects->hash_bytes), *rest = prefix + wanted;
