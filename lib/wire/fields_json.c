@@ -198,8 +198,11 @@ static int read_list(const struct reader *reader, struct json_object *value, voi
 
         rc = of_items ? read_item(reader, item, list + i * size)
                       : read_number(reader, of_ints ? FIELD_INT : FIELD_U16, item, list + i * size);
+        if (rc == 0 && !of_items && !json_object_get_int(item)) /* it would end the list */
+            rc = mistyped(reader, "a list with no 0");
     }
-    memcpy(to, &list, sizeof(list));
+    if (count || !of_ints)
+        memcpy(to, &list, sizeof(list));
     return rc;
 }
 
