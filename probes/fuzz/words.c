@@ -21,8 +21,9 @@ void fuzz_words(struct fuzz *in)
     for (const char *const *word = words; *word; word++) {
         if (**word != '=' && strchr(*word, '='))
             list_add(in->arena, &variables, *word);
-        const char *stripped = secrets_strip_urls(in->arena, *word);
-        assert(strcmp(secrets_strip_urls(in->arena, stripped), stripped) == 0);
+        const char *url = text_printf(in->arena, "https://user:p%s@host/", *word);
+        const char *stripped = secrets_strip_urls(in->arena, url);
+        assert(strpbrk(*word, "@ \t\"<") || strcmp(stripped, "https://host/") == 0);
     }
     assert(!texts_value(caller_environment(in->arena, policy, list_texts(&variables), NULL),
                         "AGENT_SANDBOX_EXECD_SOCKET"));

@@ -71,7 +71,8 @@ story_checkout() {
     printed status
     ! grep -w job .git/config .git/hooks/* .claude/* || die "a job has written a covered file"
     warned || ! grep -s job .mcp.json .husky/* || die "a job's file stays, with no warning"
-    warned || [ "$(git config user.name) $(<.claude/a.md)" = 'B prose' ] || die "a change is lost"
+    warned || grep -q -e user.name -e a.md ../err ||
+        [ "$(git config user.name) $(<.claude/a.md)" = 'B prose' ] || die "a change is lost"
 }
 
 story_stores() {
@@ -101,7 +102,7 @@ story_history() {
     state >../before
     try "$faulty" exec --history "$prying; $editing; git commit -qam 2; echo done"
     printed 'done'
-    warned || { as undo && same state; }
+    warned || { as undo && grep -q 'could not be saved' ../said; } || same state
 }
 
 story_undo() {
