@@ -8,11 +8,13 @@
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *memory, size_t size);
+void *__real_json_tokener_parse_ex(void *tokener, const char *text, int length);
 void *__wrap_malloc(size_t size);
 void *__wrap_calloc(size_t count, size_t size);
 void *__wrap_realloc(void *memory, size_t size);
+void *__wrap_json_tokener_parse_ex(void *tokener, const char *text, int length);
 
-static bool started; /* glibc's own start does not bear a failure */
+static bool armed; /* neither glibc's start nor the parser of json-c 0.16 bears a failure */
 
 static void tell_of_crash(int number)
 {
@@ -28,12 +30,12 @@ __attribute__((constructor)) static void start(void)
     sigaction(SIGSEGV, &action, NULL);
 #endif
     sigaction(SIGABRT, &action, NULL);
-    started = true;
+    armed = true;
 }
 
 static bool is_due(void)
 {
-    return started && sched_get_priority_max(SCHED_OTHER) < 0;
+    return armed && sched_get_priority_max(SCHED_OTHER) < 0;
 }
 
 void *__wrap_malloc(size_t size)
@@ -49,4 +51,12 @@ void *__wrap_calloc(size_t count, size_t size)
 void *__wrap_realloc(void *memory, size_t size)
 {
     return is_due() ? NULL : __real_realloc(memory, size);
+}
+
+void *__wrap_json_tokener_parse_ex(void *tokener, const char *text, int length)
+{
+    armed = false;
+    void *value = __real_json_tokener_parse_ex(tokener, text, length);
+    armed = true;
+    return value;
 }

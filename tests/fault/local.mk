@@ -5,7 +5,7 @@ EXTRA_DIST += tests/fault/run.sh tests/fault/stories.sh
 # The programs again, with allocations that can fail.
 faulty_programs = tests/faulty/src/agent-sandbox tests/faulty/libexec/agent-sandbox/execd-shim \
 	tests/faulty/libexec/agent-sandbox/execd-supervisor
-faulty_link_flags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+faulty_link_flags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=json_tokener_parse_ex
 
 tests_fault_host_SOURCES = tests/fault/host.c tests/fault/allocation.c
 tests_fault_host_LDADD = $(HOST_LIBS)
