@@ -4,10 +4,12 @@ include probes/kernels/local.mk
 include probes/work/local.mk
 
 # Built with the tests, so that they keep compiling, but run only on request.
-check_PROGRAMS += probes/bench/bench probes/soak probes/daemon_load
+check_PROGRAMS += probes/bench/bench probes/bench/floor probes/soak probes/daemon_load
 bench_sources = probes/bench/routes.c probes/bench/routes.h probes/bench/table.c probes/bench/table.h
 probes_bench_bench_SOURCES = probes/bench/bench.c $(bench_sources)
 probes_bench_bench_LDADD = $(HELPER_LIBS)
+probes_bench_floor_LDADD = $(HELPER_LIBS)
+probes_bench_floor_LDFLAGS = $(AM_LDFLAGS) $(PROGRAM_LDFLAGS)
 probes_soak_LDADD = $(HELPER_LIBS)
 probes_daemon_load_LDADD = $(HOST_LIBS)
 EXTRA_DIST += probes/in-scratch
@@ -16,9 +18,10 @@ IN_SCRATCH = $(srcdir)/probes/in-scratch
 
 # PREVIOUS may name the agent-sandbox of another release, which one-shot is then compared with.
 SECTIONS = empty pipeline one-shot callers bulk launches timeouts wide idle sessions tasks
-BENCH_ENV = FURNISH=$(abs_srcdir)/probes/bench/furnish PREVIOUS='$(PREVIOUS)'
+BENCH_ENV = FURNISH=$(abs_srcdir)/probes/bench/furnish PREVIOUS='$(PREVIOUS)' \
+	FLOOR=$(abs_builddir)/probes/bench/floor
 BENCH = $(abs_builddir)/probes/bench/bench $(abs_builddir)/src/agent-sandbox
-bench-executor: all probes/bench/bench
+bench-executor: all probes/bench/bench probes/bench/floor
 	@$(IN_SCRATCH) $(BENCH_ENV) $(BENCH) $(SECTIONS)
 EXTRA_DIST += probes/bench/furnish
 
@@ -71,7 +74,7 @@ EXTRA_DIST += probes/overshoot.py
 daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
 
-bench: all probes/bench/bench probes/proxy_load
+bench: all probes/bench/bench probes/bench/floor probes/proxy_load
 	@echo '| Work | Through | Time | Against | Time | Ratio | Target |'
 	@echo '| --- | --- | --- | --- | --- | --- | --- |'
 	@for part in executor peers shell proxy; do $(MAKE) $(AM_MAKEFLAGS) -s bench-$$part || exit; done
