@@ -1,5 +1,6 @@
 #include "policy/obstacles.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,6 +33,12 @@ static const struct writer {
     {"unlink", USE_REMOVE, USE_REMOVE, NULL},    {"sed", USE_REMOVE, USE_REMOVE, "-i*"},
     {"git", USE_READ, USE_CREATE, "clone"},      {"git", USE_READ, USE_CREATE, "init"},
     {"git", USE_CREATE, USE_CREATE, "worktree"}, {"python*", USE_READ, USE_CREATE, "venv"},
+};
+
+/* A program, and a word of it before a path that is written to: as the next word, or after `=`. */
+static const char *const outputs[][2] = {
+    {"*", "-o"},     {"*", "--out*"},   {"*", "--target-dir*"}, {"dd", "of"},    {"tar", "c*f"},
+    {"tar", "-c*f"}, {"wget", "-[OP]"}, {"unzip", "-d"},        {"cmake", "-B"},
 };
 
 /* These run the program that one of their words names. */
@@ -182,6 +189,15 @@ static struct writer find_writer(const char *const *argv)
     return (struct writer){0};
 }
 
+static bool names_output(const char *program, const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        if (fnmatch(outputs[i][0], program, 0) == 0 && fnmatch(outputs[i][1], word, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 void obstacles_in_command(struct obstacles *obstacles, const char *const *argv)
 {
     if (!*argv)
@@ -195,12 +211,14 @@ void obstacles_in_command(struct obstacles *obstacles, const char *const *argv)
     if (program &&
         (program == *argv || obstacles->grants == &obstacles->policy->grants[POLICY_FLOOR]))
         examine(obstacles, program, USE_READ);
-    for (; argv[1]; argv++) {
-        bool output = texts_have(WORDS("-o", "--output"), *argv) && strchr(argv[1], '/');
+    for (const char *name = path_name(*argv); argv[1]; argv++) {
+        const char *equals = strchr(argv[1], '='), *value = equals ? equals + 1 : argv[1];
+        const char *option =
+            equals ? text_copy(obstacles->arena, argv[1], (size_t)(equals - argv[1])) : *argv;
 
-        examine_word(obstacles, argv[1],
-                     output    ? USE_CREATE
-                     : argv[2] ? writer.operands
-                               : writer.last);
+        if (strchr(value, '/') && (equals || !strchr(option, '=')) && names_output(name, option))
+            examine_word(obstacles, value, USE_CREATE);
+        else
+            examine_word(obstacles, argv[1], argv[2] ? writer.operands : writer.last);
     }
 }

@@ -11,7 +11,7 @@
 enum clue_kind {
     CLUE_DIRECTORY = 'd', /* that a shell has entered */
     CLUE_VARIABLE = 'v',  /* withheld, and expanded */
-    CLUE_READ = 'r',      /* an absolute path that a redirection could not open */
+    CLUE_READ = 'r',      /* an absolute path that a redirection or [[ ]] did not find */
     CLUE_WRITE = 'w',
 };
 

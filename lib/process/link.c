@@ -273,6 +273,8 @@ void link_missed_variable(struct link *link, const char *name)
 
 void link_missed_file(struct link *link, const char *directory, const char *path, bool write)
 {
-    clues_add(&link->progress->clues, write ? CLUE_WRITE : CLUE_READ,
-              *path == '/' ? NULL : directory, path);
+    /* A loop of tests must leave room for the variables. */
+    if (link->progress->clues.used < CLUES_BYTES / 2)
+        clues_add(&link->progress->clues, write ? CLUE_WRITE : CLUE_READ,
+                  *path == '/' ? NULL : directory, path);
 }

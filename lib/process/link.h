@@ -108,7 +108,7 @@ void link_keep_session(struct link *link, size_t kept, const char *rest, size_t 
 void link_set_cwd(struct link *link, const char *path, bool top);
 
 /* These let the keeper tell whether the sandbox is the cause: of a variable that is unset, and of a
- * redirection that has failed. No system call. */
+ * redirection or a test of a file that has failed. No system call. */
 void link_missed_variable(struct link *link, const char *name);
 void link_missed_file(struct link *link, const char *directory, const char *path, bool write);
 

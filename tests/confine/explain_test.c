@@ -37,6 +37,14 @@ static const struct scenario scenarios[] = {
      "\"$AS\" why /etc/shadow | grep -c -e --allow || :\n",
      "4 allow it with --allow /home/data\n1\n0\n"},
 
+    {"an_option_or_a_test_may_name_the_path",
+     TOLD "mkdir ~/data; touch ~/data/old f\n"
+     "for line in \"dd if=f of=$HOME/data/new\" 'tar czf ~/data/new f' \"sort f --output=$HOME/data/new\"; do\n"
+     "  told run \"$line\" | sed 's/.* for writing; //'; done | uniq -c | xargs\n"
+     "for line in \"dd if=$HOME/data/old of=./g\" 'tar xf ~/data/old' '[[ -f ~/data/old ]]'; do\n"
+     "  told run \"$line\" | sed 's/.* not granted; //'; done | uniq -c | xargs\n",
+     "3 allow it with --allow /home/data\n3 allow it with --read /home/data/old\n"},
+
     {"nothing_is_said_where_the_sandbox_is_not_the_cause",
      TOLD "touch ~/f g; host=$(mktemp); trap 'rm $host' EXIT\n"
      "for line in 'cat ~/f; true' 'cat ~/missing' 'grep x g /etc/passwd/x /proc/1/x' 'expr 1 / 0' \\\n"

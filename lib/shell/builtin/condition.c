@@ -1,6 +1,7 @@
 /* [[ ]]. Each function gives a status: 0 for true, 1 for false, 2 for a bad regular expression. */
 #include <regex.h>
 
+#include "process/link.h"
 #include "shell/builtin/primary.h"
 #include "shell/eval/eval.h"
 
@@ -142,7 +143,10 @@ static int run_plain(struct shell *sh, const struct condition *condition)
         if (condition->kind == CONDITION_BINARY)
             return compare(sh, condition, left);
         trace(sh, condition, NULL, left.data);
-        return !primary_unary(sh, condition->spelling[1], left.data);
+        status = !primary_unary(sh, condition->spelling[1], left.data);
+        if (status && *left.data == '/' && strchr("defrsx", condition->spelling[1]))
+            link_missed_file(sh->link, NULL, left.data, false);
+        return status;
     }
     for (const struct condition *each = condition->first; each && !sh->flow; each = each->next) {
         status = condition_run(sh, each);
