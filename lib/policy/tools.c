@@ -46,6 +46,7 @@ const struct tool_place tool_places[] = {
     {TOOL_STORE,    "$XDG_CACHE_HOME/pnpm", .projects = TOOL_PNPM},
 
     {TOOL_SETTINGS, "~/.yarnrc", .format = SETTINGS_YARN},
+    {TOOL_SETTINGS, "/usr/local/share/.yarnrc", .format = SETTINGS_YARN}, /* root's */
     {TOOL_SETTINGS, "~/.yarnrc.yml", .format = SETTINGS_YAML},
     {TOOL_HOME,     "~/.yarn", .kept_in = "home/yarn"},
     {TOOL_STORE,    "~/.yarn/berry", .projects = TOOL_YARN},
