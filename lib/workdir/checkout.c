@@ -16,6 +16,7 @@
 enum {
     MAX_RECORD_BYTES = 1 << 30,
     MAX_NAMED = 8, /* in a note */
+    MAX_ATTEMPTS = 100,
     PAUSE_US = 100,
     AFTERLIFE_US = 30000000, /* for a supervisor that was too busy to give a sign */
 };
@@ -52,18 +53,19 @@ void checkout_detach(struct checkout *checkout)
     buffer_free(&checkout->unsaved);
 }
 
-static int open_lock(struct checkout *checkout, bool create)
+static int open_lock(struct checkout *checkout, const char *path, bool create)
 {
-    char path[PATH_MAX + sizeof("/lock")];
     int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC;
     struct storage_header header = {0};
 
-    snprintf(path, sizeof(path), "%s/lock", checkout->path);
-    int fd = io_own(open(path, flags)), rc;
+    int fd = io_own(open(path, flags)), rc, attempts = 0;
     if (fd != -ENOENT || !create)
         return fd;
-    if ((rc = path_make(AT_FDCWD, checkout->path, 0700)) < 0 ||
-        (rc = fd = io_own(open(path, flags | O_CREAT, 0600))) < 0)
+    do /* `gc` may take the directory away in between */
+        rc = path_make(AT_FDCWD, checkout->path, 0700);
+    while (rc == 0 && (rc = fd = io_own(open(path, flags | O_CREAT, 0600))) == -ENOENT &&
+           ++attempts < MAX_ATTEMPTS);
+    if (rc < 0)
         return rc;
     /* Its block is taken now, so that a full disk cannot refuse the mark of a job. */
     if ((rc = -posix_fallocate(fd, 0, sizeof(header))) < 0)
@@ -78,8 +80,16 @@ static bool is_deleted(int fd)
     return fstat(fd, &status) < 0 || status.st_nlink == 0;
 }
 
+static bool is_named(int fd, const char *path)
+{
+    struct stat held, named;
+
+    return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
 int checkout_attach(struct checkout *checkout, bool create)
 {
+    char lock[PATH_MAX + sizeof("/lock")];
     const char *workdir = checkout->policy->workdir;
     int top = workdir ? path_open(AT_FDCWD, workdir, O_PATH | O_DIRECTORY) : -ENOENT;
     uint64_t identity = top < 0 ? 0 : disk_identity(top, "");
@@ -93,13 +103,17 @@ int checkout_attach(struct checkout *checkout, bool create)
     checkout->top_fd = top;
     checkout->identity = identity;
     checkout_storage_path(checkout->policy->state_dir, identity, checkout->path);
-    int rc =
-        top < 0 && !path_is_missing(top) ? top : (checkout->lock_fd = open_lock(checkout, create));
+    snprintf(lock, sizeof(lock), "%s/lock", checkout->path);
+    int rc = top < 0 && !path_is_missing(top)
+                 ? top
+                 : (checkout->lock_fd = open_lock(checkout, lock, create));
     if (rc >= 0)
         rc = storage_lock(checkout->lock_fd, STORAGE_OPEN, F_RDLCK, clock_after_ms(1000));
-    /* `gc` has just taken it away. */
-    return rc == 0 && create && is_deleted(checkout->lock_fd) ? checkout_attach(checkout, true)
-                                                              : rc;
+    if (rc < 0 || !create || is_named(checkout->lock_fd, lock))
+        return rc;
+    /* `gc` has just renamed it, and is about to remove it. */
+    checkout_detach(checkout);
+    return checkout_attach(checkout, true);
 }
 
 /* The user may rename the checkout while a job runs in it. */
