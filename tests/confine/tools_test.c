@@ -107,7 +107,7 @@ static const struct scenario scenarios[] = {
      "user\nagain\nf\nh\n"},
 
     {"open_sandboxes_never_share_a_layer_and_all_their_changes_last",
-     MAVEN_USER HOLD STATE "touch pom.xml; echo gone >$S/d/h; U='grep -o \"upperdir=[^,]*\" /proc/self/mountinfo'\n"
+     MAVEN_USER HOLD STATE "touch pom.xml; echo gone >$S/d/h; U='grep -o \"upperdir=[0-9][^,]*\" /proc/self/mountinfo'\n"
      "hold 1 \"$U >>uppers; mkdir $S/n; echo 1 | tee $S/n/a $S/n/old >/dev/null\"\n"
      "hold 2 \"$U >>uppers; echo 2 >>$S/n/a; rm $S/d/h; chmod 555 $S/n\"\n"
      "run \"$U >>uppers; echo 3 >>$S/n/a; mkdir $S/m; touch $S/m/b\"\n"
