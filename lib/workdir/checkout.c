@@ -142,7 +142,6 @@ static int load_record(struct checkout *checkout)
 
     /* This keeps the first block, whose pages would be faulted in again by each scan. */
     arena_release(arena, (struct arena_mark){0});
-    arena->secret = true;
     arena->failed = false;
     *scan = (struct scan){checkout->policy,
                           find_workdir(checkout),

@@ -27,7 +27,7 @@ struct checkout {
 
 static inline struct checkout checkout_of(const struct policy *policy)
 {
-    return (struct checkout){.policy = policy, .top_fd = -1, .lock_fd = -1};
+    return (struct checkout){.policy = policy, .arena.secret = true, .top_fd = -1, .lock_fd = -1};
 }
 
 /* Fills in `error` for a failure of the calls below, and returns it. */
