@@ -173,7 +173,7 @@ static struct run end_run(struct running running)
     struct pollfd pipes[] = {{.fd = running.out, .events = POLLIN},
                              {.fd = running.err, .events = POLLIN}};
     struct buffer texts[2] = {{0}, {0}};
-    uint64_t deadline_us = clock_after_ms(PATIENCE_MS);
+    uint64_t deadline_us = clock_after_ms(getenv("EMULATED") ? 4 * PATIENCE_MS : PATIENCE_MS);
 
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
         if (poll(pipes, 2, clock_timeout_ms(deadline_us)) == 0) {
