@@ -13,7 +13,7 @@
 #include "policy/path.h"
 #include "sandbox/files.h"
 #include "sandbox/lasting.h"
-#include "workdir/undo/store.h"
+#include "workdir/undo/journal.h"
 
 /* A directory gets this before its name at once, so that no sandbox opens on half of it. */
 #define DOOMED ".removing-"
@@ -83,8 +83,11 @@ static const char *judge_storage(struct collector *collector, int fd, struct exe
         return "in use";
     if (storage_holds_something(found->path))
         return HOLDS_SOMETHING;
-    if (!collector->older_than_ms && undo_store_is_recent(&collector->arena, found->path) &&
-        found->workdir && path_exists(found->workdir))
+    bool recent = undo_store_is_recent(&collector->arena, found->path) && found->workdir &&
+                  path_exists(found->workdir);
+    if (recent && journal_awaits_apply(&collector->arena, found->path))
+        return "has a preview that is not applied";
+    if (recent && !collector->older_than_ms)
         return "has a history; --older-than removes it";
     return found->idle_ms < collector->older_than_ms ? "used lately" : NULL;
 }

@@ -57,6 +57,8 @@ int cli_gc(int argc, char **argv)
             return cli_bad_option(code, argv);
         else if (!cli_duration("--older-than", optarg, &older_than_ms))
             return EXECD_STATUS_FAULT;
+        else
+            older_than_ms += !older_than_ms; /* 0 would mean that no age was given */
     }
     if (optind < argc)
         return cli_fail("gc takes no operand");

@@ -199,6 +199,11 @@ static const struct scenario scenarios[] = {
      "call run_command '\"command\":\"echo 3 >a\",\"preview\":true' '\"history_id\":4'; call apply_preview '' 'modified a'\n",
      "0\n2\n0\n2\n0\n1\n0\n1\n0\n2\n0\n2\n0\n3\n"},
 
+    {"gc_keeps_a_preview_until_it_is_applied", HISTORY
+     "run --preview 'echo p >new' 2>&3; sleep .02; as gc --older-than 0 | grep -c 'has a preview'\n"
+     "as apply >&3; cat new; sleep .02; as gc --older-than 0 >&3; says 'no history' as changes\n",
+     "1\np\n125\n"},
+
     {"gc_keeps_a_history_unless_it_is_given_an_age", HISTORY
      "echo 1 >a; job 'rm a'; as gc | grep -c 'has a history'; as undo >&3; cat a\n"
      "sleep .02; as gc --older-than 1ms >&3; says 'no history' as changes\n",

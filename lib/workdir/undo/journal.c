@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/io.h"
+
 struct name {
     char text[32];
 };
@@ -129,6 +131,23 @@ const struct journal_entry *journal_last(const struct journal *journal, unsigned
             last = entry;
     }
     return last;
+}
+
+bool journal_awaits_apply(struct arena *arena, const char *path)
+{
+    struct undo_store store = {.fd =
+                                   path_open(AT_FDCWD, path_join(arena, path, "history"), O_PATH)};
+    struct journal journal;
+    bool found = journal_list(&store, arena, &journal) < 0;
+
+    io_close(&store.fd);
+    for (size_t i = 0; i < journal.count; i++) {
+        const struct journal_entry *entry = &journal.entries[i];
+
+        found |= entry->kind == ENTRY_PREVIEW && !entry->undone && entry->deltas.count &&
+                 !journal_is_silent(entry);
+    }
+    return found;
 }
 
 bool journal_gather(const struct journal *journal, struct arena *arena, uint64_t id,

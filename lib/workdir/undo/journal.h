@@ -64,6 +64,9 @@ void journal_remove(struct undo_store *store, uint64_t number);
 /* The last entry that did anything, is not undone, and is of one of `kinds`: a bit for each. */
 const struct journal_entry *journal_last(const struct journal *journal, unsigned kinds);
 
+/* Whether the storage at `path` has a preview with changes that have not been applied. */
+bool journal_awaits_apply(struct arena *arena, const char *path);
+
 /* A job's entries as one. Returns false if there is none. */
 bool journal_gather(const struct journal *journal, struct arena *arena, uint64_t id,
                     struct journal_entry *whole);
