@@ -34,9 +34,9 @@ const struct pid_file *pid_file_find(const char *name)
 
 bool pid_files_may_be_in(const char *name)
 {
-    return texts_match(
-        WORDS(".pg*", ".postgres*", ".data", ".db", ".database", ".tmp", ".local", ".direnv"), name,
-        0);
+    return texts_match(WORDS(".pg*", ".postgres*", ".data", ".db", ".database", ".tmp", ".local",
+                             ".direnv", ".devenv", "var"),
+                       name, 0);
 }
 
 struct process {

@@ -84,15 +84,16 @@ struct list search_workdir(struct scan *scan, bool *cut)
         events_expect(scan->events, row->name);
     list_add(arena, &directories, scan->workdir);
     *cut = false;
-    for (size_t at = 0, level = 0, level_end = 1; at < directories.count; at++) {
+    for (size_t at = 0; at < directories.count; at++) {
         const char *directory = directories.items[at];
+        const char *const *way = text_split(arena, directory + strlen(scan->workdir), "/");
+        size_t level = 0;
 
-        if (at == level_end) {
+        while (way[level])
             level++;
-            level_end = directories.count;
-        }
-        for (const char *const *name = names_in(scan, directory, level < MAX_LEVELS); *name;
-             name++) {
+        /* Servers' data lies a level deeper, in directories that are known for it. */
+        bool deeper = level < MAX_LEVELS || (level == MAX_LEVELS && pid_files_may_be_in(*way));
+        for (const char *const *name = names_in(scan, directory, deeper); *name; name++) {
             size_t length = strcspn(*name, "/");
 
             if (!(*name)[length])
@@ -101,7 +102,7 @@ struct list search_workdir(struct scan *scan, bool *cut)
                 list_add(arena, &directories,
                          path_join(arena, directory, text_copy(arena, *name, length)));
             else
-                *cut = true;
+                *cut |= level < MAX_LEVELS;
         }
     }
     return found;

@@ -12,9 +12,10 @@ static const struct scenario scenarios[] = {
      "1\nno\nno\nyes\nyes\n"},
 
     {"of_other_servers_and_in_hidden_directories",
-     "sleep 600 & mkdir -p .direnv/pg .tmp/db; F='gunicorn.pid puma.pid .direnv/pg/postmaster.pid .tmp/db/postmaster.pid'\n"
+     "sleep 600 & mkdir -p .direnv/pg .tmp/db .devenv/state/postgres var/db/pg\n"
+     "F=\"gunicorn.pid puma.pid $(echo {.direnv/pg,.tmp/db,.devenv/state/postgres,var/db/pg}/postmaster.pid)\"\n"
      "echo $! | tee $F >&3; try \"rm $F\"; ls $F | wc -l; kill $!\n",
-     "no\n4\n"},
+     "no\n6\n"},
 
     {"a_lasting_sandbox_follows_the_server",
      "mkdir db; \"$AS\" serve --socket ../s >&3 & until [ -S ../s ]; do sleep .02; done\n"
