@@ -53,6 +53,8 @@ static const char *const user_secrets[] = {
     "~/.codex/auth.json",
     "~/.gemini/.env",
     "~/.gemini/oauth_creds.json",
+    "~/.cache/huggingface/token",
+    "~/.cache/huggingface/stored_tokens",
     "~/.cargo/credentials",
     "~/.cargo/credentials.toml",
     "$XDG_CONFIG_HOME/gcloud",

@@ -37,8 +37,9 @@ static const struct writer {
 
 /* A program, and a word of it before a path that is written to: as the next word, or after `=`. */
 static const char *const outputs[][2] = {
-    {"*", "-o"},     {"*", "--out*"},   {"*", "--target-dir*"}, {"dd", "of"},    {"tar", "c*f"},
-    {"tar", "-c*f"}, {"wget", "-[OP]"}, {"unzip", "-d"},        {"cmake", "-B"},
+    {"!(*grep|rg)", "-o"}, {"*", "--out*"}, {"*", "--target-dir*"},
+    {"dd", "of"},          {"tar", "c*f"},  {"tar", "-c*f"},
+    {"wget", "-[OP]"},     {"unzip", "-d"}, {"cmake", "-B"},
 };
 
 /* These run the program that one of their words names. */
@@ -192,7 +193,8 @@ static struct writer find_writer(const char *const *argv)
 static bool names_output(const char *program, const char *word)
 {
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
-        if (fnmatch(outputs[i][0], program, 0) == 0 && fnmatch(outputs[i][1], word, 0) == 0)
+        if (fnmatch(outputs[i][0], program, FNM_EXTMATCH) == 0 &&
+            fnmatch(outputs[i][1], word, 0) == 0)
             return true;
     }
     return false;

@@ -273,8 +273,13 @@ void link_missed_variable(struct link *link, const char *name)
 
 void link_missed_file(struct link *link, const char *directory, const char *path, bool write)
 {
-    /* A loop of tests must leave room for the variables. */
-    if (link->progress->clues.used < CLUES_BYTES / 2)
-        clues_add(&link->progress->clues, write ? CLUE_WRITE : CLUE_READ,
-                  *path == '/' ? NULL : directory, path);
+    clues_add(&link->progress->clues, write ? CLUE_WRITE : CLUE_READ,
+              *path == '/' ? NULL : directory, path);
+}
+
+/* A loop of tests must leave room for the other clues. */
+void link_missed_in_test(struct link *link, const char *directory, const char *path)
+{
+    if ((*path == '/' || text_after(path, "../")) && link->progress->clues.used < CLUES_BYTES / 2)
+        link_missed_file(link, directory, path, false);
 }

@@ -111,5 +111,6 @@ void link_set_cwd(struct link *link, const char *path, bool top);
  * redirection or a test of a file that has failed. No system call. */
 void link_missed_variable(struct link *link, const char *name);
 void link_missed_file(struct link *link, const char *directory, const char *path, bool write);
+void link_missed_in_test(struct link *link, const char *directory, const char *path);
 
 #endif

@@ -41,9 +41,11 @@ static const struct scenario scenarios[] = {
      TOLD "mkdir ~/data; touch ~/data/old f\n"
      "for line in \"dd if=f of=$HOME/data/new\" 'tar czf ~/data/new f' \"sort f --output=$HOME/data/new\"; do\n"
      "  told run \"$line\" | sed 's/.* for writing; //'; done | uniq -c | xargs\n"
-     "for line in \"dd if=$HOME/data/old of=./g\" 'tar xf ~/data/old' '[[ -f ~/data/old ]]'; do\n"
+     "for line in \"dd if=$HOME/data/old of=./g\" 'tar xf ~/data/old' '[[ -f ~/data/old ]]' \\\n"
+     "  \"[[ -f $(realpath --relative-to . ~/data/old) ]]\" 'grep -o ~/data/old f' \\\n"
+     "  'for i in {1..400}; do [[ -f /none/some/long/path/$i ]]; done; cat <~/data/old'; do\n"
      "  told run \"$line\" | sed 's/.* not granted; //'; done | uniq -c | xargs\n",
-     "3 allow it with --allow /home/data\n3 allow it with --read /home/data/old\n"},
+     "3 allow it with --allow /home/data\n6 allow it with --read /home/data/old\n"},
 
     {"nothing_is_said_where_the_sandbox_is_not_the_cause",
      TOLD "touch ~/f g; host=$(mktemp); trap 'rm $host' EXIT\n"

@@ -144,8 +144,8 @@ static int run_plain(struct shell *sh, const struct condition *condition)
             return compare(sh, condition, left);
         trace(sh, condition, NULL, left.data);
         status = !primary_unary(sh, condition->spelling[1], left.data);
-        if (status && *left.data == '/' && strchr("defrsx", condition->spelling[1]))
-            link_missed_file(sh->link, NULL, left.data, false);
+        if (status && strchr("defrsx", condition->spelling[1]))
+            link_missed_in_test(sh->link, sh->directory, left.data);
         return status;
     }
     for (const struct condition *each = condition->first; each && !sh->flow; each = each->next) {
