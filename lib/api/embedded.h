@@ -72,6 +72,9 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
 int embedded_change_grants(struct execd_sandbox *base, const struct grant_change *change,
                            struct grant_reply *reply, struct execd_error *error);
 
+/* Loads the policy again if a link to one of the user's settings files has changed. */
+int embedded_follow_links(struct embedded *sandbox, struct execd_error *error);
+
 /* ---- embedded_result.c ---- */
 
 /* Fills in the result from a WIRE_RESULT that was received into its arena. `log_fd` is set if the

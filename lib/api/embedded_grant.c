@@ -255,19 +255,29 @@ static void insist_on_port(struct policy *policy, uint16_t port)
     *kept = 0;
 }
 
-static int make_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
+static int load_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
                      struct execd_error *error)
 {
     struct arena *arena = &sandbox->arena;
     struct granted_source source;
-    int rc = list_present(sandbox, change, &plan->now, error);
+    int rc = combine(arena, &plan->now, change, &plan->next, &plan->named, error);
 
-    if (rc < 0 || (rc = combine(arena, &plan->now, change, &plan->next, &plan->named, error)) < 0 ||
-        (rc = load_again(sandbox, &source, &plan->policy, error)) < 0)
+    if (rc < 0 || (rc = load_again(sandbox, &source, &plan->policy, error)) < 0)
         return rc;
     if (granted_widen(&source, arena, &plan->next, &plan->policy) < 0)
         return error_no_memory(error);
     plan->policy->grant_command = sandbox->grant_command;
+    return 0;
+}
+
+static int make_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
+                     struct execd_error *error)
+{
+    struct arena *arena = &sandbox->arena;
+    int rc = list_present(sandbox, change, &plan->now, error);
+
+    if (rc < 0 || (rc = load_plan(sandbox, change, plan, error)) < 0)
+        return rc;
     for (size_t i = 0; i < plan->named.count; i++) {
         const struct execd_grant *grant = plan->named.items[i];
 
@@ -420,6 +430,30 @@ int embedded_change_grants(struct execd_sandbox *base, const struct grant_change
     pthread_mutex_lock(&sandbox->lock);
     int rc = change->grants && *change->grants ? change_locked(sandbox, change, reply, error)
                                                : export(&sandbox->grants, false, reply, error);
+    pthread_mutex_unlock(&sandbox->lock);
+    return rc;
+}
+
+static bool has_new_links(const struct policy *policy)
+{
+    return path_stamp_links(policy->settings_ways) != policy->settings_stamp;
+}
+
+int embedded_follow_links(struct embedded *sandbox, struct execd_error *error)
+{
+    struct grant_change nothing = {(const struct execd_grant *[]){NULL}, .revoke = true};
+
+    if (!sandbox->source.directory || !has_new_links(sandbox->policy))
+        return 0;
+    pthread_mutex_lock(&sandbox->lock);
+    struct arena_mark mark = arena_mark(&sandbox->arena);
+    struct plan plan = {.now = sandbox->grants};
+    int rc = 0;
+    if (has_new_links(sandbox->policy) && (rc = load_plan(sandbox, &nothing, &plan, error)) == 0)
+        rc = carry_out(sandbox, &nothing, &plan, error);
+    if (rc < 0)
+        arena_release(&sandbox->arena, mark);
+    sandbox->arena.failed = false;
     pthread_mutex_unlock(&sandbox->lock);
     return rc;
 }

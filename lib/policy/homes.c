@@ -25,6 +25,7 @@ struct homes {
     struct loader *loader;
     struct list values;                       /* VARIABLE=PATH, as the host has them */
     struct list entries[SETTINGS_SCRIPT + 1]; /* of the settings so far, by format */
+    struct list ways;                         /* for the policy's settings_ways */
     struct list prefixes;
     struct home *items;
     size_t count;
@@ -251,8 +252,15 @@ static void add_file(struct homes *homes, const struct tool_place *row, struct w
 
     for (size_t i = 0; i < wish.links.count; i += 2)
         trusted &= !is_jobs_to_write(loader, wish.links.items[i]);
-    if (trusted)
-        list_add_all(loader->arena, &homes->entries[row->format], entries);
+    if (!trusted)
+        return;
+    list_add_all(loader->arena, &homes->entries[row->format], entries);
+    if (loader->policy->single_job)
+        return;
+    for (size_t i = 0; i < wish.links.count; i += 2)
+        list_add_new(loader->arena, &homes->ways, wish.links.items[i]);
+    if (path_within(wish.path, text_or_empty(loader->home)) && path_exists(wish.path))
+        list_add_new(loader->arena, &homes->ways, wish.path);
 }
 
 static void add_settings_file(struct homes *homes, const struct tool_place *row, const char *path)
@@ -344,10 +352,12 @@ static void watch_markers(struct loader *loader)
     if (projects & TOOL_PNPM)
         list_add(loader->arena, &paths,
                  path_join(loader->arena, loader->policy->workdir, "node_modules/.modules.yaml"));
-    for (int minor = OLDEST_PYTHON; projects & TOOL_PYTHON && minor <= NEWEST_PYTHON; minor++)
-        list_add(loader->arena, &paths,
-                 text_printf(loader->arena, "%s/.venv/lib/python3.%d/site-packages/.",
-                             loader->policy->workdir, minor));
+    for (int minor = OLDEST_PYTHON; projects & TOOL_PYTHON && minor <= NEWEST_PYTHON; minor++) {
+        for (const char *const *name = WORDS(".venv", "venv", "env"); *name; name++)
+            list_add(loader->arena, &paths,
+                     text_printf(loader->arena, "%s/%s/lib/python3.%d/site-packages/.",
+                                 loader->policy->workdir, *name, minor));
+    }
     loader->policy->markers = list_texts(&paths);
 }
 
@@ -368,6 +378,8 @@ void loader_add_tools(struct loader *loader)
     /* No hard link leads from a store to the workdir, and uv would warn of that at each install. */
     if (loader->profile.workspace)
         list_add(loader->arena, &loader->set_vars, "UV_LINK_MODE=copy");
+    loader->policy->settings_ways = list_texts(&homes.ways);
+    loader->policy->settings_stamp = path_stamp_links(loader->policy->settings_ways);
     if (loader->policy->workdir && !loader->policy->single_job)
         watch_markers(loader);
 }

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "policy/hash.h"
 #include "policy/path_memory.h"
 
 enum {
@@ -187,6 +188,20 @@ const char *path_simplify(struct arena *arena, const char *path)
                 strcmp(*name, "..") == 0 ? path_parent(arena, done) : path_join(arena, done, *name);
     }
     return done;
+}
+
+uint64_t path_stamp_links(const char *const *paths)
+{
+    char text[PATH_MAX];
+    uint64_t stamp = 0;
+
+    for (; *paths; paths++) {
+        ssize_t length = readlink(*paths, text, sizeof(text) - 1);
+
+        text[MAX(length, 0)] = '\0';
+        stamp = hash_text(stamp ^ HASH_START, text);
+    }
+    return stamp;
 }
 
 int path_list(struct arena *arena, const char *directory, struct list *names)

@@ -2,6 +2,7 @@
 #ifndef POLICY_PATH_H
 #define POLICY_PATH_H
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -55,5 +56,8 @@ void path_glob(struct arena *arena, const char *directory, const char *pattern, 
 
 /* Makes a directory and its missing parents. Returns 0 or -errno. */
 int path_make(int directory_fd, const char *path, mode_t mode);
+
+/* Changes when one of them becomes a link, ceases to be one, or gets another text. */
+uint64_t path_stamp_links(const char *const *paths);
 
 #endif

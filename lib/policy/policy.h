@@ -191,11 +191,14 @@ struct policy {
     bool history;                     /* it was asked for, and jobs can write in the workdir */
     const char *profile;              /* its file, or the built-in one's name */
     const char *const *profile_files; /* that file and those that it extends; not packed */
-    const char *state_dir;            /* the workdir's lasting directory */
-    const char *tmp_dir;              /* the host's directory that jobs use for temporary files */
-    const char *shell_program;        /* where execd-sh is, or NULL */
-    const char *gpg_program;          /* if jobs sign through its agent, or NULL; not packed */
-    const char *cache_dir;            /* or NULL; not packed */
+    /* Where a link, new or changed, leads to other settings; not packed. */
+    const char *const *settings_ways;
+    uint64_t settings_stamp;   /* from path_stamp_links */
+    const char *state_dir;     /* the workdir's lasting directory */
+    const char *tmp_dir;       /* the host's directory that jobs use for temporary files */
+    const char *shell_program; /* where execd-sh is, or NULL */
+    const char *gpg_program;   /* if jobs sign through its agent, or NULL; not packed */
+    const char *cache_dir;     /* or NULL; not packed */
     const char *const
         *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */
     const char *const *checkouts;   /* the writable directories, which may be projects */

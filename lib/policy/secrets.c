@@ -243,6 +243,18 @@ static const char *end_of_user(const char *start)
     return at;
 }
 
+/* The same after an `@`, which may have been part of a password that also has a slash. It was, if
+ * what follows is no domain and a later `@` has one after it. */
+static const char *end_of_password(const char *start)
+{
+    const char *at = end_of_user(start), *next = start + strcspn(start, "@" URL_ENDS);
+    const char *dot = *next == '@' ? next + strcspn(next, "./" URL_ENDS) : "";
+
+    if (at || start[strcspn(start, ".:/")] != '/')
+        return at;
+    return *dot == '.' && isalpha((unsigned char)dot[1]) && next[-1] != '/' ? next : NULL;
+}
+
 const char *secrets_strip_urls(struct arena *arena, const char *text)
 {
     struct list parts = {0};
@@ -255,9 +267,9 @@ const char *secrets_strip_urls(struct arena *arena, const char *text)
         /* For ssh the user is an address. Elsewhere it is often the token. */
         if (at && (!ssh || memchr(mark, ':', (size_t)(at - mark)))) {
             list_add(arena, &parts, text_copy(arena, rest, (size_t)(mark - rest)));
-            do /* a password may have both a slash and an `@` */
+            do
                 rest = mark = at + 1;
-            while ((at = end_of_user(mark)));
+            while ((at = end_of_password(mark)));
         }
         /* To drop the whole URL would send a tool to the public registry in its place. */
         const char *query = mark + strcspn(mark, "?" URL_ENDS);

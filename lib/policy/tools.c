@@ -131,7 +131,7 @@ const struct tool_marker tool_markers[] = {
     {"pyproject.toml", TOOL_PYTHON}, {"requirements.txt", TOOL_PYTHON}, {"setup.py", TOOL_PYTHON},
     {"Pipfile", TOOL_PYTHON}, {"requirements-dev.txt", TOOL_PYTHON}, {".venv", TOOL_PYTHON},
     {"setup.cfg", TOOL_PYTHON}, {"requirements.in", TOOL_PYTHON}, {"tox.ini", TOOL_PYTHON},
-    {"venv", TOOL_PYTHON}, {".pre-commit-config.yaml", TOOL_PRE_COMMIT},
+    {"venv", TOOL_PYTHON}, {"pyvenv.cfg", TOOL_PYTHON}, {".pre-commit-config.yaml", TOOL_PRE_COMMIT},
     {"Cargo.toml", TOOL_CARGO},
     {"go.mod", TOOL_GO}, {"go.work", TOOL_GO},
     {"pom.xml", TOOL_MAVEN},
@@ -143,12 +143,14 @@ const struct tool_marker tool_markers[] = {
 };
 
 const struct tool_packages tool_packages[] = {
-    {"node_modules", WORDS(".modules.yaml", ".package-lock.json", ".yarn-state.yml", ".yarn-integrity")},
-    {".venv/lib/*/site-packages", WORDS(NULL)},
-    {"venv/lib/*/site-packages", WORDS(NULL)},
-    {"env/lib/*/site-packages", WORDS(NULL)},
-    {".tox/*/lib/*/site-packages", WORDS(NULL)},
-    {".nox/*/lib/*/site-packages", WORDS(NULL)},
+    {"node_modules", WORDS(".modules.yaml", ".package-lock.json", ".yarn-state.yml", ".yarn-integrity"), NULL},
+    {".venv/lib/*/site-packages", WORDS(NULL), NULL},
+    {"venv/lib/*/site-packages", WORDS(NULL), NULL},
+    {"env/lib/*/site-packages", WORDS(NULL), NULL},
+    {".env/lib/*/site-packages", WORDS(NULL), NULL},
+    {"lib/*/site-packages", WORDS(NULL), "pyvenv.cfg"},
+    {".tox/*/lib/*/site-packages", WORDS(NULL), NULL},
+    {".nox/*/lib/*/site-packages", WORDS(NULL), NULL},
     {0},
 };
 /* clang-format on */

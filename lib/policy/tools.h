@@ -55,6 +55,7 @@ struct tool_marker {
 struct tool_packages {
     const char *pattern;
     const char *const *records; /* files there, of which each installer rewrites one */
+    const char *only_with;      /* a file in the same directory, or NULL */
 };
 
 /* Each ends with a row of zeros. */

@@ -117,6 +117,11 @@ static bool stat_record(struct arena *arena, const char *path, const char *const
     return lstat(path, status) == 0;
 }
 
+bool hardlinks_is_settled(const struct stat *status)
+{
+    return status->st_ctime + SETTLE_S < time(NULL);
+}
+
 static int separate_packages(struct arena *arena, const struct policy *policy, const char *path,
                              const char *const *records)
 {
@@ -131,7 +136,7 @@ static int separate_packages(struct arena *arena, const struct policy *policy, c
     const char *stamp = text_printf(arena, "%" PRIx64, stamp_of(&status, true));
     if (readlink(note, old, sizeof(old) - 1) > 0 && strcmp(old, stamp) == 0)
         return 0;
-    bool settled = status.st_ctime + SETTLE_S < time(NULL);
+    bool settled = hardlinks_is_settled(&status);
     int rc = separate_all(AT_FDCWD, path, 0);
     unlink(note);
     if (rc == 0 && settled)
@@ -148,7 +153,8 @@ int hardlinks_separate(const struct policy *policy, const char *directory,
     for (const struct tool_packages *row = tool_packages; rc == 0 && row->pattern; row++) {
         struct list found = {0};
 
-        path_glob(&arena, directory, row->pattern, &found);
+        if (!row->only_with || path_exists(path_join(&arena, directory, row->only_with)))
+            path_glob(&arena, directory, row->pattern, &found);
         for (size_t i = 0; rc == 0 && i < found.count; i++) {
             if ((rc = separate_packages(&arena, policy, found.items[i], row->records)) < 0)
                 rc = error_system(error, rc,

@@ -15,6 +15,9 @@
 #include "base/io.h"
 #include "policy/path.h"
 #include "policy/stamp.h"
+#include "sandbox/hardlinks.h"
+
+#define UNSETTLED UINT64_C(2) /* a bit of a stamp */
 
 enum {
     POLL_INTERVAL_NS = 20 * 1000 * 1000,
@@ -53,6 +56,12 @@ struct watch {
     struct board **earlier; /* which keepers from before a change of policy read */
     size_t earlier_count;
 };
+
+/* In such a directory any name counts. */
+static bool is_packages(const char *path)
+{
+    return strcmp(path_name(path), ".") == 0;
+}
 
 static int compare_slots(const void *left, const void *right)
 {
@@ -96,7 +105,7 @@ static void collect_slots(struct watch *watch, const struct policy *policy)
     }
     for (const char *const *path = policy->markers; *path; path++)
         LIST_PUSH(&watch->arena, watch->slots, watch->count,
-                  {*path, .rebuild = true, .edited = strcmp(path_name(*path), ".") == 0});
+                  {*path, .rebuild = true, .edited = is_packages(*path)});
     if (watch->slots)
         qsort(watch->slots, watch->count, sizeof(*watch->slots), compare_slots);
     for (size_t i = 0; watch->slots && i < watch->count; i++) {
@@ -175,10 +184,16 @@ bool watch_closely(struct watch *watch)
     return true;
 }
 
-/* A denied file can lose its cover and keep its inode, if it is linked back into place. */
+/* A denied file can lose its cover and keep its inode, if it is linked back into place. An
+ * installer goes on filling the directories that it has made, so these change once more when they
+ * settle. */
 static uint64_t stamp_slot(const struct slot *slot, const struct stat *status)
 {
-    return stamp_of(status, slot->edited || (slot->denied && !S_ISDIR(status->st_mode)));
+    uint64_t stamp = stamp_of(status, slot->edited || (slot->denied && !S_ISDIR(status->st_mode)));
+
+    if (!is_packages(slot->path))
+        return stamp;
+    return hardlinks_is_settled(status) ? stamp & ~UNSETTLED : stamp | UNSETTLED;
 }
 
 static uint64_t stamp_now(const struct slot *slot)
@@ -307,10 +322,9 @@ bool watch_dismiss_events(struct watch *watch)
         watch_directories(watch);
         return false;
     }
-    /* In such a directory any name counts. */
     for (const struct slot *slot = watch->slots; quiet && slot < watch->slots + watch->count;
          slot++)
-        quiet = strcmp(path_name(slot->path), ".") != 0 || stamp_now(slot) == slot->stamp;
+        quiet = !is_packages(slot->path) || stamp_now(slot) == slot->stamp;
     watch->board->quiet = quiet;
     return quiet;
 }
@@ -352,6 +366,8 @@ int watch_look(struct watch *watch, sandbox_owner_fn *is_users, void *context,
 
 void watch_commit(struct watch *watch, bool rebuilt)
 {
+    bool quiet = watch->complete;
+
     if (rebuilt)
         watch_announce_views(watch);
     for (size_t i = 0; i < watch->count; i++) {
@@ -359,8 +375,9 @@ void watch_commit(struct watch *watch, bool rebuilt)
 
         slot->changed = false;
         watch->board->slots[i].stamp = slot->stamp;
+        quiet &= !(is_packages(slot->path) && slot->stamp & UNSETTLED);
     }
-    watch->board->quiet = watch->complete;
+    watch->board->quiet = quiet;
 }
 
 void watch_announce_views(struct watch *watch)

@@ -134,6 +134,28 @@ static const struct scenario scenarios[] = {
      "printf '\\0' >~/.npmrc; says '.npmrc is withheld' run true; rm ~/.npmrc; run true 2>&1\n",
      "no\nuser\nno\nlater\na=1\na=1\nb=2\nB\n0\n"},
 
+    {"an_open_sandbox_follows_links_to_settings",
+     "mkdir ~/dot; echo a=1 >~/dot/a; printf 'b=2\\n_auth=x\\n' >~/dot/b; ln -s dot/a ~/.npmrc\n" SERVE
+     "run 'cat ~/.npmrc'; ln -sf dot/b ~/.npmrc; run 'cat ~/.npmrc'\n"
+     "rm ~/.npmrc; echo c=3 >~/.npmrc; run 'cat ~/.npmrc'; ln -sf dot/a ~/.npmrc; run 'cat ~/.npmrc'\n"
+     "echo d=4 >~/dot/a; run 'cat ~/.npmrc'\n",
+     "a=1\nb=2\nc=3\na=1\nd=4\n"},
+
+    {"a_password_may_have_an_at_sign_before_a_slash",
+     "printf '%s\\n' a=https://me:p@ss/S3CR3T@r.example.com/a b=https://me:S3CR3T@nexus/@b/c@1.0 >~/.npmrc\n"
+     "run 'cat ~/.npmrc'\n",
+     "a=https://r.example.com/a\nb=https://nexus/@b/c@1.0\n"},
+
+    {"a_virtualenv_may_have_any_name",
+     "P=tools/mine/lib/python3.12/site-packages; mkdir -p $P; touch tools/mine/pyvenv.cfg\n"
+     "echo shared >~/f; ln ~/f $P/f; run \"echo job >$P/f\"; cat ~/f\n",
+     "shared\n"},
+
+    {"an_open_sandbox_looks_again_once_an_install_has_settled",
+     "P=venv/lib/python3.12/site-packages; mkdir -p ~/.cache/uv $P; echo shared >~/f\n" SERVE
+     "mkdir $P/a; run true; ln ~/f $P/a/f; sleep 3.1; run \"echo job >$P/a/f\"; cat ~/f\n",
+     "shared\n"},
+
     {"a_job_cannot_write_through_a_packages_hard_link",
      "mkdir -p ~/store node_modules/.pnpm/a api/.venv/lib/python3.12/site-packages/b\n"
      "F='node_modules/.pnpm/a/f api/.venv/lib/python3.12/site-packages/b/f'\n"
