@@ -36,7 +36,9 @@ struct storage_header storage_header(int fd)
 {
     struct storage_header header = {0};
 
-    (void)!pread(fd, &header, sizeof(header), 0);
+    /* In doubt, jobs have run all along, so that nothing of theirs is taken for the user's. */
+    if (pread(fd, &header, sizeof(header), 0) < 0 && fd >= 0)
+        return (struct storage_header){.busy_us = 1, .alive_us = clock_read_us(CLOCK_REALTIME)};
     return header;
 }
 
