@@ -151,16 +151,18 @@ static void in_project(const char *kind, void (*measure)(void))
     setenv("PATH", path, 1);
 }
 
-static void time_one_shot(const char *work, const char *target)
+static void time_one_shot(const char *work, const char *target, const char *mounts)
 {
     const char *previous = getenv("PREVIOUS");
     struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
     struct route bwrap = {route_program, .argv = WORDS(BWRAP_DASH, "/bin/true")};
     struct route other = {route_program, .argv = WORDS(previous, "exec", "/bin/true")};
+    struct route least = {route_program, .argv = WORDS(required("FLOOR"), mounts)};
     bool compared = previous && *previous;
 
-    MEASURE(40, 4, &ours, &bwrap, compared ? &other : NULL);
+    MEASURE(40, 4, &ours, &bwrap, &least, compared ? &other : NULL);
     table_row(work, "one-shot `exec`", ours.median_us, "bwrap", bwrap.median_us, target);
+    table_row("the same", "the floor", least.median_us, "bwrap", bwrap.median_us, "");
     if (compared)
         table_cost_row("the same", "one-shot `exec`", ours.median_us, "the previous release",
                        other.median_us, "+1 ms");
@@ -168,12 +170,12 @@ static void time_one_shot(const char *work, const char *target)
 
 static void one_shot_lived_in(void)
 {
-    time_one_shot("`/bin/true`, in a lived-in home", "");
+    time_one_shot("`/bin/true`, in a lived-in home", "", "58");
 }
 
 static void one_shot(void)
 {
-    time_one_shot("`/bin/true`, with set-up", "1.5x");
+    time_one_shot("`/bin/true`, with set-up", "1.5x", "48");
     in_project("small", one_shot_lived_in);
 }
 
