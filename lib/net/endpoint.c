@@ -67,7 +67,7 @@ int endpoint_open_table(int net_fd, const char *path)
     return run_errand((struct errand){.net_fd = net_fd, .path = path});
 }
 
-static int open_socket(const struct endpoint *endpoint, union address *address)
+static int open_socket(const struct endpoint *endpoint, int fd, union address *address)
 {
     if (IN6_IS_ADDR_V4MAPPED(&endpoint->address)) {
         address->ipv4 = (struct sockaddr_in){.sin_family = AF_INET,
@@ -78,8 +78,9 @@ static int open_socket(const struct endpoint *endpoint, union address *address)
                                               .sin6_port = htons(endpoint->port),
                                               .sin6_addr = endpoint->address};
     }
-    int fd =
-        run_errand((struct errand){.net_fd = endpoint->net_fd, .family = address->any.sa_family});
+    if (fd < 0)
+        fd = run_errand(
+            (struct errand){.net_fd = endpoint->net_fd, .family = address->any.sa_family});
 
     /* A loopback has no congestion, and a host's default of BBR would pace it with timers. Every
      * kernel has Reno. */
@@ -88,10 +89,10 @@ static int open_socket(const struct endpoint *endpoint, union address *address)
     return fd;
 }
 
-int endpoint_listen(const struct endpoint *endpoint)
+int endpoint_listen(const struct endpoint *endpoint, int socket_fd)
 {
     union address address = {.ipv6 = {0}};
-    int fd = open_socket(endpoint, &address);
+    int fd = open_socket(endpoint, socket_fd, &address);
 
     if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
                     bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)) {
@@ -104,7 +105,7 @@ int endpoint_listen(const struct endpoint *endpoint)
 int endpoint_connect(const struct endpoint *endpoint)
 {
     union address address = {.ipv6 = {0}};
-    int fd = open_socket(endpoint, &address);
+    int fd = open_socket(endpoint, -1, &address);
 
     if (fd >= 0 && connect(fd, &address.any, sizeof(address)) < 0 && errno != EINPROGRESS) {
         io_close(&fd);

@@ -43,6 +43,7 @@ struct net {
     int program_fd;
     int epoll_fd; /* holds the channel while there is one, and else the listeners */
     int channel_fd;
+    int *offered_fd; /* during net_attach: its `socket_fd` */
     pid_t pid;
     bool ready; /* the proxy has spoken */
     STAILQ_HEAD(, view) views;
@@ -305,7 +306,8 @@ static int add_listeners(const struct net *net, struct view *view, enum channel_
     view->listeners = longer;
     for (size_t i = 0; i < (service == SERVICE_PROXY ? 1 : COUNT_OF(endpoint_loopbacks)); i++) {
         int fd = endpoint_listen(
-            &(struct endpoint){outside ? -1 : view->net_fd, endpoint_loopbacks[i], port});
+            &(struct endpoint){outside ? -1 : view->net_fd, endpoint_loopbacks[i], port},
+            service == SERVICE_PROXY && net->offered_fd ? io_take(net->offered_fd) : -1);
 
         if (i > 0 && (fd == -EAFNOSUPPORT || fd == -EADDRNOTAVAIL))
             break; /* IPv6 is turned off */
@@ -346,9 +348,13 @@ static int open_view(struct net *net, struct view *view, int net_fd, struct exec
     return rc;
 }
 
-int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *error)
+int net_attach(struct net *net, size_t grants, int net_fd, int socket_fd, struct execd_error *error)
 {
-    return net_attach_for(net, 0, grants, net_fd, error);
+    net->offered_fd = &socket_fd;
+    int rc = net_attach_for(net, 0, grants, net_fd, error);
+    net->offered_fd = NULL;
+    io_close(&socket_fd);
+    return rc;
 }
 
 int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,

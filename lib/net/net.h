@@ -11,8 +11,11 @@ struct net;
 struct net *net_create(const struct policy *policy, const char *proxy_path, int audit_fd);
 
 /* Serves the network grants of a view, if it has any and a network of its own. It returns when
- * every port listens. A repeated call does nothing. `net_fd` stays the caller's. */
-int net_attach(struct net *net, size_t grants, int net_fd, struct execd_error *error);
+ * every port listens. A repeated call does nothing. `net_fd` stays the caller's. It takes
+ * over `socket_fd`: -1, or an unused TCP socket for IPv4 in that network, which saves making one.
+ */
+int net_attach(struct net *net, size_t grants, int net_fd, int socket_fd,
+               struct execd_error *error);
 
 /* The same for a view that lasts only until net_detach names its `owner`, which is not 0. The
  * host's ports do not lead there. */

@@ -400,7 +400,7 @@ void layer_close(struct layer *layer)
     if (floor->channel >= 0)
         io_close_all((int[]){floor->channel, floor->fds.mount_fd}, 2);
     if (layer->inner.maker)
-        io_close(&(int){network_finish(&layer->inner.maker)});
+        io_close(&(int){network_finish(&layer->inner.maker, NULL)});
     view_drop_all(&layer->inner);
     io_close_all(layer->fds, LAYER_SLOTS);
     if (layer->disk_fd >= 0)

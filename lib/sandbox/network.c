@@ -11,6 +11,7 @@
 
 #include <linux/ipv6.h>
 
+#include "base/io.h"
 #include "sandbox/state.h"
 
 enum {
@@ -23,7 +24,7 @@ enum {
 struct network_maker {
     _Alignas(16) char stack[16 * 1024];
     pid_t pid;
-    int result;
+    int result, socket_fd;
 };
 
 /* Under AI_ADDRCONFIG, glibc finds names only in a family that has an address besides 127.0.0.1
@@ -47,15 +48,16 @@ static int make_network(void *context)
 {
     struct network_maker *maker = context;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    int handle = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int handle = unshare(CLONE_NEWNET) < 0
+                     ? -1
+                     : socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     int fd =
         handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0 ? -1 : ioctl(handle, SIOCGSKNS);
 
     maker->result = fd < 0 ? error_negative(errno) : fd;
     if (fd >= 0)
         add_spare_addresses(handle);
-    if (handle >= 0)
-        close(handle);
+    maker->socket_fd = handle;
     return 0;
 }
 
@@ -66,6 +68,7 @@ int network_begin(struct network_maker **maker)
     if (!made)
         return -ENOMEM;
     made->result = -ECANCELED;
+    made->socket_fd = -1;
     made->pid =
         clone(make_network, made->stack + sizeof(made->stack), CLONE_VM | CLONE_FILES, made);
     if (made->pid < 0) {
@@ -78,7 +81,7 @@ int network_begin(struct network_maker **maker)
     return 0;
 }
 
-int network_finish(struct network_maker **maker)
+int network_finish(struct network_maker **maker, int *socket_fd)
 {
     int status;
 
@@ -86,6 +89,9 @@ int network_finish(struct network_maker **maker)
     while (waitpid((*maker)->pid, &status, __WALL | WUNTRACED) > 0 && WIFSTOPPED(status))
         kill((*maker)->pid, SIGCONT);
     int result = (*maker)->result;
+    if (socket_fd && result >= 0)
+        *socket_fd = io_take(&(*maker)->socket_fd);
+    io_close(&(*maker)->socket_fd);
     free(*maker);
     *maker = NULL;
     return result;

@@ -120,7 +120,8 @@ static int complete_view(struct sandbox *sandbox, size_t grants, struct execd_er
         rc = view_finish(sandbox, grants, error);
     if (!sandbox->maker)
         return rc;
-    int net_fd = network_finish(&sandbox->maker);
+    int net_fd =
+        network_finish(&sandbox->maker, wants_network && !sandbox->outer ? &view->socket_fd : NULL);
     if (!wants_network)
         io_close(&net_fd);
     else if (net_fd >= 0)
@@ -234,6 +235,11 @@ int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fd
     if (broker_fd)
         *broker_fd = view->broker_fd;
     return rc;
+}
+
+int sandbox_take_socket(struct sandbox *sandbox, size_t grants)
+{
+    return io_take(&sandbox->views[grants].socket_fd);
 }
 
 /* Whoever drops the last reference to a mount namespace, or to inotify, waits for it to be taken

@@ -59,6 +59,10 @@ int sandbox_amend(struct sandbox *sandbox, const struct policy *policy, struct e
 int sandbox_view(struct sandbox *sandbox, size_t grants, struct sandbox_view *fds, int *broker_fd,
                  struct execd_error *error);
 
+/* Gives away the unused TCP socket for IPv4 that a view's network was made with; later -1. To make
+ * another there takes a process. */
+int sandbox_take_socket(struct sandbox *sandbox, size_t grants);
+
 /* The /proc that the sandbox's own has replaced, or -1. */
 int sandbox_host_proc_fd(const struct sandbox *sandbox);
 

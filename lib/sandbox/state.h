@@ -27,11 +27,12 @@ struct watch;
 struct view {
     struct sandbox_view fds;
     int broker_fd;
+    int socket_fd; /* for sandbox_take_socket */
     pid_t builder;
     int channel; /* to the builder, until the view is finished; else -1 */
 };
 
-#define VIEW_NONE ((struct view){{-1, -1, -1}, .broker_fd = -1, .channel = -1})
+#define VIEW_NONE ((struct view){{-1, -1, -1}, .broker_fd = -1, .socket_fd = -1, .channel = -1})
 
 struct sandbox {
     const struct policy *policy;
@@ -73,8 +74,9 @@ int namespaces_refused(struct execd_error *error, int code, const char *step);
 /* Making a network namespace takes as long as all else, so another core does it meanwhile. */
 int network_begin(struct network_maker **maker);
 
-/* Returns the namespace, with its loopback up, or -errno. */
-int network_finish(struct network_maker **maker);
+/* Returns the namespace, with its loopback up, or -errno. `socket_fd`, unless it is NULL, gets an
+ * unused TCP socket for IPv4 there, or -1. */
+int network_finish(struct network_maker **maker, int *socket_fd);
 
 /* ---- view.c ---- */
 

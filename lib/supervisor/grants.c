@@ -52,7 +52,9 @@ int grants_view(struct supervisor *supervisor, size_t grants, struct sandbox_vie
     int broker_fd = -1;
     int rc = sandbox_view(supervisor->setup.sandbox, grants, view, &broker_fd, error);
 
-    if (rc < 0 || (rc = net_attach(supervisor->net, grants, view->net_fd, error)) < 0)
+    if (rc < 0 ||
+        (rc = net_attach(supervisor->net, grants, view->net_fd,
+                         sandbox_take_socket(supervisor->setup.sandbox, grants), error)) < 0)
         return rc;
     if (!listener->watch.ready)
         *listener = (struct listener){{listener_ready, -1}, grants};

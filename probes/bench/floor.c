@@ -1,5 +1,5 @@
-/* `floor MOUNTS`: the least that a one-shot job could cost. It runs /bin/true in the namespaces of a
- * sandbox, under its filter and that many bind mounts, with an overlay and a Landlock ruleset. It
+/* `floor MOUNTS`: the least that a one-shot job could cost. It runs /bin/true in the namespaces of
+ * a sandbox, under its filter and that many bind mounts, with an overlay and a Landlock ruleset. It
  * reads no policy, looks at no repository, and has no keeper or shell. */
 #include <err.h>
 #include <fcntl.h>
@@ -85,7 +85,7 @@ static int confine(long mounts, uid_t uid, gid_t gid)
         show("/usr/bin", arena_printf(&arena, "%ld", mounts));
     MUST(symlink("usr/bin", "bin") | symlink("usr/lib", "lib") | symlink("usr/lib64", "lib64"));
     MUST(chroot("."));
-    int status = run_job(MUST(network_finish(&maker)));
+    int status = run_job(MUST(network_finish(&maker, NULL)));
     message_close_later(&own_fd, 1);
     return status;
 }

@@ -141,7 +141,7 @@ void rig_start(void)
     struct execd_error error;
 
     for (size_t i = 0; i < RIG_VIEWS; i++) {
-        if (net_attach(rig.net, i, rig.net_fds[i], &error) < 0)
+        if (net_attach(rig.net, i, rig.net_fds[i], -1, &error) < 0)
             fail_msg("%s", error.message);
     }
 }
@@ -195,7 +195,7 @@ int rig_listen(int view, const char *host)
 {
     struct endpoint endpoint = endpoint_at(view, host);
 
-    return own(endpoint_listen(&endpoint));
+    return own(endpoint_listen(&endpoint, -1));
 }
 
 int rig_connect(int view, const char *host)
