@@ -65,6 +65,19 @@ pid_t spawn_child(int (*body)(void *context), void *context, int clone_flags, in
     return pid;
 }
 
+void spawn_steer(pid_t child, bool here)
+{
+    cpu_set_t all, chosen = {0};
+
+    if (sched_getaffinity(0, sizeof(all), &all) < 0)
+        return;
+    CPU_SET((size_t)sched_getcpu(), &chosen);
+    if (!here)
+        CPU_XOR(&chosen, &chosen, &all);
+    if (sched_setaffinity(child, sizeof(chosen), &chosen) == 0)
+        sched_setaffinity(child, sizeof(all), &all);
+}
+
 void spawn_reset_signals(void)
 {
     /* Raw calls, since glibc refuses to touch the two signals that it keeps for itself. */

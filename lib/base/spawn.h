@@ -1,6 +1,7 @@
 #ifndef BASE_SPAWN_H
 #define BASE_SPAWN_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -12,6 +13,11 @@ pid_t spawn_child(int (*body)(void *context), void *context, int clone_flags, in
 
 /* Resets every signal to its default, and then unblocks them all. */
 void spawn_reset_signals(void);
+
+/* Moves a new child to the caller's processor, or off it, and leaves it free to move again. The
+ * scheduler does not know which of the two is about to sleep, and may queue one behind the other
+ * while a processor idles. The child must not fork meanwhile. */
+void spawn_steer(pid_t child, bool here);
 
 /* Has the kernel send this process SIGCONT each second, so that it cannot stay stopped. The caller
  * must take the signal, since the timer is set again only then. Returns 0, or -1 with errno set. */

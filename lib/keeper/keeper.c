@@ -1,6 +1,7 @@
 /* The keeper's loop, and the messages that it takes. */
 #include "keeper/keeper.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -311,6 +312,8 @@ void keeper_main(const struct keeper_setup *setup)
         wire_send_fault(keeper.lane, &error);
         _exit(0);
     }
+    while (setup->commons->steering)
+        sched_yield();
     become_idle(&keeper);
     while (has_job(&keeper) || !keeper.retiring) {
         /* The supervisor ends what a dead keeper leaves, and the host hears of it. */

@@ -12,6 +12,7 @@
 #include <linux/ipv6.h>
 
 #include "base/io.h"
+#include "base/spawn.h"
 #include "sandbox/state.h"
 
 enum {
@@ -79,6 +80,12 @@ int network_begin(struct network_maker **maker)
     }
     *maker = made;
     return 0;
+}
+
+void network_await(const struct network_maker *maker)
+{
+    spawn_steer(maker->pid, true);
+    waitid(P_PID, (id_t)maker->pid, &(siginfo_t){0}, WEXITED | WSTOPPED | WNOWAIT | __WALL);
 }
 
 int network_finish(struct network_maker **maker, int *socket_fd)

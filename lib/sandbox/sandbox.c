@@ -145,8 +145,11 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
     /* To grow a descriptor table while the network's maker shares it takes milliseconds. */
     int high = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, RESERVED_FDS - 1);
     io_close(&high);
-    int rc = begin_network(sandbox, error); /* nearly every floor has one */
-    return rc < 0 ? rc : mount_own_systems(sandbox, error);
+    int rc = mount_own_systems(sandbox, error);
+    /* Nearly every floor has a network, and the host is still busy with the policy. */
+    if (rc == 0 && (rc = begin_network(sandbox, error)) == 0)
+        network_await(sandbox->maker);
+    return rc;
 }
 
 static int begin_floor(struct sandbox *sandbox, struct execd_error *error)

@@ -74,6 +74,9 @@ int namespaces_refused(struct execd_error *error, int code, const char *step);
 /* Making a network namespace takes as long as all else, so another core does it meanwhile. */
 int network_begin(struct network_maker **maker);
 
+/* For a caller with nothing else to do: lends the maker its processor until that is done. */
+void network_await(const struct network_maker *maker);
+
 /* Returns the namespace, with its loopback up, or -errno. `socket_fd`, unless it is NULL, gets an
  * unused TCP socket for IPv4 there, or -1. */
 int network_finish(struct network_maker **maker, int *socket_fd);

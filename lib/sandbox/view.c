@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/message.h"
+#include "base/spawn.h"
 #include "policy/path.h"
 #include "sandbox/covers.h"
 #include "sandbox/landlock.h"
@@ -68,19 +69,6 @@ static _Noreturn void build(struct sandbox *sandbox, size_t grants, int channel)
                                                       .fd_count = root_fd >= 0}) < 0);
 }
 
-/* The scheduler may queue a new child behind its parent, and leave another processor idle. */
-static void move_aside(pid_t child)
-{
-    cpu_set_t all, others;
-
-    if (sched_getaffinity(0, sizeof(all), &all) < 0)
-        return;
-    others = all;
-    CPU_CLR((size_t)sched_getcpu(), &others);
-    if (sched_setaffinity(child, sizeof(others), &others) == 0)
-        sched_setaffinity(child, sizeof(all), &all);
-}
-
 static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_error *error)
 {
     struct view *view = &sandbox->views[grants];
@@ -101,7 +89,7 @@ static int fork_builder(struct sandbox *sandbox, size_t grants, struct execd_err
         build(sandbox, grants, ends[1]);
     }
     if (rc == 0)
-        move_aside(view->builder);
+        spawn_steer(view->builder, false);
     view->channel = ends[0];
     io_close(&ends[1]);
     return rc < 0 ? error_system(error, rc, "cannot start building a view") : 0;

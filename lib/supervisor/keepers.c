@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "base/spawn.h"
 #include "process/tree.h"
 #include "supervisor/supervisor.h"
 
@@ -243,6 +244,8 @@ static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keepe
         rc = supervisor_watch(supervisor, &keeper->watch, ends[0]);
     if (rc < 0)
         io_close(&ends[0]);
+    /* A single job's first keeper gets ready while we scan the workdir. */
+    bool steer = setup.commons->steering = setup.policy->single_job && keeper->permanent;
     pid_t pid = rc < 0 ? -1 : fork();
     if (pid == 0) {
         setup.permanent = keeper->permanent;
@@ -250,6 +253,9 @@ static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keepe
         setup.supervisor = ends[1];
         keeper_main(&setup);
     }
+    if (pid > 0 && steer)
+        spawn_steer(pid, false);
+    setup.commons->steering = false;
     io_close(&ends[1]);
     if (pid < 0)
         return error_system(error, rc < 0 ? rc : errno, "cannot start a keeper");

@@ -3,6 +3,11 @@
 
 /* clang-format off */
 static const struct scenario scenarios[] = {
+    {"a_job_may_use_all_its_callers_processors",
+     "line='grep Cpus_allowed_list /proc/self/status'\n"
+     "{ eval $line; for _ in {1..30}; do run \"$line\"; done; } | uniq | wc -l\n",
+     "1\n"},
+
     {"links_on_the_way_to_the_workdir_are_there",
      "repo; mkdir s; echo a >f; echo s >../secret; top=${PWD%/*}\n"
      "ln -s $top/work ../one; ln -s ../one ~/two; cd ~/two/s\n"
