@@ -224,7 +224,7 @@ static void remove_litter(int litter_fd, const char *name)
 }
 
 /* A directory's blocks are freed, which can wait for the disk, only once nothing in it is open. */
-void lasting_tidy(const struct policy *policy)
+void lasting_tidy(const struct policy *policy, size_t tolerated)
 {
     char path[PATH_MAX];
     int held[MAX_HELD];
@@ -234,7 +234,12 @@ void lasting_tidy(const struct policy *policy)
         return;
     snprintf(path, sizeof(path), "%s/" LITTER_PATH, policy->state_dir);
     DIR *litter = files_open(AT_FDCWD, path);
-    for (const struct dirent *entry; litter && (entry = files_next(litter));) {
+    size_t pieces = 0;
+    while (litter && files_next(litter))
+        pieces++;
+    if (pieces > tolerated)
+        rewinddir(litter);
+    for (const struct dirent *entry; pieces > tolerated && (entry = files_next(litter));) {
         snprintf(path, sizeof(path), "%s/incompat/volatile", entry->d_name);
         if (count < COUNT_OF(held) && (held[count++] = path_open(dirfd(litter), path, O_PATH)) < 0)
             held[count - 1] = path_open(dirfd(litter), entry->d_name, O_PATH);

@@ -30,8 +30,9 @@ int lasting_discard(const char *state_dir, int directory_fd, const char *name);
  * however that happens. Or returns -errno. */
 int lasting_make_scratch(struct arena *arena, const char *state_dir, const char **path);
 
-/* Removes the litter of earlier sandboxes. That is best done once jobs can start. */
-void lasting_tidy(const struct policy *policy);
+/* Removes the litter of earlier sandboxes, if it has more than so many pieces. That is best done
+ * once jobs can start. */
+void lasting_tidy(const struct policy *policy, size_t tolerated);
 
 /* The kernel takes some 10 ms to close an inotify instance. Those that are left to it go one after
  * another, so a loop of short sandboxes would use up all that the user may have. One is therefore

@@ -255,7 +255,7 @@ void sandbox_close(const struct sandbox *sandbox, int slow_fd)
                   notified ? watch_fd(sandbox->watch) : -1, slow_fd};
 
     if (sandbox->littered)
-        lasting_tidy(sandbox->policy);
+        lasting_tidy(sandbox->policy, 0);
     if (sandbox->lasting_fd >= 0)
         futimens(sandbox->lasting_fd, NULL); /* its last use */
     message_close_later(slow, ticket < 0 ? 2 : COUNT_OF(slow));

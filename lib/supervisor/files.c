@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "policy/agent.h"
+#include "sandbox/lasting.h"
 #include "supervisor/supervisor.h"
 
 static bool is_users(void *workdir, const char *path)
@@ -37,7 +38,8 @@ static void protected_ready(struct supervisor *supervisor, struct watch *watch, 
     int old_fd = watch->fd;
 
     (void)events;
-    if (sandbox_watch_closely(sandbox)) {
+    bool lasts = sandbox_watch_closely(sandbox);
+    if (lasts) {
         supervisor_unwatch(supervisor, watch);
         close(old_fd);
         if (supervisor_watch(supervisor, watch, sandbox_watch_fd(sandbox)) < 0)
@@ -45,6 +47,8 @@ static void protected_ready(struct supervisor *supervisor, struct watch *watch, 
     }
     if (!sandbox_dismiss_events(sandbox))
         refresh(supervisor, NULL);
+    if (lasts)
+        lasting_tidy(supervisor->setup.policy, 0);
 }
 
 static void workdir_ready(struct supervisor *supervisor, struct watch *watch, uint32_t events)

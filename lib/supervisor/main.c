@@ -16,6 +16,10 @@
 #include "sandbox/lasting.h"
 #include "supervisor/supervisor.h"
 
+enum {
+    TOLERATED_LITTER = 16
+};
+
 struct hello {
     const char *helper_dir;
     enum policy_isolation isolation;
@@ -164,7 +168,9 @@ int main(void)
         workdir_close(supervisor.setup.workdir);
         _exit(EXECD_STATUS_FAULT);
     }
-    lasting_tidy(supervisor.setup.policy);
+    /* A single job that is over at once would wait for this. Another has it done in files.c. */
+    lasting_tidy(supervisor.setup.policy,
+                 supervisor.setup.policy->single_job ? TOLERATED_LITTER : 0);
     loop_run(&supervisor);
     history_stop(&supervisor);
     net_destroy(supervisor.net);

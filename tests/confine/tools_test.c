@@ -113,7 +113,9 @@ static const struct scenario scenarios[] = {
      "run \"$U >>uppers; echo 3 >>$S/n/a; mkdir $S/m; touch $S/m/b\"\n"
      "sort -u uppers | wc -l; release 1; release 2\n"
      "run \"cat $S/n/a; cd $S; echo */*; chmod 755 n\"; ls -d $state/stores/*/0*[0-9] | wc -l\n"
-     "for _ in 1 2 3 4; do run true; done; [ $(ls $state/stores/litter | wc -l) -le 1 ]\n",
+     "litter() { ls $state/stores/litter | wc -l; }; for _ in {1..40}; do run true; done\n"
+     "[ $(litter) -le 17 ]; run 'until [ -e swept ]; do sleep .02; done' &\n"
+     "until [ $(litter) = 0 ]; do sleep .02; done; touch swept; wait $!\n",
      "3\n1\n2\n3\nd/f m/b n/a n/old\n1\n"},
 
     {"a_store_serves_where_no_layer_can_last",
