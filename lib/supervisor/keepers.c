@@ -246,8 +246,9 @@ static int fork_keeper(struct supervisor *supervisor, struct keeper_entry *keepe
         io_close(&ends[0]);
     /* A single job's first keeper gets ready while we scan the workdir. It waits for the steering,
      * so it must be one that dies with us. */
-    bool steer = setup.commons->steering = setup.policy->single_job && keeper->permanent &&
-                                           setup.policy->isolation == POLICY_NAMESPACES;
+    bool steer = setup.policy->single_job && keeper->permanent &&
+                 setup.policy->isolation == POLICY_NAMESPACES;
+    setup.commons->steering = steer;
     pid_t pid = rc < 0 ? -1 : fork();
     if (pid == 0) {
         setup.permanent = keeper->permanent;
