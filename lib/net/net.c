@@ -32,6 +32,7 @@ struct view {
     size_t grants;
     uint64_t owner;
     int net_fd;
+    int socket_fd; /* unused, in that network, for the proxy's port; or -1 */
     size_t listener_count;
     struct listener *listeners;
 };
@@ -43,7 +44,6 @@ struct net {
     int program_fd;
     int epoll_fd; /* holds the channel while there is one, and else the listeners */
     int channel_fd;
-    int *offered_fd; /* during net_attach: its `socket_fd` */
     pid_t pid;
     bool ready; /* the proxy has spoken */
     STAILQ_HEAD(, view) views;
@@ -268,6 +268,7 @@ static void view_free(const struct net *net, struct view *view)
         close(view->listeners[i].fd);
     }
     io_close(&view->net_fd);
+    io_close(&view->socket_fd);
     free(view->listeners);
     free(view);
 }
@@ -307,7 +308,7 @@ static int add_listeners(const struct net *net, struct view *view, enum channel_
     for (size_t i = 0; i < (service == SERVICE_PROXY ? 1 : COUNT_OF(endpoint_loopbacks)); i++) {
         int fd = endpoint_listen(
             &(struct endpoint){outside ? -1 : view->net_fd, endpoint_loopbacks[i], port},
-            service == SERVICE_PROXY && net->offered_fd ? io_take(net->offered_fd) : -1);
+            service == SERVICE_PROXY ? io_take(&view->socket_fd) : -1);
 
         if (i > 0 && (fd == -EAFNOSUPPORT || fd == -EADDRNOTAVAIL))
             break; /* IPv6 is turned off */
@@ -348,17 +349,8 @@ static int open_view(struct net *net, struct view *view, int net_fd, struct exec
     return rc;
 }
 
-int net_attach(struct net *net, size_t grants, int net_fd, int socket_fd, struct execd_error *error)
-{
-    net->offered_fd = &socket_fd;
-    int rc = net_attach_for(net, 0, grants, net_fd, error);
-    net->offered_fd = NULL;
-    io_close(&socket_fd);
-    return rc;
-}
-
-int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
-                   struct execd_error *error)
+int net_attach(struct net *net, uint64_t owner, size_t grants, int net_fd, int *socket_fd,
+               struct execd_error *error)
 {
     const struct policy_network *network = &net->policy->grants[grants].network;
     struct view *view;
@@ -372,7 +364,8 @@ int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
     view = malloc(sizeof(*view));
     if (!view)
         return error_no_memory(error);
-    *view = (struct view){.grants = grants, .owner = owner, .net_fd = -1};
+    *view = (struct view){
+        .grants = grants, .owner = owner, .net_fd = -1, .socket_fd = io_take(socket_fd)};
     int rc = open_view(net, view, net_fd, error);
     if (rc < 0) {
         view_free(net, view);

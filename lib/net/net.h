@@ -11,16 +11,13 @@ struct net;
 struct net *net_create(const struct policy *policy, const char *proxy_path, int audit_fd);
 
 /* Serves the network grants of a view, if it has any and a network of its own. It returns when
- * every port listens. A repeated call does nothing. `net_fd` stays the caller's. It takes
- * over `socket_fd`: -1, or an unused TCP socket for IPv4 in that network, which saves making one.
- */
-int net_attach(struct net *net, size_t grants, int net_fd, int socket_fd,
+ * every port listens. A repeated call does nothing. `net_fd` stays the caller's. It may take
+ * `*socket_fd`: -1, or an unused TCP socket for IPv4 in that network, which saves making one.
+ *
+ * With an `owner` other than 0 the view lasts only until net_detach names that, and the host's
+ * ports do not lead there. */
+int net_attach(struct net *net, uint64_t owner, size_t grants, int net_fd, int *socket_fd,
                struct execd_error *error);
-
-/* The same for a view that lasts only until net_detach names its `owner`, which is not 0. The
- * host's ports do not lead there. */
-int net_attach_for(struct net *net, uint64_t owner, size_t grants, int net_fd,
-                   struct execd_error *error);
 void net_detach(struct net *net, uint64_t owner);
 
 /* Takes a policy whose floor has other grants, for running jobs too. After a failure some ports may

@@ -51,10 +51,12 @@ int grants_view(struct supervisor *supervisor, size_t grants, struct sandbox_vie
     struct listener *listener = &supervisor->listeners[grants];
     int broker_fd = -1;
     int rc = sandbox_view(supervisor->setup.sandbox, grants, view, &broker_fd, error);
+    int socket_fd = rc < 0 ? -1 : sandbox_take_socket(supervisor->setup.sandbox, grants);
 
-    if (rc < 0 ||
-        (rc = net_attach(supervisor->net, grants, view->net_fd,
-                         sandbox_take_socket(supervisor->setup.sandbox, grants), error)) < 0)
+    if (rc == 0)
+        rc = net_attach(supervisor->net, 0, grants, view->net_fd, &socket_fd, error);
+    io_close(&socket_fd);
+    if (rc < 0)
         return rc;
     if (!listener->watch.ready)
         *listener = (struct listener){{listener_ready, -1}, grants};
@@ -83,7 +85,7 @@ int grants_layer_view(struct supervisor *supervisor, const struct lent_layer *le
 
     if (rc < 0 || (rc = layer_view(lent->layer, grants, view, error)) < 0)
         return rc;
-    return net_attach_for(supervisor->net, lent->number, grants, view->net_fd, error);
+    return net_attach(supervisor->net, lent->number, grants, view->net_fd, &(int){-1}, error);
 }
 
 void grants_close_layer(struct supervisor *supervisor, struct lent_layer *lent)

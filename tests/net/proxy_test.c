@@ -144,7 +144,7 @@ static void each_view_has_its_own_list(void **state)
 
     (void)state;
     rig.grants[0].network.allow_domains = NAMES("site.test:443");
-    assert_int_equal(net_attach(rig.net, 0, rig.net_fds[0], -1, NULL), 0);
+    assert_int_equal(net_attach(rig.net, 0, 0, rig.net_fds[0], &(int){-1}, NULL), 0);
     assert_refused(0, "www.site.test:443", "allow it with --allow-domain www.site.test");
     assert_refused(0, "site.test:22", "connection to site.test:22 refused");
     assert_refused(0, RIG_PUBLIC ":443", "--allow-domain " RIG_PUBLIC);
@@ -422,15 +422,15 @@ static void ports_that_cannot_be_served_are_named(void **state)
     (void)state;
     rig_listen(RIG_HOST, "127.0.0.1:3000");
     network->open_ports = PORTS(3001, 3000);
-    assert_int_equal(net_attach(rig.net, 0, rig.net_fds[0], -1, &error), -EADDRINUSE);
+    assert_int_equal(net_attach(rig.net, 0, 0, rig.net_fds[0], &(int){-1}, &error), -EADDRINUSE);
     assert_contains(error.message, "port 3000 of the host's loopback");
     rig_listen(RIG_HOST, "127.0.0.1:3001");
     network->open_ports = network->connect_ports = PORTS(POLICY_PROXY_PORT);
     network->proxied = false;
-    assert_int_equal(net_attach(rig.net, 0, rig.net_fds[0], -1, &error), -EINVAL);
+    assert_int_equal(net_attach(rig.net, 0, 0, rig.net_fds[0], &(int){-1}, &error), -EINVAL);
     assert_contains(error.message, "both an open_port and a connect_port");
     network->proxied = true;
-    assert_int_equal(net_attach(rig.net, 0, rig.net_fds[0], -1, &error), -EINVAL);
+    assert_int_equal(net_attach(rig.net, 0, 0, rig.net_fds[0], &(int){-1}, &error), -EINVAL);
     assert_contains(error.message, "the sandbox's proxy has it");
 }
 

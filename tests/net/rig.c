@@ -141,7 +141,7 @@ void rig_start(void)
     struct execd_error error;
 
     for (size_t i = 0; i < RIG_VIEWS; i++) {
-        if (net_attach(rig.net, i, rig.net_fds[i], -1, &error) < 0)
+        if (net_attach(rig.net, 0, i, rig.net_fds[i], &(int){-1}, &error) < 0)
             fail_msg("%s", error.message);
     }
 }
