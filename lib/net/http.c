@@ -285,9 +285,10 @@ unsigned http_response_status(const char *head, size_t length)
     struct hop_options options;
     uint64_t status;
 
-    if (!(equals(version, "HTTP/1.1") || equals(version, "HTTP/1.0")) ||
-        memcmp(version.text, "HTTP", 4) != 0 || !parse_size(take(&line, ' '), 10, &status) ||
-        status < 100 || status > 999 || !read_options(rest, &options))
+    if (version.length != strlen("HTTP/1.1") || memcmp(version.text, "HTTP/1.", 7) != 0 ||
+        (version.text[7] != '0' && version.text[7] != '1') ||
+        !parse_size(take(&line, ' '), 10, &status) || status < 100 || status > 999 ||
+        !read_options(rest, &options))
         return 0;
     return (unsigned)status;
 }
