@@ -136,10 +136,7 @@ static int mount_over(const struct target *view, const char *path, const char *s
     if (!is_in_place(target, &status, writable)) {
         copy = mounts_copy(AT_FDCWD, source, MOUNTS_LINK | (writable ? MOUNTS_WRITABLE : 0),
                            &(mode_t){0});
-        rc = copy < 0                                 ? copy
-             : setns(view->mount_fd, CLONE_NEWNS) < 0 ? -errno
-                                                      : mounts_attach(copy, target);
-        view_leave(view->sandbox);
+        rc = copy < 0 ? copy : view_attach(view->sandbox, view->mount_fd, copy, target);
     }
     io_close(&copy);
     io_close(&target);

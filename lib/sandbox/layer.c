@@ -329,7 +329,7 @@ int layer_open(struct sandbox *sandbox, struct layer **made, struct execd_error 
         return error_no_memory(error);
     if (!sandbox->policy->single_job &&
         !policy_shares_network(&sandbox->policy->grants[POLICY_FLOOR].network))
-        network_begin(&layer->inner.maker);
+        network_begin(&layer->inner.maker, false);
     int rc, ipc_fd = open_namespace("/proc/self/ns/ipc");
     if (ipc_fd < 0 || unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0) {
         rc = error_system(error, errno, "cannot create the namespaces of an ephemeral job");

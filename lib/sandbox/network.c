@@ -62,7 +62,7 @@ static int make_network(void *context)
     return 0;
 }
 
-int network_begin(struct network_maker **maker)
+int network_begin(struct network_maker **maker, bool here)
 {
     struct network_maker *made = malloc(sizeof(*made));
 
@@ -78,14 +78,10 @@ int network_begin(struct network_maker **maker)
         free(made);
         return rc;
     }
+    if (here)
+        spawn_steer(made->pid, true);
     *maker = made;
     return 0;
-}
-
-void network_await(const struct network_maker *maker)
-{
-    spawn_steer(maker->pid, true);
-    waitid(P_PID, (id_t)maker->pid, &(siginfo_t){0}, WEXITED | WSTOPPED | WNOWAIT | __WALL);
 }
 
 int network_finish(struct network_maker **maker, int *socket_fd)

@@ -1,7 +1,6 @@
 #include "sandbox/place.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -105,13 +104,9 @@ int place_attach(struct layout *layout, int copy, int target)
 {
     int rc = copy < 0 ? copy : target < 0 ? target : 0;
 
-    /* Copies are made in the supervisor's namespace, which alone has their sources. */
-    if (rc == 0 && layout->mended_fd >= 0 && setns(layout->mended_fd, CLONE_NEWNS) < 0)
-        rc = -errno;
     if (rc == 0)
-        rc = mounts_attach(copy, target);
-    if (layout->mended_fd >= 0)
-        view_leave(layout->sandbox);
+        rc = layout->mended_fd < 0 ? mounts_attach(copy, target)
+                                   : view_attach(layout->sandbox, layout->mended_fd, copy, target);
     io_close(&copy);
     return rc;
 }

@@ -27,7 +27,7 @@ enum {
 
 static int begin_network(struct sandbox *sandbox, struct execd_error *error)
 {
-    int rc = sandbox->maker ? 0 : network_begin(&sandbox->maker);
+    int rc = sandbox->maker ? 0 : network_begin(&sandbox->maker, !sandbox->policy);
 
     return rc < 0 ? error_system(error, rc, "cannot start making a network namespace") : 0;
 }
@@ -147,9 +147,7 @@ int sandbox_create(enum policy_isolation isolation, struct sandbox **made,
     io_close(&high);
     int rc = mount_own_systems(sandbox, error);
     /* Nearly every floor has a network, and the host is still busy with the policy. */
-    if (rc == 0 && (rc = begin_network(sandbox, error)) == 0)
-        network_await(sandbox->maker);
-    return rc;
+    return rc < 0 ? rc : begin_network(sandbox, error);
 }
 
 static int begin_floor(struct sandbox *sandbox, struct execd_error *error)

@@ -71,11 +71,9 @@ int namespaces_refused(struct execd_error *error, int code, const char *step);
 
 /* ---- network.c ---- */
 
-/* Making a network namespace takes as long as all else, so another core does it meanwhile. */
-int network_begin(struct network_maker **maker);
-
-/* For a caller with nothing else to do: lends the maker its processor until that is done. */
-void network_await(const struct network_maker *maker);
+/* Making a network namespace takes long, so another process does it meanwhile. With `here` it gets
+ * the processor of the caller, who is about to wait. */
+int network_begin(struct network_maker **maker, bool here);
 
 /* Returns the namespace, with its loopback up, or -errno. `socket_fd`, unless it is NULL, gets an
  * unused TCP socket for IPv4 there, or -1. */
@@ -93,6 +91,10 @@ void view_rejoin(int namespace_fd, int type);
 
 /* Returns to the supervisor's own mount namespace. */
 void view_leave(const struct sandbox *sandbox);
+
+/* Puts a copy that was made in the supervisor's namespace, which alone has the sources, on a
+ * target in a view's. Returns 0 or -errno. */
+int view_attach(const struct sandbox *sandbox, int mount_fd, int copy_fd, int target_fd);
 
 /* Adds the covers that are missing in every view that was ever handed out; and, with `rules`, puts
  * back the mounts of rules that the host has detached. */

@@ -19,6 +19,7 @@
 #include "sandbox/landlock.h"
 #include "sandbox/lasting.h"
 #include "sandbox/layout.h"
+#include "sandbox/mounts.h"
 #include "sandbox/stores.h"
 #include "sandbox/watch.h"
 
@@ -116,6 +117,14 @@ void view_rejoin(int namespace_fd, int type)
 void view_leave(const struct sandbox *sandbox)
 {
     view_rejoin(sandbox->own_mount_fd, CLONE_NEWNS);
+}
+
+int view_attach(const struct sandbox *sandbox, int mount_fd, int copy_fd, int target_fd)
+{
+    int rc = setns(mount_fd, CLONE_NEWNS) < 0 ? -errno : mounts_attach(copy_fd, target_fd);
+
+    view_leave(sandbox);
+    return rc;
 }
 
 /* The project may have changed, or the lasting directory been deleted. That is made again only now,

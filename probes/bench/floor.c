@@ -70,7 +70,7 @@ static int confine(long mounts, uid_t uid, gid_t gid)
     struct overlay overlay;
 
     MUST(host_map_ids(0, uid, gid));
-    MUST(network_begin(&maker));
+    MUST(network_begin(&maker, false));
     MUST(unshare(HOST_LATER_NAMESPACES));
     int own_fd = MUST(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
     MUST(host_mount_proc(NULL));
