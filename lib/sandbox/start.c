@@ -209,6 +209,7 @@ int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_f
         return namespaces_refused(error, pid, "create the sandbox's namespaces");
     if (pid < 0)
         return error_system(error, pid, "cannot start execd-supervisor");
+    spawn_steer(pid, false); /* it forks only once it has heard from us */
     if ((*pidfd = io_own(*pidfd)) < 0)
         rc = error_system(error, *pidfd, "cannot watch execd-supervisor");
     else if (launch.namespaces && (rc = host_map_ids(pid, geteuid(), getegid())) < 0)
