@@ -59,7 +59,7 @@ static int hand_to_shell(struct keeper *keeper, const struct unpack *body,
 
     if (rc == 0)
         rc = views_refresh(keeper, error);
-    sandbox_refresh_stores(keeper->setup->sandbox);
+    views_refresh_stores(keeper);
     /* A controlling terminal is passed on only by a fork. */
     if (rc > 0 || job->spec.options.tty || job_is_ephemeral(job))
         shell_process_discard(keeper);

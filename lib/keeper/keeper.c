@@ -196,8 +196,10 @@ static void become_idle(struct keeper *keeper)
 {
     keeper->idle_ends_us = keeper->setup->permanent ? CLOCK_NEVER : clock_after_ms(IDLE_MS);
     /* A failure here is met again, and reported, when a job needs the shell. */
-    if (!keeper->was_ephemeral)
+    if (!keeper->was_ephemeral) {
         shell_process_prepare(keeper, NULL);
+        views_refresh_stores(keeper);
+    }
 }
 
 static int wait_for_events(struct keeper *keeper)
@@ -250,6 +252,7 @@ static void handle_events(struct keeper *keeper)
         limits_step(keeper);
         lifecycle_advance(keeper);
         if (!has_job(keeper) && !keeper->retiring) {
+            sched_yield(); /* the host may be waiting for this processor, to take the result */
             shell_process_forget_job(keeper);
             become_idle(keeper);
         }

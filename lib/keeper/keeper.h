@@ -15,6 +15,7 @@
 struct keeper_commons {
     _Atomic uint64_t bucket_full_us; /* when the bucket of launch tokens will be full again */
     _Atomic uint64_t jobs_begun, jobs_running; /* one that is lost with its keeper still counts */
+    _Atomic uint64_t stores_fresh_at; /* they were refreshed after this many jobs had ended */
     _Atomic bool steering; /* a new keeper is in spawn_steer, and its shell would inherit that */
     _Atomic uint64_t recorder_busy_us; /* see recorder_main */
 };

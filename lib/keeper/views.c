@@ -137,6 +137,21 @@ int views_refresh(struct keeper *keeper, struct execd_error *error)
     return 1;
 }
 
+/* Only jobs fill an overlay's cache of names. So to empty it when none runs spares the next job the
+ * wait, which is for all processors. */
+void views_refresh_stores(const struct keeper *keeper)
+{
+    struct keeper_commons *commons = keeper->setup->commons;
+    bool idle = keeper->job.state == JOB_NONE;
+    uint64_t earlier = commons->jobs_begun - !idle;
+
+    if (commons->stores_fresh_at == earlier || (idle && commons->jobs_running))
+        return;
+    sandbox_refresh_stores(keeper->setup->sandbox);
+    if (idle)
+        commons->stores_fresh_at = earlier;
+}
+
 static int fetch(struct keeper *keeper, enum wire_type type, size_t grants,
                  struct sandbox_view *view, struct execd_error *error)
 {

@@ -14,6 +14,9 @@ int views_ask(struct keeper *keeper, enum wire_type type, uint64_t number, struc
  * if it forgot them, 0, or -errno. */
 int views_refresh(struct keeper *keeper, struct execd_error *error);
 
+/* Call as a job starts, so that it finds what the user has downloaded, and on becoming idle. */
+void views_refresh_stores(const struct keeper *keeper);
+
 /* Call before a job may write, and when its processes are dead or, with `lingers`, left running.
  * The second adds to the job's result. Neither waits for another sandbox past the job's deadline.
  */

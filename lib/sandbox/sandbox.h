@@ -101,7 +101,7 @@ int sandbox_filter(const struct sandbox *sandbox);
  * supervisor refresh first. */
 bool sandbox_is_stale(const struct sandbox *sandbox);
 
-/* Call before each job, so that it finds what the user has downloaded since the last. */
+/* Has the stores forget the names that jobs have looked up, and so show what is there now. */
 void sandbox_refresh_stores(const struct sandbox *sandbox);
 
 /* What a job must be told of the floor's present view: which settings are withheld. */
