@@ -72,8 +72,8 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
 int embedded_change_grants(struct execd_sandbox *base, const struct grant_change *change,
                            struct grant_reply *reply, struct execd_error *error);
 
-/* Loads the policy again if a link to one of the user's settings files has changed. */
-int embedded_follow_links(struct embedded *sandbox, struct execd_error *error);
+/* Loads the policy again if the user's settings are now in other files. */
+int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error);
 
 /* ---- embedded_result.c ---- */
 

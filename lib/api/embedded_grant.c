@@ -434,26 +434,21 @@ int embedded_change_grants(struct execd_sandbox *base, const struct grant_change
     return rc;
 }
 
-static bool has_new_links(const struct policy *policy)
+static bool has_other_settings(const struct policy *policy)
 {
-    return path_stamp_links(policy->settings_ways) != policy->settings_stamp;
+    return path_stamp(policy->settings_ways, policy->settings_searches) != policy->settings_stamp;
 }
 
-int embedded_follow_links(struct embedded *sandbox, struct execd_error *error)
+/* Any change of grants loads the policy again, and so does one that takes none away. */
+int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error)
 {
     struct grant_change nothing = {(const struct execd_grant *[]){NULL}, .revoke = true};
 
-    if (!sandbox->source.directory || !has_new_links(sandbox->policy))
+    if (!sandbox->source.directory || !has_other_settings(sandbox->policy))
         return 0;
     pthread_mutex_lock(&sandbox->lock);
-    struct arena_mark mark = arena_mark(&sandbox->arena);
-    struct plan plan = {.now = sandbox->grants};
-    int rc = 0;
-    if (has_new_links(sandbox->policy) && (rc = load_plan(sandbox, &nothing, &plan, error)) == 0)
-        rc = carry_out(sandbox, &nothing, &plan, error);
-    if (rc < 0)
-        arena_release(&sandbox->arena, mark);
-    sandbox->arena.failed = false;
+    int rc =
+        has_other_settings(sandbox->policy) ? change_locked(sandbox, &nothing, NULL, error) : 0;
     pthread_mutex_unlock(&sandbox->lock);
     return rc;
 }

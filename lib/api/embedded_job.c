@@ -167,7 +167,7 @@ static int start(struct execd_sandbox *base, const struct job_spec *spec,
     char number[24];
     int rc = check_options(sandbox, options, error);
 
-    if (rc < 0 || (rc = embedded_follow_links(sandbox, error)) < 0)
+    if (rc < 0 || (rc = embedded_follow_settings(sandbox, error)) < 0)
         return rc;
     snprintf(number, sizeof(number), "%ju", (uintmax_t)++sandbox->job_count);
     const char *name = options->name ? options->name : number;

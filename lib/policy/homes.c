@@ -25,7 +25,7 @@ struct homes {
     struct loader *loader;
     struct list values;                       /* VARIABLE=PATH, as the host has them */
     struct list entries[SETTINGS_SCRIPT + 1]; /* of the settings so far, by format */
-    struct list ways;                         /* for the policy's settings_ways */
+    struct list ways, searches;               /* for the policy's settings_stamp */
     struct list prefixes;
     struct home *items;
     size_t count;
@@ -263,20 +263,25 @@ static void add_file(struct homes *homes, const struct tool_place *row, struct w
         list_add_new(loader->arena, &homes->ways, wish.path);
 }
 
+static bool is_shown(const struct loader *loader, const struct tool_place *row, const char *path)
+{
+    return (loader->profile.workspace && !row->if_visible) || loader_floor_access(loader, path);
+}
+
 static void add_settings_file(struct homes *homes, const struct tool_place *row, const char *path)
 {
     struct loader *loader = homes->loader;
     struct wish wish = {.detail = row->format};
 
-    if (((loader->profile.workspace && !row->if_visible) || loader_floor_access(loader, path)) &&
-        (!loader->policy->single_job || path_exists(path)) &&
+    if (is_shown(loader, row, path) && (!loader->policy->single_job || path_exists(path)) &&
         (wish.path = path_resolve(loader->arena, path, &wish.links)))
         add_file(homes, row, wish);
 }
 
 static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
 {
-    struct arena *arena = homes->loader->arena;
+    struct loader *loader = homes->loader;
+    struct arena *arena = loader->arena;
     struct list files = {0};
 
     if (strchr(row->path, '*')) {
@@ -284,7 +289,12 @@ static void add_settings(struct homes *homes, const struct tool_place *row, cons
 
         while (named[start] != '/')
             start--;
-        path_glob(arena, text_copy(arena, named, start), named + start, &files);
+        const char *directory = text_copy(arena, named, start);
+        path_glob(arena, directory, named + start, &files);
+        /* Each job repeats the search, so not one that could only add a note. */
+        if (!loader->policy->single_job && row->format != SETTINGS_SCRIPT &&
+            is_shown(loader, row, directory))
+            list_add_all(arena, &homes->searches, WORDS(directory, named + start));
     } else {
         list_add(arena, &files, named);
     }
@@ -298,7 +308,8 @@ static void add_prefixed_settings(struct homes *homes, const struct tool_place *
         const char *path = path_join(homes->loader->arena, homes->prefixes.items[i],
                                      text_after(row->path, TOOL_PREFIX));
 
-        if (path_exists(path))
+        /* One that the user makes later in a granted directory must not show as it is. */
+        if (path_exists(path) || loader_floor_access(homes->loader, path))
             add_settings_file(homes, row, path);
     }
 }
@@ -352,11 +363,15 @@ static void watch_markers(struct loader *loader)
     if (projects & TOOL_PNPM)
         list_add(loader->arena, &paths,
                  path_join(loader->arena, loader->policy->workdir, "node_modules/.modules.yaml"));
-    for (int minor = OLDEST_PYTHON; projects & TOOL_PYTHON && minor <= NEWEST_PYTHON; minor++) {
-        for (const char *const *name = WORDS(".venv", "venv", "env"); *name; name++)
+    for (const struct tool_packages *row = tool_packages; projects & TOOL_PYTHON && row->pattern;
+         row++) {
+        const char *star = strchr(row->pattern, '*');
+        bool named = star && !strchr(star + 1, '*') && !row->only_with;
+
+        for (int minor = OLDEST_PYTHON; named && minor <= NEWEST_PYTHON; minor++)
             list_add(loader->arena, &paths,
-                     text_printf(loader->arena, "%s/%s/lib/python3.%d/site-packages/.",
-                                 loader->policy->workdir, *name, minor));
+                     text_printf(loader->arena, "%s/%.*spython3.%d%s/.", loader->policy->workdir,
+                                 (int)(star - row->pattern), row->pattern, minor, star + 1));
     }
     loader->policy->markers = list_texts(&paths);
 }
@@ -379,7 +394,9 @@ void loader_add_tools(struct loader *loader)
     if (loader->profile.workspace)
         list_add(loader->arena, &loader->set_vars, "UV_LINK_MODE=copy");
     loader->policy->settings_ways = list_texts(&homes.ways);
-    loader->policy->settings_stamp = path_stamp_links(loader->policy->settings_ways);
+    loader->policy->settings_searches = list_texts(&homes.searches);
+    loader->policy->settings_stamp =
+        path_stamp(loader->policy->settings_ways, loader->policy->settings_searches);
     if (loader->policy->workdir && !loader->policy->single_job)
         watch_markers(loader);
 }

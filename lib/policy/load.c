@@ -163,6 +163,7 @@ int policy_load_from(const char *directory, const struct execd_sandbox_options *
         .name_links = none,
         .markers = none,
         .settings_ways = none,
+        .settings_searches = none,
         .agent_shells = none,
     };
     loader_add_grants(&loader, NULL, NULL);

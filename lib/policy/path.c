@@ -92,6 +92,13 @@ bool path_is_missing(int rc)
     return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP || rc == -EACCES;
 }
 
+bool path_names(const char *path, int fd)
+{
+    struct stat held, named;
+
+    return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
 int path_read(const char *path, size_t limit, struct buffer *out)
 {
     struct stat status;
@@ -190,17 +197,24 @@ const char *path_simplify(struct arena *arena, const char *path)
     return done;
 }
 
-uint64_t path_stamp_links(const char *const *paths)
+uint64_t path_stamp(const char *const *links, const char *const *searches)
 {
+    struct arena arena = {0};
+    struct list found = {0};
     char text[PATH_MAX];
     uint64_t stamp = 0;
 
-    for (; *paths; paths++) {
-        ssize_t length = readlink(*paths, text, sizeof(text) - 1);
+    for (; *links; links++) {
+        ssize_t length = readlink(*links, text, sizeof(text) - 1);
 
         text[MAX(length, 0)] = '\0';
         stamp = hash_text(stamp ^ HASH_START, text);
     }
+    for (; *searches; searches += 2)
+        path_glob(&arena, searches[0], searches[1], &found);
+    for (size_t i = 0; i < found.count; i++)
+        stamp = hash_text(stamp ^ HASH_START, found.items[i]);
+    arena_free(&arena);
     return stamp;
 }
 

@@ -33,6 +33,9 @@ int path_open(int directory_fd, const char *path, int flags);
 /* Whether an error of path_open says only that nothing usable is there. */
 bool path_is_missing(int rc);
 
+/* Whether `path` is still the name of the open file. */
+bool path_names(const char *path, int fd);
+
 /* Reads a regular file, and never waits on another kind. Returns 0 or -errno. */
 int path_read(const char *path, size_t limit, struct buffer *out);
 
@@ -57,7 +60,8 @@ void path_glob(struct arena *arena, const char *directory, const char *pattern, 
 /* Makes a directory and its missing parents. Returns 0 or -errno. */
 int path_make(int directory_fd, const char *path, mode_t mode);
 
-/* Changes when one of them becomes a link, ceases to be one, or gets another text. */
-uint64_t path_stamp_links(const char *const *paths);
+/* Changes when one of `links` becomes a link, ceases to be one, or gets another text; or when one
+ * of `searches`, each a directory and then a pattern, finds other paths. */
+uint64_t path_stamp(const char *const *links, const char *const *searches);
 
 #endif

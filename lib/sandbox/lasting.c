@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/io.h"
 #include "base/message.h"
@@ -151,11 +152,10 @@ int lasting_make(const struct policy *policy, struct execd_error *error)
 static int hold_file(const char *path)
 {
     char format[sizeof(LASTING_FORMAT)] = LASTING_FORMAT;
-    struct stat held, named;
     int fd = path_open(AT_FDCWD, path, O_RDONLY);
     int rc = fd < 0 ? fd : lasting_lock(fd, 0, F_RDLCK, true);
 
-    if (rc == 0 && (fstat(fd, &held) < 0 || lstat(path, &named) < 0 || held.st_ino != named.st_ino))
+    if (rc == 0 && !path_names(path, fd))
         rc = -ENOENT;
     if (rc == 0 && read(fd, format, strlen(format)) > 0 && strcmp(format, LASTING_FORMAT) != 0)
         rc = -EPROTO;
@@ -186,7 +186,7 @@ int lasting_discard(const char *state_dir, int directory_fd, const char *name)
 {
     struct arena arena = {0};
     const char *litter = path_join(&arena, state_dir, LITTER_PATH);
-    const char *place = text_printf(&arena, "%s/%x", litter, arc4random());
+    const char *place = text_printf(&arena, "%s/%jx", litter, (uintmax_t)clock_now_us());
     int rc = renameat(directory_fd, name, AT_FDCWD, place) < 0 ? -errno : 0;
 
     if (rc == -ENOENT && mkdir(litter, 0700) == 0)

@@ -80,13 +80,6 @@ static bool is_deleted(int fd)
     return fstat(fd, &status) < 0 || status.st_nlink == 0;
 }
 
-static bool is_named(int fd, const char *path)
-{
-    struct stat held, named;
-
-    return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
-}
-
 int checkout_attach(struct checkout *checkout, bool create)
 {
     char lock[PATH_MAX + sizeof("/lock")];
@@ -109,7 +102,7 @@ int checkout_attach(struct checkout *checkout, bool create)
                  : (checkout->lock_fd = open_lock(checkout, lock, create));
     if (rc >= 0)
         rc = storage_lock(checkout->lock_fd, STORAGE_OPEN, F_RDLCK, clock_after_ms(1000));
-    if (rc < 0 || !create || is_named(checkout->lock_fd, lock))
+    if (rc < 0 || !create || path_names(lock, checkout->lock_fd))
         return rc;
     /* `gc` has just renamed it, and is about to remove it. */
     checkout_detach(checkout);

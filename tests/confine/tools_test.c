@@ -143,6 +143,17 @@ static const struct scenario scenarios[] = {
      "echo d=4 >~/dot/a; run 'cat ~/.npmrc'\n",
      "a=1\nb=2\nc=3\na=1\nd=4\n"},
 
+    {"an_open_sandbox_finds_new_settings_files",
+     "N=~/.nvm/versions/node; mkdir -p $N/v22/bin ~/conda/{bin,conda-meta}; PATH=$N/v22/bin:~/conda/bin:$PATH\n" SERVE
+     "for f in ~/.config/mise/conf.d/a.toml $N/v{22,24}/etc/npmrc ~/conda/etc/npmrc; do\n"
+     "  run true; mkdir -p ${f%/*}; printf 'a=1\\ntoken=\"x\"\\n' >$f; run \"cat $f\"; done\n",
+     "a=1\na=1\na=1\na=1\n"},
+
+    {"a_download_shows_while_another_job_runs",
+     MAVEN_USER HOLD "touch pom.xml\n" SERVE "run true; run true\n"
+     "hold 1 \"test ! -e $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"; release 1\n",
+     "later\n"},
+
     {"a_password_may_have_an_at_sign_before_a_slash",
      "printf '%s\\n' a=https://me:p@ss/S3CR3T@r.example.com/a b=https://me:S3CR3T@nexus/@b/c@1.0 >~/.npmrc\n"
      "run 'cat ~/.npmrc'\n",
