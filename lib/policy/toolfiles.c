@@ -92,8 +92,8 @@ const char *const *loader_add_tool_settings(struct loader *loader, struct wish w
     bool landlock = loader->policy->isolation == POLICY_LANDLOCK;
     bool whole = is_granted_as_it_is(loader, wish.path);
     struct settings settings = {0};
-    /* Maven comes with such a file, which needs no copy while it has nothing to leave out. */
-    bool shipped = !landlock && loader->policy->single_job && wish.detail == SETTINGS_XML &&
+    /* One of the system's needs no copy while it has nothing to leave out. */
+    bool shipped = !landlock && loader->policy->single_job && !wish.links.count &&
                    wishes_access(&loader->common, wish.path);
     bool exists =
         !whole && settings_read(loader->arena, wish.path, wish.detail, shipped, &settings);

@@ -155,6 +155,11 @@ static const struct scenario scenarios[] = {
      "run --workdir ~/dots 'grep -c S3CR3T ~/.config/pip/pip.conf'\n",
      "[a]\nb=1\n1\n"},
 
+    {"a_link_may_lead_to_a_file_of_the_systems",
+     "[ -f /etc/host.conf ] || exit 77\n"
+     "ln -s /etc/host.conf ~/.npmrc; try 'test -f ~/.npmrc'\n",
+     "yes\n"},
+
     {"without_mounts_a_file_is_whole_or_withheld",
      "echo a=1 >~/.npmrc; run --isolation landlock 'cat ~/.npmrc; git config user.name'\n"
      "git config --global github.token S3CR3T; try --isolation landlock 'cat ~/.gitconfig'\n"
