@@ -108,8 +108,9 @@ const char *const *text_split(struct arena *arena, const char *text, const char 
 
 const char *text_after(const char *text, const char *prefix)
 {
+    if (*prefix && *text != *prefix)
+        return NULL;
     size_t length = strlen(prefix);
-
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 

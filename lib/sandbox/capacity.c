@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -78,6 +79,8 @@ void capacity_set_up_pids(uint64_t ceiling)
      * start at random, but not near the end, from where all would go on at the same number. A
      * kernel without checkpoint and restore has no such setting, and counts from 2. */
     uint32_t limit = (uint32_t)usage_read_number(AT_FDCWD, USAGE_PID_MAX_PATH, "", 0);
+    uint32_t chance = 0;
+    (void)!getrandom(&chance, sizeof(chance), GRND_INSECURE);
     set_kernel_number("/proc/sys/kernel/ns_last_pid",
-                      limit / 16 + arc4random_uniform(limit / 8 * 7));
+                      limit / 16 + ((uint64_t)chance * (limit / 8 * 7) >> 32));
 }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "policy/path.h"
 #include "sandbox/files.h"
@@ -139,7 +140,8 @@ int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_f
     if (fchdir(overlay->directory_fd) < 0 || (mkdir(work, 0700) < 0 && errno != EEXIST))
         return -errno;
     const char *used = text_printf(arena, "%s/work", work);
-    if (rename(used, text_printf(arena, "../" LASTING_LITTER "/%x", arc4random())) < 0) {
+    if (rename(used, text_printf(arena, "../" LASTING_LITTER "/%jx", (uintmax_t)clock_now_us())) <
+        0) {
         mkdir("../" LASTING_LITTER, 0700);
         files_remove(AT_FDCWD, used);
     }

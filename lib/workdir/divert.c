@@ -211,14 +211,14 @@ static void put_back(struct arena *arena, int parent, int folder, const char *na
         unlinkat(folder, gitlock_name(arena, name), 0);
         return;
     }
-    if (renameat(parent, old, parent, gone) < 0)
-        gone = old;
     path_list_at(arena, folder, ".", &names);
     bool litter = state_dir && names.count;
     for (size_t i = 0; i < names.count; i++)
         litter &= is_ours(names.items[i], name);
-    if (litter && lasting_discard(state_dir, parent, gone) == 0)
+    if (litter && lasting_discard(state_dir, parent, old) == 0)
         return;
+    if (renameat(parent, old, parent, gone) < 0)
+        gone = old;
     for (size_t i = 0; i < names.count; i++) {
         if (is_ours(names.items[i], name))
             unlinkat(folder, names.items[i], 0);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +9,10 @@
 #include "daemon/client.h"
 #include "explain/explain.h"
 #include "history.h"
+
+enum {
+    HEAP_STEP_BYTES = 1 << 20 /* so that a short run neither grows nor trims its heap in steps */
+};
 
 static const struct subcommand {
     const char *name;
@@ -78,6 +83,7 @@ int main(int argc, char **argv)
 {
     if (!cli_fill_standard_descriptors())
         return EXECD_STATUS_FAULT;
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0)
         return cli_fail("cannot write to stdout: %s", strerror(errno));
