@@ -88,6 +88,10 @@ def test_grants(work):
         assert [denial[:2] for denial in result.denials] == [("read", str(outside))]
     with execd.Sandbox(read=[outside]) as sandbox:
         assert sandbox.run(["cat", outside]).stdout == b"secret"
+    for name in "ab":
+        (work / name).write_text(name)
+    with execd.Sandbox(deny=[work / "a"], read_only=[work / "b"]) as sandbox:
+        assert sandbox.run("cat a; echo job >b; cat b").stdout == b"b"
     with pytest.raises(OSError, match="absent.json"):
         execd.Sandbox(profile="absent.json")
     with pytest.raises(TypeError, match="allow takes a list"):

@@ -50,7 +50,7 @@ class SandboxOptions(Structure):
         ("open_ports", POINTER(c_uint16)), ("connect_ports", POINTER(c_uint16)),
         ("closed", Strings), ("audit", c_char_p), ("helper_dir", c_char_p), ("isolation", c_int),
         ("unconfined", c_bool), ("single_job", c_bool), ("allow_ssh", Strings),
-        ("allow_signing", c_bool), ("history", c_bool)]
+        ("allow_signing", c_bool), ("history", c_bool), ("deny", Strings), ("read_only", Strings)]
 
 
 class Stream(Structure):

@@ -32,6 +32,8 @@ class SandboxOptions(GrantOptions, total=False):
     profile: Path | None
     workdir: Path | None
     closed: Iterable[Path] | None
+    deny: Iterable[Path] | None
+    read_only: Iterable[Path] | None
     allow_signing: bool
     allow_ssh: Iterable[str] | None
     audit: Path | None
@@ -159,7 +161,7 @@ SANDBOX: _Converters = {
     "env": _environment, "allow_domains": strings, "open_ports": _list_of(c_uint16, _short),
     "connect_ports": _list_of(c_uint16, _short), "audit": string, "helper_dir": string,
     "isolation": _choice, "unconfined": _flag, "history": _flag, "allow_signing": _flag,
-    "allow_ssh": strings,
+    "allow_ssh": strings, "deny": strings, "read_only": strings,
 }
 JOB: _Converters = {
     "cwd": string, "env": _environment, "umask": _umask, "timeout": _milliseconds,
