@@ -147,6 +147,7 @@ void job_hear(struct jobs_entry *entry, enum jobs_news news)
     } else if (news == JOBS_LINE_ENDED) {
         if (entry->snapshot.on_disconnect == EXECD_DISCONNECT_KEEP)
             job_set_owner(job, NULL);
+        job->left_over = true;
         entry->keeping = JOBS_KEEP_DURABLY;
         record_store(job, NULL); /* they run either way, and a listing tries the token again */
         keep_end(job);
@@ -156,7 +157,8 @@ void job_hear(struct jobs_entry *entry, enum jobs_news news)
         if (entry->snapshot.state != EXECD_JOB_LOST)
             record_remove(job);
         /* `exec` gives out no id for a job that could not start, but has still to read why. */
-        job->unlisted = entry->has_log && !entry->snapshot.started.pid && job->token_file;
+        job->unlisted =
+            entry->has_log && !entry->snapshot.started.pid && !job->left_over && job->token_file;
         if (job->unlisted)
             entry->keeping = JOBS_KEEP_BRIEFLY;
         keep_end(job);

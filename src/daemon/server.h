@@ -146,6 +146,7 @@ struct job {
     enum token_file token_file;
     bool in_cgroup;
     bool unlisted;
+    bool left_over;    /* its line has ended, and left processes that were kept */
     bool traced;       /* it is lost, but we know whether it still runs */
     struct buffer end; /* the CHANNEL_EXITED frame of a finished job */
 };

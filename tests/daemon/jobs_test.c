@@ -234,6 +234,7 @@ static void test_leftovers_become_a_job(void **state)
     assert_run(SANDBOX("stop", id), 0, "");
     assert_false(process_exists(sleeper(1)));
     assert_run(SANDBOX("logs", id), 0, "late\n");
+    assert_contains(SANDBOX("jobs").out, id);
 }
 
 static void test_a_background_job_keeps_the_status_of_its_line(void **state)
