@@ -246,7 +246,7 @@ static void add_covers(struct scan *scan, const struct place *place)
     struct arena *arena = scan->arena;
     const char *copy = storage_copy_path(&scan->storage, place), *path = place->path;
 
-    if (place->failed)
+    if (place->failed && path_exists(path))
         scan_note(
             scan,
             "%s is read-only to jobs, since its private copy cannot be made; is the disk full?",
