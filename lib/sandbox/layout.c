@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "policy/hash.h"
 #include "policy/path.h"
 #include "policy/rules.h"
 #include "policy/settings.h"
@@ -87,8 +88,28 @@ static int cover(struct layout *layout, const struct policy_rule *rule)
     return rc == -ENOENT && watch_is_outdated(layout->sandbox->watch, rule->path) ? 0 : rc;
 }
 
-/* Mending only hides the new file, until the next view: it is the supervisor's work, and what that
- * has read, its forks the shells could find in their memory. */
+/* The latest copy of such a file keeps a name in the stage, by which mending finds it. */
+static int copy_secret_settings(struct layout *layout, const char *path, const char *text)
+{
+    const char *name = place_stage_name(layout);
+    const char *kept =
+        text_printf(&layout->arena, "settings-%jx", (uintmax_t)hash_text(HASH_START, path));
+    int stage_fd = layout->stage_fd, rc = 0;
+
+    if (layout->mended_fd < 0 || faccessat(stage_fd, kept, F_OK, 0) < 0) {
+        unlinkat(stage_fd, kept, 0);
+        if ((rc = place_write_file(layout, name, text, strlen(text))) == 0 &&
+            linkat(stage_fd, name, stage_fd, kept, 0) < 0)
+            rc = -errno;
+    } else if (linkat(stage_fd, kept, stage_fd, name, 0) < 0) {
+        rc = -errno;
+    }
+    /* Nothing can be mounted over a mount whose source has lost its name. */
+    return rc < 0 ? rc : mounts_copy(stage_fd, name, MOUNTS_SHALLOW, &(mode_t){0});
+}
+
+/* Mending only puts the last copy over the new file, until the next view: it is the supervisor's
+ * work, and what that has read, its forks the shells could find in their memory. */
 static int show_settings(struct layout *layout, const struct policy_rule *rule)
 {
     struct arena *arena = &layout->arena;
@@ -107,10 +128,13 @@ static int show_settings(struct layout *layout, const struct policy_rule *rule)
         return 0;
     const char *text = text_or_empty(settings.text);
     int rc = direct ? place_make(layout, path_parent(arena, path), S_IFDIR, NULL) : 0;
-    if (rc == 0)
-        rc = direct
-                 ? place_write_file(layout, direct, text, strlen(text))
-                 : place_mount(layout, place_copy_text(layout, text, strlen(text)), S_IFREG, path);
+    if (rc == 0 && direct)
+        rc = place_write_file(layout, direct, text, strlen(text));
+    else if (rc == 0)
+        rc = place_mount(layout,
+                         visible && rule->secret ? copy_secret_settings(layout, path, text)
+                                                 : place_copy_text(layout, text, strlen(text)),
+                         S_IFREG, path);
     return visible && rc == -ENOENT ? 0 : rc;
 }
 
