@@ -33,6 +33,8 @@ struct embedded {
     int channel, pidfd;   /* the supervisor's */
     struct grant_list grants;
     size_t change_count;
+    struct policy_sights sights;
+    struct arena sights_arena;
     size_t idle_count;
     int idle[EMBEDDED_IDLE_LANES]; /* sockets to keepers that have no job; the last is used first */
 };
@@ -72,7 +74,8 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
 int embedded_change_grants(struct execd_sandbox *base, const struct grant_change *change,
                            struct grant_reply *reply, struct execd_error *error);
 
-/* Loads the policy again if the user's settings are now in other files. */
+/* Takes a new policy if the user's settings or stores are now elsewhere. After a failure the last
+ * one stands, until they change again. */
 int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error);
 
 /* ---- embedded_result.c ---- */

@@ -16,6 +16,7 @@
 #include "policy/host.h"
 #include "policy/path.h"
 #include "policy/stamp.h"
+#include "policy/variables.h"
 #include "protocol/messages.h"
 #include "sandbox/sandbox.h"
 
@@ -85,6 +86,19 @@ static int audit(struct embedded *sandbox, const struct grant_change *change, bo
     return rc;
 }
 
+/* A copy, since a policy that has found nothing new is not kept. */
+static void take_sights(struct embedded *sandbox, const struct policy *policy)
+{
+    struct arena *arena = &sandbox->sights_arena;
+    struct list places = {0};
+
+    arena_free(arena);
+    for (const char *const *path = policy->sights.places; *path; path++)
+        list_add(arena, &places, text_copy(arena, *path, strlen(*path)));
+    sandbox->sights = (struct policy_sights){policy->sights.found, list_texts(&places),
+                                             arena->failed ? STAMP_UNSURE : policy->sights.stamp};
+}
+
 int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *options,
                   struct policy **policy, struct execd_error *error)
 {
@@ -102,6 +116,7 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
     if (options->single_job || options->agent)
         return 0;
     sandbox->profile_stamp = stamp_profile(*policy);
+    take_sights(sandbox, *policy);
     if (getcwd(directory, sizeof(directory)))
         source->directory = arena_strdup(&sandbox->arena, directory);
     rc = copy_options(&sandbox->arena, options, &source->options);
@@ -351,6 +366,7 @@ static int carry_out(struct embedded *sandbox, const struct grant_change *change
         rc = error_system(error, unrecorded, "cannot write the audit file");
     if (rc == 0) {
         sandbox->policy = plan->policy;
+        take_sights(sandbox, plan->policy);
         sandbox->grants = plan->next;
         sandbox->change_count += !change->revoke;
         return 0;
@@ -434,21 +450,39 @@ int embedded_change_grants(struct execd_sandbox *base, const struct grant_change
     return rc;
 }
 
-static bool has_other_settings(const struct policy *policy)
-{
-    return path_stamp(policy->settings_ways, policy->settings_searches) != policy->settings_stamp;
-}
-
-/* Any change of grants loads the policy again, and so does one that takes none away. */
-int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error)
+/* The policy may differ from the last only as the host's files do, though the host has changed its
+ * environment since. */
+static int follow_locked(struct embedded *sandbox, struct execd_error *error)
 {
     struct grant_change nothing = {(const struct execd_grant *[]){NULL}, .revoke = true};
+    struct arena_mark mark = arena_mark(&sandbox->arena);
+    struct plan plan = {.now = sandbox->grants};
 
-    if (!sandbox->source.directory || !has_other_settings(sandbox->policy))
+    variables_assume(sandbox->policy->host_environment);
+    int rc = load_plan(sandbox, &nothing, &plan, error);
+    variables_assume(NULL);
+    if (rc == 0 && plan.policy->sights.found == sandbox->sights.found)
+        take_sights(sandbox, plan.policy);
+    else if (rc == 0)
+        rc = carry_out(sandbox, &nothing, &plan, error);
+    if (sandbox->policy != plan.policy)
+        arena_release(&sandbox->arena, mark);
+    sandbox->arena.failed = false;
+    return rc;
+}
+
+int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error)
+{
+    int rc = 0;
+
+    if (!sandbox->source.directory)
         return 0;
     pthread_mutex_lock(&sandbox->lock);
-    int rc =
-        has_other_settings(sandbox->policy) ? change_locked(sandbox, &nothing, NULL, error) : 0;
+    uint64_t stamp = sights_stamp(sandbox->sights.places, stamp_clock_us());
+    if (stamp == STAMP_UNSURE || stamp != sandbox->sights.stamp) {
+        sandbox->sights.stamp = stamp;
+        rc = follow_locked(sandbox, error);
+    }
     pthread_mutex_unlock(&sandbox->lock);
     return rc;
 }

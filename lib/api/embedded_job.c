@@ -164,11 +164,13 @@ static int start(struct execd_sandbox *base, const struct job_spec *spec,
 {
     const struct execd_job_options *options = &spec->options;
     struct embedded *sandbox = (struct embedded *)base;
-    char number[24];
+    struct execd_error unfollowed;
+    char number[24], note[sizeof(unfollowed.message) + 64];
     int rc = check_options(sandbox, options, error);
 
-    if (rc < 0 || (rc = embedded_follow_settings(sandbox, error)) < 0)
+    if (rc < 0)
         return rc;
+    bool followed = embedded_follow_settings(sandbox, &unfollowed) == 0;
     snprintf(number, sizeof(number), "%ju", (uintmax_t)++sandbox->job_count);
     const char *name = options->name ? options->name : number;
     struct embedded_job *job = malloc(sizeof(*job) + strlen(name) + 1);
@@ -180,7 +182,12 @@ static int start(struct execd_sandbox *base, const struct job_spec *spec,
                                  .log_fd = -1,
                                  .runs_on = options->on_disconnect == EXECD_DISCONNECT_KEEP};
     memcpy(job->name, name, strlen(name) + 1);
-    rc = submit(job, *spec, error);
+    struct job_spec own = *spec;
+    if (!followed) {
+        snprintf(note, sizeof(note), "jobs may lack your latest settings: %s", unfollowed.message);
+        own.options.note = note;
+    }
+    rc = submit(job, own, error);
     if (rc < 0)
         destroy(job);
     else

@@ -11,6 +11,7 @@
 #include "policy/host.h"
 #include "policy/obeyed.h"
 #include "policy/rules.h"
+#include "policy/variables.h"
 #include "workdir/disk.h"
 
 enum {
@@ -99,7 +100,7 @@ int granted_write(struct arena *arena, const char *state_dir, const struct grant
 
 const char *granted_absolute(struct arena *arena, const char *directory, const char *path)
 {
-    const char *home = getenv("HOME");
+    const char *home = variables_get("HOME");
 
     if (home && *home == '/' && *path == '~' && (!path[1] || path[1] == '/'))
         return text_printf(arena, "%s%s", home, path + 1);
@@ -153,7 +154,7 @@ static const char *judge_variable(struct arena *arena, const struct policy *base
 
     if (texts_match(base->denied_vars, name, FNM_CASEFOLD))
         return "it is withheld by environment.deny_vars";
-    if (!strpbrk(given, "=*?[") && *name && !getenv(name))
+    if (!strpbrk(given, "=*?[") && *name && !variables_get(name))
         return text_printf(arena, "it was not set when the sandbox opened; give %s=VALUE", name);
     return NULL;
 }

@@ -50,7 +50,7 @@ static const char *locate(struct commands *commands, const struct node *node, co
 static void link_name(struct loader *loader, const char *name, const char *executable)
 {
     struct arena *arena = loader->arena;
-    const char *found = executable_find(arena, name, text_or_empty(getenv("PATH")));
+    const char *found = executable_find(arena, name, text_or_empty(variables_get("PATH")));
 
     if (!found || strcmp(text_or_empty(path_resolve(arena, found, NULL)), executable) != 0)
         list_add_all(arena, &loader->name_links,
@@ -408,7 +408,7 @@ static void read_pacing(struct commands *commands)
 
 static const char *make_search_path(struct loader *loader, const struct node *directories)
 {
-    const char *path = getenv("PATH");
+    const char *path = variables_get("PATH");
     struct list parts = {0};
 
     list_add(loader->arena, &parts, path ? path : EXECUTABLE_USUAL_PATH);

@@ -88,7 +88,7 @@ static void pass_through(struct loader *loader, const struct node *environment,
         if (is_pattern(*given))
             add_pattern(loader, NULL, text_printf(arena, "%s", *given), &loader->passed_vars);
     }
-    for (char **entry = environ; entry && *entry; entry++) {
+    for (const char *const *entry = variables_all(); *entry; entry++) {
         const char *name = variables_name(arena, *entry);
 
         if (strchr(*entry, '=') && !variables_is_reserved(name) &&
@@ -115,7 +115,7 @@ static void add_options(struct loader *loader, struct list *entries)
             list_set(arena, &loader->set_vars, text_printf(arena, "%s", *given));
         else
             list_add(arena, &loader->passed_vars, name);
-        if ((value = value ? value + 1 : getenv(name)))
+        if ((value = value ? value + 1 : variables_get(name)))
             list_set(arena, entries, text_printf(arena, "%s=%s", name, value));
     }
 }
@@ -148,7 +148,7 @@ static const char *const *make_proxy_environment(const struct loader *loader)
     for (const char *const *name = names; needed && *name; name++) {
         const char *value = strstr(*name, "CERT") ? texts_value(policy->environment, *name) : NULL;
 
-        if (value || (value = getenv(*name)))
+        if (value || (value = variables_get(*name)))
             list_add(loader->arena, &found, text_printf(loader->arena, "%s=%s", *name, value));
     }
     return list_texts(&found);
@@ -159,7 +159,7 @@ static const char *const *find_withheld(const struct loader *loader)
     const struct policy *policy = loader->policy;
     struct list names = {0};
 
-    for (char **entry = environ; entry && *entry; entry++) {
+    for (const char *const *entry = variables_all(); *entry; entry++) {
         const char *name = variables_name(loader->arena, *entry);
 
         if (!texts_value(policy->environment, name) && !variables_is_reserved(name) &&

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "policy/loader.h"
+#include "policy/variables.h"
 
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
@@ -14,7 +15,7 @@ static const char *const known_variables[] = {
 
 const char *loader_path_variable(const char *name)
 {
-    const char *value = getenv(name);
+    const char *value = variables_get(name);
 
     return value && *value == '/' ? value : NULL;
 }
@@ -87,7 +88,7 @@ static const char *take_variable(struct loader *loader, const char **text, const
     if (expansion != EXPAND_ANY)
         loader_fail(loader, node, "unknown variable $%s%s", name,
                     schema_suggest(loader->arena, name, known_variables));
-    const char *value = getenv(name);
+    const char *value = variables_get(name);
     return value && *value ? value : NULL;
 }
 

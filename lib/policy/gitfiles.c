@@ -1,5 +1,6 @@
 /* The files that the user's own git configuration is made of. A repository's is never asked. */
 #include "policy/loader.h"
+#include "policy/path_memory.h"
 #include "policy/settings.h"
 
 enum {
@@ -72,12 +73,14 @@ static void find_files(struct loader *loader)
                                          "$XDG_CONFIG_HOME/git/attributes"};
     struct wish wish = {0};
 
+    path_list_asked(&loader->asked);
     for (const char *const *path = loader_git_configs(loader); *path; path++)
         add_config(loader, (struct wish){.path = *path}, 0);
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         wish.path = loader_expand(loader, others[i], NULL, EXPAND_PATH);
         loader_add(loader, &loader->git_files, wish);
     }
+    path_list_asked(NULL);
 }
 
 void loader_add_git_files(struct loader *loader, struct wishes *to, struct wish model, bool hooks)

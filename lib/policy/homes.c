@@ -6,8 +6,10 @@
 
 #include "policy/hash.h"
 #include "policy/loader.h"
+#include "policy/path_memory.h"
 #include "policy/rules.h"
 #include "policy/tools.h"
+#include "policy/variables.h"
 
 /* A watch needs a whole path, and a virtualenv's has the minor version in it. */
 enum {
@@ -25,7 +27,6 @@ struct homes {
     struct loader *loader;
     struct list values;                       /* VARIABLE=PATH, as the host has them */
     struct list entries[SETTINGS_SCRIPT + 1]; /* of the settings so far, by format */
-    struct list ways, searches;               /* for the policy's settings_stamp */
     struct list prefixes;
     struct home *items;
     size_t count;
@@ -65,7 +66,7 @@ static const char *moved_to(struct homes *homes, const struct tool_place *row)
     bool npm = strncasecmp(text_or_empty(row->variable), "npm_", 4) == 0;
 
     /* npm takes either case. */
-    for (char **entry = environ; !given && npm && entry && *entry; entry++) {
+    for (const char *const *entry = variables_all(); !given && npm && *entry; entry++) {
         size_t length = strlen(row->variable);
 
         if (strncasecmp(*entry, row->variable, length) == 0 && text_after(*entry + length, "=/"))
@@ -252,20 +253,8 @@ static void add_file(struct homes *homes, const struct tool_place *row, struct w
 
     for (size_t i = 0; i < wish.links.count; i += 2)
         trusted &= !is_jobs_to_write(loader, wish.links.items[i]);
-    if (!trusted)
-        return;
-    list_add_all(loader->arena, &homes->entries[row->format], entries);
-    if (loader->policy->single_job)
-        return;
-    for (size_t i = 0; i < wish.links.count; i += 2)
-        list_add_new(loader->arena, &homes->ways, wish.links.items[i]);
-    if (path_within(wish.path, text_or_empty(loader->home)) && path_exists(wish.path))
-        list_add_new(loader->arena, &homes->ways, wish.path);
-}
-
-static bool is_shown(const struct loader *loader, const struct tool_place *row, const char *path)
-{
-    return (loader->profile.workspace && !row->if_visible) || loader_floor_access(loader, path);
+    if (trusted)
+        list_add_all(loader->arena, &homes->entries[row->format], entries);
 }
 
 static void add_settings_file(struct homes *homes, const struct tool_place *row, const char *path)
@@ -273,15 +262,15 @@ static void add_settings_file(struct homes *homes, const struct tool_place *row,
     struct loader *loader = homes->loader;
     struct wish wish = {.detail = row->format};
 
-    if (is_shown(loader, row, path) && (!loader->policy->single_job || path_exists(path)) &&
+    if (((loader->profile.workspace && !row->if_visible) || loader_floor_access(loader, path)) &&
+        (!loader->policy->single_job || path_exists(path)) &&
         (wish.path = path_resolve(loader->arena, path, &wish.links)))
         add_file(homes, row, wish);
 }
 
 static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
 {
-    struct loader *loader = homes->loader;
-    struct arena *arena = loader->arena;
+    struct arena *arena = homes->loader->arena;
     struct list files = {0};
 
     if (strchr(row->path, '*')) {
@@ -290,11 +279,11 @@ static void add_settings(struct homes *homes, const struct tool_place *row, cons
         while (named[start] != '/')
             start--;
         const char *directory = text_copy(arena, named, start);
-        path_glob(arena, directory, named + start, &files);
-        /* Each job repeats the search, so not one that could only add a note. */
-        if (!loader->policy->single_job && row->format != SETTINGS_SCRIPT &&
-            is_shown(loader, row, directory))
-            list_add_all(arena, &homes->searches, WORDS(directory, named + start));
+        /* To ask for a name that is missing there makes it one of the sights' places. */
+        if (!homes->loader->policy->single_job)
+            path_resolve(arena, path_join(arena, directory, "*"), NULL);
+        if (path_exists(directory))
+            path_glob(arena, directory, named + start, &files);
     } else {
         list_add(arena, &files, named);
     }
@@ -308,8 +297,7 @@ static void add_prefixed_settings(struct homes *homes, const struct tool_place *
         const char *path = path_join(homes->loader->arena, homes->prefixes.items[i],
                                      text_after(row->path, TOOL_PREFIX));
 
-        /* One that the user makes later in a granted directory must not show as it is. */
-        if (path_exists(path) || loader_floor_access(homes->loader, path))
+        if (path_exists(path))
             add_settings_file(homes, row, path);
     }
 }
@@ -337,7 +325,7 @@ static void add_row(struct homes *homes, const struct tool_place *row)
                                  .toolchain = true});
     if (row->role <= TOOL_STORE)
         inside = add_directory(homes, row, named, moved);
-    const char *given = row->variable ? getenv(row->variable) : NULL;
+    const char *given = row->variable ? variables_get(row->variable) : NULL;
     /* Such as "0", "off" or a path in the project. */
     if (given && *given && (*given != '/' || strcmp(given, "/dev/null") == 0) &&
         row->role > TOOL_CACHE)
@@ -347,7 +335,7 @@ static void add_row(struct homes *homes, const struct tool_place *row)
 }
 
 /* A sandbox that stays open takes in a store when the project begins to use it, and separates
- * the hard links of what the user installs from there. */
+ * the hard links of what the user installs, from whatever store. */
 static void watch_markers(struct loader *loader)
 {
     unsigned projects = 0;
@@ -360,11 +348,9 @@ static void watch_markers(struct loader *loader)
             list_add(loader->arena, &paths,
                      path_join(loader->arena, loader->policy->workdir, marker->name));
     }
-    if (projects & TOOL_PNPM)
-        list_add(loader->arena, &paths,
-                 path_join(loader->arena, loader->policy->workdir, "node_modules/.modules.yaml"));
-    for (const struct tool_packages *row = tool_packages; projects & TOOL_PYTHON && row->pattern;
-         row++) {
+    list_add(loader->arena, &paths,
+             path_join(loader->arena, loader->policy->workdir, "node_modules/.modules.yaml"));
+    for (const struct tool_packages *row = tool_packages; row->pattern; row++) {
         const char *star = strchr(row->pattern, '*');
         bool named = star && !strchr(star + 1, '*') && !row->only_with;
 
@@ -380,7 +366,7 @@ void loader_add_tools(struct loader *loader)
 {
     struct homes homes = {.loader = loader};
 
-    for (const char *const *entry = text_split(loader->arena, getenv("PATH"), ":"); *entry;
+    for (const char *const *entry = text_split(loader->arena, variables_get("PATH"), ":"); *entry;
          entry++) {
         const char *prefix = tools_prefix_of(loader->arena, loader->home, *entry);
 
@@ -388,15 +374,13 @@ void loader_add_tools(struct loader *loader)
             list_add_new(loader->arena, &homes.prefixes, prefix);
     }
     loader_show_git_files(loader);
+    path_list_asked(&loader->asked);
     for (const struct tool_place *row = tool_places; row->path; row++)
         add_row(&homes, row);
+    path_list_asked(NULL);
     /* No hard link leads from a store to the workdir, and uv would warn of that at each install. */
     if (loader->profile.workspace)
         list_add(loader->arena, &loader->set_vars, "UV_LINK_MODE=copy");
-    loader->policy->settings_ways = list_texts(&homes.ways);
-    loader->policy->settings_searches = list_texts(&homes.searches);
-    loader->policy->settings_stamp =
-        path_stamp(loader->policy->settings_ways, loader->policy->settings_searches);
     if (loader->policy->workdir && !loader->policy->single_job)
         watch_markers(loader);
 }

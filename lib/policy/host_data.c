@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "policy/loader.h"
+#include "policy/variables.h"
 
 enum {
     MAX_BUNDLE_BYTES = 16 << 20
@@ -94,7 +95,7 @@ static void grant_certificates(struct loader *loader, const char *path, const ch
  * a variable may name a place that holds more. */
 static void grant_terminals(struct loader *loader, const char *path, const char *variable)
 {
-    const char *name = text_or_empty(getenv("TERM"));
+    const char *name = text_or_empty(variables_get("TERM"));
     const char *directory = text_printf(loader->arena, "%s/%c", path, *name);
 
     (void)variable;
@@ -110,7 +111,7 @@ static void follow(struct loader *loader, const char *const *variables,
 
         list_add(loader->arena, &loader->passed_vars, *variables);
         for (const char *const *path =
-                 text_split(loader->arena, given ? given : getenv(*variables), ":");
+                 text_split(loader->arena, given ? given : variables_get(*variables), ":");
              *path; path++) {
             if (**path == '/' && !is_granted(loader, *path))
                 take(loader, *path, *variables);

@@ -9,6 +9,7 @@
 #include "policy/host_program.h"
 #include "policy/key_settings.h"
 #include "policy/rules.h"
+#include "policy/variables.h"
 
 /* One command, for whichever caller. */
 struct key_command {
@@ -55,9 +56,9 @@ static void pass_variables(struct key_command *command, const char *const *names
     struct arena *arena = command->loader->arena;
 
     for (; *names; names++) {
-        if (getenv(*names))
+        if (variables_get(*names))
             list_set(arena, &command->variables,
-                     text_printf(arena, "%s=%s", *names, getenv(*names)));
+                     text_printf(arena, "%s=%s", *names, variables_get(*names)));
     }
 }
 

@@ -5,6 +5,7 @@
 #include "policy/loader.h"
 #include "policy/path_memory.h"
 #include "policy/rules.h"
+#include "policy/stamp.h"
 
 /* Many commands are granted the same few directories. */
 static void collect_writable(struct loader *loader)
@@ -102,6 +103,8 @@ static enum policy_isolation choose_isolation(const struct loader *loader)
 
 static void confine(struct loader *loader, const char *helper_dir)
 {
+    uint64_t started_us = stamp_clock_us();
+
     if ((unsigned)loader->options->isolation > EXECD_ISOLATION_LANDLOCK)
         loader_fail(loader, NULL, "unknown isolation mode");
     if (loader->rc == 0)
@@ -121,6 +124,8 @@ static void confine(struct loader *loader, const char *helper_dir)
     loader_add_commands(loader);
     loader_add_keys(loader, helper_dir);
     loader_add_tools(loader);
+    if (!loader->policy->single_job)
+        loader_keep_sights(loader, started_us);
     collect_writable(loader);
     loader->policy->history = loader->options->history && workdir_can_change(loader);
     loader_add_protections(loader);
@@ -162,8 +167,7 @@ int policy_load_from(const char *directory, const struct execd_sandbox_options *
         .git_configs = none,
         .name_links = none,
         .markers = none,
-        .settings_ways = none,
-        .settings_searches = none,
+        .sights.places = none,
         .agent_shells = none,
     };
     loader_add_grants(&loader, NULL, NULL);

@@ -70,6 +70,7 @@ struct loader {
     struct wishes trusted;                 /* executables that no job may be able to replace */
     struct wishes writable;                /* of all the sets, once they are complete */
     struct wishes git_files, git_hooks;    /* the user's, found once */
+    struct list asked;                     /* paths, in the search for those and the tools' files */
     const char *git_origin;                /* of the row that shows those to the floor, or NULL */
     struct list git_configs;               /* those that have been read */
 };
@@ -155,6 +156,9 @@ void loader_add_network(struct loader *loader, const struct node *node, size_t g
 void loader_add_commands(struct loader *loader);
 void loader_add_keys(struct loader *loader, const char *helper_dir);
 void loader_add_tools(struct loader *loader);
+
+/* Call after that. `since_us` is a stamp_clock_us from before the first step. */
+void loader_keep_sights(struct loader *loader, uint64_t since_us);
 void loader_add_protections(struct loader *loader);
 void loader_compose(struct loader *loader);
 void loader_make_environment(struct loader *loader);

@@ -19,7 +19,7 @@ host_sources += lib/policy/secrets.c lib/policy/secrets.h lib/policy/settings.c 
 	lib/policy/settings.h lib/policy/sieve.h lib/policy/sieve_lines.c lib/policy/sieve_toml.c \
 	lib/policy/sieve_xml.c lib/policy/sieve.c
 host_sources += lib/policy/homes.c lib/policy/java.c lib/policy/java.h lib/policy/toolfiles.c \
-	lib/policy/tools.c lib/policy/tools.h
+	lib/policy/tools.c lib/policy/tools.h lib/policy/sights.c lib/policy/sights.h
 host_sources += lib/policy/path_memory.c lib/policy/path_memory.h
 host_sources += lib/policy/obeyed.c lib/policy/obeyed.h lib/policy/stamp.h
 host_sources += lib/policy/compose_own.c lib/policy/composer.c lib/policy/composer.h

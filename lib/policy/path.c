@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "policy/hash.h"
 #include "policy/path_memory.h"
 
 enum {
@@ -195,27 +194,6 @@ const char *path_simplify(struct arena *arena, const char *path)
                 strcmp(*name, "..") == 0 ? path_parent(arena, done) : path_join(arena, done, *name);
     }
     return done;
-}
-
-uint64_t path_stamp(const char *const *links, const char *const *searches)
-{
-    struct arena arena = {0};
-    struct list found = {0};
-    char text[PATH_MAX];
-    uint64_t stamp = 0;
-
-    for (; *links; links++) {
-        ssize_t length = readlink(*links, text, sizeof(text) - 1);
-
-        text[MAX(length, 0)] = '\0';
-        stamp = hash_text(stamp ^ HASH_START, text);
-    }
-    for (; *searches; searches += 2)
-        path_glob(&arena, searches[0], searches[1], &found);
-    for (size_t i = 0; i < found.count; i++)
-        stamp = hash_text(stamp ^ HASH_START, found.items[i]);
-    arena_free(&arena);
-    return stamp;
 }
 
 int path_list(struct arena *arena, const char *directory, struct list *names)

@@ -60,8 +60,4 @@ void path_glob(struct arena *arena, const char *directory, const char *pattern, 
 /* Makes a directory and its missing parents. Returns 0 or -errno. */
 int path_make(int directory_fd, const char *path, mode_t mode);
 
-/* Changes when one of `links` becomes a link, ceases to be one, or gets another text; or when one
- * of `searches`, each a directory and then a pattern, finds other paths. */
-uint64_t path_stamp(const char *const *links, const char *const *searches);
-
 #endif

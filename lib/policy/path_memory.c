@@ -6,12 +6,13 @@
 #include <sys/stat.h>
 
 enum {
-    MAX_KNOWN = 512 /* so that searching stays cheaper than asking */
+    MAX_KNOWN = 256 /* in one directory, so that searching stays cheaper than asking */
 };
 
 struct known {
     struct known *first, *next; /* beneath it, and beside it */
     mode_t type;                /* 0 if it is missing */
+    bool listed;
     size_t length;
     char name[];
 };
@@ -25,16 +26,22 @@ void path_remember(struct path_memory *given)
     memory = given;
 }
 
+void path_list_asked(struct list *asked)
+{
+    memory->asked = asked;
+}
+
 /* The entry of `list` for the `length` bytes at `name`, which is a component of `path`. */
 static struct known *learn(struct known **list, const char *path, const char *name, size_t length)
 {
     char start[PATH_MAX];
     struct stat status = {0};
     struct known *known = *list;
+    size_t count = 0;
 
-    while (known && (known->length != length || memcmp(known->name, name, length) != 0))
+    for (; known && (known->length != length || memcmp(known->name, name, length) != 0); count++)
         known = known->next;
-    if (known || memory->count == MAX_KNOWN || (size_t)(name - path) + length >= sizeof(start))
+    if (known || count == MAX_KNOWN || (size_t)(name - path) + length >= sizeof(start))
         return known;
     *(char *)mempcpy(start, path, (size_t)(name - path) + length) = '\0';
     if ((lstat(start, &status) < 0 && errno != ENOENT) ||
@@ -42,7 +49,6 @@ static struct known *learn(struct known **list, const char *path, const char *na
         return NULL;
     *known = (struct known){.next = *list, .type = status.st_mode & S_IFMT, .length = length};
     memcpy(known->name, name, length);
-    memory->count++;
     return *list = known;
 }
 
@@ -59,6 +65,11 @@ bool path_recall(const char *path, mode_t *type)
         if (*type == S_IFDIR) {
             struct known *known = learn(list, path, name + 1, length);
 
+            if (known && memory->asked && !known->listed) {
+                known->listed = true;
+                list_add(&memory->arena, memory->asked,
+                         text_copy(&memory->arena, path, (size_t)(name - path) + 1 + length));
+            }
             if (!known || known->type == S_IFLNK)
                 return false;
             list = &known->first;

@@ -6,6 +6,7 @@
 #include <execd.h>
 
 #include "base/pack.h"
+#include "policy/sights.h"
 
 enum policy_isolation {
     POLICY_UNCONFINED,
@@ -191,9 +192,9 @@ struct policy {
     bool history;                     /* it was asked for, and jobs can write in the workdir */
     const char *profile;              /* its file, or the built-in one's name */
     const char *const *profile_files; /* that file and those that it extends; not packed */
-    /* Where a link, new or changed, or a search could lead to other settings; not packed. */
-    const char *const *settings_ways, *const *settings_searches;
-    uint64_t settings_stamp;   /* from path_stamp */
+    /* For loading it again, so not with `single_job`; not packed. */
+    struct policy_sights sights;
+    const char *const *host_environment;
     const char *state_dir;     /* the workdir's lasting directory */
     const char *tmp_dir;       /* the host's directory that jobs use for temporary files */
     const char *shell_program; /* where execd-sh is, or NULL */

@@ -4,6 +4,7 @@
 
 #include "policy/nono.h"
 #include "policy/tools.h"
+#include "policy/variables.h"
 
 struct group {
     const char *name;
@@ -189,7 +190,7 @@ void loader_add_toolchains(struct loader *loader)
 
     for (size_t i = 0; i < COUNT_OF(installations); i++)
         roots[i] = loader_expand(loader, installations[i].root, NULL, EXPAND_PATH);
-    for (const char *const *entry = text_split(loader->arena, getenv("PATH"), ":"); *entry;
+    for (const char *const *entry = text_split(loader->arena, variables_get("PATH"), ":"); *entry;
          entry++) {
         if (**entry == '/')
             add_path_entry(loader, path_simplify(loader->arena, *entry), roots, origin);

@@ -1,5 +1,7 @@
 #include "policy/variables.h"
 
+#include <unistd.h>
+
 #include "policy/git_settings.h"
 #include "policy/java.h"
 
@@ -113,4 +115,23 @@ const char *const *variables_for_command(struct arena *arena, const struct polic
     if (texts_have(launch->set_vars, node_setting))
         java_add_options(arena, &entries, true);
     return list_texts(&entries);
+}
+
+static _Thread_local const char *const *assumed;
+
+const char *const *variables_all(void)
+{
+    return assumed   ? assumed
+           : environ ? (const char *const *)environ
+                     : list_texts(&(struct list){0});
+}
+
+const char *variables_get(const char *name)
+{
+    return texts_value(variables_all(), name);
+}
+
+void variables_assume(const char *const *environment)
+{
+    assumed = environment;
 }

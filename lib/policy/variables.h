@@ -25,4 +25,11 @@ const char *const *variables_for_command(struct arena *arena, const struct polic
                                          const struct policy_network *callers,
                                          const char *const *envp);
 
+/* The host's environment, as a policy is loaded from it. */
+const char *const *variables_all(void);
+const char *variables_get(const char *name);
+
+/* Has those two give `environment` in this thread, or with NULL the process's own again. */
+void variables_assume(const char *const *environment);
+
 #endif

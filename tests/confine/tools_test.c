@@ -149,6 +149,35 @@ static const struct scenario scenarios[] = {
      "  run true; mkdir -p ${f%/*}; printf 'a=1\\ntoken=\"x\"\\n' >$f; run \"cat $f\"; done\n",
      "a=1\na=1\na=1\na=1\n"},
 
+    {"an_open_sandbox_follows_new_links_and_gits_includes",
+     "mkdir -p ~/dot/{pip,store} ~/.{config,m2}; cd ~/dot; echo a=1 | tee npmrc >store/f; printf '[a]\\nb=2\\n' >pip/pip.conf\n"
+     "for n in b c; do printf '[user]\\nname=%s\\n[github]\\ntoken=x\\n' $n >$n; done; cd - >/dev/null; touch pom.xml\n" SERVE
+     "run true; ln -s dot/npmrc ~/.npmrc; run 'cat ~/.npmrc'; ln -s ../dot/pip ~/.config; run 'cat ~/.config/pip/*'\n"
+     "ln -s ../dot/store ~/.m2/repository; run 'cat ~/.m2/repository/f'\n"
+     "echo cache=$HOME/moved >>~/.npmrc; run 'echo ${npm_config_cache##*/}'\n"
+     "\"$AS\" grant --read ~ >/dev/null; WHO='git config user.name; git config github.token || :'\n"
+     "ln -sf dot/b ~/.gitconfig; run \"$WHO\"; git config --global include.path '~/dot/c'; run \"$WHO\"\n",
+     "a=1\n[a]\nb=2\na=1\nmoved\nb\nc\n"},
+
+    {"an_open_sandbox_keeps_its_policy_if_the_profile_has_changed",
+     "profile \"{'extends': 'workspace'}\"; echo a=1 >~/a\n"
+     "\"$AS\" serve --socket ../socket --profile ../p.json & until [ -S ../socket ]; do sleep .02; done\n"
+     "export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket; \"$AS\" exec true\n"
+     "profile \"{'extends': 'workspace', 'filesystem': {'read': ['~']}}\"; ln -s a ~/.npmrc\n"
+     "says 'may lack your latest settings' \"$AS\" exec 'test ! -e ~/a'\n",
+     "0\n"},
+
+    {"a_running_job_keeps_its_copy_when_the_user_replaces_a_file",
+     "printf 'a=1\\n_auth=x\\n' >~/.npmrc\n" SERVE "\"$AS\" grant --read ~ >/dev/null\n"
+     "run ': >held; until [ -e go ]; do sleep .02; done; cat ~/.npmrc' & until [ -e held ]; do sleep .02; done\n"
+     "sed -i s/1/2/ ~/.npmrc; run 'cat ~/.npmrc'; touch go; wait $!\n"
+     "sed -i s/2/3/ ~/.npmrc; run 'cat ~/.npmrc'\n",
+     "a=2\na=1\na=3\n"},
+
+    {"an_open_sandbox_takes_in_a_store_and_then_its_project",
+     SERVE "run true\n" MAVEN_USER "run true; touch pom.xml; run \"cat $S/d/f\"\n",
+     "user\n"},
+
     {"a_download_shows_while_another_job_runs",
      MAVEN_USER HOLD "touch pom.xml\n" SERVE "run true; run true\n"
      "hold 1 \"test ! -e $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"; release 1\n",
@@ -184,7 +213,7 @@ static const struct scenario scenarios[] = {
      "job\nshared\n"},
 
     {"an_open_sandbox_separates_what_the_user_installs",
-     "P=.venv/lib/python3.12/site-packages; mkdir -p ~/.local/share/pnpm/store ~/.cache/uv node_modules $P\n"
+     "P=.venv/lib/python3.12/site-packages; mkdir -p node_modules $P\n"
      "echo shared >~/f\n" SERVE "run true\n"
      "ln ~/f node_modules/f; touch node_modules/.modules.yaml; run 'echo job >node_modules/f'\n"
      "run true; run true; ln ~/f $P/mod.py; run \"echo job >$P/mod.py\"; cat ~/f\n",
