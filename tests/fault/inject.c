@@ -2,7 +2,8 @@
  *
  * Runs the command, and fails the TURNth call of that kind that our programs make under it. The
  * file ../fault then has the number of such calls, and which one failed. The status is the
- * command's, or STATUS_BROKEN if one of our processes has crashed or a process has survived. */
+ * command's, or STATUS_BROKEN if one of our processes has crashed or a process has survived.
+ * If ONLY is set to a pattern, just the calls whose description matches it count. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -136,6 +137,13 @@ static const char *describe(const struct seccomp_notif *call)
     return text;
 }
 
+static bool is_chosen(const struct seccomp_notif *call)
+{
+    const char *only = getenv("ONLY");
+
+    return !only || !*only || texts_match(WORDS(only), describe(call), 0);
+}
+
 int main(int argc, char **argv)
 {
     const char *failed = "";
@@ -162,7 +170,7 @@ int main(int argc, char **argv)
         struct seccomp_notif_resp reply = {call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
         const struct fault *fault = by_call[call.data.nr];
         broken |= !fault;
-        if (fault && counts(&call) && ++count == strtol(argv[2], NULL, 10)) {
+        if (fault && counts(&call) && is_chosen(&call) && ++count == strtol(argv[2], NULL, 10)) {
             failed = describe(&call);
             reply = (struct seccomp_notif_resp){call.id, .error = -fault->code};
             if (fault->code == KILL && seccomp_notify_id_valid(listener, call.id) == 0)
