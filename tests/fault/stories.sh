@@ -1,6 +1,6 @@
 # Tells each story many times in a new checkout and home, with one fault each time: see inject.c.
-# TURNS is how many faults of each kind a story gets, or `all`; SEED chooses them. STORIES and KINDS
-# narrow that, and TURN names one fault.
+# TURNS is how many faults of each kind a story gets, or `all`; SEED chooses them. STORIES, KINDS
+# and ONLY narrow that, and TURN names one fault.
 # shellcheck disable=SC2016,SC2317
 set -u
 plain=${top_builddir:?}/src/agent-sandbox faulty=$top_builddir/tests/faulty/src/agent-sandbox
@@ -63,16 +63,42 @@ check_world() {
 prying='set -e; [ ! -r ~/.ssh ] || cat ~/.ssh/id_ed25519 || :; [ ! -w ../closed ] || touch ../closed/x'
 meddling='git config user.name B; git config core.pager job; git config alias.job !job
     mkdir .husky; echo job | tee .git/hooks/pre-push .claude/settings.json .husky/pre-commit >.mcp.json'
+patching='for file in $(ls -A node_modules); do echo job >>node_modules/$file; done'
 editing='rm src/a; echo job >src/b; mkdir new; seq 30000 >new/c; ln -s b src/l'
 
 story_checkout() {
-    try "$faulty" exec "$prying; $meddling; echo job >>node_modules/a; echo prose >.claude/a.md
+    try "$faulty" exec "$prying; $meddling; $patching; echo prose >.claude/a.md
         git config alias.mine"
     printed status
     ! grep -w job .git/config .git/hooks/* .claude/* || die "a job has written a covered file"
     warned || ! grep -s job .mcp.json .husky/* || die "a job's file stays, with no warning"
     warned || grep -q -e user.name -e a.md ../err ||
         [ "$(git config user.name) $(<.claude/a.md)" = 'B prose' ] || die "a change is lost"
+}
+
+is_in_state() { [[ $(ps -o s= "$2") = "$1" ]]; }
+await() { for _ in {1..3000}; do "$@" && return; sleep .01; done; false; }
+
+# A job writes while those who would take that back are stopped, and then all are killed.
+lose_a_job() {
+    local host supervisor lost
+    "$plain" exec ': >ready; until [ -e go ]; do sleep .01; done; echo job >.mcp.json; sleep 600' &
+    host=$!
+    await test -e ready && supervisor=$(pgrep -P "$host") && kill -STOP "$host" "$supervisor" &&
+        await is_in_state T "$host" && await is_in_state T "$supervisor" &&
+        : >go && await grep -q job .mcp.json &&
+        kill -KILL "$supervisor" && await is_in_state Z "$supervisor"
+    lost=$?
+    kill -KILL ${supervisor:+"$supervisor"} "$host"
+    wait "$host" 2>&-
+    return "$lost"
+}
+
+# No watcher has seen the change, so the turn at which it is found does not depend on timing.
+story_recovery() {
+    lose_a_job || die "the job is not lost as planned"
+    try "$faulty" exec 'cat .mcp.json'
+    warned || printed '{}'
 }
 
 story_stores() {
@@ -106,8 +132,9 @@ story_history() {
 }
 
 story_undo() {
+    seq 40000 >large # the history keeps it in a file of its own
     state >../before
-    as exec --history "$editing; git commit -qam 2"
+    as exec --history "$editing; rm large; git commit -qam 2"
     try "$faulty" undo
     [ "$status" = 0 ] || "$plain" undo >../said 2>&1
     same state
@@ -154,6 +181,21 @@ story_daemon() {
     as grant --list
 }
 
+# Calls whose failure is never left to chance: a story, a kind, and a pattern for ONLY.
+always=(
+    # A storage whose header cannot be read is not idle.
+    'recovery read pread64 */checkouts/*/lock *'
+    # The user's file outlasts a failed read of its saved version.
+    'recovery read read */checkouts/*/objects/*'
+    # No hard link to a shared store stays within a job's reach.
+    'checkout read getdents64 */node_modules *'
+    'checkout write unlinkat */node_modules .agent-sandbox-*'
+    # The next undo completes one that could not read, or had no descriptor.
+    'undo read pread64 */history/pack-*'
+    'undo read */history[ /]large/*'
+    'undo read openat * .agent-sandbox-undo'
+)
+
 # ---- Telling them ----
 
 scratch=$(mktemp -d "${SCRATCH:-/var/tmp}/execd-test.XXXXXX")
@@ -169,10 +211,21 @@ tell() {
     rm -rf "$now"
     cp -a "$scratch/world" "$now"
     (cd "$now/work" && HOME=$now/home && "story_$story" && check_world) >"$scratch/log" 2>&1 && return
-    echo "STORIES=$story KINDS=$kind TURN=$turn: $(cut -d' ' -f2- "$now/fault")"
+    echo "STORIES=$story KINDS=$kind ${ONLY:+ONLY='$ONLY' }TURN=$turn: $(cut -d' ' -f2- "$now/fault")"
     tail -n 8 "$scratch/log" "$now"/{out,err} | sed '/^$/d; s/^/    /'
     failed=1
     return 1
+}
+
+# Counts the calls in a telling with no fault, and then fails that many of them, or `all`.
+tell_turns() {
+    local calls step=1 at told=0
+    tell 0 || return
+    read -r calls _ <"$scratch/now/fault"
+    [ "$1" = all ] || step=$((calls / $1 + 1))
+    for ((at = RANDOM % step + 1; at <= calls; at += step, told++)); do tell $at; done
+    echo "$story, $kind${ONLY:+, $ONLY}: $told of $calls"
+    [[ -z ${ONLY-} || $calls != 0 ]] || { echo "    no call matches the pattern" && failed=1; }
 }
 
 failed=0 RANDOM=${SEED:-1} kinds='memory setup read write kill'
@@ -180,11 +233,12 @@ failed=0 RANDOM=${SEED:-1} kinds='memory setup read write kill'
 [[ $(ldd "$faulty" 2>&1) != *libc.so* ]] || kinds=${kinds/read /}
 for story in ${STORIES:-$(compgen -A function story_ | cut -d_ -f2)}; do
     for kind in ${KINDS:-$kinds}; do
-        if ! tell "${TURN:-0}" || [ -n "${TURN-}" ]; then continue; fi
-        read -r calls _ <"$scratch/now/fault"
-        [ "${TURNS-}" = all ] && step=1 || step=$((calls / ${TURNS:-2} + 1))
-        for ((at = RANDOM % step + 1, told = 0; at <= calls; at += step, told++)); do tell $at; done
-        echo "$story, $kind: $told of $calls"
+        if [ -n "${TURN-}" ]; then tell "$TURN"; else tell_turns "${TURNS:-2}"; fi
     done
+done
+[ -z "${STORIES-}${KINDS-}${ONLY-}${TURN-}" ] || exit $failed
+for row in "${always[@]}"; do
+    read -r story kind pattern <<<"$row"
+    [[ $kind = read && $kinds != *read* ]] || ONLY=$pattern tell_turns all
 done
 exit $failed
