@@ -199,7 +199,7 @@ always=(
 # ---- Telling them ----
 
 scratch=$(mktemp -d "${SCRATCH:-/var/tmp}/execd-test.XXXXXX")
-trap 'rm -rf "$scratch"' EXIT
+trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
 unset "${!XDG_@}" "${!GIT_@}" AGENT_SANDBOX_EXECD_SOCKET
 export PATH=/usr/bin:/bin LANG=C.UTF-8
 mkdir "$scratch/world"
