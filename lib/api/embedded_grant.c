@@ -475,7 +475,7 @@ int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error
 {
     int rc = 0;
 
-    if (!sandbox->source.directory)
+    if (!sandbox->source.directory || sandbox->policy->isolation == POLICY_UNCONFINED)
         return 0;
     pthread_mutex_lock(&sandbox->lock);
     uint64_t stamp = sights_stamp(sandbox->sights.places, stamp_clock_us());

@@ -192,7 +192,7 @@ struct policy {
     bool history;                     /* it was asked for, and jobs can write in the workdir */
     const char *profile;              /* its file, or the built-in one's name */
     const char *const *profile_files; /* that file and those that it extends; not packed */
-    /* For loading it again, so not with `single_job`; not packed. */
+    /* For loading it again, so not when unconfined or for a single job; not packed. */
     struct policy_sights sights;
     const char *const *host_environment;
     const char *state_dir;     /* the workdir's lasting directory */
