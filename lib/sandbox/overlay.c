@@ -145,7 +145,12 @@ int overlay_mount(struct arena *arena, const struct overlay *overlay, int base_f
         mkdir("../" LASTING_LITTER, 0700);
         files_remove(AT_FDCWD, used);
     }
-    return mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0 ? -errno : 0;
+    if (mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
+        return -errno;
+    /* The kernel gives these no permissions, and the user's `rm -r ~/.cache` would fail. */
+    for (const char *const *rest = WORDS("", "/incompat", "/incompat/volatile"); *rest; rest++)
+        chmod(text_printf(arena, "%s%s", used, *rest), 0700);
+    return 0;
 }
 
 bool overlay_refresh(const char *target)

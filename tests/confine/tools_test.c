@@ -103,7 +103,7 @@ static const struct scenario scenarios[] = {
     {"an_open_sandbox_outlives_the_deletion_of_a_store_or_of_its_layers",
      MAVEN_USER STATE "touch pom.xml\n" SERVE "run \"cat $S/d/f\"\n"
      "rm -r $S; mkdir $S; echo again >$S/f; run \"cat $S/f; touch $S/g\"\n"
-     "chmod -R u+rwX $state; rm -rf $state; run \"touch $S/h; ls $S\"\n",
+     "rm -r $state; run \"touch $S/h; ls $S\"\n",
      "user\nagain\nf\nh\n"},
 
     {"open_sandboxes_never_share_a_layer_and_all_their_changes_last",
