@@ -160,7 +160,7 @@ static void time_one_shot(const char *work, const char *target, const char *moun
     struct route least = {route_program, .argv = WORDS(required("FLOOR"), mounts)};
     bool compared = previous && *previous;
 
-    MEASURE(40, 4, &ours, &bwrap, &least, compared ? &other : NULL);
+    MEASURE(120, 4, &ours, &bwrap, &least, compared ? &other : NULL);
     table_row(work, "one-shot `exec`", ours.median_us, "bwrap", bwrap.median_us, target);
     table_row("the same", "the floor", least.median_us, "bwrap", bwrap.median_us, "");
     if (compared)
