@@ -87,16 +87,16 @@ static int audit(struct embedded *sandbox, const struct grant_change *change, bo
 }
 
 /* A copy, since a policy that has found nothing new is not kept. */
-static void take_sights(struct embedded *sandbox, const struct policy *policy)
+static void take_places(struct embedded *sandbox, const struct policy *policy)
 {
-    struct arena *arena = &sandbox->sights_arena;
+    struct arena *arena = &sandbox->places_arena;
     struct list places = {0};
 
     arena_free(arena);
     for (const char *const *path = policy->sights.places; *path; path++)
         list_add(arena, &places, text_copy(arena, *path, strlen(*path)));
-    sandbox->sights = (struct policy_sights){policy->sights.found, list_texts(&places),
-                                             arena->failed ? STAMP_UNSURE : policy->sights.stamp};
+    sandbox->places = list_texts(&places);
+    sandbox->places_stamp = arena->failed ? STAMP_UNSURE : policy->sights.stamp;
 }
 
 int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *options,
@@ -116,7 +116,7 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
     if (options->single_job || options->agent)
         return 0;
     sandbox->profile_stamp = stamp_profile(*policy);
-    take_sights(sandbox, *policy);
+    take_places(sandbox, *policy);
     if (getcwd(directory, sizeof(directory)))
         source->directory = arena_strdup(&sandbox->arena, directory);
     rc = copy_options(&sandbox->arena, options, &source->options);
@@ -137,18 +137,23 @@ static const char *const *existing(struct arena *arena, const char *directory,
     return list_texts(&kept);
 }
 
-/* Gives the policy with no grants. It may differ from the first only as the host's files do. */
-static int load_again(struct embedded *sandbox, struct granted_source *source,
+/* It may differ from the first only as the grants and the host's files do. After -ESTALE, `policy`
+ * is NULL or what a new sandbox would have. */
+static int load_again(struct embedded *sandbox, const struct grant_list *grants,
                       struct policy **policy, struct execd_error *error)
 {
     const struct policy *old = sandbox->policy;
     struct arena *arena = &sandbox->arena;
+    struct granted_source source = sandbox->source;
 
-    *source = sandbox->source;
-    source->options.allow = existing(arena, source->directory, source->options.allow);
-    source->options.read = existing(arena, source->directory, source->options.read);
-    int rc = policy_load_from(source->directory, &source->options, source->helper_dir, arena,
-                              policy, error);
+    source.options.allow = existing(arena, source.directory, source.options.allow);
+    source.options.read = existing(arena, source.directory, source.options.read);
+    int rc = policy_load_from(source.directory, &source.options, source.helper_dir, arena, policy,
+                              error);
+    if (rc == 0 && granted_widen(&source, arena, grants, policy) < 0)
+        return error_no_memory(error);
+    if (rc == 0)
+        (*policy)->grant_command = sandbox->grant_command;
     if (stamp_profile(old) != sandbox->profile_stamp)
         return error_set(error, ESTALE, "%s has changed since the sandbox opened; open it again",
                          old->profile);
@@ -273,16 +278,9 @@ static void insist_on_port(struct policy *policy, uint16_t port)
 static int load_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
                      struct execd_error *error)
 {
-    struct arena *arena = &sandbox->arena;
-    struct granted_source source;
-    int rc = combine(arena, &plan->now, change, &plan->next, &plan->named, error);
+    int rc = combine(&sandbox->arena, &plan->now, change, &plan->next, &plan->named, error);
 
-    if (rc < 0 || (rc = load_again(sandbox, &source, &plan->policy, error)) < 0)
-        return rc;
-    if (granted_widen(&source, arena, &plan->next, &plan->policy) < 0)
-        return error_no_memory(error);
-    plan->policy->grant_command = sandbox->grant_command;
-    return 0;
+    return rc < 0 ? rc : load_again(sandbox, &plan->next, &plan->policy, error);
 }
 
 static int make_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
@@ -366,7 +364,7 @@ static int carry_out(struct embedded *sandbox, const struct grant_change *change
         rc = error_system(error, unrecorded, "cannot write the audit file");
     if (rc == 0) {
         sandbox->policy = plan->policy;
-        take_sights(sandbox, plan->policy);
+        take_places(sandbox, plan->policy);
         sandbox->grants = plan->next;
         sandbox->change_count += !change->revoke;
         return 0;
@@ -450,8 +448,21 @@ int embedded_change_grants(struct execd_sandbox *base, const struct grant_change
     return rc;
 }
 
-/* The policy may differ from the last only as the host's files do, though the host has changed its
- * environment since. */
+/* Nobody has asked for this, so it must change nothing that the user chose. */
+static int check_following(struct embedded *sandbox, const struct policy *next,
+                           struct execd_error *error)
+{
+    if (next->sights.chosen != sandbox->policy->sights.chosen)
+        return error_set(error, ESTALE,
+                         "a path that the sandbox grants or denies is missing, or leads elsewhere "
+                         "now; restore it, or open the sandbox again");
+    if (sandbox->follow_count++ >= EXECD_MAX_GRANT_CHANGES)
+        return error_set(error, E2BIG, "they have moved over %d times; open the sandbox again",
+                         EXECD_MAX_GRANT_CHANGES);
+    return 0;
+}
+
+/* Of a policy that does not load at all, nothing says that the settings have moved. */
 static int follow_locked(struct embedded *sandbox, struct execd_error *error)
 {
     struct grant_change nothing = {(const struct execd_grant *[]){NULL}, .revoke = true};
@@ -461,14 +472,15 @@ static int follow_locked(struct embedded *sandbox, struct execd_error *error)
     variables_assume(sandbox->policy->host_environment);
     int rc = load_plan(sandbox, &nothing, &plan, error);
     variables_assume(NULL);
-    if (rc == 0 && plan.policy->sights.found == sandbox->sights.found)
-        take_sights(sandbox, plan.policy);
-    else if (rc == 0)
+    bool moved = plan.policy && plan.policy->sights.found != sandbox->policy->sights.found;
+    if (moved && rc == 0 && (rc = check_following(sandbox, plan.policy, error)) == 0)
         rc = carry_out(sandbox, &nothing, &plan, error);
+    if (!moved && plan.policy && !sandbox->arena.failed)
+        take_places(sandbox, plan.policy);
     if (sandbox->policy != plan.policy)
         arena_release(&sandbox->arena, mark);
     sandbox->arena.failed = false;
-    return rc;
+    return moved ? rc : 0;
 }
 
 int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error)
@@ -478,9 +490,9 @@ int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error
     if (!sandbox->source.directory || sandbox->policy->isolation == POLICY_UNCONFINED)
         return 0;
     pthread_mutex_lock(&sandbox->lock);
-    uint64_t stamp = sights_stamp(sandbox->sights.places, stamp_clock_us());
-    if (stamp == STAMP_UNSURE || stamp != sandbox->sights.stamp) {
-        sandbox->sights.stamp = stamp;
+    uint64_t stamp = sights_stamp(sandbox->places, stamp_clock_us());
+    if (stamp == STAMP_UNSURE || stamp != sandbox->places_stamp) {
+        sandbox->places_stamp = stamp;
         rc = follow_locked(sandbox, error);
     }
     pthread_mutex_unlock(&sandbox->lock);

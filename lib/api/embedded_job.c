@@ -183,7 +183,7 @@ static int start(struct execd_sandbox *base, const struct job_spec *spec,
                                  .runs_on = options->on_disconnect == EXECD_DISCONNECT_KEEP};
     memcpy(job->name, name, strlen(name) + 1);
     struct job_spec own = *spec;
-    if (!followed) {
+    if (!followed && !own.options.note) {
         snprintf(note, sizeof(note), "jobs may lack your latest settings: %s", unfollowed.message);
         own.options.note = note;
     }

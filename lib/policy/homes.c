@@ -297,7 +297,8 @@ static void add_prefixed_settings(struct homes *homes, const struct tool_place *
         const char *path = path_join(homes->loader->arena, homes->prefixes.items[i],
                                      text_after(row->path, TOOL_PREFIX));
 
-        if (path_exists(path))
+        /* One that the user makes later in a granted directory must never show as it is. */
+        if (path_exists(path) || loader_floor_access(homes->loader, path))
             add_settings_file(homes, row, path);
     }
 }

@@ -124,11 +124,11 @@ static void confine(struct loader *loader, const char *helper_dir)
     loader_add_commands(loader);
     loader_add_keys(loader, helper_dir);
     loader_add_tools(loader);
-    if (!loader->policy->single_job)
-        loader_keep_sights(loader, started_us);
     collect_writable(loader);
     loader->policy->history = loader->options->history && workdir_can_change(loader);
     loader_add_protections(loader);
+    if (!loader->policy->single_job)
+        loader_keep_sights(loader, started_us);
     if (loader->rc == 0 && !loader->arena->failed)
         loader_compose(loader);
 }

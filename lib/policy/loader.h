@@ -157,7 +157,7 @@ void loader_add_commands(struct loader *loader);
 void loader_add_keys(struct loader *loader, const char *helper_dir);
 void loader_add_tools(struct loader *loader);
 
-/* Call after that. `since_us` is a stamp_clock_us from before the first step. */
+/* Call once all wishes are in. `since_us` is a stamp_clock_us from before the first step. */
 void loader_keep_sights(struct loader *loader, uint64_t since_us);
 void loader_add_protections(struct loader *loader);
 void loader_compose(struct loader *loader);

@@ -9,6 +9,7 @@ struct policy_sights {
     uint64_t found;            /* stands for the files, directories and links that are there */
     const char *const *places; /* for others to be found, one of these has to change */
     uint64_t stamp;            /* of those */
+    uint64_t chosen;           /* stands for where the paths of the options and the profile lead */
 };
 
 /* STAMP_UNSURE if one has changed since `since_us`, which is a stamp_clock_us. */

@@ -110,7 +110,7 @@ static void write_record(const struct policy *policy, struct findings *found, co
         unlink(fresh);
 }
 
-int projects_prepare(const struct policy *policy, struct execd_error *error)
+int projects_prepare(const struct policy *policy, bool with_top, struct execd_error *error)
 {
     struct findings found = {.top = policy->workdir};
     uint64_t now_us = stamp_clock_us();
@@ -130,7 +130,7 @@ int projects_prepare(const struct policy *policy, struct execd_error *error)
     found.kinds = add_used_stores(&policy->grants[POLICY_FLOOR], found.kinds);
     write_record(policy, &found, old);
 
-    int rc = hardlinks_separate(policy, found.top, error);
+    int rc = with_top ? hardlinks_separate(policy, found.top, error) : 0;
     for (size_t i = 0; rc == 0 && i < found.directories.count; i++) {
         const char *rest = found.directories.items[i];
 

@@ -4,8 +4,9 @@
 
 #include "policy/policy.h"
 
-/* Brings the record of that up to date, and separates each project's hard links. */
-int projects_prepare(const struct policy *policy, struct execd_error *error);
+/* Brings the record of that up to date, and separates each project's hard links: the top one's
+ * only `with_top`. */
+int projects_prepare(const struct policy *policy, bool with_top, struct execd_error *error);
 
 /* The kinds that the workdir has ever been seen to hold. */
 unsigned projects_recall(const struct policy *policy);

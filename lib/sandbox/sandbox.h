@@ -82,6 +82,10 @@ typedef bool sandbox_owner_fn(void *context, const char *path);
 int sandbox_refresh(struct sandbox *sandbox, sandbox_owner_fn *is_users, void *context,
                     struct execd_error *error);
 
+/* Does for the projects beneath the top of the workdir, which are not watched, what a new sandbox
+ * would. After a failure no job may start. */
+int sandbox_review_projects(struct sandbox *sandbox, struct execd_error *error);
+
 /* Gives all views, now and later, these mounts in place of those of the last call. The list is
  * copied. After a failure no job may start until a later call succeeds. */
 int sandbox_cover(struct sandbox *sandbox, struct policy_covers covers, struct execd_error *error);

@@ -195,7 +195,7 @@ int sandbox_prepare(const struct policy *policy, struct execd_error *error)
     int rc = landlock_check(policy, landlock_abi(), error);
     if (rc == 0)
         rc = lasting_make(policy, error);
-    return rc < 0 ? rc : projects_prepare(policy, error);
+    return rc < 0 ? rc : projects_prepare(policy, true, error);
 }
 
 int sandbox_start(enum policy_isolation isolation, int program_fd, int channel_fd, int *pidfd,

@@ -18,6 +18,7 @@
 #include "sandbox/mounts.h"
 #include "sandbox/overlay.h"
 #include "sandbox/projects.h"
+#include "sandbox/watch.h"
 
 #define TARGET_FORMAT STAGE_PATH "/store-%zu"
 #define MIRROR_SUFFIX ".mirror"
@@ -185,6 +186,20 @@ static int mount_stores(struct sandbox *sandbox)
             LIST_PUSH(&stores->arena, stores->shown, stores->shown_count, shown);
     }
     return stores->arena.failed ? -ENOMEM : 0;
+}
+
+int sandbox_review_projects(struct sandbox *sandbox, struct execd_error *error)
+{
+    const struct policy *policy = sandbox->policy;
+
+    if (policy->single_job || policy->isolation == POLICY_UNCONFINED)
+        return 0;
+    int rc = projects_prepare(policy, false, error);
+    if (rc == 0 && sandbox->stores && projects_recall(policy) & ~sandbox->stores->projects) {
+        view_retire_all(sandbox);
+        watch_announce_views(sandbox->watch);
+    }
+    return rc;
 }
 
 const char *stores_source(const struct sandbox *sandbox, const struct policy_rule *rule)

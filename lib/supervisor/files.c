@@ -122,8 +122,10 @@ int files_look_ahead(struct supervisor *supervisor, struct execd_error *error)
 
 int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_error *error)
 {
-    int rc = before_job ? workdir_before_job(supervisor->setup.workdir, error) : 0;
+    int rc = before_job ? sandbox_review_projects(supervisor->setup.sandbox, error) : 0;
 
+    if (rc == 0 && before_job)
+        rc = workdir_before_job(supervisor->setup.workdir, error);
     if (rc == 0)
         rc = refresh(supervisor, error);
     return rc < 0 || !before_job ? rc : cover(supervisor, error);

@@ -163,9 +163,26 @@ static const struct scenario scenarios[] = {
      "profile \"{'extends': 'workspace'}\"; echo a=1 >~/a\n"
      "\"$AS\" serve --socket ../socket --profile ../p.json & until [ -S ../socket ]; do sleep .02; done\n"
      "export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket; \"$AS\" exec true\n"
+     "touch ../p.json ~/other; \"$AS\" exec true 2>&1\n"
      "profile \"{'extends': 'workspace', 'filesystem': {'read': ['~']}}\"; ln -s a ~/.npmrc\n"
      "says 'may lack your latest settings' \"$AS\" exec 'test ! -e ~/a'\n",
      "0\n"},
+
+    {"new_settings_move_no_grant_and_no_denial",
+     "mkdir ~/{a,b,out}; ln -s a ~/link; echo a=1 | tee ~/b/f c >d; ln -s c env\n"
+     "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$PWD/env']}}\"\n"
+     "\"$AS\" serve --socket ../socket --profile ../p.json --allow ~/link --allow ~/out &\n"
+     "until [ -S ../socket ]; do sleep .02; done; export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket\n"
+     "ask() { touch ~/.t; rm ~/.t; says 'may lack your latest settings' \"$AS\" exec \"$1\"; }\n"
+     "ln -sfn b ~/link; ln -s b/f ~/.npmrc; ask 'test ! -e ~/b/f'; ln -sfn a ~/link\n"
+     "ln -sf d env; ask '! cat c'; ln -sf c env\n"
+     "rmdir ~/out; ask true; mkdir ~/out; \"$AS\" exec 'touch ~/out/f; cat ~/.npmrc' 2>&1\n",
+     "0\n0\n0\na=1\n"},
+
+    {"an_open_sandbox_takes_in_a_new_project_beneath_the_top",
+     MAVEN_USER SERVE "run true; P=api/.venv/lib/python3.12/site-packages; mkdir -p $P; touch api/pom.xml\n"
+     "echo shared >~/f; ln ~/f $P/f; run \"echo job >$P/f; cat $S/d/f\"; cat ~/f\n",
+     "user\nshared\n"},
 
     {"a_running_job_keeps_its_copy_when_the_user_replaces_a_file",
      "printf 'a=1\\n_auth=x\\n' >~/.npmrc\n" SERVE "\"$AS\" grant --read ~ >/dev/null\n"
