@@ -33,9 +33,9 @@ struct embedded {
     int channel, pidfd;   /* the supervisor's */
     struct grant_list grants;
     size_t change_count, follow_count;
-    const char *const *places; /* of the latest sights, with their stamp */
-    uint64_t places_stamp;
-    struct arena places_arena;
+    struct policy_sights sights; /* of the latest load that found what the policy has */
+    struct arena sights_arena;
+    bool lags; /* the settings have moved, and the policy could not follow */
     size_t idle_count;
     int idle[EMBEDDED_IDLE_LANES]; /* sockets to keepers that have no job; the last is used first */
 };
@@ -76,7 +76,7 @@ int embedded_change_grants(struct execd_sandbox *base, const struct grant_change
                            struct grant_reply *reply, struct execd_error *error);
 
 /* Takes a new policy if the user's settings or stores are now elsewhere. After a failure the last
- * one stands, and it tries again when one of the places next changes. */
+ * one stands, and the next call tries again. */
 int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error);
 
 /* ---- embedded_result.c ---- */

@@ -87,16 +87,10 @@ static int audit(struct embedded *sandbox, const struct grant_change *change, bo
 }
 
 /* A copy, since a policy that has found nothing new is not kept. */
-static void take_places(struct embedded *sandbox, const struct policy *policy)
+static void take_sights(struct embedded *sandbox, const struct policy *policy)
 {
-    struct arena *arena = &sandbox->places_arena;
-    struct list places = {0};
-
-    arena_free(arena);
-    for (const char *const *path = policy->sights.places; *path; path++)
-        list_add(arena, &places, text_copy(arena, *path, strlen(*path)));
-    sandbox->places = list_texts(&places);
-    sandbox->places_stamp = arena->failed ? STAMP_UNSURE : policy->sights.stamp;
+    arena_free(&sandbox->sights_arena);
+    sandbox->sights = sights_copy(&sandbox->sights_arena, &policy->sights);
 }
 
 int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *options,
@@ -116,7 +110,7 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
     if (options->single_job || options->agent)
         return 0;
     sandbox->profile_stamp = stamp_profile(*policy);
-    take_places(sandbox, *policy);
+    take_sights(sandbox, *policy);
     if (getcwd(directory, sizeof(directory)))
         source->directory = arena_strdup(&sandbox->arena, directory);
     rc = copy_options(&sandbox->arena, options, &source->options);
@@ -364,7 +358,7 @@ static int carry_out(struct embedded *sandbox, const struct grant_change *change
         rc = error_system(error, unrecorded, "cannot write the audit file");
     if (rc == 0) {
         sandbox->policy = plan->policy;
-        take_places(sandbox, plan->policy);
+        take_sights(sandbox, plan->policy);
         sandbox->grants = plan->next;
         sandbox->change_count += !change->revoke;
         return 0;
@@ -476,7 +470,7 @@ static int follow_locked(struct embedded *sandbox, struct execd_error *error)
     if (moved && rc == 0 && (rc = check_following(sandbox, plan.policy, error)) == 0)
         rc = carry_out(sandbox, &nothing, &plan, error);
     if (!moved && plan.policy && !sandbox->arena.failed)
-        take_places(sandbox, plan.policy);
+        take_sights(sandbox, plan.policy);
     if (sandbox->policy != plan.policy)
         arena_release(&sandbox->arena, mark);
     sandbox->arena.failed = false;
@@ -490,11 +484,9 @@ int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error
     if (!sandbox->source.directory || sandbox->policy->isolation == POLICY_UNCONFINED)
         return 0;
     pthread_mutex_lock(&sandbox->lock);
-    uint64_t stamp = sights_stamp(sandbox->places, stamp_clock_us());
-    if (stamp == STAMP_UNSURE || stamp != sandbox->places_stamp) {
-        sandbox->places_stamp = stamp;
+    if (sights_are_stale(&sandbox->sights) || sandbox->lags || sandbox->sights_arena.failed)
         rc = follow_locked(sandbox, error);
-    }
+    sandbox->lags = rc < 0;
     pthread_mutex_unlock(&sandbox->lock);
     return rc;
 }

@@ -261,7 +261,7 @@ void embedded_close(struct execd_sandbox *base)
     sessions_free(&sandbox->sessions);
     io_close(&sandbox->audit_fd);
     arena_free(&sandbox->arena);
-    arena_free(&sandbox->places_arena);
+    arena_free(&sandbox->sights_arena);
     embedded_stop(sandbox);
     free(sandbox);
 }

@@ -167,7 +167,6 @@ int policy_load_from(const char *directory, const struct execd_sandbox_options *
         .git_configs = none,
         .name_links = none,
         .markers = none,
-        .sights.places = none,
         .agent_shells = none,
     };
     loader_add_grants(&loader, NULL, NULL);

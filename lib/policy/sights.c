@@ -8,19 +8,53 @@
 #include "policy/stamp.h"
 #include "policy/variables.h"
 
-uint64_t sights_stamp(const char *const *places, uint64_t since_us)
+/* STAMP_UNSURE if one has changed since `since_us`. */
+static uint64_t stamp_all(const char *const *paths, uint64_t since_us)
 {
     uint64_t stamp = HASH_START;
     struct stat status;
 
-    for (; *places; places++) {
-        bool exists = lstat(*places, &status) == 0;
+    for (; paths && *paths; paths++) {
+        bool exists = lstat(*paths, &status) == 0;
+        bool content = exists && (!S_ISDIR(status.st_mode) || strcmp(path_name(*paths), ".") == 0);
 
-        if (exists && stamp_is_fresh(&status, since_us))
+        if (content && stamp_is_fresh(&status, since_us))
             return STAMP_UNSURE;
-        stamp = hash_number(stamp, exists ? stamp_of(&status, true) : STAMP_ABSENT);
+        stamp = hash_number(stamp, exists ? stamp_of(&status, content) : STAMP_ABSENT);
     }
     return stamp | 1;
+}
+
+bool sights_are_stale(struct policy_sights *sights)
+{
+    uint64_t now_us = stamp_clock_us();
+
+    for (struct sights_look *look = sights->looks; look < sights->looks + SIGHTS_LOOKS; look++) {
+        uint64_t stamp = stamp_all(look->paths, now_us);
+
+        if (stamp == look->stamp && stamp != STAMP_UNSURE)
+            return false;
+        look->stamp = stamp;
+    }
+    return true;
+}
+
+static const char *const *copy_all(struct arena *arena, const char *const *texts)
+{
+    struct list copies = {0};
+
+    for (; texts && *texts; texts++)
+        list_add(arena, &copies, text_copy(arena, *texts, strlen(*texts)));
+    return list_texts(&copies);
+}
+
+struct policy_sights sights_copy(struct arena *arena, const struct policy_sights *sights)
+{
+    struct policy_sights copy = *sights;
+
+    for (size_t i = 0; i < SIGHTS_LOOKS; i++)
+        copy.looks[i].paths = copy_all(arena, sights->looks[i].paths);
+    return copy;
 }
 
 static uint64_t hash_link(uint64_t hash, const char *path)
@@ -52,38 +86,44 @@ static uint64_t hash_all_choices(const struct loader *loader)
     return hash;
 }
 
-void loader_keep_sights(struct loader *loader, uint64_t since_us)
+static void add_sight(struct loader *loader, const char *path, struct list looks[SIGHTS_LOOKS])
 {
     struct arena *arena = loader->arena;
+    const char *parent = path_join(arena, path_parent(arena, path), ".");
+    uint64_t *found = &loader->policy->sights.found;
+    mode_t type;
+    bool link = !path_recall(path, &type);
+
+    list_add(arena, &looks[SIGHTS_ALL], strcmp(path_name(path), "*") == 0 ? parent : path);
+    /* Each job takes this look, and the system's files seldom name others. */
+    if ((link || type != S_IFDIR) && !path_within(path, "/etc"))
+        list_add_new(arena, &looks[SIGHTS_FEW], link || !type ? parent : path);
+    /* Opening a sandbox may make the way to its lasting directory. */
+    if (link)
+        *found = hash_link(hash_text(*found, path), path);
+    else if (type && !path_within(loader->policy->state_dir, path))
+        *found = hash_number(hash_text(*found, path), type);
+}
+
+void loader_keep_sights(struct loader *loader, uint64_t since_us)
+{
     struct policy *policy = loader->policy;
-    struct list places = {0}, environment = {0};
-    uint64_t *found = &policy->sights.found;
+    struct policy_sights *sights = &policy->sights;
+    struct list looks[SIGHTS_LOOKS] = {{0}};
 
-    for (const char *const *each = list_texts(&loader->asked); *each; each++) {
-        mode_t type;
-        bool link = !path_recall(*each, &type);
-
-        /* Jobs change the one, and opening a sandbox may make the way to the other. */
-        if (path_within(*each, text_or_empty(policy->workdir)) ||
-            path_within(policy->state_dir, *each))
-            continue;
-        if (link)
-            *found = hash_link(hash_text(*found, *each), *each);
-        else if (type)
-            *found = hash_number(hash_text(*found, *each), type);
-        /* Each job looks at every place, and the system's seldom name other files. */
-        if ((link || type != S_IFDIR) && !path_within(*each, "/etc"))
-            list_add_new(arena, &places,
-                         link || !type ? path_parent(arena, *each)
-                                       : text_printf(arena, "%s", *each));
+    for (const char *const *path = copy_all(loader->arena, loader->asked.items); *path; path++) {
+        if (!path_within(*path, text_or_empty(policy->workdir)))
+            add_sight(loader, *path, looks);
     }
     /* A setting can move one to where nothing is yet. */
     for (size_t i = 0; i < loader->homes.count; i++)
-        *found = hash_text(*found, loader->homes.items[i].path);
-    policy->sights.chosen = hash_all_choices(loader);
-    policy->sights.places = list_texts(&places);
-    policy->sights.stamp = sights_stamp(policy->sights.places, since_us);
-    for (const char *const *entry = variables_all(); *entry; entry++)
-        list_add(arena, &environment, text_copy(arena, *entry, strlen(*entry)));
-    policy->host_environment = list_texts(&environment);
+        sights->found = hash_text(sights->found, loader->homes.items[i].path);
+    sights->chosen = hash_all_choices(loader);
+    for (size_t i = 0; i < SIGHTS_LOOKS; i++) {
+        bool unsure = i && sights->looks[i - 1].stamp == STAMP_UNSURE;
+
+        sights->looks[i] = (struct sights_look){
+            looks[i].items, unsure ? STAMP_UNSURE : stamp_all(looks[i].items, since_us)};
+    }
+    policy->host_environment = copy_all(loader->arena, variables_all());
 }

@@ -3,16 +3,29 @@
 #ifndef POLICY_SIGHTS_H
 #define POLICY_SIGHTS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-struct policy_sights {
-    uint64_t found;            /* stands for the files, directories and links that are there */
-    const char *const *places; /* for others to be found, one of these has to change */
-    uint64_t stamp;            /* of those */
-    uint64_t chosen;           /* stands for where the paths of the options and the profile lead */
+#include "base/arena.h"
+
+enum {
+    SIGHTS_FEW, /* the files, and the directories in which something could appear */
+    SIGHTS_ALL, /* every path that was asked for */
+    SIGHTS_LOOKS
 };
 
-/* STAMP_UNSURE if one has changed since `since_us`, which is a stamp_clock_us. */
-uint64_t sights_stamp(const char *const *places, uint64_t since_us);
+struct policy_sights {
+    uint64_t found;  /* stands for the files, directories and links that are there */
+    uint64_t chosen; /* and for where the paths of the options and the profile lead */
+    struct sights_look {
+        const char *const *paths; /* what is in a directory counts only as DIRECTORY/. */
+        uint64_t stamp;
+    } looks[SIGHTS_LOOKS];
+};
+
+struct policy_sights sights_copy(struct arena *arena, const struct policy_sights *sights);
+
+/* Whether a load could find anything else than at the last call. */
+bool sights_are_stale(struct policy_sights *sights);
 
 #endif

@@ -163,7 +163,7 @@ static const struct scenario scenarios[] = {
      "profile \"{'extends': 'workspace'}\"; echo a=1 >~/a\n"
      "\"$AS\" serve --socket ../socket --profile ../p.json & until [ -S ../socket ]; do sleep .02; done\n"
      "export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket; \"$AS\" exec true\n"
-     "touch ../p.json ~/other; \"$AS\" exec true 2>&1\n"
+     "touch ../p.json ~/.gitconfig; \"$AS\" exec true 2>&1\n"
      "profile \"{'extends': 'workspace', 'filesystem': {'read': ['~']}}\"; ln -s a ~/.npmrc\n"
      "says 'may lack your latest settings' \"$AS\" exec 'test ! -e ~/a'\n",
      "0\n"},
@@ -173,7 +173,7 @@ static const struct scenario scenarios[] = {
      "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$PWD/env']}}\"\n"
      "\"$AS\" serve --socket ../socket --profile ../p.json --allow ~/link --allow ~/out &\n"
      "until [ -S ../socket ]; do sleep .02; done; export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket\n"
-     "ask() { touch ~/.t; rm ~/.t; says 'may lack your latest settings' \"$AS\" exec \"$1\"; }\n"
+     "ask() { says 'may lack your latest settings' \"$AS\" exec \"$1\"; }\n"
      "ln -sfn b ~/link; ln -s b/f ~/.npmrc; ask 'test ! -e ~/b/f'; ln -sfn a ~/link\n"
      "ln -sf d env; ask '! cat c'; ln -sf c env\n"
      "rmdir ~/out; ask true; mkdir ~/out; \"$AS\" exec 'touch ~/out/f; cat ~/.npmrc' 2>&1\n",
