@@ -81,7 +81,7 @@ static int mount_layers(struct sandbox *sandbox, const char *directory, const ch
         base_fd = overlay_mirror(arena, base_fd, text_printf(arena, "%s" MIRROR_SUFFIX, target));
     rc = base_fd < 0 ? base_fd : overlay_mount(arena, &overlay, base_fd, target);
     /* Nothing has been looked up in the overlay yet, so its layer can still be changed. */
-    if (rc == 0 && !path_within(directory, STAGE_PATH))
+    if (rc == 0 && !sandbox->ready && !path_within(directory, STAGE_PATH))
         absorb(sandbox, &overlay, base);
     if (rc < 0)
         io_close(&overlay.lock_fd);
@@ -180,6 +180,9 @@ static int mount_stores(struct sandbox *sandbox)
 
         if (rule->kind != POLICY_STORE || !(rule->detail & stores->projects) ||
             shown_at(stores, rule->path))
+            continue;
+        /* This sandbox's jobs may be at work on what they have put there. */
+        if (sandbox->ready && files_has_entries(AT_FDCWD, rule->source))
             continue;
         struct shown shown = {rule->path, .stamp = stamp_path(rule->path, false)};
         if ((shown.source = mount_store(sandbox, rule->path)))

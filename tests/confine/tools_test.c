@@ -195,6 +195,12 @@ static const struct scenario scenarios[] = {
      SERVE "run true\n" MAVEN_USER "run true; touch pom.xml; run \"cat $S/d/f\"\n",
      "user\n"},
 
+    {"an_open_sandbox_hides_nothing_that_its_jobs_have_downloaded",
+     MAVEN_USER "mkdir -p ~/.npm/_cacache; touch package.json\n" SERVE
+     "run \"mkdir $S; echo job >$S/g\"; touch pom.xml; run \"cat $S/g\"\n"
+     "\"$AS\" down >/dev/null; wait; unset AGENT_SANDBOX_EXECD_SOCKET; run \"cat $S/g $S/d/f\"\n",
+     "job\njob\nuser\n"},
+
     {"a_download_shows_while_another_job_runs",
      MAVEN_USER HOLD "touch pom.xml\n" SERVE "run true; run true\n"
      "hold 1 \"test ! -e $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"; release 1\n",
