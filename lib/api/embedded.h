@@ -75,6 +75,23 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
 int embedded_change_grants(struct execd_sandbox *base, const struct grant_change *change,
                            struct grant_reply *reply, struct execd_error *error);
 
+/* ---- embedded_policy.c. All but the first and the last need the lock. ---- */
+
+/* Keeps what a later policy is loaded from, which `source` has only on loan until then. */
+int embedded_keep_source(struct embedded *sandbox, const struct policy *policy,
+                         struct execd_error *error);
+
+/* In the sandbox's arena. After -ESTALE, `policy` is NULL or what a new sandbox would have. */
+int embedded_load_again(struct embedded *sandbox, const struct grant_list *grants,
+                        struct policy **policy, struct execd_error *error);
+
+/* Once the supervisor has taken an offer, either adopt it or withdraw it. */
+int embedded_offer(struct embedded *sandbox, const struct policy *policy,
+                   struct execd_error *error);
+void embedded_adopt(struct embedded *sandbox, const struct policy *policy,
+                    const struct grant_list *grants);
+void embedded_withdraw(struct embedded *sandbox);
+
 /* Takes a new policy if the user's settings or stores are now elsewhere. After a failure the last
  * one stands, and the next call tries again. */
 int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error);

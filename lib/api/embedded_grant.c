@@ -1,54 +1,21 @@
-/* A grant in an embedded sandbox. The policy is loaded again from what it was opened with, and the
- * supervisor takes it in place of the last. A keeper has the policy that it was forked with, so
- * those from before the change get no further job. Threads may still be reading an earlier policy,
- * and so each stays until the sandbox closes. */
+/* A grant in an embedded sandbox: what it comes to, its record in the saved file and in the audit,
+ * and then a new policy. */
 #include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "api/embedded.h"
-#include "base/clock.h"
 #include "base/io.h"
 #include "policy/host.h"
 #include "policy/path.h"
-#include "policy/stamp.h"
-#include "policy/variables.h"
-#include "protocol/messages.h"
-#include "sandbox/sandbox.h"
 
 enum {
-    PATIENCE_MS = 15000,
-    MAX_VALUE_BYTES = 4096,
+    MAX_VALUE_BYTES = 4096
 };
 
 /* ---- Opening ---- */
-
-static uint64_t stamp_profile(const struct policy *policy)
-{
-    uint64_t stamp = HASH_START;
-    struct stat status;
-
-    for (const char *const *path = policy->profile_files; *path; path++)
-        stamp = hash_number(stamp, stat(*path, &status) < 0 ? 0 : stamp_of(&status, true));
-    return stamp;
-}
-
-/* The daemon's table has every option that bears on the policy. */
-static int copy_options(struct arena *arena, const struct execd_sandbox_options *options,
-                        struct execd_sandbox_options *copy)
-{
-    struct description given = {.options = *options}, read = {.options.size = sizeof(*options)};
-    struct json_object *object = fields_to_json(description_fields, &given, FIELDS_SPARSE);
-    int rc = object ? fields_from_json(description_fields, object, &read, 0, arena, NULL) : -ENOMEM;
-
-    json_object_put(object);
-    *copy = read.options;
-    return rc;
-}
 
 /* A value may be a secret. */
 static const char *shown_value(struct arena *arena, const struct execd_grant *grant)
@@ -86,18 +53,10 @@ static int audit(struct embedded *sandbox, const struct grant_change *change, bo
     return rc;
 }
 
-/* A copy, since a policy that has found nothing new is not kept. */
-static void take_sights(struct embedded *sandbox, const struct policy *policy)
-{
-    arena_free(&sandbox->sights_arena);
-    sandbox->sights = sights_copy(&sandbox->sights_arena, &policy->sights);
-}
-
 int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *options,
                   struct policy **policy, struct execd_error *error)
 {
     struct granted_source *source = &sandbox->source;
-    char directory[PATH_MAX];
 
     *source = (struct granted_source){*options, sandbox->helper_dir, NULL};
     int rc = granted_load(source, &sandbox->arena, &sandbox->grants, policy, error);
@@ -107,57 +66,11 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
         0)
         return error_system(error, rc, "cannot write the audit file");
     (*policy)->grant_command = sandbox->grant_command;
-    if (options->single_job || options->agent)
-        return 0;
-    sandbox->profile_stamp = stamp_profile(*policy);
-    take_sights(sandbox, *policy);
-    if (getcwd(directory, sizeof(directory)))
-        source->directory = arena_strdup(&sandbox->arena, directory);
-    rc = copy_options(&sandbox->arena, options, &source->options);
-    return rc < 0 || sandbox->arena.failed ? error_no_memory(error) : 0;
+    return options->single_job || options->agent ? 0
+                                                 : embedded_keep_source(sandbox, *policy, error);
 }
 
 /* ---- The next policy ---- */
-
-static const char *const *existing(struct arena *arena, const char *directory,
-                                   const char *const *paths)
-{
-    struct list kept = {0};
-
-    for (; paths && *paths; paths++) {
-        if (path_type(granted_absolute(arena, directory, *paths)))
-            list_add(arena, &kept, *paths);
-    }
-    return list_texts(&kept);
-}
-
-/* It may differ from the first only as the grants and the host's files do. After -ESTALE, `policy`
- * is NULL or what a new sandbox would have. */
-static int load_again(struct embedded *sandbox, const struct grant_list *grants,
-                      struct policy **policy, struct execd_error *error)
-{
-    const struct policy *old = sandbox->policy;
-    struct arena *arena = &sandbox->arena;
-    struct granted_source source = sandbox->source;
-
-    source.options.allow = existing(arena, source.directory, source.options.allow);
-    source.options.read = existing(arena, source.directory, source.options.read);
-    int rc = policy_load_from(source.directory, &source.options, source.helper_dir, arena, policy,
-                              error);
-    if (rc == 0 && granted_widen(&source, arena, grants, policy) < 0)
-        return error_no_memory(error);
-    if (rc == 0)
-        (*policy)->grant_command = sandbox->grant_command;
-    if (stamp_profile(old) != sandbox->profile_stamp)
-        return error_set(error, ESTALE, "%s has changed since the sandbox opened; open it again",
-                         old->profile);
-    if (rc == 0 && (strcmp((*policy)->state_dir, old->state_dir) != 0 ||
-                    (*policy)->grants_count != old->grants_count))
-        return error_set(error, ESTALE,
-                         "the workdir, the home directory or the profile's commands have changed "
-                         "since the sandbox opened; open it again");
-    return rc;
-}
 
 static bool names_same(struct arena *arena, const struct execd_grant *held,
                        const struct execd_grant *named)
@@ -269,21 +182,14 @@ static void insist_on_port(struct policy *policy, uint16_t port)
     *kept = 0;
 }
 
-static int load_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
-                     struct execd_error *error)
-{
-    int rc = combine(&sandbox->arena, &plan->now, change, &plan->next, &plan->named, error);
-
-    return rc < 0 ? rc : load_again(sandbox, &plan->next, &plan->policy, error);
-}
-
 static int make_plan(struct embedded *sandbox, const struct grant_change *change, struct plan *plan,
                      struct execd_error *error)
 {
     struct arena *arena = &sandbox->arena;
     int rc = list_present(sandbox, change, &plan->now, error);
 
-    if (rc < 0 || (rc = load_plan(sandbox, change, plan, error)) < 0)
+    if (rc < 0 || (rc = combine(arena, &plan->now, change, &plan->next, &plan->named, error)) < 0 ||
+        (rc = embedded_load_again(sandbox, &plan->next, &plan->policy, error)) < 0)
         return rc;
     for (size_t i = 0; i < plan->named.count; i++) {
         const struct execd_grant *grant = plan->named.items[i];
@@ -300,37 +206,6 @@ static int make_plan(struct embedded *sandbox, const struct grant_change *change
 
 /* ---- Putting it in force ---- */
 
-/* A supervisor that has gone is replaced at the next job, with the policy of that time. */
-static int send_policy(struct embedded *sandbox, const struct policy *policy,
-                       struct execd_error *error)
-{
-    struct buffer body = {0};
-    struct arena arena = {0};
-    struct message reply;
-    int ends[2] = {-1, -1};
-
-    sandbox->epoch++;
-    io_close_all(sandbox->idle, sandbox->idle_count);
-    sandbox->idle_count = 0;
-    policy_pack(policy, &body);
-    int rc = sandbox->channel < 0 ? -EPIPE : io_socket_pair(SOCK_SEQPACKET, ends);
-    if (rc == 0)
-        rc = message_send(sandbox->channel, WIRE_AMEND, &body, &ends[1], 1);
-    io_close(&ends[1]);
-    buffer_free(&body);
-    if (rc == -EPIPE || rc == -ECONNRESET)
-        rc = 0;
-    else if (rc < 0 || (rc = io_wait(ends[0], POLLIN, clock_after_ms(PATIENCE_MS)) > 0
-                                 ? message_receive(ends[0], &arena, &reply, 0)
-                                 : -ETIMEDOUT) < 0)
-        rc = error_system(error, rc, "the supervisor did not take the change");
-    else if (reply.type != WIRE_OK)
-        rc = wire_read_fault(&reply, error);
-    io_close(&ends[0]);
-    arena_free(&arena);
-    return rc;
-}
-
 static bool concerns_file(const struct plan *plan)
 {
     bool found = false;
@@ -345,28 +220,24 @@ static int carry_out(struct embedded *sandbox, const struct grant_change *change
 {
     struct grant_change done = {plan->named.items, change->revoke, .by = change->by};
     const char *state_dir = plan->policy->state_dir;
-    int rc = sandbox_prepare(plan->policy, error);
+    int rc = embedded_offer(sandbox, plan->policy, error);
 
     if (rc < 0)
         return rc;
-    rc = send_policy(sandbox, plan->policy, error);
-    bool saved = rc == 0 && concerns_file(plan) &&
+    bool saved = concerns_file(plan) &&
                  (rc = granted_write(&sandbox->arena, state_dir, &plan->next, error)) == 0;
     /* No grant stands unrecorded, but nothing keeps one from being taken back. */
     int unrecorded = rc < 0 ? 0 : audit(sandbox, &done, true);
     if (unrecorded && !change->revoke)
         rc = error_system(error, unrecorded, "cannot write the audit file");
     if (rc == 0) {
-        sandbox->policy = plan->policy;
-        take_sights(sandbox, plan->policy);
-        sandbox->grants = plan->next;
+        embedded_adopt(sandbox, plan->policy, &plan->next);
         sandbox->change_count += !change->revoke;
         return 0;
     }
     if (saved)
         granted_write(&sandbox->arena, state_dir, &plan->now, NULL);
-    if (send_policy(sandbox, sandbox->policy, NULL) < 0)
-        embedded_stop(sandbox);
+    embedded_withdraw(sandbox);
     return rc;
 }
 
@@ -438,55 +309,6 @@ int embedded_change_grants(struct execd_sandbox *base, const struct grant_change
     pthread_mutex_lock(&sandbox->lock);
     int rc = change->grants && *change->grants ? change_locked(sandbox, change, reply, error)
                                                : export(&sandbox->grants, false, reply, error);
-    pthread_mutex_unlock(&sandbox->lock);
-    return rc;
-}
-
-/* Nobody has asked for this, so it must change nothing that the user chose. */
-static int check_following(struct embedded *sandbox, const struct policy *next,
-                           struct execd_error *error)
-{
-    if (next->sights.chosen != sandbox->policy->sights.chosen)
-        return error_set(error, ESTALE,
-                         "a path that the sandbox grants or denies is missing, or leads elsewhere "
-                         "now; restore it, or open the sandbox again");
-    if (sandbox->follow_count++ >= EXECD_MAX_GRANT_CHANGES)
-        return error_set(error, E2BIG, "they have moved over %d times; open the sandbox again",
-                         EXECD_MAX_GRANT_CHANGES);
-    return 0;
-}
-
-/* Of a policy that does not load at all, nothing says that the settings have moved. */
-static int follow_locked(struct embedded *sandbox, struct execd_error *error)
-{
-    struct grant_change nothing = {(const struct execd_grant *[]){NULL}, .revoke = true};
-    struct arena_mark mark = arena_mark(&sandbox->arena);
-    struct plan plan = {.now = sandbox->grants};
-
-    variables_assume(sandbox->policy->host_environment);
-    int rc = load_plan(sandbox, &nothing, &plan, error);
-    variables_assume(NULL);
-    bool moved = plan.policy && plan.policy->sights.found != sandbox->policy->sights.found;
-    if (moved && rc == 0 && (rc = check_following(sandbox, plan.policy, error)) == 0)
-        rc = carry_out(sandbox, &nothing, &plan, error);
-    if (!moved && plan.policy && !sandbox->arena.failed)
-        take_sights(sandbox, plan.policy);
-    if (sandbox->policy != plan.policy)
-        arena_release(&sandbox->arena, mark);
-    sandbox->arena.failed = false;
-    return moved ? rc : 0;
-}
-
-int embedded_follow_settings(struct embedded *sandbox, struct execd_error *error)
-{
-    int rc = 0;
-
-    if (!sandbox->source.directory || sandbox->policy->isolation == POLICY_UNCONFINED)
-        return 0;
-    pthread_mutex_lock(&sandbox->lock);
-    if (sights_are_stale(&sandbox->sights) || sandbox->lags || sandbox->sights_arena.failed)
-        rc = follow_locked(sandbox, error);
-    sandbox->lags = rc < 0;
     pthread_mutex_unlock(&sandbox->lock);
     return rc;
 }

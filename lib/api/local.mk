@@ -4,5 +4,6 @@ host_sources += lib/api/backend.h lib/api/embedded.c lib/api/embedded.h lib/api/
 host_sources += lib/api/gc.c
 host_sources += lib/api/held.c
 host_sources += lib/api/session.c
-host_sources += lib/api/embedded_grant.c lib/api/grant.c lib/api/granted.c lib/api/granted.h
+host_sources += lib/api/embedded_grant.c lib/api/embedded_policy.c
+host_sources += lib/api/grant.c lib/api/granted.c lib/api/granted.h
 execdinclude_HEADERS += include/execd/grant.h
