@@ -8,6 +8,7 @@ void poller_begin(struct poller *poller)
 {
     poller->fds.length = poller->results.length = 0;
     poller->deadline_us = CLOCK_NEVER;
+    poller->brief = false;
 }
 
 void poller_add(struct poller *poller, int fd, short events, short *revents)
@@ -44,6 +45,7 @@ void poller_rewind(struct poller *poller, size_t mark)
 
 int poller_wait(struct poller *poller)
 {
+    static const struct timespec brief = {.tv_nsec = 80000}; /* the kernel adds up to 50 µs */
     struct pollfd *fds = (void *)poller->fds.data;
     short **results = (void *)poller->results.data;
     size_t count = poller->fds.length / sizeof(*fds);
@@ -54,7 +56,7 @@ int poller_wait(struct poller *poller)
     /* The kernel may let a timeout run over by a thousandth of itself, so come up short. */
     if (timeout_ms > 1000)
         timeout_ms -= timeout_ms / 200;
-    if (poll(fds, count, timeout_ms) < 0)
+    if ((poller->brief ? ppoll(fds, count, &brief, NULL) : poll(fds, count, timeout_ms)) < 0)
         return errno == EINTR ? 0 : -errno;
     for (size_t i = 0; i < count; i++)
         *results[i] = fds[i].revents;

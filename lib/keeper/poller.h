@@ -3,6 +3,7 @@
 #define KEEPER_POLLER_H
 
 #include <poll.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/buffer.h"
@@ -11,6 +12,7 @@ struct poller {
     struct buffer fds;     /* struct pollfd */
     struct buffer results; /* short *, for each */
     uint64_t deadline_us;
+    bool brief; /* this round waits for about 0.1 ms at most */
 };
 
 void poller_begin(struct poller *poller);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 enum {
     SMALL_PIPE_BYTES = 64 * 1024, /* the kernel's default */
     LARGE_PIPE_BYTES = 512 * 1024,
+    LONG_PIPE_BYTES = 1024 * 1024, /* the most that the kernel gives a user by default */
+    LONG_STREAM_BYTES = 8 * 1024 * 1024,
     COPY_BYTES = 128 * 1024,
     FLUSH_ROUNDS = 64,
     MASTER_BACKLOG_BYTES = 256 * 1024, /* more than a terminal buffers */
@@ -24,7 +27,8 @@ void relay_init(struct relay *relay, int source, enum relay_source kind, int sin
                             .source_kind = kind,
                             .sink_type = sink_type,
                             .allowance = RELAY_UNLIMITED,
-                            .owed = RELAY_UNLIMITED};
+                            .owed = RELAY_UNLIMITED,
+                            .naps_from = RELAY_UNLIMITED};
 }
 
 int relay_interpose(struct relay *relay)
@@ -74,6 +78,10 @@ void relay_watch(struct relay *relay, struct poller *poller)
     bool writing = relay->sink_full || has_pending(relay) || has_spooled(relay);
     bool reading = is_reading(relay) && !writing;
 
+    if (relay->naps) {
+        relay->naps = reading = false;
+        poller->brief = true;
+    }
     poller_add(poller, reading ? relay->source : -1, POLLIN, &relay->source_events);
     /* A pipe reports the loss of its reader unasked, and the writer must hear of that at once. */
     poller_add(poller, writing || (reading && relay->sink_type == S_IFIFO) ? relay->sink : -1,
@@ -97,6 +105,22 @@ static void grow(struct relay *relay)
         fcntl(relay->sink, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
     if (relay->spool && io_pipe(relay->transit) == 0)
         fcntl(relay->transit[0], F_SETPIPE_SZ, LARGE_PIPE_BYTES);
+}
+
+/* To be woken for each block of a long stream takes the processor from its writer or reader. So
+ * blocks gather during a nap, in the largest pipes, unless the writer has lately come near to
+ * filling one. */
+static void pace(struct relay *relay, uint64_t got)
+{
+    if (relay->moved >= LONG_STREAM_BYTES && relay->moved - got < LONG_STREAM_BYTES) {
+        relay->grown = true;
+        if (fcntl(relay->source, F_SETPIPE_SZ, LONG_PIPE_BYTES) > 0 &&
+            fcntl(relay->sink, F_SETPIPE_SZ, LONG_PIPE_BYTES) > 0)
+            relay->naps_from = relay->moved;
+    } else if (got > LONG_PIPE_BYTES / 8 * 7 && relay->naps_from != RELAY_UNLIMITED) {
+        relay->naps_from = relay->moved + LONG_STREAM_BYTES;
+    }
+    relay->naps = got >= PIPE_BUF && relay->moved >= relay->naps_from;
 }
 
 static bool write_pending(struct relay *relay)
@@ -214,6 +238,8 @@ static bool take_in(struct relay *relay, bool readable)
             relay->owed -= (uint64_t)got;
         if (relay->allowance != RELAY_UNLIMITED)
             relay->allowance -= MIN(relay->allowance, (uint64_t)got);
+        if (relay->sink_is_ours)
+            pace(relay, (uint64_t)got);
     }
     if (is_pipe && !relay->grown && relay->source >= 0 && relay->moved >= SMALL_PIPE_BYTES &&
         (got >= SMALL_PIPE_BYTES / 2 || relay->sink_full))

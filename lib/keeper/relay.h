@@ -43,6 +43,8 @@ struct relay {
     bool mid_line;                      /* as far as is known: spliced bytes are not seen */
     bool sink_full;
     bool grown;
+    bool naps;          /* in the next round: see pace */
+    uint64_t naps_from; /* a value of `moved` */
     short source_events, sink_events;
 };
 

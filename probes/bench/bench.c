@@ -292,7 +292,7 @@ static void bulk(void)
                                  .options.max_output_bytes = EXECD_CAPTURE_BYTES};
 
     set_up("yes 'a line of ordinary length, as in a log' | head -c 1G >big; sync big");
-    MEASURE(7, 1, &plain, &controlled, &client, &dash, &direct);
+    MEASURE(15, 1, &plain, &controlled, &client, &dash, &direct);
     table_row("`cat FILE \\| wc -l`, 1 GiB", "library", plain.median_us, "dash", dash.median_us,
               "2x");
     table_row("the same", "library", plain.median_us, "a direct 1 MiB pipe", direct.median_us,

@@ -58,6 +58,17 @@ static void large_streams_arrive_whole(void **state)
     assert_run(run_host("$AS exec --max-output 100M 'seq 3000000' | cksum"), 0, direct.out);
 }
 
+/* The writer goes on only once the reader has the last byte, so a relay that slept on would hang.
+ */
+static void a_long_stream_holds_nothing_back(void **state)
+{
+    (void)state;
+    check_quiet("mkfifo go; { head -c 20M /dev/zero; cat go; } | cat | "
+                "{ head -c 20M | wc -c; echo more >go; cat; }",
+                "20971520\nmore\n");
+    check_quiet("yes | head -c 20M | wc -c; echo ${PIPESTATUS[0]}", "20971520\n141\n");
+}
+
 static void a_stray_holder_is_cut_off_with_a_note(void **state)
 {
     const char *stray = marked_sleep();
@@ -299,6 +310,7 @@ int main(void)
         SCRATCH_TEST(background_commands_of_the_line_hold_their_stage),
         SCRATCH_TEST(redirections_keep_their_output),
         SCRATCH_TEST(large_streams_arrive_whole),
+        SCRATCH_TEST(a_long_stream_holds_nothing_back),
         SCRATCH_TEST(a_stray_holder_is_cut_off_with_a_note),
         SCRATCH_TEST(a_holder_outside_the_job_is_cut_off),
         SCRATCH_TEST(a_reader_that_leaves_ends_the_writer),
