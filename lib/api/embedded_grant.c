@@ -186,11 +186,13 @@ static int make_plan(struct embedded *sandbox, const struct grant_change *change
                      struct execd_error *error)
 {
     struct arena *arena = &sandbox->arena;
+    struct policy *policy;
     int rc = list_present(sandbox, change, &plan->now, error);
 
     if (rc < 0 || (rc = combine(arena, &plan->now, change, &plan->next, &plan->named, error)) < 0 ||
-        (rc = embedded_load_again(sandbox, &plan->next, &plan->policy, error)) < 0)
+        (rc = embedded_load_again(sandbox, &plan->next, &policy, error)) < 0)
         return rc;
+    plan->policy = policy;
     for (size_t i = 0; i < plan->named.count; i++) {
         const struct execd_grant *grant = plan->named.items[i];
 
