@@ -117,7 +117,7 @@ static void pace(struct relay *relay, uint64_t got)
         if (fcntl(relay->source, F_SETPIPE_SZ, LONG_PIPE_BYTES) > 0 &&
             fcntl(relay->sink, F_SETPIPE_SZ, LONG_PIPE_BYTES) > 0)
             relay->naps_from = relay->moved;
-    } else if (got > LONG_PIPE_BYTES / 8 * 7 && relay->naps_from != RELAY_UNLIMITED) {
+    } else if (got > LONG_PIPE_BYTES - LONG_PIPE_BYTES / 8 && relay->naps_from != RELAY_UNLIMITED) {
         relay->naps_from = relay->moved + LONG_STREAM_BYTES;
     }
     relay->naps = got >= PIPE_BUF && relay->moved >= relay->naps_from;

@@ -82,5 +82,5 @@ void capacity_set_up_pids(uint64_t ceiling)
     uint32_t chance = 0;
     (void)!getrandom(&chance, sizeof(chance), GRND_INSECURE);
     set_kernel_number("/proc/sys/kernel/ns_last_pid",
-                      limit / 16 + ((uint64_t)chance * (limit / 8 * 7) >> 32));
+                      limit / 16 + ((uint64_t)chance * (limit / 8) * 7 >> 32));
 }
