@@ -91,6 +91,11 @@ bool path_is_missing(int rc)
     return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP || rc == -EACCES;
 }
 
+bool path_means_entries(const char *path)
+{
+    return strcmp(path_name(path), ".") == 0;
+}
+
 bool path_names(const char *path, int fd)
 {
     struct stat held, named;

@@ -2,7 +2,6 @@
 #ifndef POLICY_PATH_H
 #define POLICY_PATH_H
 
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -32,6 +31,9 @@ int path_open(int directory_fd, const char *path, int flags);
 
 /* Whether an error of path_open says only that nothing usable is there. */
 bool path_is_missing(int rc);
+
+/* Whether it is spelled DIRECTORY/., by which a watch is asked to count every name in there. */
+bool path_means_entries(const char *path);
 
 /* Whether `path` is still the name of the open file. */
 bool path_names(const char *path, int fd);

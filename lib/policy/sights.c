@@ -16,7 +16,7 @@ static uint64_t stamp_all(const char *const *paths, uint64_t since_us)
 
     for (; paths && *paths; paths++) {
         bool exists = lstat(*paths, &status) == 0;
-        bool content = exists && (!S_ISDIR(status.st_mode) || strcmp(path_name(*paths), ".") == 0);
+        bool content = exists && (!S_ISDIR(status.st_mode) || path_means_entries(*paths));
 
         if (content && stamp_is_fresh(&status, since_us))
             return STAMP_UNSURE;

@@ -57,12 +57,6 @@ struct watch {
     size_t earlier_count;
 };
 
-/* In such a directory any name counts. */
-static bool is_packages(const char *path)
-{
-    return strcmp(path_name(path), ".") == 0;
-}
-
 static int compare_slots(const void *left, const void *right)
 {
     return strcmp(((const struct slot *)left)->path, ((const struct slot *)right)->path);
@@ -105,7 +99,7 @@ static void collect_slots(struct watch *watch, const struct policy *policy)
     }
     for (const char *const *path = policy->markers; *path; path++)
         LIST_PUSH(&watch->arena, watch->slots, watch->count,
-                  {*path, .rebuild = true, .edited = is_packages(*path)});
+                  {*path, .rebuild = true, .edited = path_means_entries(*path)});
     if (watch->slots)
         qsort(watch->slots, watch->count, sizeof(*watch->slots), compare_slots);
     for (size_t i = 0; watch->slots && i < watch->count; i++) {
@@ -191,7 +185,7 @@ static uint64_t stamp_slot(const struct slot *slot, const struct stat *status)
 {
     uint64_t stamp = stamp_of(status, slot->edited || (slot->denied && !S_ISDIR(status->st_mode)));
 
-    if (!is_packages(slot->path))
+    if (!path_means_entries(slot->path))
         return stamp;
     return hardlinks_is_settled(status) ? stamp & ~UNSETTLED : stamp | UNSETTLED;
 }
@@ -324,7 +318,7 @@ bool watch_dismiss_events(struct watch *watch)
     }
     for (const struct slot *slot = watch->slots; quiet && slot < watch->slots + watch->count;
          slot++)
-        quiet = !is_packages(slot->path) || stamp_now(slot) == slot->stamp;
+        quiet = !path_means_entries(slot->path) || stamp_now(slot) == slot->stamp;
     watch->board->quiet = quiet;
     return quiet;
 }
@@ -375,7 +369,7 @@ void watch_commit(struct watch *watch, bool rebuilt)
 
         slot->changed = false;
         watch->board->slots[i].stamp = slot->stamp;
-        quiet &= !(is_packages(slot->path) && slot->stamp & UNSETTLED);
+        quiet &= !(path_means_entries(slot->path) && slot->stamp & UNSETTLED);
     }
     watch->board->quiet = quiet;
 }
