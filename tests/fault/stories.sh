@@ -190,6 +190,9 @@ always=(
     # No hard link to a shared store stays within a job's reach.
     'checkout read getdents64 */node_modules *'
     'checkout write unlinkat */node_modules .agent-sandbox-*'
+    # A history that had no descriptor for a directory or a file says so.
+    'history read openat2 */.git refs'
+    'history read openat2 */work/src b'
     # The next undo completes one that could not read, or had no descriptor.
     'undo read pread64 */history/pack-*'
     'undo read */history[ /]large/*'

@@ -135,8 +135,9 @@ void mirror_close(struct mirror *mirror)
 
 static void fail(struct mirror *mirror, int rc)
 {
-    if (!mirror->failure && (rc == -ENOSPC || rc == -EDQUOT || rc == -ENOMEM || rc == -ETIMEDOUT ||
-                             rc == -EIO || rc == -EROFS || rc == -EPROTO || rc == -EFBIG))
+    if (!mirror->failure &&
+        (rc == -ENOSPC || rc == -EDQUOT || rc == -ENOMEM || rc == -ETIMEDOUT || rc == -EIO ||
+         rc == -EROFS || rc == -EPROTO || rc == -EFBIG || rc == -EMFILE || rc == -ENFILE))
         mirror->failure = rc;
 }
 
@@ -275,6 +276,7 @@ static void visit_directory(struct mirror *mirror, struct node *node, const stru
     int fd = depth >= MIRROR_MAX_DEPTH || mirror->path.length > PATH_MAX / 2
                  ? -ENAMETOOLONG
                  : path_open(sight->directory, node->name, O_RDONLY | O_DIRECTORY);
+    fail(mirror, fd);
     if (fd < 0 && !node->children)
         version = version_left_out(VERSION_UNSAVED, stamp_of(&sight->status, true));
     set_version(mirror, node, version);

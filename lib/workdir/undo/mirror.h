@@ -51,7 +51,7 @@ struct mirror {
     struct arena *arena;
     struct deltas *deltas; /* or NULL */
     struct buffer path, linked_inodes;
-    int failure; /* the first that is the store's */
+    int failure; /* the first that is the store's or the system's, and not a file's own */
     uint64_t files;
     execd_history_progress_fn *progress; /* once it says to stop, no more is looked at */
     bool stopped;
