@@ -54,8 +54,8 @@ static int begin(struct call *call, const struct policy *policy, bool create,
         return error_set(error, EPERM, "only the host can use the history; this is a job");
     if (rc == -ENOENT)
         return error_set(error, rc,
-                         "%s has no history; `up`, `mcp` and `claude` keep one, and so does `exec "
-                         "--history`",
+                         "%s has no history; `up`, `mcp`, `launch` and `claude` keep one, and so "
+                         "does `exec --history`",
                          policy->workdir ? policy->workdir : "a sandbox with no workdir");
     if (rc < 0 || (rc = undo_store_lock(&call->store)) < 0)
         return undo_store_explain(&call->store, rc, error);

@@ -22,17 +22,21 @@ enum {
 };
 
 static const char help[] =
-    "Usage: agent-sandbox changes [ID]              what a job changed; by default the last\n"
+    "Usage: agent-sandbox changes [ID]              what a recorded job changed; by default the last\n"
     "       agent-sandbox undo [ID] [PATH...]       put back what that job changed\n"
     "       agent-sandbox redo [ID] [PATH...]       reverse the last undo\n"
     "       agent-sandbox apply [ID] [PATH...]      make the last `exec --preview` real\n"
     "A file that has changed since is left alone and named, and the status is then 1. What is\n"
-    "replaced is saved first. Write ./7 for a file whose name is a number.\n\n"
-    "  --diff                 changes: show the contents too\n"
-    "  --list                 changes: list the jobs in the history\n"
-    "  --since ID             undo: that job and all later ones\n"
-    "  --force                replace a file that has changed since\n"
-    "  --json                 print JSON\n";
+    "replaced is saved first. Write ./7 for a file whose name is a number.\n";
+
+/* An option's first letter is its code. */
+static const char *const options_help[] = {
+    "diff                 show the contents too",
+    "list                 list the jobs in the history",
+    "since ID             that job and all later ones",
+    "force                replace a file that has changed since",
+    "json                 print JSON",
+};
 
 struct arguments {
     struct explain explain;
@@ -85,7 +89,12 @@ static int read_arguments(struct arguments *arguments, const char *own, int argc
     arguments->explain.sandbox.options.size = sizeof(arguments->explain.sandbox.options);
     for (int code; status == 0 && (code = getopt_long(argc, argv, ":h", options, &index)) != -1;) {
         if (code == 'h') {
-            printf("%s\n%s", help, cli_sandbox_help);
+            puts(help);
+            for (size_t i = 0; i < COUNT_OF(options_help); i++) {
+                if (strchr(own, *options_help[i]))
+                    printf("  --%s\n", options_help[i]);
+            }
+            printf("\n%s", cli_sandbox_help);
             return 0;
         }
         if (code >= CLI_PROFILE || !isalpha(code))

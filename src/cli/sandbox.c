@@ -11,8 +11,8 @@ const char cli_sandbox_help[] =
     "  --profile FILE       confine by this profile, not by the built-in `workspace`\n"
     "  --unconfined         no confinement; the wiring and lifetime rules stay\n"
     "  --workdir DIR        the directory to work in (default: the git checkout, else this one)\n"
-    "  --allow DIR          also read and write DIR\n"
-    "  --read DIR           also read DIR\n"
+    "  --allow PATH         also read and write PATH\n"
+    "  --read PATH          also read PATH\n"
     "  --env NAME[=VALUE]   pass a variable in (NAME may have *), or set one\n"
     "  --allow-domain HOST  reach HOST through the proxy; *.HOST for its subdomains\n"
     "  --open-port N        let the host reach this port inside\n"
@@ -166,6 +166,9 @@ int cli_sandbox_open(const struct cli_sandbox *options, bool need_daemon,
     struct execd_error error;
 
     *sandbox = NULL;
+    /* Another sandbox would lack the profile that the daemon was to have. */
+    if (!socket_path && getenv(CLI_SOCKET_VARIABLE))
+        return cli_fail_unavailable(CLI_SOCKET_VARIABLE " is empty, as after an `up` that failed");
     if (!socket_path && !need_daemon) {
         struct execd_sandbox_options whole = options->options;
 

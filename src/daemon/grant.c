@@ -12,8 +12,8 @@
 #include "wire/grant.h"
 
 #define FLAGS_HELP                                                                                 \
-    "  --allow DIR          read and write DIR\n"                                                  \
-    "  --read DIR           read DIR\n"                                                            \
+    "  --allow PATH         read and write PATH\n"                                                 \
+    "  --read PATH          read PATH\n"                                                           \
     "  --env NAME[=VALUE]   pass a variable that the sandbox started with, or set one\n"           \
     "  --allow-domain HOST  reach HOST through the proxy; *.HOST for its subdomains\n"             \
     "  --open-port N        let the host reach this port inside\n"                                 \

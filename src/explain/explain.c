@@ -46,12 +46,11 @@ int explain_load_from(struct explain *explain, const struct execd_sandbox_option
 
 int explain_load(struct explain *explain)
 {
-    const char *socket_path = getenv(CLI_SOCKET_VARIABLE);
     struct execd_daemon_info *info = NULL;
     struct execd_sandbox *daemon = NULL;
     struct execd_error error;
 
-    if (!socket_path || !*socket_path)
+    if (!getenv(CLI_SOCKET_VARIABLE))
         return explain_load_from(explain, &explain->sandbox.options);
     int status = cli_sandbox_open(&explain->sandbox, true, &daemon);
     if (status != 0)

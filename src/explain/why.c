@@ -7,9 +7,10 @@
 
 static const char help[] =
     "Usage: agent-sandbox why [OPTIONS] PATH | HOST[:PORT] | URL | -- COMMAND [ARGUMENT...]\n"
-    "Says which rule allows or denies it. The status is 0 if it is allowed (a path: for reading "
-    "or\n"
-    "for writing), and else 1. A name with a dot is a host, unless a file has it: write ./NAME.\n\n"
+    "Says which rule allows or denies it, in the sandbox that `exec` would use: a daemon's only\n"
+    "while " CLI_SOCKET_VARIABLE " is set. A path is the host's file, not the jobs' own.\n"
+    "The status is 0 if it is allowed (a path: for reading or for writing), and else 1.\n"
+    "A name with a dot is a host, unless a file has it: write ./NAME.\n\n"
     "  --json                 print a JSON array of verdicts\n"
     "  --from COMMAND         ask for a command that this policy-controlled one starts\n";
 

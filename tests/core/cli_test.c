@@ -94,6 +94,10 @@ static void an_unreachable_daemon_is_never_replaced(void **state)
     assert_contains(run.err, "agent-sandbox up");
     assert_contains(run_host("AGENT_SANDBOX_EXECD_SOCKET=$PWD/none $AS exec --env A=1 :").err,
                     "cannot carry");
+    run = run_host("export AGENT_SANDBOX_EXECD_SOCKET=$($AS up --profile none.json)\n"
+                   "$AS exec 'echo ran'; echo $?; $AS why . ; echo $?; $AS mcp </dev/null");
+    assert_run(run, 125, "125\n125\n");
+    assert_contains(run.err, "is empty");
 }
 
 static void durations_take_every_form(void **state)
