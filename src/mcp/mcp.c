@@ -321,7 +321,7 @@ static int open_and_serve(struct server *server, struct cli_sandbox *options)
     struct execd_policy *policy = NULL;
     struct execd_error error;
 
-    server->tools.remote = cli_daemon_socket();
+    server->tools.remote = getenv(CLI_SOCKET_VARIABLE);
     if (!server->tools.remote && !agent_set_unattended(options))
         return cli_fail("out of memory");
     options->options = cli_sandbox_with_history(options);
