@@ -49,6 +49,11 @@ void list_sort(struct list *list)
         qsort(list->items, list->count, sizeof(*list->items), compare_names);
 }
 
+bool list_sorted_has(const struct list *list, const char *text)
+{
+    return bsearch(&text, list_texts(list), list->count, sizeof(text), compare_names);
+}
+
 const char *const *list_texts(const struct list *list)
 {
     static const char *const empty[] = {NULL};

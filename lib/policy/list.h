@@ -30,6 +30,7 @@ void list_add(struct arena *arena, struct list *list, const char *text);
 void list_add_new(struct arena *arena, struct list *list, const char *text);
 void list_add_all(struct arena *arena, struct list *list, const char *const *texts);
 void list_sort(struct list *list);
+bool list_sorted_has(const struct list *list, const char *text);
 
 /* Never NULL, and ends with NULL. */
 const char *const *list_texts(const struct list *list);

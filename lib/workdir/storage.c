@@ -173,11 +173,6 @@ static void write_facts(struct storage *storage)
     buffer_free(facts);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void remove_unneeded(struct storage *storage, const char *folder, struct list *needed,
                             time_t older_than)
 {
@@ -190,9 +185,8 @@ static void remove_unneeded(struct storage *storage, const char *folder, struct 
     for (size_t i = 0; i < names.count && !storage->arena->failed; i++) {
         const char *path = path_join(storage->arena, directory, names.items[i]);
 
-        if (!bsearch(&names.items[i], list_texts(needed), needed->count, sizeof(char *),
-                     compare_names) &&
-            lstat(path, &status) == 0 && status.st_mtime <= older_than)
+        if (!list_sorted_has(needed, names.items[i]) && lstat(path, &status) == 0 &&
+            status.st_mtime <= older_than)
             disk_remove_tree(storage->arena, path);
     }
 }

@@ -54,6 +54,13 @@ static const struct scenario scenarios[] = {
      "says 'no longer has its commit' as undo --force; git fsck >&3\n",
      "1\n D a\n1\n"},
 
+    {"packed_refs_are_read_once", HISTORY
+     "need strace; strace -o /dev/null true || exit 77; export ASAN_OPTIONS=detect_leaks=0\n"
+     "project; job \"seq 50 | sed 's|.*|create refs/tags/& HEAD|' | git update-ref --stdin\"; git pack-refs --all\n"
+     "strace -o ~/trace -e trace=%file \"$AS\" undo 2>&1 | grep -c 'tags/.*git has packed it since'\n"
+     "echo $(($(grep -c 'open.*packed-refs' ~/trace) < 5))\n",
+     "50\n1\n"},
+
     {"a_linked_worktree_and_a_submodule_get_their_refs_back", HISTORY
      "project; git worktree add -q ~/linked; git -c protocol.file.allow=always submodule -q add \"$PWD\" sub\n"
      "seen() { git status -sb; git for-each-ref; git stash list; git config --local -l; cat file; }\n"

@@ -141,34 +141,44 @@ static const char *object_named(struct arena *arena, const char *line)
     return length == 40 || length == 64 ? text_copy(arena, line, length) : NULL;
 }
 
-bool repository_has_packed(struct undo_store *store, struct arena *arena, const char *path,
-                           const struct version *version)
+static struct list sorted_lines(struct arena *arena, const char *text)
+{
+    struct list lines = {0};
+
+    list_add_all(arena, &lines, text_split(arena, text, "\n"));
+    list_sort(&lines);
+    return lines;
+}
+
+int repository_has_packed(struct undo_store *store, struct arena *arena, struct packed_refs *packed,
+                          const char *path, const struct version *version)
 {
     const char *ref, *common = common_of(store, arena, path, &ref);
     const char *object = common ? object_named(arena, text_of(store, arena, version)) : NULL;
-    struct buffer packed = {0};
-    bool has = object &&
-               path_read(path_join(arena, common, "packed-refs"), MAX_PACKED_BYTES, &packed) == 0 &&
-               strstr(buffer_string(&packed), text_printf(arena, "%s %s\n", object, ref));
 
-    buffer_free(&packed);
-    return has;
+    if (object && strcmp(common, text_or_empty(packed->common)) != 0) {
+        struct buffer text = {0};
+        int rc = path_read(path_join(arena, common, "packed-refs"), MAX_PACKED_BYTES, &text);
+
+        *packed = (struct packed_refs){common, sorted_lines(arena, buffer_string(&text))};
+        buffer_free(&text);
+        if (rc < 0 && !path_is_missing(rc))
+            return rc;
+    }
+    return object && list_sorted_has(&packed->lines, text_printf(arena, "%s %s", object, ref));
 }
 
-/* The objects that the delta's ref gains. Packed refs that stay keep their order. */
+/* The objects that the delta's ref gains. */
 static struct list objects_gained(struct undo_store *store, struct arena *arena,
                                   const struct delta *delta)
 {
-    const char *old = text_of(store, arena, &delta->before);
-    struct list objects = {0};
+    struct list old = sorted_lines(arena, text_of(store, arena, &delta->before)), objects = {0};
 
     for (const char *const *line = text_split(arena, text_of(store, arena, &delta->after), "\n");
          *line; line++) {
-        const char *object = object_named(arena, *line), *same = object ? strstr(old, *line) : NULL;
+        const char *object = object_named(arena, *line);
 
-        if (same)
-            old = same;
-        else if (object)
+        if (object && !list_sorted_has(&old, *line))
             list_add(arena, &objects, object);
     }
     return objects;

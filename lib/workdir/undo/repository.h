@@ -19,9 +19,15 @@ bool repository_covers(const struct repository *repository, const char *path);
 /* Leaves out what belongs to the worktrees outside the workdir: their files, and their branches. */
 void repository_drop_others(struct arena *arena, const char *workdir, struct deltas *deltas);
 
-/* Whether git has moved that version of a loose ref into packed-refs. */
-bool repository_has_packed(struct undo_store *store, struct arena *arena, const char *path,
-                           const struct version *version);
+/* The packed refs that were read last. Zeros stand for none. */
+struct packed_refs {
+    const char *common;
+    struct list lines;
+};
+
+/* Returns 1 if git has moved that version of a loose ref into packed-refs, else 0 or -errno. */
+int repository_has_packed(struct undo_store *store, struct arena *arena, struct packed_refs *packed,
+                          const char *path, const struct version *version);
 
 /* Of `deltas`, the refs that would lead to an object which is gone. */
 struct deltas repository_dangling(struct undo_store *store, struct arena *arena,

@@ -36,6 +36,7 @@ struct plan {
     uint64_t from_us, to_us;
     struct list paths;
     struct list stuck; /* git directories whose refs must stay as they are */
+    struct packed_refs packed;
 };
 
 /* ---- What is asked for ---- */
@@ -219,8 +220,13 @@ static void plan_path(struct plan *plan, struct deltas links)
     struct version left = delta.before;
     delta.before = restore_take(restore, delta.path);
     delta.before.settled = restore_is_settled(restore, delta.path);
-    if (!delta.before.kind && !delta.after.kind &&
-        repository_has_packed(restore->store, plan->arena, delta.path, &left))
+    int packed =
+        delta.before.kind || delta.after.kind
+            ? 0
+            : repository_has_packed(restore->store, plan->arena, &plan->packed, delta.path, &left);
+    if (packed < 0)
+        restore->rc = packed;
+    else if (packed)
         conflict(plan, (struct delta){delta.path, left, delta.after}, "git has packed it since");
     if (version_is_same(&delta.before, &delta.after))
         return;
