@@ -31,6 +31,8 @@ struct findings {
     unsigned kinds;
     uint64_t stamp;
     struct list directories; /* beneath the top, each from its first slash on */
+    int rc;
+    struct execd_error *error;
 };
 
 /* Adds its subdirectories to `queue`, unless that is NULL. */
@@ -40,12 +42,16 @@ static void look_in(struct findings *found, const char *path, struct list *queue
     const struct dirent *entry;
     unsigned kinds = 0;
 
-    for (int i = 0; directory && i < MAX_ENTRIES && (entry = files_next(directory)); i++) {
+    for (int i = 0; directory && (errno = 0, i < MAX_ENTRIES) && (entry = files_next(directory));
+         i++) {
         kinds |= tools_marked_by(entry->d_name);
         if (queue && queue->count < MAX_DIRECTORIES && entry->d_type == DT_DIR &&
             *entry->d_name != '.' && !texts_have(WORDS("node_modules", "vendor"), entry->d_name))
             list_add(&found->arena, queue, path_join(&found->arena, path, entry->d_name));
     }
+    /* Jobs cannot enter a mount whose server has gone either. */
+    if (errno && errno != ENOTCONN && errno != ESTALE && !path_is_missing(-errno))
+        found->rc = error_system(found->error, errno, "cannot look for projects in %s", path);
     if (directory)
         closedir(directory);
     found->kinds |= kinds;
@@ -112,7 +118,7 @@ static void write_record(const struct policy *policy, struct findings *found, co
 
 int projects_prepare(const struct policy *policy, bool with_top, struct execd_error *error)
 {
-    struct findings found = {.top = policy->workdir};
+    struct findings found = {.top = policy->workdir, .error = error};
     uint64_t now_us = stamp_clock_us();
     struct stat status;
 
@@ -128,9 +134,12 @@ int projects_prepare(const struct policy *policy, bool with_top, struct execd_er
          at = path_parent(&found.arena, at))
         look_in(&found, at, NULL);
     found.kinds = add_used_stores(&policy->grants[POLICY_FLOOR], found.kinds);
-    write_record(policy, &found, old);
 
-    int rc = with_top ? hardlinks_separate(policy, found.top, error) : 0;
+    int rc = found.arena.failed ? -ENOMEM : found.rc;
+    if (rc == 0)
+        write_record(policy, &found, old);
+    if (rc == 0 && with_top)
+        rc = hardlinks_separate(policy, found.top, error);
     for (size_t i = 0; rc == 0 && i < found.directories.count; i++) {
         const char *rest = found.directories.items[i];
 
