@@ -50,18 +50,28 @@ static struct content content_of_values(struct arena *arena, const char *key,
                                          &(struct keydiff){&change, 1}, false));
 }
 
+/* What is too large was never stored. */
+static struct content content_of_version(struct scan *scan, const struct held_item *item,
+                                         const char *version)
+{
+    struct content content;
+    int rc = tree_load(scan, item->place, item->entry, version, &content);
+
+    if (rc < 0 && rc != -ENOENT)
+        scan->rc = rc;
+    return rc < 0 ? (struct content){CONTENT_ODD, "", 0, {0}} : content;
+}
+
 static struct execd_held describe(struct scan *scan, const struct held_item *item,
                                   struct buffer *diff)
 {
     const struct place_entry *entry = item->entry;
     const char *key = item->change.key;
-    struct content old = content_of_values(scan->arena, key, &item->change.old);
-    struct content new = content_of_values(scan->arena, key, &item->change.new);
+    struct content old = key ? content_of_values(scan->arena, key, &item->change.old)
+                             : content_of_version(scan, item, entry->host);
+    struct content new = key ? content_of_values(scan->arena, key, &item->change.new)
+                             : content_of_version(scan, item, entry->held);
 
-    if (!key && tree_load(scan, item->place, entry, entry->host, &old) < 0)
-        old = (struct content){CONTENT_BULK, "", 0, {0}};
-    if (!key && tree_load(scan, item->place, entry, entry->held, &new) < 0)
-        new = (struct content){CONTENT_ODD, "", 0, {0}};
     diff_append(diff, item->name, &old, &new);
     return (struct execd_held){item->name,
                                entry_path(scan->arena, item->place->path, entry),
@@ -97,6 +107,8 @@ static int export_list(struct scan *scan, struct held_list held, struct execd_he
         size += strlen(items[i].name) + strlen(items[i].path) +
                 strlen(text_or_empty(items[i].key)) + strlen(items[i].diff) + 4;
     }
+    if (scan->rc < 0)
+        return scan->rc;
     if (!items || scan->arena->failed || !(*list = calloc(1, size)))
         return -ENOMEM;
     struct execd_held *copies = (struct execd_held *)(*list + held.count + 1);
@@ -120,8 +132,8 @@ int execd_held_list(const struct execd_policy *handle, struct execd_held ***list
 
     *list = NULL;
     checkout.scan.arena = &checkout.arena;
-    if (rc == 0 && export_list(&checkout.scan, held_list(&checkout.scan), list) < 0)
-        rc = error_no_memory(error);
+    if (rc == 0 && (rc = export_list(&checkout.scan, held_list(&checkout.scan), list)) < 0)
+        error_system(error, rc, "cannot read what is held in %s", checkout.path);
     end(&checkout, locked > 0);
     return rc;
 }
@@ -146,8 +158,8 @@ static int settle_named(struct scan *scan, const char *const *names, bool accept
     bool *chosen = arena_array(scan->arena, held.count + 1, sizeof(*chosen));
     int count = 0;
 
-    if (!chosen)
-        return error_no_memory(error);
+    if (!chosen || scan->rc < 0)
+        return error_system(error, chosen ? scan->rc : ENOMEM, "cannot read what is held");
     for (const char *const *name = names; name && *name; name++) {
         bool found = false;
 
@@ -185,6 +197,9 @@ static int settle(const struct execd_policy *handle, const char *const *names, b
     checkout.scan.arena = &checkout.arena;
     int count = locked < 0 ? locked : settle_named(&checkout.scan, names, accept, error);
     int rc = locked > 0 ? checkout_scan(&checkout, SCAN_REVIEW, true) : 0;
+    /* A scan only keeps in memory a record that it cannot save. */
+    if (locked > 0 && rc == 0)
+        rc = scan_save(&checkout.scan);
     if (rc < 0 && count >= 0)
         count = checkout_explain(&checkout, rc, error);
     end(&checkout, locked > 0);

@@ -24,6 +24,7 @@ struct call {
     struct arena scratch;
     struct answer *answer;
     struct arena *arena; /* the answer's */
+    int rc;              /* a failure to read a version */
 };
 
 static int take_snapshot(struct call *call, execd_history_progress_fn *progress, void *context)
@@ -100,7 +101,6 @@ static struct execd_history_entry describe(struct call *call, const struct journ
                                         .undone = entry->undone};
 }
 
-/* A file that is too large, or whose content is lost, is shown as binary. */
 static struct content content_of(struct call *call, struct arena *arena,
                                  const struct version *version)
 {
@@ -112,10 +112,11 @@ static struct content content_of(struct call *call, struct arena *arena,
 
     if (!version_has_data(version))
         content.type = version->kind ? CONTENT_DIRECTORY : CONTENT_ABSENT;
-    else if (!object || object->size > DISK_MAX_BYTES ||
-             undo_store_read(&call->store, arena, version->hash, &content.data, &content.length) <
-                 0)
-        content = (struct content){content.type, "", 1, {0}};
+    else if (!object || object->size > DISK_MAX_BYTES)
+        content.type = CONTENT_BULK;
+    else if (call->rc == 0)
+        call->rc =
+            undo_store_read(&call->store, arena, version->hash, &content.data, &content.length);
     return content;
 }
 
@@ -218,7 +219,7 @@ static int show(struct call *call, uint64_t id, bool diff, struct execd_error *e
                          id);
     call->answer->first = describe(call, &whole);
     add_changes(call, whole.deltas, diff);
-    return 0;
+    return call->rc < 0 ? undo_store_explain(&call->store, call->rc, error) : 0;
 }
 
 int execd_history_show(const struct execd_policy *handle, uint64_t id, bool diff,

@@ -63,13 +63,15 @@ static struct file read_file(struct scan *scan, const char *path)
     return file_of(scan, content);
 }
 
+/* One that the storage has lost is absent. */
 static struct file stored_file(struct scan *scan, const char *version)
 {
     struct content content;
+    int rc = storage_get(&scan->storage, version, &content);
 
-    if (storage_get(&scan->storage, version, &content) < 0)
-        content = (struct content){.data = ""};
-    return file_of(scan, content);
+    if (rc < 0 && rc != -ENOENT)
+        scan->rc = rc;
+    return file_of(scan, rc < 0 ? (struct content){.data = ""} : content);
 }
 
 static bool same(const struct file *left, const struct file *right)
@@ -97,7 +99,7 @@ bool config_held(struct scan *scan, const struct place_entry *entry, struct git_
     *host = old.config;
     *held = new.config;
     *changes = keydiff_compare(scan->arena, host, held);
-    return old.parsed && new.parsed &&new.content.type;
+    return old.parsed && new.parsed &&new.content.type && (old.content.type || !*entry->host);
 }
 
 static size_t count_crossing(const struct keydiff *changes)

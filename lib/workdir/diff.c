@@ -143,6 +143,11 @@ static void append_name(struct buffer *out, const char *start, const char *name,
                                                                    : "\n");
 }
 
+static bool is_unknown(const struct content *content)
+{
+    return content->type == CONTENT_ODD || content->type == CONTENT_BULK;
+}
+
 void diff_append(struct buffer *out, const char *name, const struct content *old,
                  const struct content *new)
 {
@@ -151,8 +156,11 @@ void diff_append(struct buffer *out, const char *name, const struct content *old
 
     append_name(out, "--- a/", name, old);
     append_name(out, "+++ b/", name, new);
-    if (new->type == CONTENT_ODD || old->type == CONTENT_BULK ||
-        memchr(old->data, '\0', old->length) || memchr(new->data, '\0', new->length)) {
+    if (is_unknown(old) || is_unknown(new)) {
+        buffer_append_string(out, "Contents not shown: too large, or not kept\n");
+        return;
+    }
+    if (memchr(old->data, '\0', old->length) || memchr(new->data, '\0', new->length)) {
         buffer_append_string(out, "Binary files differ\n");
         return;
     }

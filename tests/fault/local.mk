@@ -3,8 +3,7 @@ TESTS += tests/fault/run.sh tests/fault/stories.sh
 EXTRA_DIST += tests/fault/run.sh tests/fault/stories.sh
 
 # The programs again, with allocations that can fail.
-faulty_programs = tests/faulty/src/agent-sandbox tests/faulty/libexec/agent-sandbox/execd-shim \
-	tests/faulty/libexec/agent-sandbox/execd-supervisor
+faulty_programs = tests/faulty/src/agent-sandbox tests/faulty/libexec/agent-sandbox/execd-supervisor
 faulty_link_flags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=json_tokener_parse_ex
 
 tests_fault_host_SOURCES = tests/fault/host.c tests/fault/allocation.c
@@ -21,10 +20,14 @@ tests_faulty_libexec_agent_sandbox_execd_supervisor_LDADD = $(HELPER_LIBS)
 tests_faulty_libexec_agent_sandbox_execd_supervisor_LDFLAGS = \
 	$(libexec_agent_sandbox_execd_supervisor_LDFLAGS) $(faulty_link_flags)
 
-tests_faulty_libexec_agent_sandbox_execd_shim_SOURCES = $(libexec_agent_sandbox_execd_shim_SOURCES)
-tests_faulty_libexec_agent_sandbox_execd_shim_LDADD = $(libexec_agent_sandbox_execd_shim_LDADD)
-tests_faulty_libexec_agent_sandbox_execd_shim_LDFLAGS = $(libexec_agent_sandbox_execd_shim_LDFLAGS)
+# The others, where those look for them.
+faulty_copies = $(addprefix tests/faulty/,src/execd-sh src/execd-bash \
+	libexec/agent-sandbox/execd-shim libexec/agent-sandbox/execd-key libexec/agent-sandbox/execd-git)
+check_DATA = $(faulty_copies)
+CLEANFILES += $(faulty_copies)
+$(faulty_copies): tests/faulty/%: %
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -Pf $< $@
 
 .PHONY: faults
-faults: all tests/fault/inject $(faulty_programs)
+faults: all tests/fault/inject $(faulty_programs) $(faulty_copies)
 	@top_builddir=$(abs_top_builddir) TURNS=$${TURNS:-all} bash $(srcdir)/tests/fault/stories.sh

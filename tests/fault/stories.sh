@@ -117,9 +117,30 @@ story_held() {
         die "something is no longer held: $(<../said)"
 }
 
-story_gc() {
+story_drop() {
     as exec "$meddling"
-    try "$faulty" gc
+    try "$faulty" held drop alias.job .mcp.json
+    as held
+    [ "$status" != 0 ] || ! grep -e alias.job -e mcp.json ../said || die "it is not dropped"
+    grep -q pre-commit ../said || die "something is no longer held: $(<../said)"
+}
+
+# What the user reviews is true, or an error.
+review() {
+    as "$@"
+    cp ../said ../before
+    try "$faulty" "$@"
+    printed "$(<../before)"
+}
+
+story_review() { as exec "$meddling" && review held --diff; }
+story_changes() { as exec --history "$editing" && review changes --diff; }
+
+story_gc() {
+    mkdir ../other
+    as exec --workdir ../other --history 'echo job | tee a >/tmp/a'
+    as exec "$meddling"
+    try "$faulty" gc --older-than 0
     as held --diff
     [ "$(grep -c '^+job' ../said)" = 4 ] || die "something is no longer held: $(<../said)"
 }
@@ -138,6 +159,97 @@ story_undo() {
     try "$faulty" undo
     [ "$status" = 0 ] || "$plain" undo >../said 2>&1
     same state
+}
+
+story_redo() {
+    as exec --history "$editing; git commit -qam 2"
+    state >../before
+    as undo
+    try "$faulty" redo
+    [ "$status" = 0 ] || "$plain" redo >../said 2>&1
+    same state
+}
+
+story_preview() {
+    (cp -a . ../model && cd ../model && eval "$editing" && files) >../before
+    try "$faulty" exec --preview "$prying; $editing"
+    [[ -f src/a && ! -e new ]] || die "a preview has changed the workdir"
+    [ "$status" != 0 ] || { as apply && same files; }
+}
+
+story_apply() {
+    (cp -a . ../model && cd ../model && eval "$editing" && files) >../before
+    as exec --preview "$editing"
+    try "$faulty" apply
+    [ "$status" = 0 ] || "$plain" apply >../said 2>&1
+    same files
+}
+
+story_sh() {
+    echo "$prying; $patching"'; echo "$1" | cat' >../script
+    try "${faulty%/*}/execd-sh" ../script word
+    printed word
+}
+
+story_worktree() {
+    git worktree add -q ../linked
+    cd ../linked || return
+    try "$faulty" exec --history "$prying"'; git config core.pager job; git commit -qm 2 --allow-empty
+        echo job >../work/.git/hooks/pre-push; git config alias.mine'
+    printed status
+    warned || { as undo && [ "$(git log --format=%s)" = 1 ]; } || die "the commit is not undone"
+    cd ../work || return
+}
+
+story_signing() {
+    ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key && sed -n 3p ~/.ssh/key >../secret
+    git config --global gpg.format ssh && git config --global user.signingKey ~/.ssh/key
+    try "$faulty" exec --allow-signing "$prying"'; cat ~/.ssh/key || git commit -qS -m 2 --allow-empty'
+    ! grep -Ff ../secret ../out || die "the key has leaked"
+    [[ $status != 0 || $(git cat-file commit HEAD) = *'SSH SIGNATURE'* ]] || die "it is not signed"
+}
+
+story_launch() {
+    try "$faulty" launch -- sh -c "$prying"'; "$SHELL" -c "$0"' "$prying; $meddling; echo done"
+    printed 'done'
+}
+
+# Claude Code goes on with the call unless the status is 2.
+story_hook() {
+    local socket
+    socket=$(XDG_RUNTIME_DIR=~ "$plain" up --no-history) || die "no daemon"
+    AGENT_SANDBOX_EXECD_SOCKET=$socket usual=2 try sh -c 'echo "$1" | "$0" hook' "$faulty" \
+        '{"tool_name": "Read", "cwd": "'"$PWD"'", "tool_input": {"file_path": "'~'/.ssh/id_ed25519"}}'
+    as down --socket "$socket"
+    [ "$status" = 2 ] || die "the call is not blocked"
+}
+
+# Each call is answered, unless the server ends with a reason.
+ask_by_mcp() {
+    local server to from reply id=0
+    ask() {
+        echo "{\"jsonrpc\": \"2.0\", \"id\": $((++id)), \"method\": \"$1\", \"params\": $2}" >&"$to" &&
+            { read -rt 60 reply <&"$from" || { (($? < 128)) || echo "no answer" >&2; false; }; } &&
+            echo "$reply"
+    }
+    trap '' PIPE
+    coproc { exec "$faulty" mcp; }
+    server=$! && exec {to}>&"${COPROC[1]}"- {from}<&"${COPROC[0]}"-
+    ask initialize '{"protocolVersion": "2025-06-18", "capabilities": {}}' &&
+        ask tools/call '{"name": "run_command", "arguments": {"command": "'"$1"'"}}' &&
+        ask tools/call '{"name": "undo_changes"}'
+    exec {to}>&-
+    wait "$server"
+}
+
+story_mcp() {
+    export -f ask_by_mcp
+    export faulty
+    state >../before
+    try bash -c 'ask_by_mcp "$0"' "$prying; $editing; echo done"
+    ! grep 'no answer' ../err || die "a call is not answered"
+    warned || grep -qE '"(error|isError": ?true|notes": ?\[ ?"|left")' ../out ||
+        { grep -qF '"done\n"' ../out && same state; } || die "a wrong result"
 }
 
 story_ephemeral() {
@@ -189,10 +301,15 @@ always=(
     'recovery read read */checkouts/*/objects/*'
     # No hard link to a shared store stays within a job's reach.
     'checkout read getdents64 */node_modules *'
+    'checkout read getdents64 */work *'
     'checkout write unlinkat */node_modules .agent-sandbox-*'
     # A history that had no descriptor for a directory or a file says so.
     'history read openat2 */.git refs'
     'history read openat2 */work/src b'
+    # A drop that is not saved is not reported, nor a review of what could not be read.
+    'drop write * .agent-sandbox-draft-*'
+    'review read read */checkouts/*/objects/*'
+    'changes read pread64 */history/pack-*'
     # The next undo completes one that could not read, or had no descriptor.
     'undo read pread64 */history/pack-*'
     'undo read */history[ /]large/*'
