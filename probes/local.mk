@@ -42,15 +42,18 @@ bench-shell: all
 EXTRA_DIST += probes/shell_bench.py
 
 check_PROGRAMS += probes/bench/features
-probes_bench_features_SOURCES = probes/bench/features.c probes/bench/routes.c probes/bench/routes.h
+probes_bench_features_SOURCES = probes/bench/features.c $(bench_sources)
 probes_bench_features_LDADD = $(HELPER_LIBS)
 EXTRA_DIST += probes/bench/python.py
 
-bench-harness: all probes/bench/features
-	@$(IN_SCRATCH) $(abs_builddir)/probes/bench/features $(abs_builddir)/src/agent-sandbox
-	@echo
-	@$(IN_SCRATCH) LD_LIBRARY_PATH=$(abs_builddir)/lib/.libs PYTHONPATH=$(abs_srcdir)/lib/python \
-		python3 -B $(abs_srcdir)/probes/bench/python.py $(abs_builddir)/src/agent-sandbox
+# FILES is the usual size of a checkout, which sets that of .claude and of the stores.
+FILES = 10000
+ROUNDS = 3
+PYTHON_PROBE = env LD_LIBRARY_PATH=$(abs_builddir)/lib/.libs PYTHONPATH=$(abs_srcdir)/lib/python \
+	python3 -B $(abs_srcdir)/probes/bench/python.py
+bench-features: all probes/bench/features
+	@$(IN_SCRATCH) $(BENCH_ENV) EXECD_SH=$(abs_builddir)/src/execd-sh PYTHON_PROBE='$(PYTHON_PROBE)' \
+		$(abs_builddir)/probes/bench/features $(abs_builddir)/src/agent-sandbox $(FILES) $(ROUNDS)
 
 check_PROGRAMS += probes/proxy_load
 probes_proxy_load_SOURCES = probes/proxy_load.c $(bench_sources)
@@ -58,13 +61,6 @@ probes_proxy_load_LDADD = $(HELPER_LIBS) -lpthread
 
 bench-proxy: all probes/proxy_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/proxy_load
-
-# FILES is the size of the tree.
-bench-history: all
-	@$(IN_SCRATCH) PYTHONPATH=$(abs_srcdir)/lib/python LD_LIBRARY_PATH=$(abs_builddir)/lib/.libs \
-		python3 -B $(abs_srcdir)/probes/history_bench.py $(abs_builddir)/src/agent-sandbox $(FILES)
-EXTRA_DIST += probes/history_bench.py
-.PHONY: bench-history
 
 bench-limits: all
 	@$(IN_SCRATCH) python3 $(abs_srcdir)/probes/overshoot.py $(abs_builddir)/src/agent-sandbox
@@ -74,13 +70,14 @@ EXTRA_DIST += probes/overshoot.py
 daemon-load: all probes/daemon_load
 	@$(IN_SCRATCH) $(abs_builddir)/probes/daemon_load $(abs_builddir)/src/agent-sandbox $(JOBS)
 
-bench: all probes/bench/bench probes/bench/floor probes/proxy_load
+bench: all probes/bench/bench probes/bench/features probes/bench/floor probes/proxy_load
 	@echo '| Work | Through | Time | Against | Time | Ratio | Target |'
 	@echo '| --- | --- | --- | --- | --- | --- | --- |'
-	@for part in executor peers shell proxy; do $(MAKE) $(AM_MAKEFLAGS) -s bench-$$part || exit; done
+	@for part in executor peers shell proxy features; do \
+		$(MAKE) $(AM_MAKEFLAGS) -s bench-$$part || exit; done
 
 # JOBS is "COUNT [THREADS [SEED]]"; the count is 1000000 without it.
 soak: all probes/soak
 	@$(IN_SCRATCH) $(abs_builddir)/probes/soak $(JOBS)
 
-.PHONY: bench bench-executor bench-peers bench-shell bench-proxy bench-harness bench-limits daemon-load soak
+.PHONY: bench bench-executor bench-peers bench-shell bench-proxy bench-features bench-limits daemon-load soak

@@ -6,10 +6,8 @@
  * the agent-sandbox of another release.
  */
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,7 +59,7 @@ static void set_up(const char *script)
 
 static void empty_line(void)
 {
-    pid_t daemon = routes_start_daemon(program);
+    pid_t daemon = routes_start_daemon(program, NULL);
     struct route library = {route_library, ":", .sandbox = open_sandbox(NULL)};
     struct route socket = {route_socket, ":", .socket_path = SOCKET_PATH};
     struct route dash = {route_program, .argv = WORDS("/bin/dash", "-c", ":")};
@@ -75,11 +73,11 @@ static void empty_line(void)
 
 static void pipeline(void)
 {
-    pid_t daemon = routes_start_daemon(program);
+    pid_t daemon = routes_start_daemon(program, NULL);
     struct route library = {route_library, PIPELINE, .sandbox = open_sandbox(NULL)};
     struct route socket = {route_socket, PIPELINE, .socket_path = SOCKET_PATH};
     struct route mcp = {.run = route_mcp, .line = PIPELINE};
-    pid_t server = routes_start_mcp(program, &mcp);
+    pid_t server = routes_start_mcp(program, NULL, &mcp);
     struct route client = {route_program, .argv = WORDS(program, "exec", PIPELINE)};
     struct route start = {route_program, .argv = WORDS(program, "--version")};
     struct route bare = {route_bare_pipeline, .argv = WORDS("/bin/true")};
@@ -119,36 +117,13 @@ static void pipeline(void)
     routes_stop(daemon);
 }
 
-static const char *required(const char *variable)
-{
-    const char *value = getenv(variable);
-
-    if (!value)
-        bench_die("%s is not set", variable);
-    return value;
-}
-
 /* Runs `measure` in a checkout of that kind, with a home that looks lived in. */
 static void in_project(const char *kind, void (*measure)(void))
 {
-    char home[PATH_MAX], path[PATH_MAX], here[PATH_MAX], value[4 * PATH_MAX];
-
-    snprintf(home, sizeof(home), "%s", required("HOME"));
-    snprintf(path, sizeof(path), "%s", required("PATH"));
-    snprintf(value, sizeof(value), "%s-%s", home, kind);
-    setenv("HOME", value, 1);
-    snprintf(value, sizeof(value), "%1$s-%2$s/.local/bin:%1$s-%2$s/.cargo/bin:%3$s", home, kind,
-             path);
-    setenv("PATH", value, 1);
-    snprintf(value, sizeof(value), "../%s", kind);
-    if (!getcwd(here, sizeof(here)) || mkdir(value, 0755) < 0 || chdir(value) < 0)
-        bench_die("cannot make %s", value);
-    route_program(&(struct route){.argv = WORDS(required("FURNISH"), kind)});
+    bench_enter(kind);
+    route_program(&(struct route){.argv = WORDS(bench_required("FURNISH"), kind)});
     measure();
-    if (chdir(here) < 0)
-        bench_die("cannot return to %s", here);
-    setenv("HOME", home, 1);
-    setenv("PATH", path, 1);
+    bench_enter(NULL);
 }
 
 static void time_one_shot(const char *work, const char *target, const char *mounts)
@@ -157,7 +132,7 @@ static void time_one_shot(const char *work, const char *target, const char *moun
     struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
     struct route bwrap = {route_program, .argv = WORDS(BWRAP_DASH, "/bin/true")};
     struct route other = {route_program, .argv = WORDS(previous, "exec", "/bin/true")};
-    struct route least = {route_program, .argv = WORDS(required("FLOOR"), mounts)};
+    struct route least = {route_program, .argv = WORDS(bench_required("FLOOR"), mounts)};
     bool compared = previous && *previous;
 
     MEASURE(120, 4, &ours, &bwrap, &least, compared ? &other : NULL);
@@ -183,9 +158,9 @@ static void time_peers(void)
 {
     struct route ours = {route_program, .argv = WORDS(program, "exec", "/bin/true")};
     struct route codex = {route_program,
-                          .argv = WORDS(required("CODEX"), "sandbox", "-c",
+                          .argv = WORDS(bench_required("CODEX"), "sandbox", "-c",
                                         "sandbox_mode=workspace-write", "--", "/bin/true")};
-    struct route runtime = {route_program, .argv = WORDS(required("SRT"), "-c", "/bin/true")};
+    struct route runtime = {route_program, .argv = WORDS(bench_required("SRT"), "-c", "/bin/true")};
 
     MEASURE(7, 3, &ours, &codex, &runtime);
     table_row("`/bin/true`, in a lived-in home", "one-shot `exec`", ours.median_us,
@@ -220,26 +195,11 @@ static void time_npm(void)
     time_task("`npm ci`, 40 cached packages", "npm ci --offline --no-audit --silent", 11, 1);
 }
 
-/* A job that follows a pause has git's files scanned first. */
-static void time_pause(void)
-{
-    struct route ours = {route_library, ":", .sandbox = open_sandbox(NULL)};
-    struct route paused = ours;
-
-    paused.pause_ms = 100;
-    MEASURE(15, 1, &paused);
-    MEASURE(3, 100, &ours);
-    table_cost_row("`:` after a pause, in that checkout", "library", paused.median_us, "in a run",
-                   ours.median_us, "");
-    execd_sandbox_close(ours.sandbox);
-}
-
 static void time_git(void)
 {
     time_task("`git status`, 20,000 files", "git status", 15, 3);
     time_task("the same, ten times in one job", "for i in $(seq 10); do git status; done", 9, 1);
     time_task("`git add` of one file", "echo >>new; git add new", 15, 3);
-    time_pause();
 }
 
 static void tasks(void)
@@ -260,13 +220,13 @@ static void callers(void)
     double small[ROUNDS], large[ROUNDS], peer[ROUNDS];
 
     for (size_t i = 0; i < ROUNDS; i++) {
-        small[i] = routes_time_callers(&library, 0, CALLERS, JOBS_EACH);
-        peer[i] = routes_time_callers(&timeout, 0, CALLERS, JOBS_EACH);
+        small[i] = routes_time_callers(&library, JOBS_EACH);
+        peer[i] = routes_time_callers(&timeout, JOBS_EACH);
         void *ballast = mmap(NULL, 4 * GIB, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
         if (ballast == MAP_FAILED)
             bench_die("cannot map 4 GiB");
-        large[i] = routes_time_callers(&library, 0, CALLERS, JOBS_EACH);
+        large[i] = routes_time_callers(&library, JOBS_EACH);
         munmap(ballast, 4 * GIB);
     }
     table_row("three `/bin/true`, 8 callers", "library", routes_median(small, ROUNDS),

@@ -1,91 +1,48 @@
-"""Times the Python module against subprocess.run, at 1 and at 8 callers.
+"""Takes Python's turn for features.c, and prints the time of a job in µs.
 
-    python.py AGENT-SANDBOX     run it in an empty directory, with HOME elsewhere
+    python.py run|run_async|subprocess LINE MCP-ARGUMENTS HISTORY CALLERS JOBS PAUSE-MS
 """
 
 import asyncio
-import os
+import json
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import execd
 
-ROUNDS, JOBS_A_ROUND = 9, 160
-FEATURES: dict[str, Callable[[execd.Runner], execd.Runner]] = {
-    "Plain": lambda runner: runner,
-    "Limits": lambda runner: runner.with_options(max_memory_bytes=256 << 20, max_processes=64,
-                                                 max_cpu=10, max_file_size_bytes=1 << 20),
-    "Session": lambda runner: runner.session(),
-    "Ephemeral": lambda runner: runner.with_options(ephemeral=True),
-}
-
-# Runs that many jobs with each runner, and all the runners at once.
-Driver = Callable[[list[execd.Runner], int], None]
+CALL, LINE, ARGUMENTS = sys.argv[1:4]
+HISTORY, CALLERS, JOBS, PAUSE_MS = map(int, sys.argv[4:])
 
 
-def in_threads(run: Callable[[execd.Runner], object]) -> Driver:
-    def drive(runners: list[execd.Runner], jobs: int) -> None:
-        def call(runner: execd.Runner) -> None:
-            for _ in range(jobs):
-                run(runner)
-
-        with ThreadPoolExecutor(len(runners)) as pool:
-            list(pool.map(call, runners))
-    return drive
-
-
-def in_tasks(runners: list[execd.Runner], jobs: int) -> None:
-    async def call(runner: execd.Runner) -> None:
-        for _ in range(jobs):
-            await runner.run_async(":", check=True)
-
-    async def call_all() -> None:
-        await asyncio.gather(*map(call, runners))
-
-    asyncio.run(call_all())
-
-
-def time_us(drive: Driver, runners: list[execd.Runner]) -> float:
-    time.sleep(0.05)
-    drive(runners, 2)
-    started = time.perf_counter()
-    drive(runners, JOBS_A_ROUND // len(runners))
-    return (time.perf_counter() - started) / JOBS_A_ROUND * 1e6
-
-
-def print_rows(embedded: execd.Sandbox, connected: execd.Sandbox, callers: int) -> None:
-    ours = in_threads(lambda runner: runner.run(":", check=True))
-    peer = in_threads(lambda _: subprocess.run(":", shell=True, check=True))
-    ways = {"`run`": (ours, embedded), "`run`, to a daemon": (ours, connected),
-            "`run_async`": (in_tasks, embedded), "`subprocess.run`": (peer, embedded)}
-    cells = {(way, feature): (drive, [make(sandbox) for _ in range(callers)])
-             for way, (drive, sandbox) in ways.items() for feature, make in FEATURES.items()
-             if drive is not peer or feature == "Plain"}
-    rounds = [{key: time_us(*cell) for key, cell in cells.items()} for _ in range(ROUNDS)]
-    us = {key: statistics.median(times[key] for times in rounds) for key in cells}
-    for way in ways:
-        row = [f"{us[way, name]:.0f} µs" if (way, name) in us else "" for name in FEATURES]
-        ratio = us["`subprocess.run`", "Plain"] / us[way, "Plain"]
-        print(f"| {way} | {callers} | {' | '.join(row)} | {ratio:.2f}x |", flush=True)
+async def median_seconds(runner: execd.Runner) -> float:
+    times = []
+    for _ in range(JOBS):
+        if PAUSE_MS:
+            time.sleep(PAUSE_MS / 1000)
+        started = time.perf_counter()
+        if CALL == "run":
+            runner.run(LINE, check=True)
+        elif CALL == "run_async":
+            await runner.run_async(LINE, check=True)
+        else:
+            subprocess.run(LINE, shell=True, check=True)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
 
 
 def main() -> None:
-    print(f"| Through | Callers | {' | '.join(FEATURES)} | Plain against `subprocess.run` |")
-    print("| --- " * 7 + "|")
-    with subprocess.Popen([sys.argv[1], "serve", "--socket", "../socket"],
-                          stderr=subprocess.DEVNULL) as daemon:
-        try:
-            while not os.path.exists("../socket") and daemon.poll() is None:
-                time.sleep(0.1)
-            with execd.Sandbox() as embedded, execd.Sandbox.connect("../socket") as connected:
-                for callers in 1, 8:
-                    print_rows(embedded, connected, callers)
-        finally:
-            daemon.terminate()
+    options = json.loads("{" + ARGUMENTS[1:].replace("_seconds", "") + "}")
+    with execd.Sandbox(history=bool(HISTORY)) as sandbox, ThreadPoolExecutor(CALLERS) as pool:
+        runner = sandbox.with_options(timeout=60, **options)
+        runner.run("n=1", check=True)
+        time.sleep(0.02)
+        started = time.perf_counter()
+        medians = list(pool.map(lambda _: asyncio.run(median_seconds(runner)), range(CALLERS)))
+        overall = (time.perf_counter() - started) / (CALLERS * JOBS)
+    print((overall if CALLERS > 1 else medians[0]) * 1e6)
 
 
 if __name__ == "__main__":

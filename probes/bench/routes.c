@@ -2,10 +2,12 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,6 +25,35 @@ void bench_die(const char *format, ...)
     va_end(args);
     fputc('\n', stderr);
     exit(1);
+}
+
+const char *bench_required(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    if (!value)
+        bench_die("%s is not set", variable);
+    return value;
+}
+
+void bench_enter(const char *name)
+{
+    static char home[PATH_MAX], path[PATH_MAX], first[PATH_MAX];
+    char value[4 * PATH_MAX];
+
+    if (!*first && getcwd(first, sizeof(first))) {
+        snprintf(home, sizeof(home), "%s", bench_required("HOME"));
+        snprintf(path, sizeof(path), "%s", bench_required("PATH"));
+    }
+    snprintf(value, sizeof(value), "%s-%s", home, name ? name : "");
+    setenv("HOME", name ? value : home, 1);
+    snprintf(value, sizeof(value), "%1$s/.local/bin:%1$s/.cargo/bin:%2$s", bench_required("HOME"),
+             path);
+    setenv("PATH", name ? value : path, 1);
+    snprintf(value, sizeof(value), "%s%s%s", first, name ? "-" : "", name ? name : "");
+    mkdir(value, 0755);
+    if (chdir(value) < 0)
+        bench_die("cannot enter %s", value);
 }
 
 static int null_device(void)
@@ -54,7 +85,7 @@ pid_t routes_start(const char *const *argv, int in, int out)
     return pid;
 }
 
-static void finish(pid_t pid, const char *name)
+void routes_finish(pid_t pid, const char *name)
 {
     int status;
 
@@ -64,7 +95,7 @@ static void finish(pid_t pid, const char *name)
 
 void route_program(const struct route *route)
 {
-    finish(routes_start(route->argv, -1, -1), route->argv[0]);
+    routes_finish(routes_start(route->argv, -1, -1), route->line ? route->line : route->argv[0]);
 }
 
 void route_bare_pipeline(const struct route *route)
@@ -83,7 +114,7 @@ void route_bare_pipeline(const struct route *route)
         in = ends[0];
     }
     for (size_t i = 0; i < COUNT_OF(pids); i++)
-        finish(pids[i], route->argv[0]);
+        routes_finish(pids[i], route->argv[0]);
 }
 
 void route_bare_count(const struct route *route)
@@ -95,8 +126,8 @@ void route_bare_count(const struct route *route)
     pid_t writer = routes_start(WORDS("cat", route->line), -1, ends[1]);
     pid_t reader = routes_start(WORDS("wc", "-l"), ends[0], -1);
     io_close_all(ends, 2);
-    finish(writer, "cat");
-    finish(reader, "wc");
+    routes_finish(writer, "cat");
+    routes_finish(reader, "wc");
 }
 
 static struct execd_result *run_line(const struct route *route)
@@ -203,9 +234,9 @@ void route_mcp(const struct route *route)
     routes_mcp_exchange(route, request, "\"exit_code\":0");
 }
 
-pid_t routes_start_daemon(const char *program)
+pid_t routes_start_daemon(const char *program, const char *option)
 {
-    pid_t pid = routes_start(WORDS(program, "serve", "--socket", SOCKET_PATH), -1, -1);
+    pid_t pid = routes_start(WORDS(program, "serve", "--socket", SOCKET_PATH, option), -1, -1);
 
     for (int tries = 0; access(SOCKET_PATH, F_OK) < 0 && tries < 500; tries++)
         usleep(10000);
@@ -213,13 +244,13 @@ pid_t routes_start_daemon(const char *program)
     return pid;
 }
 
-pid_t routes_start_mcp(const char *program, struct route *route)
+pid_t routes_start_mcp(const char *program, const char *option, struct route *route)
 {
     int in[2], out[2];
 
     if (io_pipe(in) < 0 || io_pipe(out) < 0)
         bench_die("no pipe");
-    pid_t pid = routes_start(WORDS(program, "mcp"), in[0], out[1]);
+    pid_t pid = routes_start(WORDS(program, "mcp", option), in[0], out[1]);
     io_close_all((int[]){in[0], out[1]}, 2);
     route->requests = fdopen(in[1], "w");
     route->replies = fdopen(out[0], "r");
@@ -240,7 +271,6 @@ void routes_stop(pid_t pid)
 }
 
 struct caller {
-    pthread_t thread;
     const struct route *route;
     size_t jobs;
 };
@@ -254,18 +284,17 @@ static void *call_many(void *context)
     return NULL;
 }
 
-double routes_time_callers(const struct route *routes, size_t step, size_t count, size_t jobs_each)
+double routes_time_callers(const struct route *route, size_t jobs_each)
 {
-    struct caller callers[CALLERS];
+    struct caller caller = {route, jobs_each};
+    pthread_t threads[CALLERS];
     uint64_t started_us = clock_now_us();
 
-    for (size_t i = 0; i < count; i++) {
-        callers[i] = (struct caller){.route = routes + i * step, .jobs = jobs_each};
-        pthread_create(&callers[i].thread, NULL, call_many, &callers[i]);
-    }
-    for (size_t i = 0; i < count; i++)
-        pthread_join(callers[i].thread, NULL);
-    return (double)(clock_now_us() - started_us) / (double)(count * jobs_each);
+    for (size_t i = 0; i < CALLERS; i++)
+        pthread_create(&threads[i], NULL, call_many, &caller);
+    for (size_t i = 0; i < CALLERS; i++)
+        pthread_join(threads[i], NULL);
+    return (double)(clock_now_us() - started_us) / (double)(CALLERS * jobs_each);
 }
 
 static int compare(const void *left, const void *right)
@@ -292,8 +321,10 @@ void routes_measure(struct route *const *routes, size_t rounds, size_t burst)
     for (size_t first = 0; first < each; first += burst) {
         for (size_t i = 0; i < count; i++) {
             /* Let the kernel finish the last route's deferred work, such as freeing namespaces. */
-            usleep(20000 + routes[i]->pause_ms * 1000);
+            usleep(20000);
             for (size_t run = first; run < first + burst; run++) {
+                if (routes[i]->pause_ms)
+                    usleep(routes[i]->pause_ms * 1000);
                 uint64_t started_us = clock_now_us();
 
                 routes[i]->run(routes[i]);

@@ -16,7 +16,7 @@ struct route {
     const char *arguments; /* more of run_command's, each after a comma */
     const char *socket_path;
     FILE *requests, *replies;
-    unsigned pause_ms; /* more than usual, before each burst */
+    unsigned pause_ms; /* before each run */
     double median_us;  /* set by routes_measure */
 };
 
@@ -26,13 +26,19 @@ struct route {
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 _Noreturn void bench_die(const char *format, ...) PRINTF_LIKE(1, 2);
+const char *bench_required(const char *variable);
+
+/* Goes to the directory for that name, with a HOME and a PATH of its own. NULL goes back. */
+void bench_enter(const char *name);
 
 /* Starts a program with `in` and `out` as its streams, or /dev/null for -1. */
 pid_t routes_start(const char *const *argv, int in, int out);
+void routes_finish(pid_t pid, const char *name);
 
-/* A daemon at SOCKET_PATH, and an MCP server for the route's `requests` and `replies`. */
-pid_t routes_start_daemon(const char *program);
-pid_t routes_start_mcp(const char *program, struct route *route);
+/* A daemon at SOCKET_PATH, and an MCP server for the route's `requests` and `replies`. `option`
+ * may be NULL. */
+pid_t routes_start_daemon(const char *program, const char *option);
+pid_t routes_start_mcp(const char *program, const char *option, struct route *route);
 void routes_stop(pid_t pid);
 
 void route_program(const struct route *route);       /* argv */
@@ -52,9 +58,8 @@ void routes_measure(struct route *const *routes, size_t rounds, size_t burst);
 #define MEASURE(rounds, burst, ...)                                                                \
     routes_measure((struct route *const[]){__VA_ARGS__, NULL}, rounds, burst)
 
-/* Runs up to CALLERS threads, whose routes lie `step` apart. Returns the time over all their jobs,
- * in µs a job. */
-double routes_time_callers(const struct route *routes, size_t step, size_t count, size_t jobs_each);
+/* Runs CALLERS threads. Returns the time over all their jobs, in µs a job. */
+double routes_time_callers(const struct route *route, size_t jobs_each);
 
 double routes_median(double *samples, size_t count);
 
