@@ -55,13 +55,6 @@ static const struct progress_stage *failed_stage(struct progress *progress, size
     return stage && stage->status && !stage->signal ? stage : NULL;
 }
 
-static size_t kept_stages(const struct progress *progress)
-{
-    uint64_t count = progress->stage_count;
-
-    return (size_t)MIN(count, EXECD_MAX_STAGES);
-}
-
 /* ---- The searcher ---- */
 
 /* The server's own message would have the user delete the file. */
@@ -116,7 +109,7 @@ static void search_line(const struct keeper *keeper, const char *cwd, struct obs
         if (clues[at] == CLUE_READ || clues[at] == CLUE_WRITE)
             obstacles_in_path(obstacles, clues + at + 1, clues[at] == CLUE_WRITE);
     }
-    for (size_t i = kept_stages(keeper->progress); i-- && searched < MAX_COMMANDS;) {
+    for (size_t i = progress_kept_count(keeper->progress); i-- && searched < MAX_COMMANDS;) {
         const struct progress_stage *stage = failed_stage(keeper->progress, i);
 
         if (stage)
@@ -196,7 +189,7 @@ static bool may_lack_a_path(struct keeper *keeper)
         return keeper->progress->failed && (job->fault.code == ENOENT || job->fault.code == EACCES);
     if (!job->result.status || job->outcome_fixed)
         return false;
-    for (size_t i = 0; !failed && i < kept_stages(keeper->progress); i++)
+    for (size_t i = 0; !failed && i < progress_kept_count(keeper->progress); i++)
         failed = failed_stage(keeper->progress, i);
     return failed;
 }

@@ -16,9 +16,16 @@ struct progress *progress_create(void)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+size_t progress_kept_count(const struct progress *progress)
+{
+    uint64_t count = progress->stage_count; /* MIN would read it twice, while a job writes */
+
+    return (size_t)MIN(count, EXECD_MAX_STAGES);
+}
+
 void progress_reset(struct progress *progress)
 {
-    size_t used = (size_t)MIN(progress->stage_count, EXECD_MAX_STAGES);
+    size_t used = progress_kept_count(progress);
 
     if (progress->moved)
         memset(progress->cwd, 0, sizeof(progress->cwd));
@@ -118,7 +125,7 @@ void progress_end(struct progress *progress, int id, int wait_status)
 
 void progress_reaped(struct progress *progress, pid_t pid, int wait_status)
 {
-    size_t used = (size_t)MIN(progress->stage_count, EXECD_MAX_STAGES);
+    size_t used = progress_kept_count(progress);
 
     for (size_t place = 0; place < used; place++) {
         if (progress->stages[place].pid == pid)

@@ -1,6 +1,7 @@
 /* How far a job has got: its stages, its directory and its outcome, in memory that a keeper shares
  * with its shell and the subshells. Recording costs no system call, and survives a timeout. The job
- * can scribble on it, so the keeper copies what it reads and checks every bound. */
+ * can scribble on it, so the keeper copies what it reads and checks every bound. The flags are
+ * bytes, since it is undefined to read a bool that is neither 0 nor 1. */
 #ifndef PROCESS_PROGRESS_H
 #define PROCESS_PROGRESS_H
 
@@ -27,7 +28,7 @@ struct progress_stage {
     uint16_t argv_length;
     uint16_t directory; /* its place in `directories`, or 0 for the job's own */
     uint8_t status, signal;
-    bool piped;
+    uint8_t piped;
 };
 
 /* What a small job touches comes first. */
@@ -35,10 +36,10 @@ struct progress {
     _Atomic uint64_t stage_count, skipped_count; /* recorded, and only counted */
     int32_t signal; /* with `syntax_error`: set by the shell at its end */
     pid_t gave_up;  /* the last subshell that ended at a limit */
-    bool syntax_error;
-    bool wired;  /* the shell has its streams, and can explain itself */
-    bool failed; /* nothing ran: see `failure` */
-    bool moved;  /* see `cwd` */
+    uint8_t syntax_error;
+    uint8_t wired;  /* the shell has its streams, and can explain itself */
+    uint8_t failed; /* nothing ran: see `failure` */
+    uint8_t moved;  /* see `cwd` */
     struct progress_stage stages[EXECD_MAX_STAGES];
     char words[EXECD_MAX_STAGES][PROGRESS_ARGV_BYTES]; /* each with its NUL */
     struct execd_error failure;
@@ -62,6 +63,9 @@ void progress_add_ended(struct progress *progress, const char *const *argv, uint
 
 /* NULL for a negative id, or once a later stage has taken its place. */
 struct progress_stage *progress_stage(struct progress *progress, int id);
+
+/* How many stages are kept. */
+size_t progress_kept_count(const struct progress *progress);
 
 /* The id of the `index`th of the stages that are kept, of `count` that ran. */
 int progress_kept_id(uint64_t count, size_t index);
