@@ -16,6 +16,11 @@
 
 /* ---- Claude Code's wrapping ---- */
 
+static bool calls(const struct execd_command *command, const char *name)
+{
+    return command->word_count == 2 && strcmp(command->words[0]->source, name) == 0;
+}
+
 /* Its line is `source SNAPSHOT 2>/dev/null || true && ENVIRONMENT\n: && SET-UP && eval COMMAND
  * < /dev/null && pwd -P >| FILE`, where the first two parts and the input may be missing. A job of
  * the command alone has its own notes and its own name in `jobs`. Any other line stays whole. */
@@ -27,9 +32,11 @@ static void unwrap(struct arena *arena, const char **line, const char **environm
 
     if (execd_check(*line, &listing, NULL) < 0)
         return;
-    const struct execd_command *eval =
-        listing->command_count >= 2 ? listing->commands[listing->command_count - 2] : NULL;
-    const struct execd_word *word = eval && eval->word_count == 2 ? eval->words[1] : NULL;
+    const struct execd_command *const *after = listing->commands + listing->command_count;
+    const struct execd_word *word =
+        listing->command_count >= 2 && calls(after[-2], "eval") && calls(after[-1], "pwd")
+            ? after[-2]->words[1]
+            : NULL;
     const char *start = NULL, *rest = NULL, *end = NULL;
     if (word && word->literal) {
         const char *wanted = text_printf(arena, " && eval %s", word->source);
