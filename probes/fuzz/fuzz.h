@@ -12,8 +12,9 @@
 /* clang-format off */
 #define FUZZ_TARGETS(X) \
     X(arithmetic) X(claude) X(exchange) X(frame) X(gitconfig) X(harmless) X(history) X(hook) \
-    X(index) X(keys) X(mcp) X(objects) X(pattern) X(printf) X(profile) X(proxy) X(rebase) \
-    X(record) X(session) X(settings) X(shell) X(shim) X(sockets) X(wire) X(words)
+    X(index) X(keys) X(launch) X(mcp) X(objects) X(pattern) X(printf) X(profile) X(progress) \
+    X(proxy) X(queries) X(rebase) X(record) X(refs) X(replies) X(session) X(settings) X(sh) \
+    X(shell) X(shim) X(sockets) X(usage) X(wire) X(words)
 /* clang-format on */
 
 struct fuzz {

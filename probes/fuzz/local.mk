@@ -7,10 +7,12 @@ probes_fuzz_libprogram_a_SOURCES = $(cli_sources)
 
 probes_fuzz_targets_SOURCES = probes/fuzz/fuzz.h probes/fuzz/interpreter.h probes/fuzz/targets.c \
 	probes/fuzz/arithmetic.c probes/fuzz/claude.c probes/fuzz/exchange.c probes/fuzz/frame.c \
-	probes/fuzz/git.c probes/fuzz/keys.c probes/fuzz/mcp.c probes/fuzz/objects.c \
-	probes/fuzz/pattern.c probes/fuzz/printf.c probes/fuzz/profile.c probes/fuzz/proxy.c \
-	probes/fuzz/session.c probes/fuzz/settings.c probes/fuzz/shell.c probes/fuzz/shim.c \
-	probes/fuzz/sockets.c probes/fuzz/stored.c probes/fuzz/wire.c probes/fuzz/words.c \
+	probes/fuzz/git.c probes/fuzz/keys.c probes/fuzz/launch.c probes/fuzz/mcp.c \
+	probes/fuzz/objects.c probes/fuzz/pattern.c probes/fuzz/printf.c probes/fuzz/profile.c \
+	probes/fuzz/progress.c probes/fuzz/proxy.c probes/fuzz/repository.c probes/fuzz/session.c \
+	probes/fuzz/settings.c probes/fuzz/sh.c probes/fuzz/shell.c probes/fuzz/shim.c \
+	probes/fuzz/sockets.c probes/fuzz/stored.c probes/fuzz/usage.c probes/fuzz/wire.c \
+	probes/fuzz/words.c \
 	lib/net/connection.c lib/net/flow.c lib/net/hop.c lib/net/request.c lib/net/tls.c \
 	lib/net/upstream.c
 probes_fuzz_targets_LDADD = probes/fuzz/libreplay.a probes/fuzz/libprogram.a \
