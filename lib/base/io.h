@@ -3,7 +3,12 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 #include <sys/types.h>
+
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77 /* Linux 6.5 */
+#endif
 
 /* Closes *fd unless it is negative, and sets it to -1. errno is left alone. */
 void io_close(int *fd);

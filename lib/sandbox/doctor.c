@@ -37,12 +37,13 @@ static const struct {
                          "needs CONFIG_USER_NS, CONFIG_PID_NS and CONFIG_IPC_NS"},
     [STEP_MOUNTS] = {"mounts",
                      "only granted files are there; read-only paths, denials and the shim hold",
-                     "needs CONFIG_TMPFS and CONFIG_UNIX98_PTYS"},
+                     "needs CONFIG_TMPFS, CONFIG_UNIX98_PTYS, and the calls setns, open_tree, "
+                     "move_mount and mount_setattr"},
     [STEP_PROC] = {"a fresh /proc", "jobs see only the sandbox's processes",
                    "needs CONFIG_PROC_FS"},
     [STEP_NETWORK] = {"network namespaces",
                       "jobs have a loopback of their own, and the proxy is the only way out",
-                      "needs CONFIG_NET_NS"},
+                      "needs CONFIG_NET_NS and CONFIG_INET"},
     [STEP_OVERLAY] = {"overlayfs", "ephemeral jobs run, and jobs see what you have downloaded",
                       "needs CONFIG_OVERLAY_FS, loaded"},
     [STEP_ATTRIBUTES] = {"attributes on tmpfs", "ephemeral jobs and previews write to memory",
@@ -61,6 +62,10 @@ static const struct {
     {SYS_timer_create, "timer_create (CONFIG_POSIX_TIMERS)"},
     {SYS_memfd_create, "memfd_create (CONFIG_MEMFD_CREATE)"},
     {SYS_flock, "flock (CONFIG_FILE_LOCKING)"},
+    {SYS_madvise, "madvise (CONFIG_ADVISE_SYSCALLS)"},
+    {SYS_futex, "futex (CONFIG_FUTEX)"},
+    {SYS_execveat, "execveat"},
+    {SYS_capset, "capset"},
     {SYS_pidfd_open, "pidfd_open"},
     {SYS_pidfd_send_signal, "pidfd_send_signal"},
     {SYS_close_range, "close_range"},
@@ -87,6 +92,12 @@ static const struct {
      "needs Linux 7.1"},
 };
 
+/* Each call that is asked for refuses these arguments, and does nothing. */
+static bool has_call(long number)
+{
+    return syscall(number, -1L, 0L, 0L, 0L, 0L) >= 0 || (errno != ENOSYS && errno != EPERM);
+}
+
 struct trial {
     uid_t uid;
     gid_t gid;
@@ -106,11 +117,13 @@ static int try_steps(void *context)
         mount("devpts", "/dev/pts", "devpts", 0, "newinstance") < 0 ||
         mount("tmpfs", "/dev/pts", "tmpfs", 0, NULL) < 0)
         return -errno;
+    if (!has_call(SYS_setns) || !has_call(SYS_open_tree) || !has_call(SYS_move_mount))
+        return -ENOSYS;
     trial->step = STEP_PROC;
     if ((rc = host_mount_proc(NULL)) < 0)
         return rc;
     trial->step = STEP_NETWORK;
-    if (unshare(CLONE_NEWNET) < 0)
+    if (unshare(CLONE_NEWNET) < 0 || socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0) < 0)
         return -errno;
     trial->step = STEP_OVERLAY;
     if (mkdir("/dev/pts/a", 0700) < 0 || mkdir("/dev/pts/b", 0700) < 0 ||
@@ -138,22 +151,16 @@ static bool check_namespaces(struct arena *arena, bool *failed, struct json_obje
 {
     struct trial trial = {geteuid(), getegid(), STEP_NAMESPACES};
     int rc = spawn_child(try_steps, &trial, HOST_NAMESPACES, NULL);
+    bool lacks = rc == -EINVAL || rc == -ENODEV || rc == -EAFNOSUPPORT ||
+                 (rc == -ENOSYS && trial.step > STEP_NAMESPACES);
 
     for (enum step step = STEP_NAMESPACES; step < STEP_COUNT && step <= trial.step; step++)
         add_check(failed, checks, steps[step].name, step < trial.step,
                   step < trial.step
                       ? steps[step].use
                       : text_printf(arena, "%s; %s", strerrordesc_np(-rc),
-                                    step >= STEP_OVERLAY || rc == -EINVAL || rc == -ENODEV
-                                        ? steps[step].gap
-                                        : host_cure()));
+                                    step >= STEP_OVERLAY || lacks ? steps[step].gap : host_cure()));
     return trial.step >= STEP_OVERLAY;
-}
-
-/* Each call that is asked for refuses these arguments, and does nothing. */
-static bool has_call(long number)
-{
-    return syscall(number, -1L, 0L, 0L, 0L, 0L) >= 0 || (errno != ENOSYS && errno != EPERM);
 }
 
 /* This and the next return whether any job can run. */
@@ -172,8 +179,7 @@ static bool check_calls(struct arena *arena, bool *failed, struct json_object *c
     add_check(failed, checks, "system calls", !missing.count,
               missing.count
                   ? text_printf(arena, "needs %s", texts_join(arena, list_texts(&missing), ", "))
-                  : "epoll, signalfd, timers, memfds, locks, pidfds, close_range, openat2 and unix "
-                    "sockets answer");
+                  : "all that the sandbox needs are there");
     return !missing.count;
 }
 
@@ -191,6 +197,30 @@ static bool check_watching(bool *failed, struct json_object *checks)
                                "fs.inotify.max_user_instances");
     io_close(&notify_fd);
     return tree;
+}
+
+static void check_extras(bool *failed, struct json_object *checks)
+{
+    int ends[2] = {-1, -1}, peer = -1;
+
+    if (io_socket_pair(SOCK_STREAM, ends) == 0)
+        getsockopt(ends[0], SOL_SOCKET, SO_PEERPIDFD, &peer, &(socklen_t){sizeof(peer)});
+    const struct {
+        bool works;
+        const char *name, *use, *gap;
+    } rows[] = {
+        {has_call(SYS_mq_unlink), "message queues", "a sandbox has its own",
+         "jobs have none; needs CONFIG_POSIX_MQUEUE"},
+        {access("/proc/sys/kernel/ns_last_pid", F_OK) == 0, "random pids",
+         "names made from $$ differ between sandboxes",
+         "each sandbox counts from 2; needs CONFIG_CHECKPOINT_RESTORE"},
+        {peer >= 0, "peers' pidfds", "a daemon tells you from a confined caller",
+         "a daemon that can ask also asks about your own grants; needs Linux 6.5"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        add_check(failed, checks, rows[i].name, rows[i].works,
+                  rows[i].works ? rows[i].use : rows[i].gap);
+    io_close_all((int[]){ends[0], ends[1], peer}, 3);
 }
 
 static void check_limits(struct arena *arena, bool *failed, struct json_object *checks)
@@ -255,6 +285,7 @@ char *execd_doctor(enum execd_format format, bool *usable)
     }
     bool any = check_calls(&arena, &failed, checks);
     any &= check_watching(&failed, checks);
+    check_extras(&failed, checks);
     check_limits(&arena, &failed, checks);
     bool weak = any && filters && abi > 0;
     outline_put(&failed, report, "landlock_abi", json_object_new_int(abi));

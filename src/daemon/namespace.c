@@ -11,10 +11,6 @@
 
 #include "base/io.h"
 
-#ifndef SO_PEERPIDFD
-#define SO_PEERPIDFD 77 /* Linux 6.5 */
-#endif
-
 static int write_setting(const char *path, const char *text)
 {
     int fd = open(path, O_WRONLY | O_CLOEXEC);

@@ -11,10 +11,6 @@
 #include "base/io.h"
 #include "protocol/messages.h"
 
-#ifndef SO_PEERPIDFD
-#define SO_PEERPIDFD 77 /* Linux 6.5 */
-#endif
-
 enum {
     MAX_STATUS_BYTES = 1 << 20
 };

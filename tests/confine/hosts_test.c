@@ -68,8 +68,11 @@ static const struct scenario scenarios[] = {
 
     {"doctor_names_a_call_that_is_missing",
      "says 'needs signalfd (CONFIG_SIGNALFD)' \"$SELF\" --without signalfd4 \"$AS\" doctor\n"
-     "says 'needs kcmp' \"$SELF\" --without kcmp \"$AS\" doctor\n",
-     "1\n0\n"},
+     "says 'needs kcmp' \"$SELF\" --without kcmp \"$AS\" doctor\n"
+     "says CONFIG_POSIX_MQUEUE \"$SELF\" --without mq_unlink \"$AS\" doctor\n"
+     "for call in execveat capset setns open_tree move_mount; do\n"
+     "  says $call \"$SELF\" --without $call \"$AS\" doctor; done | uniq\n",
+     "1\n0\n0\n1\n"},
 
     {"abi_2_keeps_the_default_guarantees",
      "need python3; old() { \"$SELF\" --without abi-above-2 \"$AS\" \"$@\"; }; run() { old exec \"$@\"; }\n"
