@@ -2,8 +2,8 @@
  *
  * Runs the command, and fails the TURNth call of that kind that our programs make under it. The
  * file ../fault then has the number of such calls, and which one failed. The status is the
- * command's, or STATUS_BROKEN if one of our processes has crashed or a process has survived.
- * If ONLY is set to a pattern, just the calls whose description matches it count. */
+ * command's, or STATUS_BROKEN if one of our processes has crashed, or a process has survived or
+ * hangs. If ONLY is set to a pattern, just the calls whose description matches it count. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -28,6 +28,7 @@
 
 enum {
     STATUS_BROKEN = 99,
+    HANG_MS = 5 * SLACK_MS,
     KILL = 0, /* in the place of an error: the caller dies there */
 };
 
@@ -147,7 +148,7 @@ static bool is_chosen(const struct seccomp_notif *call)
 int main(int argc, char **argv)
 {
     const char *failed = "";
-    uint64_t deadline_us = CLOCK_NEVER;
+    uint64_t deadline_us = clock_after_ms(HANG_MS);
     int status = 0, ended;
     bool broken = false;
     long count = 0;
@@ -161,6 +162,7 @@ int main(int argc, char **argv)
         struct seccomp_notif call = {0};
 
         if (gone == pid) {
+            pid = -1;
             status = WIFSIGNALED(ended) ? 128 + WTERMSIG(ended) : WEXITSTATUS(ended);
             deadline_us = clock_after_ms(SLACK_MS);
         }
@@ -178,6 +180,8 @@ int main(int argc, char **argv)
         }
         ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
     }
+    if (pid > 0)
+        kill(pid, SIGKILL);
     if (broken || gone >= 0)
         fprintf(stderr, "inject: a process has %s\n", broken ? "crashed" : "survived");
     int report = open("../fault", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -380,8 +380,9 @@ static bool serve(struct recorder *recorder, struct client *client, bool closing
         reply.length = 0;
         begin(recorder, client, &request.body, &reply);
     }
-    if (rc == 0)
-        message_send(client->fd, request.type, &reply, NULL, 0);
+    /* Or the keeper would wait for ever. The next round dismisses it. */
+    if (rc == 0 && message_send(client->fd, request.type, &reply, NULL, 0) < 0)
+        shutdown(client->fd, SHUT_RDWR);
     buffer_free(&reply);
     if (!begins && !closing && recorder->store.locked)
         prune_store(&recorder->store, &recorder->mirror);
