@@ -98,7 +98,7 @@ static void close_secrets(struct loader *loader)
 
     for (const char *const *path = host_secrets; *path; path++)
         close_host_secret(loader, *path);
-    path_glob(loader->arena, "/etc/ssh", "ssh_host_*_key", &keys);
+    path_glob(loader->arena, "/etc/ssh", "ssh_host_*_key", &keys, &keys);
     for (size_t i = 0; i < keys.count; i++)
         close_host_secret(loader, keys.items[i]);
     close_all(loader, user_secrets, wish);
@@ -119,7 +119,7 @@ static void copy_ssh_configuration(struct loader *loader)
 
     list_add(loader->arena, &files, "/etc/ssh/ssh_config");
     list_add(loader->arena, &files, "/etc/crypto-policies/back-ends/openssh.config");
-    path_glob(loader->arena, "/etc/ssh/ssh_config.d", "*", &files);
+    path_glob(loader->arena, "/etc/ssh/ssh_config.d", "*", &files, NULL);
     for (size_t i = 0; i < files.count; i++) {
         if (path_type(files.items[i]) == S_IFREG && access(files.items[i], R_OK) == 0)
             loader_add(loader, &loader->copied,

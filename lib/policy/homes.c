@@ -262,9 +262,14 @@ static void add_settings_file(struct homes *homes, const struct tool_place *row,
     struct loader *loader = homes->loader;
     struct wish wish = {.detail = row->format};
 
-    if (((loader->profile.workspace && !row->if_visible) || loader_floor_access(loader, path)) &&
-        (!loader->policy->single_job || path_exists(path)) &&
-        (wish.path = path_resolve(loader->arena, path, &wish.links)))
+    if (loader_floor_access(loader, path) & POLICY_WRITE && !path_exists(path) &&
+        path_locked(loader->arena, path))
+        loader_add(loader, &loader->denied,
+                   (struct wish){path, .origin = "default: a tool's settings"});
+    else if (((loader->profile.workspace && !row->if_visible) ||
+              loader_floor_access(loader, path)) &&
+             (!loader->policy->single_job || path_exists(path)) &&
+             (wish.path = path_resolve(loader->arena, path, &wish.links)))
         add_file(homes, row, wish);
 }
 
@@ -283,7 +288,7 @@ static void add_settings(struct homes *homes, const struct tool_place *row, cons
         if (!homes->loader->policy->single_job)
             path_resolve(arena, path_join(arena, directory, "*"), NULL);
         if (path_exists(directory))
-            path_glob(arena, directory, named + start, &files);
+            path_glob(arena, directory, named + start, &files, NULL);
     } else {
         list_add(arena, &files, named);
     }

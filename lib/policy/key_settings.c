@@ -114,7 +114,7 @@ static void take_ssh_path(struct arena *arena, const char *home, const char *key
     struct list found = {0};
 
     if (strcasecmp(keyword, "Include") == 0)
-        path_glob(arena, "/", path + 1, &found);
+        path_glob(arena, "/", path + 1, &found, NULL);
     for (size_t i = 0; i < found.count; i++)
         read_ssh(arena, home, found.items[i], settings);
     if (path_type(path) != S_IFREG && path_type(path) != S_IFSOCK)

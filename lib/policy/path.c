@@ -91,6 +91,11 @@ bool path_is_missing(int rc)
     return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP || rc == -EACCES;
 }
 
+bool path_has_failed(int rc)
+{
+    return rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM || rc == -EIO;
+}
+
 bool path_means_entries(const char *path)
 {
     return strcmp(path_name(path), ".") == 0;
@@ -241,35 +246,56 @@ static const char *escape_pattern(struct arena *arena, const char *pattern, size
     return text_or_empty(escaped);
 }
 
-void path_glob(struct arena *arena, const char *directory, const char *pattern, struct list *found)
+const char *path_locked(struct arena *arena, const char *path)
+{
+    struct stat status;
+
+    if (access(path, R_OK | X_OK) == 0 || errno != EACCES ||
+        !(path = path_resolve(arena, path, NULL)))
+        return NULL;
+    while (lstat(path, &status) < 0) {
+        if (errno != EACCES || !*path_name(path))
+            return NULL;
+        path = path_parent(arena, path);
+    }
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() ? path : NULL;
+}
+
+void path_glob(struct arena *arena, const char *directory, const char *pattern, struct list *found,
+               struct list *unread)
 {
     size_t length = strcspn(pattern += strspn(pattern, "/"), "/");
-    bool deep = length == 2 && text_after(pattern, "**");
+    bool deep = length == 2 && text_after(pattern, "**"),
+         last = !length || (deep && !pattern[length]);
     struct list names = {0};
     struct stat status;
 
-    if (length == 0 || (deep && !pattern[length])) {
-        if (path_exists(directory))
-            list_add(arena, found, directory);
+    if (last && path_exists(directory)) {
+        list_add(arena, found, directory);
         return;
     }
-    if (!memchr(pattern, '*', length)) {
+    if (!last && !memchr(pattern, '*', length)) {
         path_glob(arena, path_join(arena, directory, text_copy(arena, pattern, length)),
-                  pattern + length, found);
+                  pattern + length, found, unread);
         return;
     }
+    int rc = last ? 0 : path_list(arena, directory, &names);
+    const char *locked = unread && rc != -ENOENT ? path_locked(arena, directory) : NULL;
+    if (unread && (locked || path_has_failed(rc)))
+        list_add_new(arena, unread, locked ? locked : directory);
+    if (last || locked)
+        return;
     if (deep)
-        path_glob(arena, directory, pattern + length, found);
-    path_list(arena, directory, &names);
+        path_glob(arena, directory, pattern + length, found, unread);
     const char *wanted = escape_pattern(arena, pattern, length);
     for (size_t i = 0; i < names.count && !arena->failed; i++) {
         if (fnmatch(wanted, names.items[i], 0) != 0)
             continue;
         const char *child = path_join(arena, directory, names.items[i]);
         if (!deep)
-            path_glob(arena, child, pattern + length, found);
+            path_glob(arena, child, pattern + length, found, unread);
         else if (lstat(child, &status) == 0 && S_ISDIR(status.st_mode))
-            path_glob(arena, child, pattern, found);
+            path_glob(arena, child, pattern, found, unread);
     }
 }
 

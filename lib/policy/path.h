@@ -32,6 +32,9 @@ int path_open(int directory_fd, const char *path, int flags);
 /* Whether an error of path_open says only that nothing usable is there. */
 bool path_is_missing(int rc);
 
+/* Whether it is an error that a job, or a second try, might not meet. */
+bool path_has_failed(int rc);
+
 /* Whether it is spelled DIRECTORY/., by which a watch is asked to count every name in there. */
 bool path_means_entries(const char *path);
 
@@ -56,8 +59,15 @@ int path_list_at(struct arena *arena, int directory_fd, const char *path, struct
 /* An absolute path without its `.` and `..`, by its text alone. */
 const char *path_simplify(struct arena *arena, const char *path);
 
-/* Adds what matches `pattern` beneath `directory`: `*` within a name, `**` for any depth. */
-void path_glob(struct arena *arena, const char *directory, const char *pattern, struct list *found);
+/* The directory of the user's own, at `path` or on the way, whose mode keeps the user out; or NULL.
+ * A job can lock a directory, to hide what is in it from the next sandbox, and open it again there.
+ */
+const char *path_locked(struct arena *arena, const char *path);
+
+/* Adds what matches `pattern` beneath `directory`: `*` within a name, `**` for any depth. `unread`,
+ * which may be NULL, gets the directories that are locked or have failed, and so may hold more. */
+void path_glob(struct arena *arena, const char *directory, const char *pattern, struct list *found,
+               struct list *unread);
 
 /* Makes a directory and its missing parents. Returns 0 or -errno. */
 int path_make(int directory_fd, const char *path, mode_t mode);

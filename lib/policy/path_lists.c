@@ -49,7 +49,7 @@ static void add_matches(struct loader *loader, struct wishes *to, const char *te
         loader, pattern == text ? "." : text_copy(loader->arena, text, (size_t)(pattern - text)),
         wish.node, expansion);
     if (base && loader->rc == 0)
-        path_glob(loader->arena, base, pattern, &found);
+        path_glob(loader->arena, base, pattern, &found, to == &loader->denied ? &found : NULL);
     for (size_t i = 0; i < found.count; i++) {
         wish.path = found.items[i];
         loader_add(loader, to, wish);

@@ -46,6 +46,18 @@ static const char *const *find_roots(struct loader *loader)
     return list_texts(&roots);
 }
 
+/* What the user cannot look at would count as missing, and get no cover. */
+static void check_way_to(struct loader *loader, const char *path)
+{
+    bool exposed = loader_writable(loader, path) || (loader->policy->isolation == POLICY_LANDLOCK &&
+                                                     loader_floor_access(loader, path));
+    const char *locked = exposed && !path_exists(path) ? path_locked(loader->arena, path) : NULL;
+
+    if (locked)
+        loader_fail(loader, NULL, "%s cannot be protected while %s is locked; chmod u+x it", path,
+                    locked);
+}
+
 void loader_add_protections(struct loader *loader)
 {
     struct wish user_files = {.origin = "default: the user's git configuration is read-only"};
@@ -61,12 +73,16 @@ void loader_add_protections(struct loader *loader)
     loader_add_git_files(loader, &loader->protected, user_files, true);
     loader->policy->git_configs = list_texts(&loader->git_configs);
 
+    for (size_t i = 0; i < loader->denied.count; i++)
+        check_way_to(loader, loader->denied.items[i].path);
     for (size_t i = 0; i < loader->protected.count; i++) {
         struct wish *wish = &loader->protected.items[i];
 
         /* The audit file is made later, by us, and changes with every job. */
-        if (wish->source == WISH_OPTION)
+        if (wish->source == WISH_OPTION) {
+            check_way_to(loader, wish->path);
             continue;
+        }
         for (size_t j = 0; j < wish->links.count; j += 2) {
             if (*wish->links.items[j + 1] && loader_writable(loader, wish->links.items[j]))
                 list_add_new(loader->arena, &loader->guarded, wish->links.items[j]);

@@ -151,10 +151,15 @@ int hardlinks_separate(const struct policy *policy, const char *directory,
     int rc = 0;
 
     for (const struct tool_packages *row = tool_packages; rc == 0 && row->pattern; row++) {
-        struct list found = {0};
+        struct list found = {0}, unread = {0};
 
         if (!row->only_with || path_exists(path_join(&arena, directory, row->only_with)))
-            path_glob(&arena, directory, row->pattern, &found);
+            path_glob(&arena, directory, row->pattern, &found, &unread);
+        /* Nothing is installed in one that is locked. */
+        for (size_t i = 0; i < unread.count; i++) {
+            if (!path_locked(&arena, unread.items[i]))
+                rc = error_set(error, EIO, "cannot look for packages in %s", unread.items[i]);
+        }
         for (size_t i = 0; rc == 0 && i < found.count; i++) {
             if ((rc = separate_packages(&arena, policy, found.items[i], row->records)) < 0)
                 rc = error_system(error, rc,

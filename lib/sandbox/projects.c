@@ -49,8 +49,7 @@ static void look_in(struct findings *found, const char *path, struct list *queue
             *entry->d_name != '.' && !texts_have(WORDS("node_modules", "vendor"), entry->d_name))
             list_add(&found->arena, queue, path_join(&found->arena, path, entry->d_name));
     }
-    /* Jobs cannot enter a mount whose server has gone either. */
-    if (errno && errno != ENOTCONN && errno != ESTALE && !path_is_missing(-errno))
+    if (path_has_failed(-errno))
         found->rc = error_system(found->error, errno, "cannot look for projects in %s", path);
     if (directory)
         closedir(directory);

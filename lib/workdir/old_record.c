@@ -34,7 +34,7 @@ static struct list inventories(struct arena *arena, const char *state_dir)
 {
     struct list paths = {0};
 
-    path_glob(arena, state_dir, "inventory-*", &paths);
+    path_glob(arena, state_dir, "inventory-*", &paths, NULL);
     return paths;
 }
 

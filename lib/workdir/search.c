@@ -35,21 +35,23 @@ static bool is_worth_entering(struct arena *arena, const char *directory,
 }
 
 /* The wanted names, and those of directories with a slash after them. */
-static const char *const *read_directory(struct arena *arena, const char *directory, bool deeper)
+static const char *const *read_directory(struct scan *scan, const char *directory, bool deeper)
 {
+    struct arena *arena = scan->arena;
     struct list names = {0};
     DIR *stream = opendir(directory);
     size_t count = 0, directories = 0;
 
-    arena->failed |= !stream && errno == ENOMEM;
     for (const struct dirent *entry;
-         stream && count++ < MAX_ENTRIES && (entry = readdir(stream));) {
+         stream && (errno = 0, count++ < MAX_ENTRIES) && (entry = readdir(stream));) {
         if (is_wanted(entry->d_name))
             list_add(arena, &names, text_printf(arena, "%s", entry->d_name));
         else if (deeper && is_worth_entering(arena, directory, entry) &&
                  directories++ <= MAX_DIRECTORIES)
             list_add(arena, &names, text_printf(arena, "%s/", entry->d_name));
     }
+    if (path_has_failed(-errno))
+        scan->rc = -errno;
     if (count > MAX_ENTRIES)
         list_add(arena, &names, CUT_SHORT);
     if (stream)
@@ -67,7 +69,7 @@ static const char *const *names_in(struct scan *scan, const char *directory, boo
                             ? scan_memo(scan, directory, deeper, &status)
                             : NULL;
     if (memo && !memo->names)
-        memo->names = read_directory(scan->arena, directory, deeper);
+        memo->names = read_directory(scan, directory, deeper);
     return memo ? memo->names : list_texts(&(struct list){0});
 }
 

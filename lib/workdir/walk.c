@@ -29,6 +29,14 @@ static void visit_repository(struct walk *walk, const char *gitdir, const char *
                              enum coverage coverage);
 static void visit_tree(struct walk *walk, const char *path, struct project project);
 
+/* What was not read may lead to more places. Returns whether it was. */
+static bool check_read(struct walk *walk, int rc)
+{
+    if (path_has_failed(rc))
+        walk->scan->rc = rc;
+    return rc == 0;
+}
+
 static bool descend(struct walk *walk, const char *role, const char *path)
 {
     if (!path || walk->scan->rc < 0 || !scan_is_first_visit(walk->scan, role, path))
@@ -237,7 +245,7 @@ static void visit_config(struct walk *walk, const char *named, struct project pr
                    (struct project){project.top, project.gitdir, project.anchor, COVER_NEVER});
     if (real && !scan_is_writable(walk->scan, real))
         outside_show_config(walk->scan, named, real, project.gitdir);
-    if (git_config_read(arena, path, &config) == 0) {
+    if (check_read(walk, git_config_read(arena, path, &config))) {
         for (size_t i = 0; i < config.count; i++)
             follow_setting(walk, named, &config.settings[i], project);
     }
@@ -251,7 +259,7 @@ static void read_users_configuration(struct walk *walk)
     for (const char *const *path = walk->scan->policy->git_configs; *path; path++) {
         scan_look(walk->scan, *path, NULL);
         events_watch(walk->scan->events, *path, EVENTS_ALL);
-        git_config_read(walk->arena, *path, &config);
+        check_read(walk, git_config_read(walk->arena, *path, &config));
         for (size_t i = 0; i < config.count; i++) {
             const char *value = config.settings[i].value;
 
@@ -273,7 +281,7 @@ static struct list children(struct walk *walk, const char *directory, struct pro
     if (!real || !scan_is_writable(walk->scan, real))
         return paths;
     events_watch(walk->scan->events, real, EVENTS_ALL);
-    disk_list(walk->arena, real, &names);
+    check_read(walk, disk_list(walk->arena, real, &names));
     for (size_t i = 0; i < names.count; i++) {
         const char *path = follow(walk, path_join(walk->arena, real, names.items[i]), project);
 

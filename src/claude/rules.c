@@ -1,6 +1,7 @@
 /* Claude Code's Read and Edit deny rules, as paths. A rule is a pattern of gitignore's, from the
  * current directory, or after `//` from the root, `~/` the home and `/` the source's own root. */
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -32,8 +33,13 @@ static void match(struct search *search, const char *path, const char *const *pa
 static void match_entries(struct search *search, const char *path, const char *const *parts)
 {
     bool deep = strcmp(*parts, "**") == 0;
-    DIR *directory = opendir(path);
+    const char *locked = path_locked(search->arena, path);
+    DIR *directory = locked ? NULL : opendir(path);
 
+    /* What cannot be searched is denied whole. */
+    if (locked || (!directory && path_has_failed(-errno)))
+        list_add_new(search->arena, &search->found,
+                     locked ? locked : path_simplify(search->arena, path));
     search->directories++;
     for (const struct dirent *entry;
          directory && !is_exhausted(search) && (entry = readdir(directory));) {
@@ -61,7 +67,7 @@ static void match(struct search *search, const char *path, const char *const *pa
     while (*parts && strcmp(*parts, "**") == 0 && (!parts[1] || strcmp(parts[1], "**") == 0))
         parts++;
     if (!*parts) {
-        if (!listed || path_exists(path))
+        if (!listed || path_exists(path) || path_locked(search->arena, path))
             list_add_new(search->arena, &search->found, path_simplify(search->arena, path));
     } else if (!strpbrk(*parts, "*?[\\")) {
         match(search, path_join(search->arena, path, *parts), parts + 1, listed);

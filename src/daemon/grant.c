@@ -75,7 +75,7 @@ static int find_sockets(struct arena *arena, struct list *sockets)
                         "run the command in a terminal of their own");
     if (store_root(root, &error) < 0 || execd_policy_load(NULL, &policy, &error) < 0)
         return cli_fail("%s", error.message);
-    path_glob(arena, root, "*.sock", &all);
+    path_glob(arena, root, "*.sock", &all, NULL);
     for (size_t i = 0; i < all.count; i++) {
         if (serves(all.items[i], text_or_empty(execd_policy_workdir(policy))))
             list_add(arena, sockets, all.items[i]);

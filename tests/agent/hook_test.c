@@ -268,6 +268,12 @@ static void deny_rules_hold_for_any_program(void **state)
                              json_spelled("{`permissions`:{`deny`:[`Read(/given)`]}}"));
     assert_run(run, 0, "a/ok.pem\nspared\nlock\nfixed\n");
     assert_contains(run.err, "\"Read(//**)\" takes in too much");
+
+    write_file("../bin/claude",
+               "#!/bin/bash\n$CLAUDE_CODE_SHELL -c 'chmod 700 a; cat a/b.pem || echo denied'\n");
+    write_file(".claude/settings.json",
+               json_spelled("{`permissions`:{`deny`:[`Read(**/*.pem)`]}}"));
+    assert_run(run_host("chmod 0 a; \"$AS\" claude; chmod 700 a"), 0, "denied\n");
 }
 
 static void its_directories_and_variables_reach_commands(void **state)

@@ -60,6 +60,19 @@ static const struct scenario scenarios[] = {
      "run 'cat ok; ls -A'\n",
      "10no\ns\n.env\ndeep\nkeys\nok\n"},
 
+    {"a_job_cannot_hide_what_is_denied_from_the_next_sandbox",
+     "mkdir -p keys ~/.config/{gh,pip}; echo S3CR3T | tee keys/a.pem >~/.config/gh/hosts.yml\n"
+     "printf '[a]\\npassword=S3CR3T\\n' >~/.config/pip/pip.conf\n"
+     "pry() { for mode in 0 100 400; do run \"${@:3}\" \"chmod $mode $1\"\n"
+     "  run \"${@:3}\" \"chmod 700 $1; cat $1/$2\" 2>&1 || :; chmod 700 $1; done; }\n"
+     "{ pry ~/.config gh/hosts.yml --allow ~; pry ~/.config/pip pip.conf --allow ~\n"
+     "  for denied in keys/a.pem 'keys/*.pem' '**/*.pem' '*/a.pem'; do\n"
+     "    profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$denied']}}\"; pry keys a.pem\n"
+     "  done; } >../said; grep -c S3CR3T ../said || :\n"
+     "[ $UID = 0 ] || grep -q 'a.pem cannot be protected while .*/keys is locked' ../said || echo silent\n"
+     "chmod 0 keys; run 'echo works'\n",
+     "0\nworks\n"},
+
     {"protected_paths_need_bypass_protection",
      "mkdir ~/.ssh; touch ~/.ssh/config ~/.ssh/id\n"
      "profile \"{'filesystem': {'read_file': ['~/.ssh/config']}}\"; says bypass_protection run true\n"
@@ -94,11 +107,11 @@ static const struct scenario scenarios[] = {
      "yes\nno\n1\n"},
 
     {"variables_pass_by_pattern",
-     "export AWS_A=a AWS_TOKEN=t TERM=x AGENT_SANDBOX_EXECD_SOCKET=\n"
+     "export AWS_A=a AWS_TOKEN=t TERM=x\n"
      "profile \"{'environment': {'allow_vars': ['PATH', 'A*'], 'deny_vars': ['*_TOKEN']}}\"\n"
-     "run 'echo \"$AWS_A,$AWS_TOKEN,${AGENT_SANDBOX_EXECD_SOCKET-unset}\"; env | grep -c ^TERM' || :\n"
+     "run 'echo \"$AWS_A,$AWS_TOKEN\"; env | grep -c ^TERM' || :\n"
      "run --allow-domain example.com 'echo $https_proxy $no_proxy'\n",
-     "a,,unset\n0\nhttp://127.0.0.1:3128 localhost,127.0.0.1,::1,0.0.0.0\n"},
+     "a,\n0\nhttp://127.0.0.1:3128 localhost,127.0.0.1,::1,0.0.0.0\n"},
 
     {"contradictory_networks_are_refused",
      "for network in \"'allow_all': true, 'allow_domain': ['a.example']\" \\\n"

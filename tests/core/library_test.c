@@ -316,6 +316,20 @@ static void open_with_a_denied_command(const char *audit)
     assert_int_equal(execd_sandbox_open(&options, &sandbox, NULL), 0);
 }
 
+static void no_pattern_passes_the_daemons_variable(void **state)
+{
+    struct execd_sandbox_options options = {.size = sizeof(options),
+                                            .env = (const char *[]){"AGENT_*", NULL}};
+
+    (void)state;
+    setenv("AGENT_SANDBOX_EXECD_SOCKET", "socket", true);
+    setenv("AGENT_NAME", "name", true);
+    execd_sandbox_close(sandbox);
+    assert_int_equal(execd_sandbox_open(&options, &sandbox, NULL), 0);
+    unsetenv("AGENT_SANDBOX_EXECD_SOCKET");
+    expect_line(sandbox, "echo $AGENT_NAME $AGENT_SANDBOX_EXECD_SOCKET", 0, "name\n");
+}
+
 static void a_job_finds_no_data_of_an_earlier_one(void **state)
 {
     static const char search[] = "python3 -IS search.py /proc/$$/maps </proc/$$/mem; :";
@@ -460,6 +474,7 @@ int main(void)
         SCRATCH_TEST(a_line_has_a_limit),
         SCRATCH_TEST(notes_displace_no_captured_output),
         SCRATCH_TEST(unknown_choices_are_refused),
+        SCRATCH_TEST(no_pattern_passes_the_daemons_variable),
         SCRATCH_TEST(a_job_finds_no_data_of_an_earlier_one),
         SCRATCH_TEST(a_note_waits_for_room),
         SCRATCH_TEST(a_note_does_not_wait_for_ever),

@@ -14,7 +14,7 @@ as() { "$plain" "$@" >../said 2>&1 || die "$* then fails: $(<../said)"; }
 try() {
     "$top_builddir/tests/fault/inject" "$kind" "$turn" "$@" >../out 2>../err
     status=$?
-    [ "$status" != 99 ] || die "a crash, or a survivor"
+    [ "$status" != 99 ] || die "a crash, a hang or a survivor"
     [[ "$status" = 0 || -s ../err || $kind$status = kill137 ]] || die "status $status with no reason"
     [[ $turn != 0 || $status = "${usual:-0}" ]] || die "status $status with no fault"
 }
@@ -201,6 +201,18 @@ story_worktree() {
     cd ../work || return
 }
 
+# What is found only by a listing, or by reading another file.
+story_found() {
+    local obeyed='hooks/pre-commit src/r/.git/hooks/x .git/modules/m/hooks/x src/.mcp.json'
+    mkdir hooks keys && echo SECRET >keys/a.pem && git config core.hooksPath hooks
+    git init -q --template= src/r && git init -q --bare --template= .git/modules/m
+    echo '{"extends": "workspace", "filesystem": {"deny": ["$WORKDIR/keys/*.pem"]}}' >../p.json
+    try "$faulty" exec --profile ../p.json "cat keys/a.pem 2>&-
+        for file in $obeyed; do mkdir -p \${file%/*}; echo job >\$file; done"
+    # shellcheck disable=SC2086
+    warned || ! grep -s job $obeyed || die "a job's file stays, with no warning"
+}
+
 story_signing() {
     ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key && sed -n 3p ~/.ssh/key >../secret
     git config --global gpg.format ssh && git config --global user.signingKey ~/.ssh/key
@@ -303,9 +315,13 @@ always=(
     'checkout read getdents64 */node_modules *'
     'checkout read getdents64 */work *'
     'checkout write unlinkat */node_modules .agent-sandbox-*'
+    # A pattern that could not be matched still denies.
+    'found read * */keys*'
     # A history that had no descriptor for a directory or a file says so.
     'history read openat2 */.git refs'
     'history read openat2 */work/src b'
+    # No lost message leaves a job waiting.
+    'history setup sendmsg *'
     # A drop that is not saved is not reported, nor a review of what could not be read.
     'drop write * .agent-sandbox-draft-*'
     'review read read */checkouts/*/objects/*'
