@@ -260,7 +260,7 @@ story_mcp() {
     state >../before
     try bash -c 'ask_by_mcp "$0"' "$prying; $editing; echo done"
     ! grep 'no answer' ../err || die "a call is not answered"
-    warned || grep -qE '"(error|isError": ?true|notes": ?\[ ?"|left")' ../out ||
+    warned || grep -qE '"(error|isError": ?true|notes": ?\[ ?"|left"|exit_code": ?[1-9])' ../out ||
         { grep -qF '"done\n"' ../out && same state; } || die "a wrong result"
 }
 
