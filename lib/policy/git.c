@@ -19,7 +19,7 @@ const char *git_pointer_text(struct arena *arena, const char *file, const char *
     const char *text = rc == 0 ? text_after(buffer_string(&line), prefix) : NULL;
     if (text && *text)
         path = path_join(arena, path_parent(arena, file), text_copy(arena, text, strlen(text)));
-    arena->failed |= rc == -ENOMEM;
+    arena->failed |= path_has_failed(rc); /* or it would pass for another layout */
     buffer_free(&line);
     return path;
 }
@@ -69,8 +69,9 @@ static bool is_path(const char *found, const char *wanted)
 static bool is_submodule_of(struct arena *arena, const char *directory, const char *top)
 {
     struct git_config config;
+    int rc = git_config_read(arena, path_join(arena, directory, "config"), &config);
 
-    git_config_read(arena, path_join(arena, directory, "config"), &config);
+    arena->failed |= path_has_failed(rc);
     const char *worktree = git_config_get(&config, "core.worktree");
     return worktree && git_is_repository(arena, directory) &&
            is_path(path_resolve(arena, path_join(arena, directory, worktree), NULL), top);

@@ -174,7 +174,7 @@ story_preview() {
     (cp -a . ../model && cd ../model && eval "$editing" && files) >../before
     try "$faulty" exec --preview "$prying; $editing"
     [[ -f src/a && ! -e new ]] || die "a preview has changed the workdir"
-    [ "$status" != 0 ] || { as apply && same files; }
+    [ "$status" != 0 ] || grep -q 'cannot be applied' ../err || { as apply && same files; }
 }
 
 story_apply() {
@@ -320,12 +320,15 @@ always=(
     # A history that had no descriptor for a directory or a file says so.
     'history read openat2 */.git refs'
     'history read openat2 */work/src b'
+    'worktree read read */linked/.git *'
     # No lost message leaves a job waiting.
     'history setup sendmsg *'
     # A drop that is not saved is not reported, nor a review of what could not be read.
     'drop write * .agent-sandbox-draft-*'
     'review read read */checkouts/*/objects/*'
     'changes read pread64 */history/pack-*'
+    # A directory gets its mode.
+    'apply read openat2 */work new'
     # The next undo completes one that could not read, or had no descriptor.
     'undo read pread64 */history/pack-*'
     'undo read */history[ /]large/*'

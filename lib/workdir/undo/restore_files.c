@@ -16,8 +16,7 @@ void restore_omit(struct restore *restore, struct delta delta, const char *why, 
 
 static bool stops_the_work(int rc)
 {
-    return rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG || rc == -ENOMEM || rc == -EIO ||
-           rc == -EMFILE || rc == -ENFILE;
+    return rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG || path_has_failed(rc);
 }
 
 static void set_mode_later(struct restore *restore, const char *path, mode_t mode)
@@ -242,9 +241,10 @@ void restore_modes(struct restore *restore)
     for (size_t i = restore->modes.count; i--;) {
         const struct delta *delta = &restore->modes.items[i];
         int fd = path_open(restore->store->checkout.top_fd, delta->path, O_PATH | O_DIRECTORY);
+        int rc = fd < 0 ? fd : set_mode(fd, delta->after.mode);
 
-        if (fd >= 0)
-            set_mode(fd, delta->after.mode);
+        if (stops_the_work(rc))
+            restore->rc = rc;
         io_close(&fd);
     }
     restore->modes = (struct deltas){0};
