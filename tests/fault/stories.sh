@@ -15,7 +15,8 @@ try() {
     "$top_builddir/tests/fault/inject" "$kind" "$turn" "$@" >../out 2>../err
     status=$?
     [ "$status" != 99 ] || die "a crash, a hang or a survivor"
-    [[ "$status" = 0 || -s ../err || $kind$status = kill137 ]] || die "status $status with no reason"
+    [[ "$status" = 0 || -s ../err || $kind$status = kill137 || $(<../fault) = */err\ * ]] ||
+        die "status $status with no reason"
     [[ $turn != 0 || $status = "${usual:-0}" ]] || die "status $status with no fault"
 }
 printed() { [[ "$status" != 0 || $(<../out) = "$1" ]] || die "a wrong result"; }

@@ -135,9 +135,8 @@ void mirror_close(struct mirror *mirror)
 
 static void fail(struct mirror *mirror, int rc)
 {
-    if (!mirror->failure &&
-        (rc == -ENOSPC || rc == -EDQUOT || rc == -ENOMEM || rc == -ETIMEDOUT || rc == -EIO ||
-         rc == -EROFS || rc == -EPROTO || rc == -EFBIG || rc == -EMFILE || rc == -ENFILE))
+    if (!mirror->failure && (path_has_failed(rc) || rc == -ENOSPC || rc == -EDQUOT ||
+                             rc == -ETIMEDOUT || rc == -EROFS || rc == -EPROTO || rc == -EFBIG))
         mirror->failure = rc;
 }
 
@@ -415,11 +414,14 @@ static void visit_top(struct mirror *mirror)
         return;
     int fd = path_open(mirror->store->checkout.top_fd, ".", O_RDONLY | O_DIRECTORY);
     mirror->lost_track = false;
-    struct node *repository = whole && mirror->repository.covered
-                                  ? mirror_child(mirror, mirror->top, mirror->repository.common)
-                                  : NULL;
-    if (repository)
-        repository->marks |= MARK_LISTED;
+    if (whole && mirror->repository.covered) {
+        struct node *repository = mirror_child(mirror, mirror->top, mirror->repository.common);
+
+        if (repository)
+            repository->marks |= MARK_LISTED;
+        else
+            fail(mirror, -ENOMEM);
+    }
     mirror->top->marks = 0;
     if (fd >= 0)
         visit_children(mirror, mirror->top, fd, whole, 0);

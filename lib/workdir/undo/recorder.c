@@ -104,7 +104,7 @@ static int write_entry(struct recorder *recorder, struct client *owner, struct d
     if (deltas.count && rc == 0)
         discount_others(recorder, &deltas);
     if (!deltas.count || rc < 0)
-        return rc;
+        return recorder->scratch.failed ? -ENOMEM : rc;
     for (const struct delta *each = deltas.items; each < deltas.items + deltas.count; each++) {
         bool midway = !(owner->entry.flags & ENTRY_MIDWAY) &&
                       was_written_midway(recorder, entry.started_us, each);
