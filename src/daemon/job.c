@@ -140,7 +140,6 @@ static void leave_cgroup(struct job *job)
 void job_hear(struct jobs_entry *entry, enum jobs_news news)
 {
     struct job *job = job_of(entry);
-    struct server *server = server_of(job);
 
     if (news == JOBS_STARTED && job->stored) {
         record_store(job, NULL); /* on failure, the earlier file still stands */
@@ -162,8 +161,6 @@ void job_hear(struct jobs_entry *entry, enum jobs_news news)
         if (job->unlisted)
             entry->keeping = JOBS_KEEP_BRIEFLY;
         keep_end(job);
-        if (server->description.closing && server->jobs.running_count == 0)
-            event_base_loopexit(server->base, NULL);
     } else if (news == JOBS_FORGOTTEN) {
         leave_cgroup(job);
         record_remove(job);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/limit.h"
 #include "base/spawn.h"
@@ -21,7 +22,6 @@ enum {
 
 void server_shut_down(struct server *server)
 {
-    static const struct timeval patience = {.tv_sec = SHUTDOWN_PATIENCE_S};
     struct jobs_entry *job;
 
     server->description.closing = true;
@@ -30,7 +30,6 @@ void server_shut_down(struct server *server)
         jobs_stop(job, -1);
         jobs_stop(job, SHUTDOWN_GRACE_MS);
     }
-    event_base_loopexit(server->base, server->jobs.running_count ? &patience : NULL);
 }
 
 static void on_stop(evutil_socket_t fd, short events, void *context)
@@ -277,6 +276,23 @@ static void announce(const struct server *server, int ready_fd)
 
 /* ---- Closing ---- */
 
+/* Not by event_base_loopexit, which needs memory. The check of each second ends any wait. */
+static int serve_until_closed(struct server *server, struct execd_error *error)
+{
+    uint64_t patience_ends_us = CLOCK_NEVER;
+
+    while (!server->description.closing || server->jobs.running_count) {
+        if (server->description.closing)
+            patience_ends_us = MIN(patience_ends_us, clock_after_ms(SHUTDOWN_PATIENCE_S * 1000UL));
+        if (clock_now_us() >= patience_ends_us)
+            return error_set(error, ETIMEDOUT, "%zu jobs did not end within %d s",
+                             server->jobs.running_count, SHUTDOWN_PATIENCE_S);
+        if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
+            return error_system(error, errno, "the event loop failed");
+    }
+    return 0;
+}
+
 /* `up` starts a successor once the socket has gone, and `down` returns when its connection closes,
  * so those go last. */
 static void close_server(struct server *server, bool served)
@@ -329,11 +345,7 @@ int server_run(const struct server_options *options)
     int rc = open_server(&server, options, &arena, &error);
     if (rc == 0) {
         announce(&server, options->ready_fd);
-        if (event_base_dispatch(server.base) < 0)
-            rc = error_system(&error, errno, "the event loop failed");
-        else if (server.jobs.running_count)
-            rc = error_set(&error, ETIMEDOUT, "%zu jobs did not end within %d s",
-                           server.jobs.running_count, SHUTDOWN_PATIENCE_S);
+        rc = serve_until_closed(&server, &error);
     }
     close_server(&server, rc == 0);
     arena_free(&arena);

@@ -208,7 +208,7 @@ story_found() {
     mkdir hooks keys && echo SECRET >keys/a.pem && git config core.hooksPath hooks
     git init -q --template= src/r && git init -q --bare --template= .git/modules/m
     echo '{"extends": "workspace", "filesystem": {"deny": ["$WORKDIR/keys/*.pem"]}}' >../p.json
-    try "$faulty" exec --profile ../p.json "cat keys/a.pem 2>&-
+    try "$faulty" exec --profile ../p.json "[ ! -r keys/a.pem ] || cat keys/a.pem
         for file in $obeyed; do mkdir -p \${file%/*}; echo job >\$file; done"
     # shellcheck disable=SC2086
     warned || ! grep -s job $obeyed || die "a job's file stays, with no warning"
