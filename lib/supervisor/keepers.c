@@ -190,7 +190,9 @@ static void serve(struct supervisor *supervisor, struct lent_layer *lent, struct
         return;
     }
     if (request->type == WIRE_REFRESH)
-        rc = files_refresh(supervisor, number, &error);
+        rc = files_refresh(supervisor,
+                           number && !workdir_spares_scan(supervisor->setup.workdir, CLOCK_NEVER),
+                           &error);
     else if (request->type == WIRE_CLOSE_LAYER)
         grants_close_layer(supervisor, lent);
     else if (request->type == WIRE_GET_LAYER_VIEW)

@@ -341,26 +341,45 @@ int workdir_job_begin(const struct workdir *workdir, struct workdir_job *job, bo
     return checkout_explain(&checkout, rc, error);
 }
 
-bool workdir_job_end(const struct workdir *workdir, struct workdir_job *job, bool lingers)
+static bool owes_no_scan(const struct workdir *workdir, int fd, uint64_t since_us)
 {
-    if (!job->running)
-        return false;
     const struct board *board = workdir->published;
-    int fd = job->lock_fd;
 
-    if (!lingers) {
-        job->running = false;
-        storage_lock(fd, STORAGE_JOBS, F_UNLCK, 0);
-    }
+    return is_quiet(workdir) && board->latest_held_us < since_us &&
+           storage_header(fd).shape == board->shape;
+}
+
+/* Returns whether no scan is owed after a job. The last of the jobs then takes their mark away. */
+static bool conclude(const struct workdir *workdir, int fd, uint64_t since_us)
+{
     /* The lock comes first, so that no job can start and end between the look and the mark. */
-    bool alone = !lingers && storage_lock(fd, STORAGE_JOBS, F_WRLCK, 0) == 0;
-    bool quiet = is_quiet(workdir) && board->latest_held_us < job->since_us &&
-                 storage_header(fd).shape == board->shape;
+    bool alone = storage_lock(fd, STORAGE_JOBS, F_WRLCK, 0) == 0;
+    bool quiet = owes_no_scan(workdir, fd, since_us);
+
     if (alone && quiet)
         storage_set_busy(fd, 0);
     if (alone)
         storage_lock(fd, STORAGE_JOBS, F_UNLCK, 0);
-    return !quiet;
+    return quiet;
+}
+
+bool workdir_spares_scan(const struct workdir *workdir, uint64_t since_us)
+{
+    if (!workdir || workdir->checkout.lock_fd < 0)
+        return false;
+    return (since_us == CLOCK_NEVER ? owes_no_scan : conclude)(workdir, workdir->checkout.lock_fd,
+                                                               since_us);
+}
+
+bool workdir_job_end(const struct workdir *workdir, struct workdir_job *job, bool lingers)
+{
+    if (!job->running)
+        return false;
+    if (lingers)
+        return !owes_no_scan(workdir, job->lock_fd, job->since_us);
+    job->running = false;
+    storage_lock(job->lock_fd, STORAGE_JOBS, F_UNLCK, 0);
+    return !conclude(workdir, job->lock_fd, job->since_us);
 }
 
 bool workdir_holds_something(const char *state_dir, const char *workdir)

@@ -30,6 +30,11 @@ int workdir_before_job(struct workdir *workdir, struct execd_error *error);
 int workdir_after_job(struct workdir *workdir, uint64_t since_us, struct arena *arena,
                       struct workdir_report *report);
 
+/* Whether a scan since the keeper's request has done what it asks for: the one after a job, or with
+ * CLOCK_NEVER the one before. No job is let by during a scan, so among many jobs each scan would
+ * otherwise cause the next. */
+bool workdir_spares_scan(const struct workdir *workdir, uint64_t since_us);
+
 /* Call each second. */
 void workdir_tick(struct workdir *workdir);
 
