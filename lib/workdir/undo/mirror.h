@@ -44,7 +44,7 @@ struct mirror {
 
     int events_fd; /* or -1 */
     void *watches;
-    size_t watches_left, new_names;
+    size_t watches_left, most_watches, new_names;
     bool lost_track, has_blind;
 
     /* What a look comes to. */
@@ -90,6 +90,9 @@ struct node *mirror_next(const struct node *node);
 
 /* Only for a process of its own, since watching changes the current directory. */
 void mirror_listen(struct mirror *mirror);
+
+/* Spares a process that is about to exit the wait for the end of its watches. */
+void mirror_stop_listening(struct mirror *mirror);
 void mirror_take_events(struct mirror *mirror);
 void mirror_watch(struct mirror *mirror, struct node *node, int fd);
 void mirror_watch_diverted(struct mirror *mirror, struct node *node, const struct sight *sight);

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/message.h"
+#include "sandbox/lasting.h"
 #include "workdir/undo/mirror.h"
 
 #define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
@@ -18,6 +20,7 @@
 enum {
     MAX_NEW_NAMES = 1 << 18, /* between two looks; past that a walk is cheaper */
     MAX_READS = 64,          /* at once: more than the kernel's queue holds */
+    LEFT_SHARE = 64,         /* so that those of all tickets fit in the quarter that is not ours */
 };
 
 struct watch_entry {
@@ -65,10 +68,20 @@ void mirror_listen(struct mirror *mirror)
 
     /* The user's editor needs watches too. */
     buffer_read_file(&limit, AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", 32);
-    mirror->watches_left = strtoul(buffer_string(&limit), NULL, 10) / 4 * 3;
+    mirror->watches_left = mirror->most_watches = strtoul(buffer_string(&limit), NULL, 10) / 4 * 3;
     buffer_free(&limit);
     if (!is_shared(mirror->store->checkout.top_fd))
         mirror->events_fd = io_own(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+}
+
+/* Watches count against the user's limit until the kernel has got to them, so many do not wait. */
+void mirror_stop_listening(struct mirror *mirror)
+{
+    bool few = mirror->most_watches - mirror->watches_left <= mirror->most_watches / LEFT_SHARE;
+    int ticket = few ? lasting_take_ticket(mirror->store->checkout.policy->state_dir) : -1;
+
+    if (ticket >= 0)
+        message_close_later((int[]){io_take(&mirror->events_fd), ticket}, 2);
 }
 
 void mirror_watch(struct mirror *mirror, struct node *node, int fd)

@@ -475,7 +475,9 @@ void recorder_main(const struct policy *policy, int door, _Atomic uint64_t *busy
         open = !polls[0].revents || admit(&recorder);
     }
     serve_all(&recorder, NULL);
-    if (recorder.failure == 0)
+    if (recorder.failure == 0) {
         mirror_save(&recorder.mirror);
+        mirror_stop_listening(&recorder.mirror);
+    }
     _exit(0);
 }
