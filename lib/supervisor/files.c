@@ -133,8 +133,6 @@ int files_refresh(struct supervisor *supervisor, bool before_job, struct execd_e
 
 int files_after_job(struct supervisor *supervisor, uint64_t since_us, struct workdir_report *report)
 {
-    if (workdir_spares_scan(supervisor->setup.workdir, since_us))
-        return 0;
     int rc = workdir_after_job(supervisor->setup.workdir, since_us, &supervisor->scratch, report);
 
     /* No job will need the views of a sandbox that was opened for one. */

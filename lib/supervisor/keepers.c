@@ -144,8 +144,9 @@ static void report_after_job(struct supervisor *supervisor, uint64_t since_us, i
 {
     struct workdir_report report = {0};
     struct buffer body = {0};
+    bool spared = workdir_conclude_job(supervisor->setup.workdir, since_us);
 
-    pack_number(&body, files_after_job(supervisor, since_us, &report) == -ETIMEDOUT);
+    pack_number(&body, !spared && files_after_job(supervisor, since_us, &report) == -ETIMEDOUT);
     pack_strings(&body, report.notes.items);
     pack_strings(&body, report.held.items);
     message_send(reply, WIRE_OK, &body, NULL, 0);
@@ -190,8 +191,7 @@ static void serve(struct supervisor *supervisor, struct lent_layer *lent, struct
         return;
     }
     if (request->type == WIRE_REFRESH)
-        rc = files_refresh(supervisor,
-                           number && !workdir_spares_scan(supervisor->setup.workdir, CLOCK_NEVER),
+        rc = files_refresh(supervisor, number && !workdir_is_prepared(supervisor->setup.workdir),
                            &error);
     else if (request->type == WIRE_CLOSE_LAYER)
         grants_close_layer(supervisor, lent);

@@ -363,12 +363,16 @@ static bool conclude(const struct workdir *workdir, int fd, uint64_t since_us)
     return quiet;
 }
 
-bool workdir_spares_scan(const struct workdir *workdir, uint64_t since_us)
+bool workdir_is_prepared(const struct workdir *workdir)
 {
-    if (!workdir || workdir->checkout.lock_fd < 0)
-        return false;
-    return (since_us == CLOCK_NEVER ? owes_no_scan : conclude)(workdir, workdir->checkout.lock_fd,
-                                                               since_us);
+    return workdir && workdir->checkout.lock_fd >= 0 &&
+           owes_no_scan(workdir, workdir->checkout.lock_fd, CLOCK_NEVER);
+}
+
+bool workdir_conclude_job(const struct workdir *workdir, uint64_t since_us)
+{
+    return workdir && workdir->checkout.lock_fd >= 0 &&
+           conclude(workdir, workdir->checkout.lock_fd, since_us);
 }
 
 bool workdir_job_end(const struct workdir *workdir, struct workdir_job *job, bool lingers)

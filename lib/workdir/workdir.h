@@ -30,10 +30,11 @@ int workdir_before_job(struct workdir *workdir, struct execd_error *error);
 int workdir_after_job(struct workdir *workdir, uint64_t since_us, struct arena *arena,
                       struct workdir_report *report);
 
-/* Whether a scan since the keeper's request has done what it asks for: the one after a job, or with
- * CLOCK_NEVER the one before. No job is let by during a scan, so among many jobs each scan would
+/* Whether a scan since a keeper's request spares the one that it asks for. The second then ends the
+ * job as the keeper would have. No job is let by during a scan, so among many jobs each scan would
  * otherwise cause the next. */
-bool workdir_spares_scan(const struct workdir *workdir, uint64_t since_us);
+bool workdir_is_prepared(const struct workdir *workdir);
+bool workdir_conclude_job(const struct workdir *workdir, uint64_t since_us);
 
 /* Call each second. */
 void workdir_tick(struct workdir *workdir);

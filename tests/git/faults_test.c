@@ -9,6 +9,13 @@ static const struct scenario scenarios[] = {
      "status test -e .mcp.json\n",
      "125\n1\n"},
 
+    {"the_users_edits_stand_after_many_jobs_at_once_and_a_dead_keeper", HELPERS
+     "project; serve; edit() { echo \"{\\\"a\\\": $1}\" >.mcp.json; run 'cat .mcp.json'; }\n"
+     "for i in {1..6}; do for j in {1..40}; do run :; done & callers+=\" $!\"; done\n"
+     "says 'held .git/config' run 'git config core.pager job'; wait $callers; edit 1\n"
+     "for i in 2 3 4; do run :; status run 'kill -KILL $PPID; sleep 600' 2>&3; edit $i; done\n",
+     "0\n{\"a\": 1}\n125\n{\"a\": 2}\n125\n{\"a\": 3}\n125\n{\"a\": 4}\n"},
+
     {"the_host_does_the_work_of_a_dead_supervisor", HELPERS
      "project; doomed 'git config user.name B; mkdir .husky; echo x >.husky/pre-commit'\n"
      "lose; status wait $host; grep -c 'held .husky/pre-commit' ../err || cat ../err\n"
