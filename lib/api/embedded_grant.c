@@ -62,6 +62,10 @@ int embedded_load(struct embedded *sandbox, const struct execd_sandbox_options *
     int rc = granted_load(source, &sandbox->arena, &sandbox->grants, policy, error);
     if (rc < 0)
         return rc;
+    if ((*policy)->locked)
+        return error_set(error, EACCES,
+                         "%s is locked, and hides what the profile protects; chmod u+rx it",
+                         (*policy)->locked);
     if ((rc = audit(sandbox, &(struct grant_change){sandbox->grants.items, .by = "saved"}, true)) <
         0)
         return error_system(error, rc, "cannot write the audit file");

@@ -276,7 +276,7 @@ static void add_settings_file(struct homes *homes, const struct tool_place *row,
 static void add_settings(struct homes *homes, const struct tool_place *row, const char *named)
 {
     struct arena *arena = homes->loader->arena;
-    struct list files = {0};
+    struct list files = {0}, unread = {0};
 
     if (strchr(row->path, '*')) {
         size_t start = strlen(named) - strlen(strchr(row->path, '*'));
@@ -288,7 +288,8 @@ static void add_settings(struct homes *homes, const struct tool_place *row, cons
         if (!homes->loader->policy->single_job)
             path_resolve(arena, path_join(arena, directory, "*"), NULL);
         if (path_exists(directory))
-            path_glob(arena, directory, named + start, &files, NULL);
+            path_glob(arena, directory, named + start, &files, &unread);
+        loader_deny_unread(homes->loader, unread.items);
     } else {
         list_add(arena, &files, named);
     }

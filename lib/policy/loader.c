@@ -49,6 +49,19 @@ struct wish *loader_add_resolved(struct loader *loader, struct wishes *list, str
     return loader->arena->failed ? NULL : &list->items[list->count - 1];
 }
 
+void loader_deny_unread(struct loader *loader, const char *const *directories)
+{
+    for (; directories && *directories; directories++) {
+        const char *path = *directories;
+
+        loader_add(loader, &loader->denied,
+                   (struct wish){path, .source = WISH_PROFILE,
+                                 .origin = "it cannot be searched for what is denied in it"});
+        if (path_within(text_or_empty(loader->policy->workdir), path))
+            loader->policy->locked = path;
+    }
+}
+
 size_t loader_add_grants(struct loader *loader, const char *command, const char *caller)
 {
     static const uint16_t no_ports[] = {0};

@@ -87,6 +87,9 @@ struct wish *loader_add(struct loader *loader, struct wishes *list, struct wish 
 /* The same, for a wish whose path and links are resolved already. */
 struct wish *loader_add_resolved(struct loader *loader, struct wishes *list, struct wish wish);
 
+/* Denies directories whole, since what is denied in them cannot be found. */
+void loader_deny_unread(struct loader *loader, const char *const *directories);
+
 /* Starts another set of grants, and returns its number; POLICY_FLOOR when memory runs out. */
 size_t loader_add_grants(struct loader *loader, const char *command, const char *caller);
 

@@ -36,7 +36,7 @@ static void add_matches(struct loader *loader, struct wishes *to, const char *te
                         struct wish wish, enum expansion expansion)
 {
     const char *pattern = strchr(text, '*');
-    struct list found = {0};
+    struct list found = {0}, unread = {0};
     size_t depth = 0;
 
     while (pattern > text && pattern[-1] != '/')
@@ -49,7 +49,8 @@ static void add_matches(struct loader *loader, struct wishes *to, const char *te
         loader, pattern == text ? "." : text_copy(loader->arena, text, (size_t)(pattern - text)),
         wish.node, expansion);
     if (base && loader->rc == 0)
-        path_glob(loader->arena, base, pattern, &found, to == &loader->denied ? &found : NULL);
+        path_glob(loader->arena, base, pattern, &found, to == &loader->denied ? &unread : NULL);
+    loader_deny_unread(loader, unread.items);
     for (size_t i = 0; i < found.count; i++) {
         wish.path = found.items[i];
         loader_add(loader, to, wish);

@@ -195,6 +195,9 @@ struct policy {
     /* For loading it again, so not when unconfined or for a single job; not packed. */
     struct policy_sights sights;
     const char *const *host_environment;
+    /* A directory that hides what is protected in it. It is denied whole, but its links are not
+     * known, so no sandbox opens. Not packed. */
+    const char *locked;
     const char *state_dir;     /* the workdir's lasting directory */
     const char *tmp_dir;       /* the host's directory that jobs use for temporary files */
     const char *shell_program; /* where execd-sh is, or NULL */

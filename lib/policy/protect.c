@@ -53,9 +53,10 @@ static void check_way_to(struct loader *loader, const char *path)
                                                      loader_floor_access(loader, path));
     const char *locked = exposed && !path_exists(path) ? path_locked(loader->arena, path) : NULL;
 
-    if (locked)
-        loader_fail(loader, NULL, "%s cannot be protected while %s is locked; chmod u+x it", path,
-                    locked);
+    if (locked) {
+        loader->policy->locked = locked;
+        loader_deny_unread(loader, WORDS(locked));
+    }
 }
 
 void loader_add_protections(struct loader *loader)
@@ -73,7 +74,7 @@ void loader_add_protections(struct loader *loader)
     loader_add_git_files(loader, &loader->protected, user_files, true);
     loader->policy->git_configs = list_texts(&loader->git_configs);
 
-    for (size_t i = 0; i < loader->denied.count; i++)
+    for (size_t i = loader->denied.count; i--;)
         check_way_to(loader, loader->denied.items[i].path);
     for (size_t i = 0; i < loader->protected.count; i++) {
         struct wish *wish = &loader->protected.items[i];

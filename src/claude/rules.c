@@ -19,6 +19,7 @@ struct search {
     struct arena *arena;
     const char *workdir;
     struct list found;
+    struct list unread; /* directories that are locked, or have failed */
     size_t directories;
 };
 
@@ -36,9 +37,8 @@ static void match_entries(struct search *search, const char *path, const char *c
     const char *locked = path_locked(search->arena, path);
     DIR *directory = locked ? NULL : opendir(path);
 
-    /* What cannot be searched is denied whole. */
     if (locked || (!directory && path_has_failed(-errno)))
-        list_add_new(search->arena, &search->found,
+        list_add_new(search->arena, &search->unread,
                      locked ? locked : path_simplify(search->arena, path));
     search->directories++;
     for (const struct dirent *entry;
@@ -123,6 +123,16 @@ static void deny(struct launch *launch, const char *rule, const char *root, cons
     bool reading = *rule == 'R';
 
     find(&search, text_copy(arena, rule + 5, strlen(rule) - 6), root, here);
+    for (size_t i = 0; i < search.unread.count; i++) {
+        struct json_object *path = json_text(search.unread.items[i]);
+
+        agent_add_word(&launch->sandbox, reading ? &options->deny : &options->read_only,
+                       search.unread.items[i]);
+        buffer_printf(&launch->notice,
+                      "\nagent-sandbox: %s cannot be searched, so a rule takes in all of it",
+                      text_or_empty(json_line(path, NULL)));
+        json_object_put(path);
+    }
     bool whole = !is_exhausted(&search);
     for (size_t i = 0; !is_exhausted(&search) && i < search.found.count; i++) {
         const char *path = path_resolve(arena, search.found.items[i], NULL);

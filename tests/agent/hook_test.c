@@ -274,6 +274,9 @@ static void deny_rules_hold_for_any_program(void **state)
     write_file(".claude/settings.json",
                json_spelled("{`permissions`:{`deny`:[`Read(**/*.pem)`]}}"));
     assert_run(run_host("chmod 0 a; \"$AS\" claude; chmod 700 a"), 0, "denied\n");
+    run = run_host(
+        "chmod 300 a; \"$AS\" claude --allow a; chmod 300 .; \"$AS\" claude; chmod 700 . a");
+    assert_null(strstr(run.out, "b.pem"));
 }
 
 static void its_directories_and_variables_reach_commands(void **state)

@@ -61,17 +61,27 @@ static const struct scenario scenarios[] = {
      "10no\ns\n.env\ndeep\nkeys\nok\n"},
 
     {"a_job_cannot_hide_what_is_denied_from_the_next_sandbox",
-     "mkdir -p keys ~/.config/{gh,pip}; echo S3CR3T | tee keys/a.pem >~/.config/gh/hosts.yml\n"
-     "printf '[a]\\npassword=S3CR3T\\n' >~/.config/pip/pip.conf\n"
-     "pry() { for mode in 0 100 400; do run \"${@:3}\" \"chmod $mode $1\"\n"
+     "[ $UID != 0 ] || exit 77\n"
+     "mkdir -p keys ~/.config/{gh,pip} ~/.pyenv/versions/3; echo S3CR3T | tee keys/a.pem >~/.config/gh/hosts.yml\n"
+     "printf '[a]\\npassword=S3CR3T\\n' | tee ~/.config/pip/pip.conf >~/.pyenv/versions/3/pip.conf\n"
+     "pry() { for mode in 0 300 400; do run \"${@:3}\" \"chmod $mode $1\"\n"
      "  run \"${@:3}\" \"chmod 700 $1; cat $1/$2\" 2>&1 || :; chmod 700 $1; done; }\n"
      "{ pry ~/.config gh/hosts.yml --allow ~; pry ~/.config/pip pip.conf --allow ~\n"
+     "  pry ~/.pyenv/versions 3/pip.conf --allow ~\n"
      "  for denied in keys/a.pem 'keys/*.pem' '**/*.pem' '*/a.pem'; do\n"
      "    profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$denied']}}\"; pry keys a.pem\n"
      "  done; } >../said; grep -c S3CR3T ../said || :\n"
-     "[ $UID = 0 ] || grep -q 'a.pem cannot be protected while .*/keys is locked' ../said || echo silent\n"
-     "chmod 0 keys; run 'echo works'\n",
-     "0\nworks\n"},
+     "chmod 0 keys; run 'echo works'; chmod 300 .; says 'work is locked' run true; chmod 700 . keys\n",
+     "0\nworks\n125\n"},
+
+    {"a_locked_directory_stops_no_revocation",
+     "[ $UID != 0 ] || exit 77; mkdir keys ../y; echo S3CR3T >keys/a\n"
+     "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['keys/a']}}\"; mv ../p.json ../q.json\n"
+     "\"$AS\" serve --socket ~/socket --profile ../q.json 2>&3 & until [ -S ~/socket ]; do sleep .02; done\n"
+     "export AGENT_SANDBOX_EXECD_SOCKET=~/socket; \"$AS\" grant --allow ../y >&3; run 'chmod 0 keys'\n"
+     "\"$AS\" revoke --allow ../y >&3; status \"$AS\" held; try 'touch ../y/a'; try 'chmod 700 keys; cat keys/a'\n"
+     "unset AGENT_SANDBOX_EXECD_SOCKET; says 'keys is locked' run --profile ../q.json true; chmod 700 keys\n",
+     "0\nno\nno\n125\n"},
 
     {"protected_paths_need_bypass_protection",
      "mkdir ~/.ssh; touch ~/.ssh/config ~/.ssh/id\n"
