@@ -154,7 +154,8 @@ static const struct scenario scenarios[] = {
      "125\n125\n"},
 
     {"a_confined_peer_needs_the_users_yes", PRELUDE
-     "need python3; asking --audit ../audit; as grant --env A=1; status test -e ../asked\n"
+     "need python3; asking --audit ../audit; say y; as grant --env A=1\n"
+     "[[ $(as doctor) = *\"yes  peers' pidfds\"* ]] || rm ../asked; status test -e ../asked\n"
      "say n; says 'said no' agent grant --read $D; status x \"cat $D/f\"\n"
      "say y; agent grant --read $D --env $'B=\\e[2J\\n'; x \"cat $D/f\"\n"
      "tail -n2 ../asked | sed \"s|$D|D|\"; says 'only the user' agent revoke --read $D\n"
