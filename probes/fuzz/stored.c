@@ -1,4 +1,5 @@
 /* What is kept on disk between sandboxes, and may be damaged. Nothing acts on the paths in it. */
+#include <errno.h>
 #include <execd/history.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -68,7 +69,11 @@ void fuzz_history(struct fuzz *in)
         fuzz_file(in, path_join(in->arena, store.checkout.path, "history"), names[i]);
     assert(execd_history_list(fuzz_policy(), &list, NULL) == 0);
     for (const struct execd_history_entry *each = list; each; each = each->next) {
-        assert(execd_history_show(fuzz_policy(), each->id, true, &entry, NULL) == 0);
+        int rc = execd_history_show(fuzz_policy(), each->id, true, &entry, NULL);
+
+        if (rc == -EBADMSG) /* only a diff reads the contents */
+            rc = execd_history_show(fuzz_policy(), each->id, false, &entry, NULL);
+        assert(rc == 0);
         assert(entry->change_count == each->change_count);
         execd_history_free(entry);
     }
