@@ -22,7 +22,7 @@ enum {
 };
 
 static const char help[] =
-    "Usage: agent-sandbox changes [ID]              what a recorded job changed; by default the last\n"
+    "Usage: agent-sandbox changes [ID]              what the last recorded job changed\n"
     "       agent-sandbox undo [ID] [PATH...]       put back what that job changed\n"
     "       agent-sandbox redo [ID] [PATH...]       reverse the last undo\n"
     "       agent-sandbox apply [ID] [PATH...]      make the last `exec --preview` real\n"

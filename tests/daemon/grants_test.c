@@ -30,7 +30,7 @@
     "  os.close(fd)' \"$AS\" serve --socket $S \"$@\" >/dev/null 2>&1 3>&- &\n"                    \
     "  export AGENT_SANDBOX_EXECD_SOCKET=$S; until_ as jobs; }\n"                                  \
     "say() { echo $1 >../answer~; mv ../answer~ ../answer; }\n"                                    \
-    "agent() { env -u AGENT_SANDBOX_EXECD_SOCKET \"$AS\" exec --allow \"$(realpath $S)\" -- \\\n"        \
+    "agent() { env -u AGENT_SANDBOX_EXECD_SOCKET \"$AS\" exec --allow \"$(realpath $S)\" -- \\\n"  \
     "  env AGENT_SANDBOX_EXECD_SOCKET=\"$(realpath $S)\" \"$AS\" \"$@\"; }\n"
 
 #define APPROVALS                                                                                  \
