@@ -75,7 +75,7 @@ bool texts_match(const char *const *patterns, const char *text, int fnmatch_flag
     for (; patterns && *patterns; patterns++) {
         const char *pattern = *patterns;
 
-        if (!fnmatch_flags && *pattern != '*' && *pattern != *text)
+        if (!fnmatch_flags && *pattern != *text && !strchr("*?[\\", *pattern))
             continue;
         if (fnmatch(pattern, text, fnmatch_flags) == 0)
             return true;
