@@ -37,6 +37,7 @@ const struct dirent *files_next(DIR *directory)
     struct dirent *entry;
     struct stat status;
 
+    errno = 0;
     while ((entry = readdir(directory)) && texts_have(WORDS(".", ".."), entry->d_name))
         continue;
     if (entry && entry->d_type == DT_UNKNOWN &&

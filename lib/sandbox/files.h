@@ -10,7 +10,7 @@
 /* NULL, with errno set, if `name` is no directory of this mount. */
 DIR *files_open(int directory_fd, const char *name);
 
-/* The next entry but `.` and `..`, with its d_type known; NULL at the end. */
+/* The next entry but `.` and `..`, with its d_type known. At the end it is NULL, and errno is 0. */
 const struct dirent *files_next(DIR *directory);
 
 bool files_has_entries(int directory_fd, const char *name);

@@ -90,7 +90,6 @@ static int separate_all(int parent_fd, const char *name, int depth)
         directory || depth == MAX_DEPTH || path_is_missing(-errno) || errno == EXDEV ? 0 : -errno;
 
     for (const struct dirent *entry; directory && rc == 0;) {
-        errno = 0;
         if (!(entry = files_next(directory))) {
             rc = -errno;
             break;

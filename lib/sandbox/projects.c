@@ -39,17 +39,16 @@ struct findings {
 static void look_in(struct findings *found, const char *path, struct list *queue)
 {
     DIR *directory = files_open(AT_FDCWD, path);
-    const struct dirent *entry;
+    const struct dirent *entry = NULL;
     unsigned kinds = 0;
 
-    for (int i = 0; directory && (errno = 0, i < MAX_ENTRIES) && (entry = files_next(directory));
-         i++) {
+    for (int i = 0; directory && i < MAX_ENTRIES && (entry = files_next(directory)); i++) {
         kinds |= tools_marked_by(entry->d_name);
         if (queue && queue->count < MAX_DIRECTORIES && entry->d_type == DT_DIR &&
             *entry->d_name != '.' && !texts_have(WORDS("node_modules", "vendor"), entry->d_name))
             list_add(&found->arena, queue, path_join(&found->arena, path, entry->d_name));
     }
-    if (path_has_failed(-errno))
+    if (!entry && path_has_failed(-errno))
         found->rc = error_system(found->error, errno, "cannot look for projects in %s", path);
     if (directory)
         closedir(directory);
