@@ -8,10 +8,6 @@
 #include "base/io.h"
 #include "workdir/workdir.h"
 
-enum {
-    DYING_MS = 2000 /* on a busy machine */
-};
-
 int embedded_take_lane(struct embedded *sandbox, struct execd_error *error)
 {
     int rc = 0;
@@ -74,9 +70,8 @@ int embedded_report_loss(struct embedded *sandbox, const uint64_t *lost_epoch,
 
     pthread_mutex_lock(&sandbox->lock);
     int rc = embedded_read_parting_fault(sandbox->channel, error);
-    /* A dying supervisor closes its sockets one by one, and the lane may come first. */
     bool lost = rc < 0 || sandbox->channel < 0 || (lost_epoch && *lost_epoch == sandbox->epoch) ||
-                io_wait(sandbox->channel, 0, clock_after_ms(DYING_MS)) != 0;
+                io_wait(sandbox->channel, 0, clock_after_ms(WIRE_DYING_MS)) != 0;
     if (lost) {
         embedded_stop(sandbox);
         workdir_recover(sandbox->policy, &arena, &report);

@@ -181,7 +181,7 @@ static void read_supervisor(struct keeper *keeper)
     keeper->retiring = true;
     cancel_orphan(keeper);
     if (has_job(keeper))
-        error_set(&keeper->job.fault, EOWNERDEAD, "the job was lost with its supervisor");
+        views_lose_job(keeper, NULL);
 }
 
 static void read_link(struct keeper *keeper)

@@ -28,6 +28,22 @@ int views_init(struct keeper *keeper)
     return 0;
 }
 
+static bool supervisor_has_died(const struct keeper *keeper, int rc)
+{
+    uint64_t deadline_us = MIN(keeper->job.deadline_us, clock_after_ms(WIRE_DYING_MS));
+
+    return keeper->supervisor < 0 ||
+           ((rc == -EPIPE || rc == -ECONNRESET) && io_wait(keeper->supervisor, 0, deadline_us) > 0);
+}
+
+int views_lose_job(struct keeper *keeper, struct execd_error *error)
+{
+    error_set(&keeper->job.fault, EOWNERDEAD, "the job was lost with its supervisor");
+    if (error)
+        *error = keeper->job.fault;
+    return -EOWNERDEAD;
+}
+
 /* The reply comes on a socket of its own, apart from what the supervisor sends unasked. */
 int views_ask(struct keeper *keeper, enum wire_type type, uint64_t number, struct arena *arena,
               struct message *reply, struct execd_error *error)
@@ -45,7 +61,9 @@ int views_ask(struct keeper *keeper, enum wire_type type, uint64_t number, struc
         rc = message_receive(ends[0], arena, reply, 0);
     io_close(&ends[0]);
     if (rc != 0)
-        return error_system(error, rc, "cannot reach the supervisor");
+        return supervisor_has_died(keeper, rc)
+                   ? views_lose_job(keeper, error)
+                   : error_system(error, rc, "cannot reach the supervisor");
     return wire_type(reply->type) == WIRE_OK ? 0 : wire_read_fault(reply, error);
 }
 
@@ -97,18 +115,19 @@ void views_end_job(struct keeper *keeper, bool lingers)
         return;
     struct arena_mark mark = arena_mark(&keeper->scratch);
     uint64_t deadline_us = lock_deadline_us(keeper);
+    struct execd_error error;
     struct message reply;
     int rc;
 
     while ((rc = views_ask(keeper, WIRE_AFTER_JOB, keeper->workdir_job.since_us, &keeper->scratch,
-                           &reply, NULL)) == 0 &&
+                           &reply, &error)) == 0 &&
            unpack_number(&reply.body) && clock_now_us() < deadline_us)
         continue;
     if (rc < 0)
         report_note(&keeper->job,
                     "cannot vet what the job wrote (%s); run `agent-sandbox held` "
                     "before you run git here",
-                    rc == -EBADF || rc == -EPIPE ? "the supervisor is gone" : strerrordesc_np(-rc));
+                    error.message);
     for (size_t left = rc < 0 ? 0 : unpack_count(&reply.body); left; left--)
         report_note(&keeper->job, "%s", unpack_string(&reply.body));
     for (size_t left = rc < 0 ? 0 : unpack_count(&reply.body); left; left--)

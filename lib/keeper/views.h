@@ -6,6 +6,10 @@
 
 int views_init(struct keeper *keeper);
 
+/* Fails the job with -EOWNERDEAD. The host then vets what it wrote, and sends the next job to a new
+ * supervisor, where another keeper of this one might not have been killed yet. */
+int views_lose_job(struct keeper *keeper, struct execd_error *error);
+
 /* Sends the supervisor a request, and waits for the reply, whose body is put in `arena`. */
 int views_ask(struct keeper *keeper, enum wire_type type, uint64_t number, struct arena *arena,
               struct message *reply, struct execd_error *error);

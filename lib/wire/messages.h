@@ -13,6 +13,9 @@
 /* WIRE_STOP for a keeper whose host has died, and so has no lane: queued, with the same number. */
 #define WIRE_STOP_SIGNAL SIGRTMIN
 
+/* A dying supervisor closes its sockets one by one. On a busy machine that may take this long. */
+#define WIRE_DYING_MS 2000
+
 /* Each comment gives the body, and then the descriptors. */
 enum wire_type {
     /* host to supervisor */

@@ -22,6 +22,15 @@ static const struct scenario scenarios[] = {
      "git config user.name; stat -c %F .git/config; ls .husky\n",
      "125\n1\nB\nregular file\n"},
 
+    /* Without namespaces, the keeper is sure to outlive its supervisor. */
+    {"a_supervisor_that_dies_while_its_keeper_waits_for_it_is_lost_like_any_other", HELPERS
+     "project; serve --isolation landlock; supervisor=$(($(children $server)))\n"
+     "run 'echo $$ >shell; : >up; until [ -e go ]; do sleep .02; done; echo x >.mcp.json' 2>../err & job=$!\n"
+     "await up; kill -STOP $supervisor; : >go; while [ -e /proc/$(<shell) ]; do sleep .02; done\n"
+     "kill -KILL $supervisor; wait $job || :; grep -c 'held .mcp.json' ../err || cat ../err\n"
+     "status test -e .mcp.json; run 'echo next'\n",
+     "1\n1\nnext\n"},
+
     {"the_next_sandbox_does_the_work_of_a_dead_host", HELPERS
      "project; doomed 'git config core.pager x; mkdir .husky; echo x >.husky/pre-commit'\n"
      "kill -STOP $host; lose; kill -KILL $host; wait $host || :\n"
