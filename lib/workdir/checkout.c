@@ -43,7 +43,7 @@ void checkout_detach(struct checkout *checkout)
 {
     struct arena arena = {0};
 
-    divert_release(&arena, &checkout->diversions, true);
+    divert_close(&arena, &checkout->diversions, checkout->lock_fd);
     arena_free(&arena);
     /* A child that another thread has forked would keep the lock past our close. */
     if (checkout->lock_fd >= 0)
@@ -248,7 +248,7 @@ static int run_pass(struct checkout *checkout, enum scan_moment moment, bool bus
         return scan->rc < 0 ? scan->rc : -ENOMEM;
     }
     events_end(scan->events);
-    divert_release(scan->arena, &checkout->diversions, false);
+    divert_release(scan->arena, &checkout->diversions);
     int rc = scan_save(scan);
     if (rc < 0) {
         record_pack(record, scan->workdir, &checkout->unsaved);

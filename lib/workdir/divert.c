@@ -12,6 +12,7 @@
 #include "policy/stamp.h"
 #include "sandbox/lasting.h"
 #include "workdir/gitlock.h"
+#include "workdir/storage.h"
 
 enum {
     ATTEMPTS = 400,
@@ -237,29 +238,39 @@ void divert_undo(struct arena *arena, const char *path)
     io_close(&folder);
 }
 
-void divert_release(struct arena *arena, struct diversions *diversions, bool all)
+/* Of two that leave together, one must find that it is the last. So the flock goes first. */
+static void let_go(struct arena *arena, struct diversion *item, const char *state_dir, int lock_fd)
+{
+    flock(item->fd, LOCK_UN);
+    int parent =
+        storage_header(lock_fd).busy_us ? -EBUSY : path_open(item->fd, "..", O_PATH | O_DIRECTORY);
+    if (parent >= 0)
+        put_back(arena, parent, item->fd, item->name, state_dir);
+    io_close(&parent);
+    io_close(&item->fd);
+}
+
+void divert_release(struct arena *arena, struct diversions *diversions)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < diversions->count; i++) {
         struct diversion item = diversions->items[i];
 
-        if (item.wanted && !all) {
+        if (item.wanted) {
             item.wanted = false;
             diversions->items[kept++] = item;
-            continue;
+        } else {
+            let_go(arena, &item, NULL, -1);
         }
-        /* Of two that leave together, one must find that it is the last. */
-        flock(item.fd, LOCK_UN);
-        int parent = path_open(item.fd, "..", O_PATH | O_DIRECTORY);
-        if (parent >= 0)
-            put_back(arena, parent, item.fd, item.name, all ? diversions->state_dir : NULL);
-        io_close(&parent);
-        io_close(&item.fd);
     }
     diversions->count = kept;
-    if (all) {
-        free(diversions->items);
-        diversions->items = NULL;
-    }
+}
+
+void divert_close(struct arena *arena, struct diversions *diversions, int lock_fd)
+{
+    for (size_t i = 0; i < diversions->count; i++)
+        let_go(arena, &diversions->items[i], diversions->state_dir, lock_fd);
+    free(diversions->items);
+    *diversions = (struct diversions){.state_dir = diversions->state_dir};
 }

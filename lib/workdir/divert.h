@@ -34,7 +34,11 @@ void divert_unlock(struct arena *arena, struct diversions *diversions);
 /* Puts the file back, unless a sandbox keeps the folder. */
 void divert_undo(struct arena *arena, const char *path);
 
-/* Lets go of each folder that divert_keep has not named since the last call, or of `all`. */
-void divert_release(struct arena *arena, struct diversions *diversions, bool all);
+/* Lets go of each folder that divert_keep has not named since the last call. */
+void divert_release(struct arena *arena, struct diversions *diversions);
+
+/* Lets go of all. The links stay if the storage's lock file has the mark of jobs, which may have
+ * outlived their supervisor: without a link, the user's next save would be taken for theirs. */
+void divert_close(struct arena *arena, struct diversions *diversions, int lock_fd);
 
 #endif

@@ -38,6 +38,16 @@ static const struct scenario scenarios[] = {
      "ls .husky; git config --get-regexp 'alias|pager'; stat -c %F .git/config\n",
      "alias.s !x\nregular file\n"},
 
+    /* Python's lock stands for that of a keeper which the kernel has yet to kill. */
+    {"a_sandbox_that_closes_before_lost_jobs_are_dead_leaves_the_users_next_save_alone", HELPERS
+     "need python3; project; doomed :; kill -STOP $host; lose; kill -KILL $host; wait $host || :\n"
+     "python3 -c 'import fcntl, sys, time\n"
+     "file = open(sys.argv[1]); fcntl.lockf(file, fcntl.LOCK_SH, 1); open(\"locked\", \"w\"); time.sleep(600)' \\\n"
+     "  ~/.cache/agent-sandbox/checkouts/*/lock & dying=$!\n"
+     "await locked; run :; kill $dying; wait $dying || :\n"
+     "git config core.pager mine; run : 2>&1; git config core.pager; stat -c %F .git/config\n",
+     "mine\nregular file\n"},
+
     {"a_checkout_that_is_renamed_during_a_job_is_still_watched", HELPERS
      "project; hold :; here=$PWD\n"
      "run ': >up; until [ -e go ]; do sleep .02; done; echo x >.mcp.json; git config core.pager x' 2>&1 |\n"
@@ -124,7 +134,6 @@ static const struct scenario scenarios[] = {
 
     {"an_edit_long_after_a_kill_is_the_users", HELPERS
      "need python3; project; doomed :; kill -STOP $host; lose; kill -KILL $host; wait $host || :\n"
-     "until \"$AS\" gc --dry-run --older-than 0 | grep checkouts | grep -qv 'in use'; do sleep .02; done\n"
      "python3 -c 'import struct, sys\n"
      "file = open(sys.argv[1], \"r+b\"); file.seek(8); file.write(struct.pack(\"2Q\", 1, 1))' \\\n"
      "  ~/.cache/agent-sandbox/checkouts/*/lock\n"

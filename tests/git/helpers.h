@@ -26,7 +26,8 @@
     "children() { tr -d '\\n' </proc/$1/task/$1/children; }\n" \
     "doomed() { \"$AS\" exec \"$1; touch ready; sleep 600\" 2>../err & host=$!\n" \
     "  await ready; supervisor=$(($(children $host))); }\n" \
-    "lose() { kill -STOP $supervisor; kill -KILL $(children $supervisor) $supervisor; }\n"
+    "lose() { kill -STOP $supervisor; kill -KILL $(children $supervisor) $supervisor\n" \
+    "  while grep -qs '^State:.[^Z]' /proc/$supervisor/status; do sleep .02; done; }\n"
 /* clang-format on */
 
 #endif
