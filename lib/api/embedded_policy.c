@@ -79,6 +79,26 @@ static const char *const *existing(struct arena *arena, const char *directory,
     return list_texts(&kept);
 }
 
+/* A job may have locked away a link that a denial names. What that led to stays denied. */
+static int load_source(struct arena *arena, struct granted_source *source, const struct policy *old,
+                       struct policy **policy, struct execd_error *error)
+{
+    struct list deny = {0};
+    int rc = policy_load_from(source->directory, &source->options, source->helper_dir, arena,
+                              policy, error);
+
+    if (rc < 0 || !(*policy)->unsearched)
+        return rc;
+    list_add_all(arena, &deny, source->options.deny);
+    for (const char *const *path = old->closed; *path; path++) {
+        if (!texts_have((*policy)->closed, *path))
+            list_add(arena, &deny, *path);
+    }
+    source->options.deny = list_texts(&deny);
+    return policy_load_from(source->directory, &source->options, source->helper_dir, arena, policy,
+                            error);
+}
+
 int embedded_load_again(struct embedded *sandbox, const struct grant_list *grants,
                         struct policy **policy, struct execd_error *error)
 {
@@ -88,8 +108,7 @@ int embedded_load_again(struct embedded *sandbox, const struct grant_list *grant
 
     source.options.allow = existing(arena, source.directory, source.options.allow);
     source.options.read = existing(arena, source.directory, source.options.read);
-    int rc = policy_load_from(source.directory, &source.options, source.helper_dir, arena, policy,
-                              error);
+    int rc = load_source(arena, &source, old, policy, error);
     if (rc == 0 && granted_widen(&source, arena, grants, policy) < 0)
         return error_no_memory(error);
     if (rc == 0)

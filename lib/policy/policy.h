@@ -198,6 +198,7 @@ struct policy {
     /* A directory that hides what is protected in it. It is denied whole, but its links are not
      * known, so no sandbox opens. Not packed. */
     const char *locked;
+    bool unsearched;           /* some denial leads into a locked directory; not packed */
     const char *state_dir;     /* the workdir's lasting directory */
     const char *tmp_dir;       /* the host's directory that jobs use for temporary files */
     const char *shell_program; /* where execd-sh is, or NULL */

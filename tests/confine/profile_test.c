@@ -83,6 +83,18 @@ static const struct scenario scenarios[] = {
      "unset AGENT_SANDBOX_EXECD_SOCKET; says 'keys is locked' run --profile ../q.json true; chmod 700 keys\n",
      "0\nno\nno\n125\n"},
 
+    {"a_grant_spares_nothing_that_a_locked_link_leads_to",
+     "[ $UID != 0 ] || exit 77; mkdir -p keys ../y/keys; echo S3CR3T >real\n"
+     "ln -s ../real keys/a.pem; ln -s $PWD/real ../y/keys/a.pem\n"
+     "for row in 'keys keys/a.pem' 'keys **/*.pem' '../y/keys ../y/keys/a.pem'; do read keys denied <<<$row\n"
+     "  profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$denied']}}\"; mv ../p.json ../q.json\n"
+     "  \"$AS\" serve --socket ~/socket --profile ../q.json 2>&3 & until [ -S ~/socket ]; do sleep .02; done\n"
+     "  export AGENT_SANDBOX_EXECD_SOCKET=~/socket; \"$AS\" grant --allow ../y >&3; run \"chmod 0 $keys\"\n"
+     "  for change in revoke grant; do \"$AS\" $change --allow ../y >&3; try 'cat real'; done\n"
+     "  kill $!; wait $!; chmod 700 $keys\n"
+     "done\n",
+     "no\nno\nno\nno\nno\nno\n"},
+
     {"protected_paths_need_bypass_protection",
      "mkdir ~/.ssh; touch ~/.ssh/config ~/.ssh/id\n"
      "profile \"{'filesystem': {'read_file': ['~/.ssh/config']}}\"; says bypass_protection run true\n"
