@@ -18,8 +18,7 @@ static const struct scenario scenarios[] = {
      "no\n6\n"},
 
     {"a_lasting_sandbox_follows_the_server",
-     "mkdir db; \"$AS\" serve --socket ../s >&3 & until [ -S ../s ]; do sleep .02; done\n"
-     "export AGENT_SANDBOX_EXECD_SOCKET=../s; run true\n"
+     "mkdir db; serve; run true\n"
      "sleep 600 & pid=$!; echo $pid >db/postmaster.pid; try 'rm db/postmaster.pid'\n"
      "kill $pid; wait $pid || :; until run 'rm db/postmaster.pid' 2>&3; do sleep .05; done\n"
      "run --leftovers keep 'sleep 600 & echo $! >db/postmaster.pid' 2>&3; try 'rm db/postmaster.pid'\n",

@@ -77,8 +77,7 @@ static const struct scenario scenarios[] = {
     {"a_locked_directory_stops_no_revocation",
      "[ $UID != 0 ] || exit 77; mkdir keys ../y; echo S3CR3T >keys/a\n"
      "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['keys/a']}}\"; mv ../p.json ../q.json\n"
-     "\"$AS\" serve --socket ~/socket --profile ../q.json 2>&3 & until [ -S ~/socket ]; do sleep .02; done\n"
-     "export AGENT_SANDBOX_EXECD_SOCKET=~/socket; \"$AS\" grant --allow ../y >&3; run 'chmod 0 keys'\n"
+     "serve --profile ../q.json; \"$AS\" grant --allow ../y >&3; run 'chmod 0 keys'\n"
      "\"$AS\" revoke --allow ../y >&3; status \"$AS\" held; try 'touch ../y/a'; try 'chmod 700 keys; cat keys/a'\n"
      "unset AGENT_SANDBOX_EXECD_SOCKET; says 'keys is locked' run --profile ../q.json true; chmod 700 keys\n",
      "0\nno\nno\n125\n"},
@@ -88,8 +87,7 @@ static const struct scenario scenarios[] = {
      "ln -s ../real keys/a.pem; ln -s $PWD/real ../y/keys/a.pem\n"
      "for row in 'keys keys/a.pem' 'keys **/*.pem' '../y/keys ../y/keys/a.pem'; do read keys denied <<<$row\n"
      "  profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$denied']}}\"; mv ../p.json ../q.json\n"
-     "  \"$AS\" serve --socket ~/socket --profile ../q.json 2>&3 & until [ -S ~/socket ]; do sleep .02; done\n"
-     "  export AGENT_SANDBOX_EXECD_SOCKET=~/socket; \"$AS\" grant --allow ../y >&3; run \"chmod 0 $keys\"\n"
+     "  serve --profile ../q.json; \"$AS\" grant --allow ../y >&3; run \"chmod 0 $keys\"\n"
      "  for change in revoke grant; do \"$AS\" $change --allow ../y >&3; try 'cat real'; done\n"
      "  kill $!; wait $!; chmod 700 $keys\n"
      "done\n",

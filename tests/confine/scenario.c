@@ -16,6 +16,10 @@ static const char prelude[] =
     "profile() { printf '%s' \"${1//\\'/\\\"}\" >../p.json; }\n"
     "repo() { git init -q -b main \"${1:-.}\"; git -C \"${1:-.}\" commit -q --allow-empty -m 1; }\n"
     "need() { type \"$@\" >/dev/null || exit 77; }\n"
+    /* The socket is there before the policy is loaded, so only an answer tells. */
+    "serve() { \"$AS\" serve --socket ~/socket \"$@\" >&3 2>&3 & server=$!\n"
+    "  export AGENT_SANDBOX_EXECD_SOCKET=~/socket\n"
+    "  until \"$AS\" jobs >/dev/null 2>&1; do kill -0 $server; sleep .02; done; }\n"
     "serve_socket() { python3 -c 'import os, socket, sys\n"
     "s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1] + \"~\"); s.listen()\n"
     "os.rename(sys.argv[1] + \"~\", sys.argv[1])\n"

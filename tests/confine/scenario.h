@@ -12,6 +12,7 @@
  *   profile JSON         writes ../p.json, with ' for "
  *   repo [DIRECTORY]     makes a git repository with one commit
  *   need PROGRAM...      skips the test unless they are installed
+ *   serve OPTION...      starts a daemon, as $server, for the jobs that follow
  *   serve_socket PATH    listens on a unix socket until the script ends
  *   $CONNECT             Python that connects to the unix socket in its argument
  *   $SELF                this test program */

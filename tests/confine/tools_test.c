@@ -7,10 +7,6 @@
     "  until [ -e $1.held ]; do kill -0 $!; sleep .02; done; }\n"                                  \
     "release() { : >$1.go; wait ${held[$1]}; }\n"
 
-#define SERVE                                                                                      \
-    "\"$AS\" serve --socket ../socket & until [ -S ../socket ]; do sleep .02; done\n"              \
-    "export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket\n"
-
 #define MAVEN_USER "S=~/.m2/repository; mkdir -p $S/d; echo user >$S/d/f; echo s >~/.m2/secret\n"
 #define STATE "state=$(\"$AS\" profile show | sed -n 's|^tmp: \\(.*\\)/tmp|\\1|p')\n"
 
@@ -101,7 +97,8 @@ static const struct scenario scenarios[] = {
      "no\n"},
 
     {"an_open_sandbox_outlives_the_deletion_of_a_store_or_of_its_layers",
-     MAVEN_USER STATE "touch pom.xml\n" SERVE "run \"cat $S/d/f\"\n"
+     MAVEN_USER STATE "touch pom.xml\n"
+     "serve; run \"cat $S/d/f\"\n"
      "rm -r $S; mkdir $S; echo again >$S/f; run \"cat $S/f; touch $S/g\"\n"
      "rm -r $state; run \"touch $S/h; ls $S\"\n",
      "user\nagain\nf\nh\n"},
@@ -128,7 +125,7 @@ static const struct scenario scenarios[] = {
      "mounted\nf\n"},
 
     {"an_open_sandbox_follows_the_project_and_the_user",
-     MAVEN_USER SERVE
+     MAVEN_USER "serve\n"
      "try \"cat $S/d/f\"; touch pom.xml; run \"cat $S/d/f\"\n"
      "try \"cat $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"\n"
      "echo a=1 >~/.npmrc; run 'cat ~/.npmrc'; printf 'b=2\\n_auth=x\\n' >>~/.npmrc; run 'cat ~/.npmrc'\n"
@@ -137,21 +134,24 @@ static const struct scenario scenarios[] = {
      "no\nuser\nno\nlater\na=1\na=1\nb=2\nB\n0\n"},
 
     {"an_open_sandbox_follows_links_to_settings",
-     "mkdir ~/dot; echo a=1 >~/dot/a; printf 'b=2\\n_auth=x\\n' >~/dot/b; ln -s dot/a ~/.npmrc\n" SERVE
+     "mkdir ~/dot; echo a=1 >~/dot/a; printf 'b=2\\n_auth=x\\n' >~/dot/b; ln -s dot/a ~/.npmrc\n"
+     "serve\n"
      "run 'cat ~/.npmrc'; ln -sf dot/b ~/.npmrc; run 'cat ~/.npmrc'\n"
      "rm ~/.npmrc; echo c=3 >~/.npmrc; run 'cat ~/.npmrc'; ln -sf dot/a ~/.npmrc; run 'cat ~/.npmrc'\n"
      "echo d=4 >~/dot/a; run 'cat ~/.npmrc'\n",
      "a=1\nb=2\nc=3\na=1\nd=4\n"},
 
     {"an_open_sandbox_finds_new_settings_files",
-     "N=~/.nvm/versions/node; mkdir -p $N/v22/bin ~/conda/{bin,conda-meta}; PATH=$N/v22/bin:~/conda/bin:$PATH\n" SERVE
+     "N=~/.nvm/versions/node; mkdir -p $N/v22/bin ~/conda/{bin,conda-meta}; PATH=$N/v22/bin:~/conda/bin:$PATH\n"
+     "serve\n"
      "for f in ~/.config/mise/conf.d/a.toml $N/v{22,24}/etc/npmrc ~/conda/etc/npmrc; do\n"
      "  run true; mkdir -p ${f%/*}; printf 'a=1\\ntoken=\"x\"\\n' >$f; run \"cat $f\"; done\n",
      "a=1\na=1\na=1\na=1\n"},
 
     {"an_open_sandbox_follows_new_links_and_gits_includes",
      "mkdir -p ~/dot/{pip,store} ~/.{config,m2}; cd ~/dot; echo a=1 | tee npmrc >store/f; printf '[a]\\nb=2\\n' >pip/pip.conf\n"
-     "for n in b c; do printf '[user]\\nname=%s\\n[github]\\ntoken=x\\n' $n >$n; done; cd - >/dev/null; touch pom.xml\n" SERVE
+     "for n in b c; do printf '[user]\\nname=%s\\n[github]\\ntoken=x\\n' $n >$n; done; cd - >/dev/null; touch pom.xml\n"
+     "serve\n"
      "run true; ln -s dot/npmrc ~/.npmrc; run 'cat ~/.npmrc'; ln -s ../dot/pip ~/.config; run 'cat ~/.config/pip/*'\n"
      "ln -s ../dot/store ~/.m2/repository; run 'cat ~/.m2/repository/f'\n"
      "echo cache=$HOME/moved >>~/.npmrc; run 'echo ${npm_config_cache##*/}'\n"
@@ -161,8 +161,7 @@ static const struct scenario scenarios[] = {
 
     {"an_open_sandbox_keeps_its_policy_if_the_profile_has_changed",
      "profile \"{'extends': 'workspace'}\"; echo a=1 >~/a\n"
-     "\"$AS\" serve --socket ../socket --profile ../p.json & until [ -S ../socket ]; do sleep .02; done\n"
-     "export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket; \"$AS\" exec true\n"
+     "serve --profile ../p.json; \"$AS\" exec true\n"
      "touch ../p.json ~/.gitconfig; \"$AS\" exec true 2>&1\n"
      "profile \"{'extends': 'workspace', 'filesystem': {'read': ['~']}}\"; ln -s a ~/.npmrc\n"
      "says 'may lack your latest settings' \"$AS\" exec 'test ! -e ~/a'\n",
@@ -171,8 +170,7 @@ static const struct scenario scenarios[] = {
     {"new_settings_move_no_grant_and_no_denial",
      "mkdir ~/{a,b,out}; ln -s a ~/link; echo a=1 | tee ~/b/f c >d; ln -s c env\n"
      "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$PWD/env']}}\"\n"
-     "\"$AS\" serve --socket ../socket --profile ../p.json --allow ~/link --allow ~/out &\n"
-     "until [ -S ../socket ]; do sleep .02; done; export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../socket\n"
+     "serve --profile ../p.json --allow ~/link --allow ~/out\n"
      "ask() { says 'may lack your latest settings' \"$AS\" exec \"$1\"; }\n"
      "ln -sfn b ~/link; ln -s b/f ~/.npmrc; ask 'test ! -e ~/b/f'; ln -sfn a ~/link\n"
      "ln -sf d env; ask '! cat c'; ln -sf c env\n"
@@ -180,29 +178,32 @@ static const struct scenario scenarios[] = {
      "0\n0\n0\na=1\n"},
 
     {"an_open_sandbox_takes_in_a_new_project_beneath_the_top",
-     MAVEN_USER SERVE "run true; P=api/.venv/lib/python3.12/site-packages; mkdir -p $P; touch api/pom.xml\n"
+     MAVEN_USER "serve; run true; P=api/.venv/lib/python3.12/site-packages; mkdir -p $P; touch api/pom.xml\n"
      "echo shared >~/f; ln ~/f $P/f; run \"echo job >$P/f; cat $S/d/f\"; cat ~/f\n",
      "user\nshared\n"},
 
     {"a_running_job_keeps_its_copy_when_the_user_replaces_a_file",
-     "printf 'a=1\\n_auth=x\\n' >~/.npmrc\n" SERVE "\"$AS\" grant --read ~ >/dev/null\n"
+     "printf 'a=1\\n_auth=x\\n' >~/.npmrc\n"
+     "serve; \"$AS\" grant --read ~ >/dev/null\n"
      "run ': >held; until [ -e go ]; do sleep .02; done; cat ~/.npmrc' & until [ -e held ]; do sleep .02; done\n"
      "sed -i s/1/2/ ~/.npmrc; run 'cat ~/.npmrc'; touch go; wait $!\n"
      "sed -i s/2/3/ ~/.npmrc; run 'cat ~/.npmrc'\n",
      "a=2\na=1\na=3\n"},
 
     {"an_open_sandbox_takes_in_a_store_and_then_its_project",
-     SERVE "run true\n" MAVEN_USER "run true; touch pom.xml; run \"cat $S/d/f\"\n",
+     "serve; run true\n" MAVEN_USER "run true; touch pom.xml; run \"cat $S/d/f\"\n",
      "user\n"},
 
     {"an_open_sandbox_hides_nothing_that_its_jobs_have_downloaded",
-     MAVEN_USER "mkdir -p ~/.npm/_cacache; touch package.json\n" SERVE
+     MAVEN_USER "mkdir -p ~/.npm/_cacache; touch package.json\n"
+     "serve\n"
      "run \"mkdir $S; echo job >$S/g\"; touch pom.xml; run \"cat $S/g\"\n"
      "\"$AS\" down >/dev/null; wait; unset AGENT_SANDBOX_EXECD_SOCKET; run \"cat $S/g $S/d/f\"\n",
      "job\njob\nuser\n"},
 
     {"a_download_shows_while_another_job_runs",
-     MAVEN_USER HOLD "touch pom.xml\n" SERVE "run true; run true\n"
+     MAVEN_USER HOLD "touch pom.xml\n"
+     "serve; run true; run true\n"
      "hold 1 \"test ! -e $S/d/later\"; echo later >$S/d/later; run \"cat $S/d/later\"; release 1\n",
      "later\n"},
 
@@ -217,7 +218,8 @@ static const struct scenario scenarios[] = {
      "shared\n"},
 
     {"an_open_sandbox_looks_again_once_an_install_has_settled",
-     "P=venv/lib/python3.12/site-packages; mkdir -p ~/.cache/uv $P; echo shared >~/f\n" SERVE
+     "P=venv/lib/python3.12/site-packages; mkdir -p ~/.cache/uv $P; echo shared >~/f\n"
+     "serve\n"
      "mkdir $P/a; run true; ln ~/f $P/a/f; sleep 3.1; run \"echo job >$P/a/f\"; cat ~/f\n",
      "shared\n"},
 
@@ -237,7 +239,8 @@ static const struct scenario scenarios[] = {
 
     {"an_open_sandbox_separates_what_the_user_installs",
      "P=.venv/lib/python3.12/site-packages; mkdir -p node_modules $P\n"
-     "echo shared >~/f\n" SERVE "run true\n"
+     "echo shared >~/f\n"
+     "serve; run true\n"
      "ln ~/f node_modules/f; touch node_modules/.modules.yaml; run 'echo job >node_modules/f'\n"
      "run true; run true; ln ~/f $P/mod.py; run \"echo job >$P/mod.py\"; cat ~/f\n",
      "shared\n"},
@@ -269,7 +272,7 @@ static const struct scenario scenarios[] = {
 
     {"gc_keeps_what_is_in_use",
      HOLD "hold 1 'echo kept >/tmp/f'; \"$AS\" gc | grep -c '/work-.*in use$'; release 1\n"
-     SERVE "run true; \"$AS\" gc | grep -c '/work-.*in use$'; run 'cat /tmp/f'\n",
+     "serve; run true; \"$AS\" gc | grep -c '/work-.*in use$'; run 'cat /tmp/f'\n",
      "1\n1\nkept\n"},
 
     {"gc_never_breaks_a_sandbox_that_is_opening",

@@ -21,8 +21,6 @@
     "hold() { run \"$1; : >held; until [ -e released ]; do sleep .02; done\" 2>&3 & holder=$!\n" \
     "  await held; }\n" \
     "release() { touch released; wait $holder; rm held released; }\n" \
-    "serve() { \"$AS\" serve --socket ~/socket \"$@\" 2>&3 & server=$!; await ~/socket\n" \
-    "  export AGENT_SANDBOX_EXECD_SOCKET=~/socket; }\n" \
     "children() { tr -d '\\n' </proc/$1/task/$1/children; }\n" \
     "doomed() { \"$AS\" exec \"$1; touch ready; sleep 600\" 2>../err & host=$!\n" \
     "  await ready; supervisor=$(($(children $host))); }\n" \
