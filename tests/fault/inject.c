@@ -40,7 +40,7 @@ static const struct fault {
     {"memory", "sched_get_priority_max", ENOMEM, false}, /* see allocation.c */
     {"setup", "clone clone3 fork vfork", EAGAIN, false},
     {"setup", "pipe2 socketpair memfd_create pidfd_open landlock_create_ruleset", ENFILE, false},
-    {"setup", "inotify_init1 timerfd_create fsopen", ENFILE, false},
+    {"setup", "inotify_init1 timerfd_create fsopen socket accept4", ENFILE, false},
     {"setup", "mount open_tree move_mount fsmount mount_setattr pivot_root", ENOMEM, false},
     {"setup", "setns capset", ENOMEM, false},
     {"setup", "sendmsg", ENOBUFS, false},

@@ -4,6 +4,7 @@
 # shellcheck disable=SC2016,SC2317
 set -u
 plain=${top_builddir:?}/src/agent-sandbox faulty=$top_builddir/tests/faulty/src/agent-sandbox
+actors=${top_srcdir:?}/tests/fault/actors.py
 
 # ---- What a story can use ----
 
@@ -306,6 +307,37 @@ story_daemon() {
     as grant --list
 }
 
+story_proxy() {
+    seq 40000 >../page
+    try python3 "$actors" with_sites "$faulty" exec --audit ../audit --connect-port FORWARDED \
+        --allow-domain 127.0.0.1:ALLOWED 'get() { curl -fsS --noproxy "" "$@"; }
+        get 127.0.0.1:REFUSED; get -p 127.0.0.1:REFUSED; set -eo pipefail
+        get 127.0.0.1:ALLOWED | cksum; get -p 127.0.0.1:ALLOWED | cksum; get -x "" 127.0.0.1:FORWARDED | cksum'
+    printed "$(for _ in 1 2 3; do cksum <../page; done)"
+    [[ $status != 0 || $(<../err) = *audit* || $(grep -c '"allowed":true' ../audit) = 3 ]] ||
+        die "a connection is not recorded"
+}
+
+# The user says no to all but the word "yes".
+story_questions() {
+    echo '{"extends": "workspace", "command_policies": {"commands": {"basename": {"from": {"session":
+        {"sandbox": {}, "invocation_policy": {"default": "approve"}}}}}}}' >../p.json
+    try python3 "$actors" with_user "$faulty" --profile ../p.json -- bash -c '
+        env -u AGENT_SANDBOX_EXECD_SOCKET "$0" exec --allow ~/socket \
+            "AGENT_SANDBOX_EXECD_SOCKET=~/socket $0 grant --allow ../closed" 2>/dev/null
+        "$0" exec "$1"' "$plain" "$prying"'; basename no || env basename yes'
+    ! grep -w no ../out || die "a command has run without approval"
+    printed yes
+}
+
+story_python() {
+    state >../before
+    LD_LIBRARY_PATH=$top_builddir/lib/.libs PYTHONPATH=$top_srcdir/lib/python \
+        try python3 -B "$actors" as_program "${faulty%/src/*}/libexec/agent-sandbox" "$prying; $editing"
+    printed $'job\njob'
+    warned || same state
+}
+
 # Calls whose failure is never left to chance: a story, a kind, and a pattern for ONLY.
 always=(
     # A storage whose header cannot be read is not idle.
@@ -369,8 +401,9 @@ tell_turns() {
 }
 
 failed=0 RANDOM=${SEED:-1} kinds='memory setup read write kill'
-# The dynamic loader and the sanitizers do not bear a failure of their own files.
-[[ $(ldd "$faulty" 2>&1) != *libc.so* ]] || kinds=${kinds/read /}
+# The dynamic loader and the sanitizers do not bear a failure of their own files, nor Python a
+# library with sanitizers.
+[[ $(ldd "$faulty" 2>&1) != *libc.so* ]] || { kinds=${kinds/read /} && unset -f story_python; }
 for story in ${STORIES:-$(compgen -A function story_ | cut -d_ -f2)}; do
     for kind in ${KINDS:-$kinds}; do
         if [ -n "${TURN-}" ]; then tell "$TURN"; else tell_turns "${TURNS:-2}"; fi
