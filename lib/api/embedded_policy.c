@@ -79,24 +79,29 @@ static const char *const *existing(struct arena *arena, const char *directory,
     return list_texts(&kept);
 }
 
-/* A job may have locked away a link that a denial names. What that led to stays denied. */
-static int load_source(struct arena *arena, struct granted_source *source, const struct policy *old,
-                       struct policy **policy, struct execd_error *error)
+static bool is_locked_away(struct arena *arena, const char *path)
 {
-    struct list deny = {0};
-    int rc = policy_load_from(source->directory, &source->options, source->helper_dir, arena,
-                              policy, error);
+    const char *parent = path_parent(arena, path);
 
-    if (rc < 0 || !(*policy)->unsearched)
-        return rc;
-    list_add_all(arena, &deny, source->options.deny);
-    for (const char *const *path = old->closed; *path; path++) {
-        if (!texts_have((*policy)->closed, *path))
-            list_add(arena, &deny, *path);
+    return *path_name(path) && (path_locked(arena, parent) || is_locked_away(arena, parent));
+}
+
+/* A job may have locked away a link that a denial names. What that led to stays denied. Returns
+ * those pairs of `denied_by_link`. */
+static struct list keep_denying(struct arena *arena, const struct policy *old,
+                                struct execd_sandbox_options *options)
+{
+    struct list kept = {0}, deny = {0};
+
+    list_add_all(arena, &deny, options->deny);
+    for (const char *const *pair = old->denied_by_link; *pair; pair += 2) {
+        if (!texts_have(deny.items, pair[1]) && is_locked_away(arena, pair[0])) {
+            list_add(arena, &deny, pair[1]);
+            list_add_all(arena, &kept, WORDS(pair[0], pair[1]));
+        }
     }
-    source->options.deny = list_texts(&deny);
-    return policy_load_from(source->directory, &source->options, source->helper_dir, arena, policy,
-                            error);
+    options->deny = deny.items;
+    return kept;
 }
 
 int embedded_load_again(struct embedded *sandbox, const struct grant_list *grants,
@@ -108,11 +113,18 @@ int embedded_load_again(struct embedded *sandbox, const struct grant_list *grant
 
     source.options.allow = existing(arena, source.directory, source.options.allow);
     source.options.read = existing(arena, source.directory, source.options.read);
-    int rc = load_source(arena, &source, old, policy, error);
+    struct list kept = keep_denying(arena, old, &source.options);
+    int rc = policy_load_from(source.directory, &source.options, source.helper_dir, arena, policy,
+                              error);
     if (rc == 0 && granted_widen(&source, arena, grants, policy) < 0)
         return error_no_memory(error);
-    if (rc == 0)
+    if (rc == 0) {
         (*policy)->grant_command = sandbox->grant_command;
+        list_add_all(arena, &kept, (*policy)->denied_by_link);
+        (*policy)->denied_by_link = list_texts(&kept);
+    }
+    if (arena->failed)
+        return error_no_memory(error);
     if (stamp_profile(old) != sandbox->profile_stamp)
         return error_set(error, ESTALE, "%s has changed since the sandbox opened; open it again",
                          old->profile);

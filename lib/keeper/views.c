@@ -30,10 +30,9 @@ int views_init(struct keeper *keeper)
 
 static bool supervisor_has_died(const struct keeper *keeper, int rc)
 {
-    uint64_t deadline_us = MIN(keeper->job.deadline_us, clock_after_ms(WIRE_DYING_MS));
-
     return keeper->supervisor < 0 ||
-           ((rc == -EPIPE || rc == -ECONNRESET) && io_wait(keeper->supervisor, 0, deadline_us) > 0);
+           ((rc == -EPIPE || rc == -ECONNRESET) &&
+            io_wait(keeper->supervisor, 0, clock_after_ms(WIRE_DYING_MS)) > 0);
 }
 
 int views_lose_job(struct keeper *keeper, struct execd_error *error)

@@ -142,6 +142,17 @@ static const char *const *paths_of(struct arena *arena, const struct wishes *wis
     return list_texts(&paths);
 }
 
+static const char *const *links_to(struct arena *arena, const struct wishes *wishes)
+{
+    struct list pairs = {0};
+
+    for (const struct wish *wish = wishes->items; wish < wishes->items + wishes->count; wish++) {
+        for (size_t i = 0; i < wish->links.count; i += 2)
+            list_add_all(arena, &pairs, WORDS(wish->links.items[i], wish->path));
+    }
+    return list_texts(&pairs);
+}
+
 int policy_load(const struct execd_sandbox_options *options, const char *helper_dir,
                 struct arena *arena, struct policy **policy, struct execd_error *error)
 {
@@ -183,6 +194,7 @@ int policy_load_from(const char *directory, const struct execd_sandbox_options *
     loader.policy->profile_files = list_texts(&loader.profile.files);
     loader.policy->home = loader.home;
     loader.policy->closed = paths_of(arena, &loader.denied);
+    loader.policy->denied_by_link = links_to(arena, &loader.denied);
     loader.policy->read_only = paths_of(arena, &loader.protected);
     loader.policy->notes = list_texts(&loader.notes);
     if (arena->failed)

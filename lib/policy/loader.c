@@ -57,7 +57,6 @@ void loader_deny_unread(struct loader *loader, const char *const *directories)
         loader_add(loader, &loader->denied,
                    (struct wish){path, .source = WISH_PROFILE,
                                  .origin = "it cannot be searched for what is denied in it"});
-        loader->policy->unsearched = true;
         if (path_within(text_or_empty(loader->policy->workdir), path))
             loader->policy->locked = path;
     }

@@ -198,12 +198,12 @@ struct policy {
     /* A directory that hides what is protected in it. It is denied whole, but its links are not
      * known, so no sandbox opens. Not packed. */
     const char *locked;
-    bool unsearched;           /* some denial leads into a locked directory; not packed */
-    const char *state_dir;     /* the workdir's lasting directory */
-    const char *tmp_dir;       /* the host's directory that jobs use for temporary files */
-    const char *shell_program; /* where execd-sh is, or NULL */
-    const char *gpg_program;   /* if jobs sign through its agent, or NULL; not packed */
-    const char *cache_dir;     /* or NULL; not packed */
+    const char *const *denied_by_link; /* pairs: a link, and the denial it led to; not packed */
+    const char *state_dir;             /* the workdir's lasting directory */
+    const char *tmp_dir;               /* the host's directory that jobs use for temporary files */
+    const char *shell_program;         /* where execd-sh is, or NULL */
+    const char *gpg_program;           /* if jobs sign through its agent, or NULL; not packed */
+    const char *cache_dir;             /* or NULL; not packed */
     const char *const
         *markers; /* a new file there, or a change in a DIRECTORY/., renews the views */
     const char *const *checkouts;   /* the writable directories, which may be projects */

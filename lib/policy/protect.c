@@ -51,12 +51,9 @@ static void check_way_to(struct loader *loader, const char *path)
 {
     bool exposed = loader_writable(loader, path) || (loader->policy->isolation == POLICY_LANDLOCK &&
                                                      loader_floor_access(loader, path));
-    /* An open sandbox may have had a grant there. */
-    bool matters = exposed || !loader->policy->single_job;
-    const char *locked = matters && !path_exists(path) ? path_locked(loader->arena, path) : NULL;
+    const char *locked = exposed && !path_exists(path) ? path_locked(loader->arena, path) : NULL;
 
-    loader->policy->unsearched |= locked != NULL;
-    if (locked && exposed) {
+    if (locked) {
         loader->policy->locked = locked;
         loader_deny_unread(loader, WORDS(locked));
     }

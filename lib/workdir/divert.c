@@ -238,12 +238,18 @@ void divert_undo(struct arena *arena, const char *path)
     io_close(&folder);
 }
 
+/* In this order, since a sandbox that is open may take the mark away and leave. */
+static bool has_lost_jobs(int lock_fd)
+{
+    return lock_fd >= 0 && !storage_is_locked(lock_fd, STORAGE_OPEN) &&
+           storage_header(lock_fd).busy_us;
+}
+
 /* Of two that leave together, one must find that it is the last. So the flock goes first. */
 static void let_go(struct arena *arena, struct diversion *item, const char *state_dir, int lock_fd)
 {
     flock(item->fd, LOCK_UN);
-    int parent =
-        storage_header(lock_fd).busy_us ? -EBUSY : path_open(item->fd, "..", O_PATH | O_DIRECTORY);
+    int parent = has_lost_jobs(lock_fd) ? -EBUSY : path_open(item->fd, "..", O_PATH | O_DIRECTORY);
     if (parent >= 0)
         put_back(arena, parent, item->fd, item->name, state_dir);
     io_close(&parent);

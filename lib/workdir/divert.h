@@ -37,8 +37,8 @@ void divert_undo(struct arena *arena, const char *path);
 /* Lets go of each folder that divert_keep has not named since the last call. */
 void divert_release(struct arena *arena, struct diversions *diversions);
 
-/* Lets go of all. The links stay if the storage's lock file has the mark of jobs, which may have
- * outlived their supervisor: without a link, the user's next save would be taken for theirs. */
+/* Lets go of all. The links stay if the storage's lock file has the mark of jobs that no open
+ * sandbox answers for. Without a link, the user's next save would be taken for theirs. */
 void divert_close(struct arena *arena, struct diversions *diversions, int lock_fd);
 
 #endif

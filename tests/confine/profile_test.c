@@ -89,9 +89,9 @@ static const struct scenario scenarios[] = {
      "  profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$denied']}}\"; mv ../p.json ../q.json\n"
      "  serve --profile ../q.json; \"$AS\" grant --allow ../y >&3; run \"chmod 0 $keys\"\n"
      "  for change in revoke grant; do \"$AS\" $change --allow ../y >&3; try 'cat real'; done\n"
-     "  kill $!; wait $!; chmod 700 $keys\n"
+     "  chmod 700 $keys; touch $keys/b; \"$AS\" grant --env A=1 >&3; try \"cat $keys/b\"; kill $!; wait $!\n"
      "done\n",
-     "no\nno\nno\nno\nno\nno\n"},
+     "no\nno\nyes\nno\nno\nyes\nno\nno\nyes\n"},
 
     {"protected_paths_need_bypass_protection",
      "mkdir ~/.ssh; touch ~/.ssh/config ~/.ssh/id\n"

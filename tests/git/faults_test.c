@@ -48,6 +48,11 @@ static const struct scenario scenarios[] = {
      "git config core.pager mine; run : 2>&1; git config core.pager; stat -c %F .git/config\n",
      "mine\nregular file\n"},
 
+    {"the_jobs_of_an_open_sandbox_without_mounts_do_not_keep_the_link", HELPERS
+     "project; run --isolation landlock ': >up; until [ -e go ]; do sleep .02; done' & other=$!\n"
+     "await up; run :; stat -c %F .git/config; : >go; wait $other\n",
+     "regular file\n"},
+
     {"a_checkout_that_is_renamed_during_a_job_is_still_watched", HELPERS
      "project; hold :; here=$PWD\n"
      "run ': >up; until [ -e go ]; do sleep .02; done; echo x >.mcp.json; git config core.pager x' 2>&1 |\n"

@@ -3,7 +3,6 @@
  *   commit            commits all
  *   quietly ARG...    run, without its stderr
  *   hold LINE         runs the line in a job that then stays alive until `release`
- *   serve [OPTION...] sends later jobs to one daemon, $server
  *   doomed LINE       as hold, with $host and $supervisor, which `lose` kills with the keeper */
 #ifndef TESTS_GIT_HELPERS_H
 #define TESTS_GIT_HELPERS_H
