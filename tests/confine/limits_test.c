@@ -107,18 +107,17 @@ static const struct scenario scenarios[] = {
      "run 'until [ $(</proc/self/oom_score_adj) = 1000 ]; do sleep .01; done' && echo first\n",
      "137\n0 exited\n137\nfirst\n"},
 
+    /* In a user namespace, the limit counts no other test's processes. */
     {"a_storm_ends_its_job_and_the_kernel_bounds_it",
-     VERDICT
-     "most=$(($(ps -Lu $UID --no-headers | wc -l) + 200)); ulimit -u $((most / 4 * 4))\n"
+     "[ $UID = 0 ] || { apart='unshare -c'; $apart true || exit 77; }\n"
+     "limited() { $apart prlimit --nproc=200 \"$AS\" exec \"$1\"; }\n"
      "storm='f() { (($1)) && { f $(($1 - 1)) & f $(($1 - 1)) & }; sleep 60; }; f 9'\n"
-     "[ $most -lt 1000 ] || exit 77\n"
-     "says \"default limit of $((most / 4 * 2)) processes\" run \"$storm\"\n"
+     "says 'default limit of 100 processes' limited \"$storm\"\n"
      "if [ $UID = 0 ]; then\n"
      "  \"$AS\" doctor | grep -q 'pid_max holds' || exit 77\n"
-     "  bound=$(($(run 'cat /proc/sys/kernel/pid_max') - 300))\n"
-     "else bound=$(run 'ulimit -Hu'); fi\n"
-     "echo $((bound - most / 4 * 3))\n",
-     "137\n0\n"},
+     "  echo $(($(limited 'cat /proc/sys/kernel/pid_max') - 300))\n"
+     "else limited 'ulimit -Hu'; fi\n",
+     "137\n150\n"},
 
     {"the_kernel_bounds_an_ordinary_users_job_apart_from_others",
      "[ $UID != 0 ] || exit 77\n"

@@ -25,8 +25,8 @@
     "  open(\"../asked\", \"ab\", 0).write(got[0][4:] + b\"\\n\"); fd = got[1][0]\n"               \
     "  while not os.path.exists(\"../answer\") and not select.select([fd], [], [], .02)[0]: "      \
     "pass\n"                                                                                       \
-    "  if os.path.exists(\"../answer\"): os.write(fd, open(\"../answer\", \"rb\").read(1))\n"      \
-    "  else: open(\"../withdrawn\", \"w\")\n"                                                      \
+    "  try: os.write(fd, open(\"../answer\", \"rb\").read(1))\n"                                   \
+    "  except OSError: open(\"../withdrawn\", \"w\")\n"                                            \
     "  os.close(fd)' \"$AS\" serve --socket $S \"$@\" >/dev/null 2>&1 3>&- &\n"                    \
     "  export AGENT_SANDBOX_EXECD_SOCKET=$S; until_ as jobs; }\n"                                  \
     "say() { echo $1 >../answer~; mv ../answer~ ../answer; }\n"                                    \
