@@ -1,9 +1,9 @@
 """What stories.sh needs around the programs. The first argument names the function to run."""
 import asyncio
 import contextlib
-import http.server
 import os
 import socket
+import socketserver
 import subprocess
 import sys
 import threading
@@ -12,16 +12,16 @@ from pathlib import Path
 
 
 def start_site(body):
-    class Page(http.server.BaseHTTPRequestHandler):
+    class Page(socketserver.StreamRequestHandler):
         def handle(self):
             while self.rfile.readline().strip():
                 pass
             self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
 
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Page)
+    server = socketserver.TCPServer(("127.0.0.1", 0), Page)
     server.handle_error = lambda *_: None
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    return str(server.server_port)
+    return str(server.server_address[1])
 
 
 def with_sites(*command):
