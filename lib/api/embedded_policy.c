@@ -116,9 +116,7 @@ int embedded_load_again(struct embedded *sandbox, const struct grant_list *grant
     struct list kept = keep_denying(arena, old, &source.options);
     int rc = policy_load_from(source.directory, &source.options, source.helper_dir, arena, policy,
                               error);
-    if (rc == 0 && granted_widen(&source, arena, grants, policy) < 0)
-        return error_no_memory(error);
-    if (rc == 0) {
+    if (rc == 0 && granted_widen(&source, arena, grants, policy) == 0) {
         (*policy)->grant_command = sandbox->grant_command;
         list_add_all(arena, &kept, (*policy)->denied_by_link);
         (*policy)->denied_by_link = list_texts(&kept);
