@@ -7,10 +7,6 @@
     "import json; r = json.load(open(\"../r\"))\n" \
     "for c in r[\"changes\"]: print(c[\"change\"], c[\"path\"])\n" \
     "print(r[\"change_count\"])'; }\n"
-#define UP \
-    "up() { \"$AS\" serve --socket ../s \"$@\" 2>/dev/null & daemon=$!\n" \
-    "  export AGENT_SANDBOX_EXECD_SOCKET=$PWD/../s\n" \
-    "  until \"$AS\" exec --daemon true 2>/dev/null; do kill -0 $daemon; sleep .02; done; }\n"
 
 static const struct scenario scenarios[] = {
     {"all_that_it_writes_is_thrown_away",
@@ -77,14 +73,15 @@ static const struct scenario scenarios[] = {
      "  'rm a/key' 'echo >a/key' 'touch /usr/x'; do try --ephemeral \"$line\"; done | uniq -c | tr -d ' '\n",
      "7no\n"},
 
-    {"a_denied_file_that_appears_meanwhile_is_denied", UP
+    {"a_denied_file_that_appears_meanwhile_is_denied",
      "profile \"{'extends': 'workspace', 'filesystem': {'deny': ['$PWD/key']}}\"\n"
-     "up --profile ../p.json; coproc \"$AS\" exec --ephemeral 'echo up; read; ls; cat key 2>&- || echo no'\n"
+     "serve --profile ../p.json; \"$AS\" exec true\n"
+     "coproc \"$AS\" exec --ephemeral 'echo up; read; ls; cat key 2>&- || echo no'\n"
      "exec 5<&\"${COPROC[0]}\"; read -ru 5; echo mock >key; \"$AS\" exec true; echo >&\"${COPROC[1]}\"; cat <&5\n",
      "key\nno\n"},
 
-    {"jobs_side_by_side_do_not_see_each_other", UP
-     "need python3 ipcs; up; bind='import socket as s; k = s.socket(); k.bind((\"127.0.0.1\", 8000))'\n"
+    {"jobs_side_by_side_do_not_see_each_other",
+     "need python3 ipcs; serve; run true; bind='import socket as s; k = s.socket(); k.bind((\"127.0.0.1\", 8000))'\n"
      "coproc \"$AS\" exec --ephemeral \"touch f /tmp/f /dev/shm/f; ipcmk -Q >/dev/null\n"
      "  exec python3 -uc '$bind; import os; print(os.getpid()); input()'\"\n"
      "read -ru \"${COPROC[0]}\" pid\n"
@@ -104,16 +101,16 @@ static const struct scenario scenarios[] = {
      "run --ephemeral 'cd ~/.cargo/registry; cat c; rm c; >new'; run 'ls ~/.cargo/registry'\n",
      "crate\nc\n"},
 
-    {"the_proxy_serves_each_loopback_and_nothing_is_left", UP
-     "need curl pgrep; up\n"
+    {"the_proxy_serves_each_loopback_and_nothing_is_left",
+     "need curl pgrep; serve; run true\n"
      "job() { says denied.invalid \"$AS\" exec --ephemeral 'curl -s https://denied.invalid'; }\n"
      "held() { for p in $1 $(pgrep -P $1 execd-proxy); do stat -c %s /proc/$p/fd; done; wc -l </proc/$1/mounts; }\n"
-     "total() { echo $(($(held $(pgrep -P $daemon execd-super) | paste -sd+))); }\n"
+     "total() { echo $(($(held $(pgrep -P $server execd-super) | paste -sd+))); }\n"
      "job; before=$(total); for i in {1..30}; do job; done | uniq; echo $(($(total) - before < 20))\n",
      "56\n56\n1\n"},
 
-    {"a_session_lends_its_state_and_keeps_it", UP
-     "up; \"$AS\" exec --session s v=1; \"$AS\" exec --session s --ephemeral 'echo $v; v=2; mkdir d; cd d'\n"
+    {"a_session_lends_its_state_and_keeps_it",
+     "serve; run true; \"$AS\" exec --session s v=1; \"$AS\" exec --session s --ephemeral 'echo $v; v=2; mkdir d; cd d'\n"
      "\"$AS\" exec --session s 'echo $v ${PWD##*/}'\n",
      "1\n1 work\n"},
 
@@ -126,15 +123,15 @@ static const struct scenario scenarios[] = {
      "says 'its limit' run --ephemeral --max-memory 32M 'head -c 64M /dev/zero >f; sleep 60'\n",
      "137\n"},
 
-    {"elsewhere_it_is_on_disk_until_the_job_ends", UP
+    {"elsewhere_it_is_on_disk_until_the_job_ends",
      "[[ $(\"$AS\" doctor) = *'no   attributes on tmpfs'* ]] || exit 77\n"
      "left() { find ~/.cache -name written 2>/dev/null | wc -l; }\n"
      "run --ephemeral 'mkdir d; >d/written; chmod 0 d'; chmod -R u+rwX ~/.cache; left\n"
      "hold() { coproc \"$AS\" exec --ephemeral '>written; echo up; read; ls'; read -ru \"${COPROC[0]}\"; }\n"
-     "up; hold; exec 5<&\"${COPROC[0]}\"; left\n"
+     "serve; run true; hold; exec 5<&\"${COPROC[0]}\"; left\n"
      "env -u AGENT_SANDBOX_EXECD_SOCKET \"$AS\" exec 'find ~/.cache /tmp -name written'\n"
      "echo >&\"${COPROC[1]}\"; cat <&5; until [ $(left) = 0 ]; do sleep .05; done\n"
-     "hold; kill -9 $(pgrep -P $daemon execd-super) $daemon; wait 2>/dev/null; unset AGENT_SANDBOX_EXECD_SOCKET\n"
+     "hold; kill -9 $(pgrep -P $server execd-super) $server; wait 2>/dev/null; unset AGENT_SANDBOX_EXECD_SOCKET\n"
      "left; until [ $(left) = 0 ]; do run true; done\n"
      "mkdir ../m; XDG_CACHE_HOME=$PWD/../m says 'needs user attributes' \\\n"
      "  unshare -rm sh -c 'mount -t tmpfs t ../m; \"$AS\" exec --ephemeral true'\n",
@@ -164,8 +161,8 @@ static const struct scenario scenarios[] = {
      "test ! -e .git/hooks/pre-push\n",
      "125\n125\n125\n125\n125\n"},
 
-    {"a_daemon_saves_changes_for_its_client", UP
-     "up; \"$AS\" exec --ephemeral --save-changes ../out 'echo 1 >f; exit 3' || echo $?; cat ../out/f\n",
+    {"a_daemon_saves_changes_for_its_client",
+     "serve; run true; \"$AS\" exec --ephemeral --save-changes ../out 'echo 1 >f; exit 3' || echo $?; cat ../out/f\n",
      "3\n1\n"},
 
     {"a_host_that_cannot_is_refused_with_the_cause",
